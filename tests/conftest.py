@@ -1,0 +1,46 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import hypothesis
+import pytest
+
+from tests import support
+
+hypothesis.settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis.settings.load_profile("quick")
+
+
+def pytest_configure():
+    import tensorflow as tf
+
+    # Two CPUs stand in for two GPUs. A command uses the second only with --cpu_devices=2.
+    [cpu] = tf.config.list_physical_devices("CPU")
+    tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    os.environ["XLNET_TF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of outside data and of the original's larger results. It is read-only."""
+    if not support.SHARED.is_dir():
+        pytest.skip("needs the outside data in ../shared")
+    return support.SHARED
+
+
+@pytest.fixture(scope="session")
+def tiny_vocabulary(tmp_path_factory):
+    """The path of a 500-piece spiece.model, learned from the manual that comes with Python."""
+    return support.write_vocabulary(tmp_path_factory.mktemp("vocabulary"))
+
+
+@pytest.fixture(scope="session")
+def tiny_release(tmp_path_factory, tiny_vocabulary):
+    """A release folder of `support.TINY` with seeded weights. Copy it before changing it."""
+    return support.write_release(tmp_path_factory.mktemp("release"), tiny_vocabulary)

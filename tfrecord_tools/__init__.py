@@ -1,0 +1,1 @@
+"""The commands that turn a corpus into a vocabulary and pretraining records."""

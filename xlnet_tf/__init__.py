@@ -1,0 +1,1 @@
+"""XLNet for Keras 3 and TensorFlow."""

@@ -1,0 +1,1 @@
+"""Model folders in the original's format: finding, reading and writing them."""

@@ -1,0 +1,102 @@
+"""A TensorFlow 1 checkpoint: arrays by name, in an `.index` file and `.data-*` files."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf import files
+from xlnet_tf.errors import XLNetError
+
+GLOBAL_STEP = "global_step"
+TRAINING_STATE = "training/"
+"""The prefix of all that this project adds to a checkpoint in order to resume from it."""
+
+_OPTIMIZER_NAME = re.compile(r"(.*/)?(Adam|Adam_1|adam_m|adam_v|beta[12]_power)")
+
+
+def is_weight(name: str) -> bool:
+    """Whether `name` is part of the model, and not of the state of its training."""
+    return not (
+        name == GLOBAL_STEP or name.startswith(TRAINING_STATE) or _OPTIMIZER_NAME.fullmatch(name)
+    )
+
+
+class Checkpoint:
+    """The files that start with `prefix`, such as `run/model.ckpt-300`."""
+
+    def __init__(self, prefix: files.Path) -> None:
+        self.prefix = os.fspath(prefix)
+        self.folder = os.path.dirname(self.prefix) or "."
+
+    def __repr__(self) -> str:
+        return f"Checkpoint({self.prefix!r})"
+
+    @classmethod
+    def write(cls, prefix: files.Path, arrays: Mapping[str, Any]) -> "Checkpoint":
+        """Saves arrays or tensors. The index appears last, so a checkpoint that has one is whole."""
+        checkpoint = cls(prefix)
+        files.make_folder(checkpoint.folder)
+        try:
+            with tf.device("CPU:0"):
+                tf.raw_ops.SaveV2(
+                    prefix=checkpoint.prefix,
+                    tensor_names=list(arrays),
+                    shape_and_slices=[""] * len(arrays),
+                    tensors=[tf.convert_to_tensor(array) for array in arrays.values()],
+                )
+        except tf.errors.OpError as error:
+            reason = error.message.split("; ")[-1].split(" [Op:")[0]
+            raise XLNetError(f"Cannot write {prefix}: {reason}.") from None
+        return checkpoint
+
+    @functools.cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of every array, by name."""
+        stored = self._reader.get_variable_to_shape_map()
+        return {name: tuple(stored[name]) for name in sorted(stored)}
+
+    @property
+    def step(self) -> int:
+        return int(self.read(GLOBAL_STEP)) if GLOBAL_STEP in self.shapes else 0
+
+    def read(self, name: str) -> np.ndarray:
+        if name not in self.shapes:
+            raise XLNetError(f"{self.prefix} has no variable {name}.")
+        try:
+            return self._reader.get_tensor(name)
+        except (tf.errors.OpError, IndexError) as error:
+            raise self._damaged(error) from None
+
+    def paths(self) -> list[str]:
+        """Returns this checkpoint's files, the index first."""
+        stem = os.path.basename(self.prefix)
+        own = re.compile(re.escape(stem) + r"\.(index|meta|data-\d+-of-\d+)")
+        names = filter(own.fullmatch, files.list_folder(self.folder))
+        ordered = sorted(names, key=lambda name: not name.endswith(".index"))
+        return [files.join(self.folder, name) for name in ordered]
+
+    def remove(self) -> None:
+        for path in self.paths():
+            files.remove(path)
+
+    @functools.cached_property
+    def _reader(self) -> Any:
+        try:
+            return tf.compat.v1.train.NewCheckpointReader(self.prefix)
+        except (tf.errors.OpError, ValueError) as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> XLNetError:
+        paths = self.paths()
+        for path in paths:
+            with files.reading(path):  # Names a Git LFS pointer.
+                pass
+        if not any(".data-" in os.path.basename(path) for path in paths):
+            return XLNetError(f"{self.prefix}.data-* is missing: the index holds no weights.")
+        reason = getattr(error, "message", str(error)).splitlines()[0]
+        return XLNetError(f"{self.prefix} is cut off or damaged; copy it again. ({reason})")

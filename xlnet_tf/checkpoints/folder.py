@@ -1,0 +1,123 @@
+"""A model folder: checkpoints beside the config, the vocabulary and the task's settings."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.errors import XLNetError
+
+CONFIG_FILES = ("xlnet_config.json", "config.json")  # The original's pretraining wrote the second.
+VOCABULARY_FILE = "spiece.model"
+TASK_FILE = "task.json"
+TASK_FORMAT = 1
+
+_INDEX = re.compile(r"(?P<stem>[^.].*?(-(?P<step>\d+))?)\.index")
+
+
+@dataclasses.dataclass(frozen=True)
+class StoredTask:
+    """The content of `task.json`: which task a model was trained for, and its settings."""
+
+    kind: str
+    settings: Mapping[str, Any]
+
+
+def list_checkpoints(folder: files.Path) -> list[Checkpoint]:
+    """Returns the folder's checkpoints, oldest first.
+
+    The `checkpoint` text file is not read: its paths may be another machine's.
+    """
+    found = filter(None, map(_INDEX.fullmatch, files.list_folder(folder)))
+    ordered = sorted(found, key=lambda match: int(match["step"] or -1))
+    return [Checkpoint(files.join(folder, match["stem"])) for match in ordered]
+
+
+def step_prefix(folder: files.Path, step: int) -> str:
+    return files.join(folder, f"model.ckpt-{step}")
+
+
+def write_checkpoint_list(folder: files.Path) -> None:
+    """Writes the `checkpoint` file, by which TensorFlow and the 2019 code find the newest."""
+    names = [os.path.basename(checkpoint.prefix) for checkpoint in list_checkpoints(folder)]
+    with files.writing_text(files.join(folder, "checkpoint")) as text:
+        text.write(f'model_checkpoint_path: "{names[-1]}"\n')
+        text.writelines(f'all_model_checkpoint_paths: "{name}"\n' for name in names)
+
+
+def find_config(*folders: files.Path) -> str:
+    return _find(folders, CONFIG_FILES, "--model_config_path")
+
+
+def find_vocabulary(*folders: files.Path) -> str:
+    return _find(folders, (VOCABULARY_FILE,), "--spiece_model_file")
+
+
+def read_config(path: files.Path) -> ModelConfig:
+    stored = files.read_json(path)
+    for key in ModelConfig.rules():
+        if not isinstance(stored, dict) or key not in stored:
+            raise XLNetError(f"{path} is not an XLNet config: it has no {key!r}.")
+    try:
+        return ModelConfig.from_dict(stored)
+    except XLNetError as error:
+        raise XLNetError(f"{path}: {error}") from None
+
+
+def check_config(config: ModelConfig, checkpoint: Checkpoint) -> None:
+    """Refuses a config with fewer layers than the checkpoint, which shapes alone may not show."""
+    if f"{BACKBONE_SCOPE}/layer_{config.n_layer}/ff/layer_1/kernel" in checkpoint.shapes:
+        raise XLNetError(f"{checkpoint.prefix} has more layers than the config's {config.n_layer}.")
+
+
+def read_task(folder: files.Path) -> StoredTask | None:
+    """Returns the stored task; None for a release, or for a folder that the original wrote."""
+    path = files.join(folder, TASK_FILE)
+    if not files.exists(path):
+        return None
+    stored = read_versioned(path, TASK_FORMAT)
+    if not isinstance(stored.get("task"), str) or not isinstance(stored.get("settings"), dict):
+        raise XLNetError(f'{path} is damaged: it needs a "task" and its "settings".')
+    return StoredTask(stored["task"], stored["settings"])
+
+
+def write_task(folder: files.Path, task: StoredTask) -> None:
+    content = {"format_version": TASK_FORMAT, "task": task.kind, "settings": dict(task.settings)}
+    files.write_json(files.join(folder, TASK_FILE), content)
+
+
+def write_description(
+    folder: files.Path, config: ModelConfig, vocabulary: bytes | None, task: StoredTask | None
+) -> None:
+    """Writes all that a model folder holds but its checkpoints."""
+    files.write_json(files.join(folder, CONFIG_FILES[0]), config.to_dict())
+    if vocabulary is not None:
+        files.write_bytes(files.join(folder, VOCABULARY_FILE), vocabulary)
+    if task is not None:
+        write_task(folder, task)
+
+
+def read_versioned(path: files.Path, newest: int) -> dict[str, Any]:
+    """Reads a JSON object of ours, and refuses one whose `format_version` is beyond `newest`."""
+    stored = files.read_json(path)
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int):
+        raise XLNetError(f"{path} was not written by xlnet-tf: it has no format_version.")
+    if version > newest:
+        raise XLNetError(
+            f"{path} has format version {version}, and this xlnet-tf reads up to {newest}. Upgrade."
+        )
+    return stored
+
+
+def _find(folders: tuple[files.Path, ...], names: tuple[str, ...], flag: str) -> str:
+    for path in (files.join(folder, name) for folder in folders for name in names):
+        if files.exists(path):
+            return path
+    searched = " or ".join(dict.fromkeys(map(os.fspath, folders)))
+    raise XLNetError(f"There is no {names[0]} in {searched}. Put it there, or give {flag}.")

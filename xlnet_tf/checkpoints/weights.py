@@ -1,0 +1,46 @@
+"""Moving weights between checkpoints and variables, which bear the same names."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.errors import XLNetError
+
+BACKBONE_SCOPE = "model/transformer"
+
+
+def named_weights(model: Any) -> dict[str, Any]:
+    """Returns a Keras layer's weights by their names in a checkpoint."""
+    # Keras allows no slash in a name, so our layers write a dot for it.
+    return {variable.name.replace(".", "/"): variable for variable in model.weights}
+
+
+def restore(
+    variables: Mapping[str, Any], checkpoint: Checkpoint, allow_new_head: bool = False
+) -> list[str]:
+    """Assigns each variable its stored value, and returns the names of those left as they were.
+
+    With `allow_new_head`, a layer outside the backbone may be absent or have another shape.
+    """
+    unfit = [n for n, v in variables.items() if checkpoint.shapes.get(n) != tuple(v.shape)]
+    for name in unfit:
+        is_backbone = name.startswith(BACKBONE_SCOPE)
+        if is_backbone or not allow_new_head:
+            raise _misfit(name, tuple(variables[name].shape), checkpoint, is_backbone)
+    for name, variable in variables.items():
+        if name not in unfit:
+            variable.assign(checkpoint.read(name))
+    return unfit
+
+
+def _misfit(name: str, shape: tuple, checkpoint: Checkpoint, is_backbone: bool) -> XLNetError:
+    if name in checkpoint.shapes:
+        return XLNetError(
+            f"{checkpoint.prefix} is of another shape: {name} is {list(checkpoint.shapes[name])} "
+            f"there, and the model needs {list(shape)}."
+        )
+    if is_backbone:
+        return XLNetError(f"{checkpoint.prefix} lacks the backbone weight {name}.")
+    return XLNetError(
+        f"{checkpoint.prefix} has no head for this task: it lacks {name}. Fine-tune it first."
+    )

@@ -1,0 +1,1 @@
+"""What every command shares: flags, the process's environment and error reports."""

@@ -1,0 +1,90 @@
+"""A command: groups of options in, one call, and errors as plain lines."""
+
+import logging
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from absl import flags as absl_flags
+
+from xlnet_tf.cli import environment, flags
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+_INTERRUPTED = 130
+_HELP_FLAGS = {"-h", "--help", "--helpfull", "--helpshort"}
+
+
+@dataclass(frozen=True)
+class _CommonOptions(Options):
+    verbose: bool = option(False, "Show TensorFlow's own log, and tracebacks of errors.")
+
+
+@dataclass(frozen=True)
+class Command:
+    """Calling it parses the arguments, loads TensorFlow, calls `run` and returns the exit status.
+
+    So that `--help` and mistakes answer at once, a command's module imports only options at its
+    top, and whatever needs TensorFlow inside `run`.
+    """
+
+    description: str
+    run: Callable[[Flags], None]
+    groups: Sequence[type[Options]]
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """This command's defaults, where they differ from the groups'."""
+    ignored: Mapping[str, tuple[Any, str]] = field(default_factory=dict)
+    """Flags of the 2019 code that mean nothing here, each with its default and the reason."""
+    check: Callable[[Flags], None] = lambda flags: None
+    """Refuses missing or contradictory flags, before TensorFlow loads."""
+
+    def __call__(self, arguments: Sequence[str] | None = None) -> int:
+        arguments = sys.argv[1:] if arguments is None else arguments
+        if _HELP_FLAGS.intersection(arguments):
+            print(self._help())
+            return 0
+        try:
+            with environment.logging_to_stderr():
+                self._parse_and_run(arguments)
+        except (XLNetError, OSError) as error:
+            if "--verbose" in arguments:
+                raise
+            print(f"Error: {error}", file=sys.stderr)
+            return 1
+        except KeyboardInterrupt:
+            print("Interrupted.", file=sys.stderr)
+            return _INTERRUPTED
+        return 0
+
+    def flag_values(self) -> absl_flags.FlagValues:
+        """Returns a fresh set of all the flags that this command takes."""
+        values = flags.define([*self.groups, _CommonOptions], self.defaults)
+        for name, (default, reason) in self.ignored.items():
+            is_switch = isinstance(default, bool)
+            define: Any = absl_flags.DEFINE_boolean if is_switch else absl_flags.DEFINE_string
+            define(name, default, f"Has no effect: {reason}.", flag_values=values)
+        return values
+
+    def _parse_and_run(self, arguments: Sequence[str]) -> None:
+        typed = flags.parse(self.flag_values(), arguments)
+        for name in sorted(self.ignored.keys() & typed.keys()):
+            _log.info("--%s has no effect: %s.", name, self.ignored[name][1])
+            del typed[name]
+        parsed = Flags(typed, self.defaults)
+        for group in self.groups:
+            group.check_values(typed)
+        self.check(parsed)
+        environment.load_tensorflow(typed.get("verbose", False), typed.get("use_tpu", False))
+        self.run(parsed)
+
+    def _help(self) -> str:
+        values = self.flag_values()
+        lines = [self.description.strip(), "", "Flags (--flagfile=FILE reads them from a file):"]
+        for flag in (values[name] for name in values):
+            default = "" if flag.default in (None, "", []) else flag.default
+            lines += [f"  --{flag.name}={default}", absl_flags.text_wrap(flag.help, 96, " " * 6)]
+        return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""What a command sets up in its process before TensorFlow loads."""
+
+import contextlib
+import importlib
+import importlib.util
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+
+from tqdm import tqdm
+
+from xlnet_tf.errors import XLNetError
+
+_OUR_LOGGERS = ("xlnet_tf", "run_scripts", "tfrecord_tools", "__main__")
+
+
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "Warning: " if record.levelno == logging.WARNING else ""
+        tqdm.write(prefix + self.format(record), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def logging_to_stderr() -> Iterator[None]:
+    """Shows this project's log, as plain lines, while the block runs."""
+    handler = _AboveProgressBars()
+    with contextlib.ExitStack() as restore:
+        for logger in map(logging.getLogger, _OUR_LOGGERS):
+            restore.callback(logger.setLevel, logger.level)
+            restore.callback(setattr, logger, "propagate", logger.propagate)
+            restore.callback(logger.removeHandler, handler)
+            logger.setLevel(logging.INFO)
+            logger.propagate = False  # absl adds a handler of its own to the root.
+            logger.addHandler(handler)
+        yield
+
+
+def load_tensorflow(verbose: bool, use_tpu: bool) -> None:
+    """Imports TensorFlow, after setting the variables that it reads only once."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    if use_tpu:
+        os.environ.update(tpu_variables() | dict(os.environ))
+    if verbose or "tensorflow" in sys.modules:
+        importlib.import_module("tensorflow")
+        return
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    with _native_stderr_hidden():
+        tensorflow = importlib.import_module("tensorflow")
+        tensorflow.config.list_physical_devices()
+    tensorflow.get_logger().setLevel(logging.ERROR)
+
+
+def tpu_variables() -> dict[str, str]:
+    """Returns the environment in which TensorFlow's TPU build finds its runtime."""
+    libtpu = importlib.util.find_spec("libtpu")
+    if libtpu is None or not libtpu.origin:
+        raise XLNetError(
+            "--use_tpu needs the TPU build of TensorFlow, tensorflow-tpu, and it is not installed. "
+            "See docs/gpus-and-tpus.md, or leave the flag out to run on this machine."
+        )
+    library = os.path.join(os.path.dirname(libtpu.origin), "libtpu.so")
+    return {
+        "PJRT_DEVICE": "TPU",
+        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": library,
+    }
+
+
+@contextlib.contextmanager
+def _native_stderr_hidden() -> Iterator[None]:
+    """Hides what C++ prints before it reads its log level, unless the block fails."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as hidden:
+        os.dup2(hidden.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            hidden.seek(0)
+            os.write(original, hidden.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

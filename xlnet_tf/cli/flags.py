@@ -1,0 +1,68 @@
+"""Flags as a view of option dataclasses."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from absl import flags as absl_flags
+
+from xlnet_tf.config.options import Options, OptionsT, value_type
+from xlnet_tf.errors import XLNetError, unknown
+
+_DEFINE = {
+    bool: absl_flags.DEFINE_boolean,
+    int: absl_flags.DEFINE_integer,
+    float: absl_flags.DEFINE_float,
+    str: absl_flags.DEFINE_string,
+    tuple: absl_flags.DEFINE_list,
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags:
+    """A parsed command line: what was typed, and the command's own defaults."""
+
+    typed: Mapping[str, Any]
+    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    def get(
+        self,
+        group: type[OptionsT],
+        stored: Mapping[str, Any] | None = None,
+        source: str = "the model",
+    ) -> OptionsT:
+        """Returns a group of options: typed values, else those `stored` in `source`, else defaults."""
+        return group.merge(self.typed, stored or {}, self.defaults, source)
+
+    def require(self, *names: str, reason: str = "") -> None:
+        """Raises an error unless each of these flags was given a value."""
+        if missing := [f"--{name}" for name in names if self.typed.get(name) in (None, "")]:
+            raise XLNetError(f"Missing {' and '.join(missing)}{reason and ', needed ' + reason}.")
+
+
+def define(groups: Sequence[type[Options]], defaults: Mapping[str, Any]) -> absl_flags.FlagValues:
+    """Returns a private set of flags, one for each option of `groups`."""
+    values = absl_flags.FlagValues()
+    for group in groups:
+        rules = group.rules()
+        for field in dataclasses.fields(group):
+            if field.name in rules and field.name not in values:
+                rule = rules[field.name]
+                choices = f" One of: {', '.join(rule.choices)}." if rule.choices else ""
+                define_flag: Any = _DEFINE[value_type(field)]
+                default = defaults.get(field.name, field.default)
+                define_flag(field.name, default, rule.help + choices, flag_values=values)
+    return values
+
+
+def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, Any]:
+    """Returns the flags that `arguments`, or a `--flagfile` among them, set."""
+    try:
+        _, *positional = values(["xlnet-tf", *arguments])
+    except absl_flags.UnrecognizedFlagError as error:
+        raise unknown("flag", f"--{error.flagname}", (f"--{name}" for name in values)) from None
+    except absl_flags.Error as error:
+        raise XLNetError(str(error)) from None
+    if positional:
+        raise XLNetError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
+    return {name: values[name].value for name in values if values[name].present}

@@ -1,0 +1,105 @@
+"""The base of every group of options: declared once, checked when made, shown as flags."""
+
+import dataclasses
+import math
+import types
+import typing
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from xlnet_tf.errors import XLNetError, unknown
+
+OptionsT = TypeVar("OptionsT", bound="Options")
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """What an option means, and which values it takes."""
+
+    help: str
+    choices: Sequence[str] | None = None
+    minimum: float | None = None
+    maximum: float | None = None
+    fixed: bool = False
+    """Whether a value stored with a model or with records may never be overridden."""
+
+
+def option(default: Any, help: str, **rule: Any) -> Any:
+    """Declares a field that commands offer as a flag. `rule` holds the fields of `Rule`."""
+    return dataclasses.field(default=default, metadata={"rule": Rule(help, **rule)})
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """A frozen dataclass whose fields are bool, int, float, str or tuples, possibly None."""
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            if isinstance(value := getattr(self, field.name), list):  # As JSON gives tuples.
+                object.__setattr__(self, field.name, tuple(value))
+            _check(field, getattr(self, field.name))
+
+    @classmethod
+    def rules(cls) -> dict[str, Rule]:
+        """Returns the rule of each field that is a flag."""
+        return {f.name: f.metadata["rule"] for f in dataclasses.fields(cls) if f.metadata}
+
+    @classmethod
+    def check_values(cls, values: Mapping[str, Any]) -> None:
+        """Checks each of this group's fields that `values` has, by itself."""
+        for field in dataclasses.fields(cls):
+            if field.name in values:
+                value = values[field.name]
+                _check(field, tuple(value) if isinstance(value, list) else value)
+
+    @classmethod
+    def from_dict(cls: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
+        """Takes this group's fields from `values`, and leaves its other keys alone."""
+        return cls(**{f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values})
+
+    @classmethod
+    def merge(
+        cls: type[OptionsT],
+        given: Mapping[str, Any],
+        stored: Mapping[str, Any],
+        defaults: Mapping[str, Any] = types.MappingProxyType({}),
+        source: str = "the model",
+    ) -> OptionsT:
+        """Prefers `given` values to `stored` ones, and those to the defaults.
+
+        Raises an error, naming `source`, where a given value contradicts a fixed, stored one.
+        """
+        for name, rule in cls.rules().items():
+            if rule.fixed and name in given and stored.get(name, given[name]) != given[name]:
+                raise XLNetError(
+                    f"--{name}={given[name]} contradicts {source}, made with {name}={stored[name]}."
+                )
+        return cls.from_dict({**defaults, **stored, **given})
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+
+def value_type(field: dataclasses.Field) -> type:
+    """Returns the field's type, less any `| None` and any type of its elements."""
+    declared: Any = field.type
+    if isinstance(declared, types.UnionType):
+        declared = typing.get_args(declared)[0]
+    return typing.get_origin(declared) or declared
+
+
+def _check(field: dataclasses.Field, value: Any) -> None:
+    if value is None and isinstance(field.type, types.UnionType):
+        return
+    name, expected = field.name, value_type(field)
+    if not isinstance(value, (int, float) if expected is float else expected):
+        raise XLNetError(f"{name} must be of type {expected.__name__}, not {value!r}.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise XLNetError(f"{name} must be a finite number, not {value}.")
+    rule = field.metadata.get("rule", Rule(""))
+    if rule.choices and value not in rule.choices:
+        raise unknown(name, str(value), rule.choices)
+    if rule.minimum is not None and value < rule.minimum:
+        raise XLNetError(f"{name} must be at least {rule.minimum}, not {value}.")
+    if rule.maximum is not None and value > rule.maximum:
+        raise XLNetError(f"{name} must be at most {rule.maximum}, not {value}.")

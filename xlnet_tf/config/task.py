@@ -1,0 +1,38 @@
+"""What every task stores with its model."""
+
+from dataclasses import dataclass
+
+from xlnet_tf.config.options import Options, option
+
+MAX_SEQ_LENGTH = 16_384
+
+
+@dataclass(frozen=True)
+class TextSettings(Options):
+    """How text is cleaned. A model keeps these from its pretraining on."""
+
+    uncased: bool = option(False, "Lower-case the text.", fixed=True)
+    keep_accents: bool = option(False, "Leave accents on letters.", fixed=True)
+
+
+@dataclass(frozen=True)
+class TaskSettings(TextSettings):
+    """The base of each task's settings, which `task.json` holds."""
+
+    max_seq_length: int = option(
+        128, "Most tokens in a row, special ones included.", minimum=5, maximum=MAX_SEQ_LENGTH
+    )
+    clamp_len: int = option(-1, "If positive, longer distances count as this one.")
+
+
+@dataclass(frozen=True)
+class SummarySettings(TaskSettings):
+    """For tasks whose head reads one vector a row."""
+
+    summary_type: str = option(
+        "last",
+        "How a row becomes one vector.",
+        choices=("last", "first", "mean", "attn"),
+        fixed=True,
+    )
+    use_summ_proj: bool = option(True, "Pass that vector through a tanh layer.", fixed=True)

@@ -1,0 +1,21 @@
+"""The one exception that this package raises for problems that a user can fix."""
+
+import difflib
+from collections.abc import Iterable
+
+_MOST_CHOICES_SHOWN = 20
+
+
+class XLNetError(ValueError):
+    """Bad input. The message says what is wrong and what to do; commands show no traceback."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
+    """Returns the error for a `name` that is not among `known`, with the nearest match."""
+    choices = list(known)
+    message = f"Unknown {kind} {name!r}."
+    if nearest := difflib.get_close_matches(name, choices, n=1):
+        message += f" Did you mean {nearest[0]!r}?"
+    if len(choices) <= _MOST_CHOICES_SHOWN:
+        message += f" Choose from: {', '.join(choices)}."
+    return XLNetError(message)

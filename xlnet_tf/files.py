@@ -1,0 +1,187 @@
+"""Reading and writing through `tf.io.gfile`, so that every path may be a bucket's."""
+
+import contextlib
+import io
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from typing import Any, BinaryIO, TextIO
+
+import tensorflow as tf
+
+from xlnet_tf.errors import XLNetError
+
+Path = str | os.PathLike[str]
+
+_BUFFER_BYTES = 1 << 20
+_LFS_POINTER = b"version https://git-lfs"
+
+
+def is_remote(path: Path) -> bool:
+    return "://" in os.fspath(path)
+
+
+def join(folder: Path, *names: str) -> str:
+    return tf.io.gfile.join(os.fspath(folder), *names)
+
+
+def exists(path: Path) -> bool:
+    return tf.io.gfile.exists(os.fspath(path))
+
+
+def is_folder(path: Path) -> bool:
+    return tf.io.gfile.isdir(os.fspath(path))
+
+
+def size(path: Path) -> int:
+    return tf.io.gfile.stat(os.fspath(path)).length
+
+
+def list_folder(folder: Path) -> list[str]:
+    """Returns the sorted names in `folder`; none if there is no such folder."""
+    if not is_folder(folder):
+        return []
+    return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
+
+
+def make_folder(folder: Path) -> None:
+    with _reporting("create", folder):
+        tf.io.gfile.makedirs(os.fspath(folder))
+    if not is_folder(folder):
+        raise XLNetError(f"{folder} is a file, and a folder is needed.")
+
+
+def remove(path: Path) -> None:
+    """Removes a file, if it is there."""
+    with contextlib.suppress(tf.errors.NotFoundError):
+        tf.io.gfile.remove(os.fspath(path))
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Opens a file as an ordinary buffered, seekable binary stream."""
+    if not exists(path):
+        raise XLNetError(f"{path} does not exist.")
+    if is_folder(path):
+        raise XLNetError(f"{path} is a folder, and a file is needed.")
+    with io.BufferedReader(_RawFile(path, "rb"), _BUFFER_BYTES) as stream:
+        if stream.peek(len(_LFS_POINTER)).startswith(_LFS_POINTER):
+            raise XLNetError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
+        yield stream
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[str]:
+    """Yields a temporary file's path, which becomes `path` only if the block ends well."""
+    folder, name = os.path.split(os.fspath(path))
+    make_folder(folder or ".")
+    temporary = join(folder or ".", f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        with _reporting("write", path, only_about=temporary):
+            yield temporary
+            tf.io.gfile.rename(temporary, os.fspath(path), overwrite=True)
+    finally:
+        with contextlib.suppress(tf.errors.OpError):
+            remove(temporary)
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """Opens a binary stream whose content appears at `path` whole or not at all."""
+    with staged(path) as temporary, io.BufferedWriter(_RawFile(temporary, "wb")) as stream:
+        yield stream
+
+
+@contextlib.contextmanager
+def writing_text(path: Path) -> Iterator[TextIO]:
+    """Like `writing`, for UTF-8 text with its newlines left as they are."""
+    with (
+        writing(path) as stream,
+        io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="") as text,
+    ):
+        yield text
+
+
+def read_bytes(path: Path) -> bytes:
+    with reading(path) as stream:
+        return stream.read()
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as stream:
+        stream.write(content)
+
+
+def read_json(path: Path) -> Any:
+    """Reads JSON in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
+    content = read_bytes(path)
+    try:
+        return json.loads(content)
+    except RecursionError:
+        raise XLNetError(f"{path} is nested too deeply to be read as JSON.") from None
+    except ValueError as error:
+        raise XLNetError(f"{path} is not valid JSON: {error}.") from None
+
+
+def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
+    with writing_text(path) as text:
+        text.write(json.dumps(value, indent=indent, ensure_ascii=False) + "\n")
+
+
+@contextlib.contextmanager
+def _reporting(verb: str, path: Path, only_about: str = "") -> Iterator[None]:
+    """Turns TensorFlow's file errors, such as a full disk, into ours."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        if only_about not in error.message:
+            raise
+        raise XLNetError(f"Cannot {verb} {path}: {error.message.split('; ')[-1]}.") from None
+
+
+class _RawFile(io.RawIOBase):
+    """A `GFile` with the interface that `io`, `gzip` and `zipfile` expect."""
+
+    def __init__(self, path: Path, mode: str) -> None:
+        self._file = tf.io.gfile.GFile(os.fspath(path), mode)
+        self._reads = mode == "rb"
+        if not self._reads:
+            self._file.write(b"")  # A GFile that is never written to creates no file.
+
+    def readable(self) -> bool:
+        return self._reads
+
+    def seekable(self) -> bool:
+        return self._reads
+
+    def writable(self) -> bool:
+        return not self._reads
+
+    def readinto(self, buffer: Any) -> int:
+        with _reporting("read", self._file.name):
+            content = self._file.read(len(buffer))
+        buffer[: len(content)] = content
+        return len(content)
+
+    def readall(self) -> bytes:
+        with _reporting("read", self._file.name):
+            return self._file.read()
+
+    def write(self, buffer: Any) -> int:
+        content = bytes(buffer)
+        self._file.write(content)
+        return len(content)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._file.seek(offset, whence)
+        return self.tell()
+
+    def tell(self) -> int:
+        with _reporting("read", self._file.name):
+            return self._file.tell()
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._file.close()

@@ -1,0 +1,1 @@
+"""The backbone, and the heads that sit on it."""

@@ -1,0 +1,1 @@
+"""What is learned: a head, and the meaning of its inputs and outputs."""

@@ -1,0 +1,92 @@
+"""What a task is. Training, evaluation, prediction and export know tasks by this interface only."""
+
+import abc
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import keras
+import numpy as np
+
+from xlnet_tf.checkpoints.folder import StoredTask
+from xlnet_tf.config.task import TaskSettings
+from xlnet_tf.data.rows import Row
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+Settings = TypeVar("Settings", bound=TaskSettings)
+Example = TypeVar("Example")
+
+Prediction = dict[str, Any]
+"""A task's answer for one example, in plain Python values that JSON can hold."""
+
+TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
+
+
+class Encoded(NamedTuple):
+    """An example as the model reads it."""
+
+    rows: list[Row]
+    """Usually one; a long passage has a row a window."""
+    truncated: bool = False
+    context: Any = None
+    """Whatever else `decode` needs, such as offsets. It never reaches a device or a cache."""
+
+
+class Task(abc.ABC, Generic[Settings, Example]):
+    """A head, and the meaning of its inputs and outputs.
+
+    A batch is a dict of rows' features, stacked and padded at the end with zeros along each axis.
+    """
+
+    kind: ClassVar[str]
+    """This task's name in `task.json`."""
+    settings_type: ClassVar[type[TaskSettings]]
+    input_fields: tuple[str, ...]
+    """The columns or JSON keys of an input file for the `predict` command."""
+    axes: Mapping[str, str]
+    """A letter for each axis of each feature of a row. T is the tokens; a scalar has ""."""
+    main_metric: str
+    """The key of `score` by which checkpoints are compared."""
+
+    def __init__(self, settings: Settings, tokenizer: XLNetTokenizer) -> None:
+        self.settings = settings
+        self.tokenizer = tokenizer
+        self.notes: collections.Counter[str] = collections.Counter()
+        """What `encode` mended or left out, counted by description, for the log."""
+
+    def stored(self) -> StoredTask:
+        return StoredTask(self.kind, self.settings.to_dict())
+
+    @abc.abstractmethod
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        """Returns the backbone with this task's head, called as `model(batch, seed=seed)`."""
+
+    @abc.abstractmethod
+    def example(self, value: Any) -> Example:
+        """Makes an unlabelled example of a user's string, tuple, or dict of `input_fields`."""
+
+    @abc.abstractmethod
+    def encode(self, example: Example, training: bool = False) -> Encoded:
+        """Turns an example into rows. Only rows for training hold the labels."""
+
+    @abc.abstractmethod
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        """Returns the batch's summed loss and the number of its terms, as float32 scalars."""
+
+    def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """Returns the model's outputs, each with a leading batch axis."""
+        return {"logits": model(batch)}
+
+    @abc.abstractmethod
+    def decode(
+        self, example: Example, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        """Turns `predict`'s outputs for each of an example's rows, still padded, into its answer."""
+
+    @abc.abstractmethod
+    def score(
+        self, examples: Sequence[Example], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        """Returns the task's metrics, under the names that the original logged."""

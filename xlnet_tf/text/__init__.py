@@ -1,0 +1,1 @@
+"""From raw text to ids, and the layout of a row of ids."""

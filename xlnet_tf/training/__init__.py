@@ -1,0 +1,1 @@
+"""How it is learned: steps, the optimizer, saving and summaries."""
