@@ -1,0 +1,79 @@
+"""The public data sets that `run_classifier --task_name` knows. Another one is another row."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+def _glue_files(suffix: str = "") -> dict[str, str]:
+    return {"train": "train.tsv", "dev": f"dev{suffix}.tsv", "test": f"test{suffix}.tsv"}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A data set's files, columns and labels."""
+
+    text_columns: tuple[str, ...]
+    label_column: str
+    labels: tuple[str, ...]
+    """In the order of the logits; empty for regression."""
+    submission: str | None = None
+    """The name that the GLUE server wants for test predictions."""
+    metric: str = "eval_accuracy"
+    splits: Mapping[str, str] = field(default_factory=_glue_files)
+    """Each split's file or folder, inside `data_dir`."""
+    header: tuple[str, ...] = ()
+    """The columns of those files that have no header."""
+    layout: str = "glue"
+    """How the files are written: glue, yelp or imdb."""
+
+    @property
+    def pair(self) -> bool:
+        return len(self.text_columns) == 2
+
+
+_SENTENCES = ("sentence1", "sentence2")
+_BINARY = ("0", "1")
+_ENTAILMENT = ("entailment", "not_entailment")
+_MNLI = ("contradiction", "entailment", "neutral")
+
+BENCHMARKS: Mapping[str, Benchmark] = {
+    "cola": Benchmark(
+        ("sentence",),
+        "label",
+        _BINARY,
+        "CoLA.tsv",
+        "eval_matthews",
+        header=("source", "label", "mark", "sentence"),
+    ),
+    "sst-2": Benchmark(("sentence",), "label", _BINARY, "SST-2.tsv"),
+    "mrpc": Benchmark(("#1 String", "#2 String"), "Quality", _BINARY, "MRPC.tsv", "eval_f1"),
+    "sts-b": Benchmark(_SENTENCES, "score", (), "STS-B.tsv", "eval_pearsonr"),
+    "qqp": Benchmark(("question1", "question2"), "is_duplicate", _BINARY, "QQP.tsv", "eval_f1"),
+    "mnli_matched": Benchmark(
+        _SENTENCES, "gold_label", _MNLI, "MNLI-m.tsv", splits=_glue_files("_matched")
+    ),
+    "mnli_mismatched": Benchmark(
+        _SENTENCES, "gold_label", _MNLI, "MNLI-mm.tsv", splits=_glue_files("_mismatched")
+    ),
+    "qnli": Benchmark(("question", "sentence"), "label", _ENTAILMENT, "QNLI.tsv"),
+    "rte": Benchmark(_SENTENCES, "label", _ENTAILMENT, "RTE.tsv"),
+    "wnli": Benchmark(_SENTENCES, "label", _BINARY, "WNLI.tsv"),
+    "ax": Benchmark(
+        _SENTENCES, "label", _MNLI, "AX.tsv", "eval_matthews", splits={"test": "diagnostic.tsv"}
+    ),
+    "imdb": Benchmark(
+        ("text",),
+        "label",
+        ("neg", "pos"),
+        splits={"train": "train", "dev": "test", "test": "test"},
+        layout="imdb",
+    ),
+    "yelp5": Benchmark(
+        ("text",),
+        "label",
+        ("1", "2", "3", "4", "5"),
+        splits={"train": "train.csv", "dev": "test.csv", "test": "test.csv"},
+        header=("label", "text"),
+        layout="yelp",
+    ),
+}

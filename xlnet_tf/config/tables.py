@@ -1,0 +1,49 @@
+"""How users' text files and tables are read, where the files themselves do not say."""
+
+import io
+from dataclasses import dataclass
+
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
+
+
+@dataclass(frozen=True)
+class EncodingOptions(Options):
+    """For any text file."""
+
+    encoding: str = option(
+        "utf-8", "Encoding of input files that have no byte-order mark, such as cp1252."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise XLNetError(
+                f"--encoding={self.encoding} is not a text encoding. Try utf-8, cp1252 or latin-1."
+            ) from None
+
+
+@dataclass(frozen=True)
+class TableOptions(EncodingOptions):
+    """For CSV and TSV."""
+
+    delimiter: str | None = option(
+        None, "The character between a table's cells, or `tab`. By default, as in its header."
+    )
+    quoting: bool | None = option(
+        None,
+        "Whether a cell may be wrapped in double quotes. By default it may, "
+        "except in a tab-separated file whose quotes turn out to be ordinary text.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.delimiter in ("tab", r"\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise XLNetError(
+                f"--delimiter must be `tab`, or one character other than a quote or a line end, "
+                f"not {self.delimiter!r}."
+            )

@@ -1,0 +1,113 @@
+"""Readers of GLUE, Yelp and IMDB, in the forms in which they are published."""
+
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+
+from xlnet_tf import files
+from xlnet_tf.config.benchmarks import BENCHMARKS, Benchmark
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data.columns import Columns, loosely
+from xlnet_tf.data.delimited import read_delimited
+from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
+from xlnet_tf.errors import XLNetError, unknown
+
+_IMDB_FOLDER = "aclImdb"
+_IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
+_IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.txt)$")
+_SCORE = re.compile(r"\d{1,9}([.,]\d+)?")
+
+
+def read_benchmark(
+    name: str, data_dir: files.Path, split: str, encoding: str = "utf-8"
+) -> list[TextExample]:
+    """Returns the examples of a data set's train, dev or test split, in the files' order."""
+    if name not in BENCHMARKS:
+        raise unknown("task", name, BENCHMARKS)
+    benchmark = BENCHMARKS[name]
+    if split not in benchmark.splits:
+        raise XLNetError(f"{name} has no {split} split, only {', '.join(benchmark.splits)}.")
+    part = benchmark.splits[split]
+    if benchmark.layout == "imdb":
+        examples = [
+            TextExample(text.replace("<br />", " "), label=label)
+            for label, _, text in sorted(_imdb_reviews(data_dir, part, encoding))
+        ]
+    else:
+        examples = list(_read_table(benchmark, files.join(data_dir, part), split, encoding))
+    if not examples:
+        raise XLNetError(f"{files.join(data_dir, part)} holds no examples of {name}.")
+    return examples
+
+
+def _read_table(
+    benchmark: Benchmark, path: str, split: str, encoding: str
+) -> Iterator[TextExample]:
+    is_yelp, label_column = benchmark.layout == "yelp", benchmark.label_column
+    options = TableOptions(encoding, delimiter="," if is_yelp else "\t", quoting=is_yelp)
+    if split == "test":
+        columns = Columns(benchmark.text_columns, [label_column])
+    else:
+        columns = Columns([*benchmark.text_columns, label_column])
+    names = benchmark.header if is_yelp or split != "test" else ()
+    oddities = Oddities(path)
+    for line, cells in read_delimited(path, columns, options, oddities, names):
+        texts = [cells[column] for column in benchmark.text_columns]
+        if is_yelp:
+            texts = [text.replace('""', '"').replace('\\"', '"') for text in texts]
+        label = loosely(cells.get(label_column, ""))
+        if split != "test" and not (label and any(texts)):
+            oddities.add("Rows without a label or a text skipped", line, texts[0])
+            continue
+        try:
+            yield TextExample(*texts)._replace(label=_label(benchmark, label))
+        except XLNetError as error:
+            raise error_at(path, line, error) from None
+    oddities.report()
+
+
+def _label(benchmark: Benchmark, label: str) -> str | float | None:
+    if not label:
+        return None
+    if not benchmark.labels:
+        if not _SCORE.fullmatch(label):
+            raise XLNetError(f"the score {label[:40]!r} is not a number from 0 up.")
+        return float(label.replace(",", "."))
+    if label not in benchmark.labels:
+        raise unknown("label", label[:40], benchmark.labels)
+    return label
+
+
+def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tuple[str, str, str]]:
+    """Yields each review's label, file name and text, from the folders or from their archive."""
+    for root in (data_dir, files.join(data_dir, _IMDB_FOLDER)):
+        if files.is_folder(files.join(root, part)):
+            for label in BENCHMARKS["imdb"].labels:
+                folder = files.join(root, part, label)
+                if not files.is_folder(folder):
+                    raise XLNetError(f"{folder} does not exist.")
+                for name in files.list_folder(folder):
+                    if _IMDB_MEMBER.search(f"{part}/{label}/{name}"):
+                        yield label, name, "".join(read_lines(files.join(folder, name), encoding))
+            return
+    nearby = (files.join(data_dir, name) for name in files.list_folder(data_dir))
+    archive = next(filter(_IMDB_ARCHIVE.search, (str(data_dir), *nearby)), None)
+    if archive is None:
+        raise XLNetError(f"{data_dir} has neither {part}/neg and {part}/pos nor aclImdb_v1.tar.gz.")
+    yield from _archived_reviews(archive, part)
+
+
+def _archived_reviews(path: str, part: str) -> Iterator[tuple[str, str, str]]:
+    try:
+        with files.reading(path) as stream, tarfile.open(fileobj=stream, mode="r:gz") as archive:
+            for member in archive:
+                match = _IMDB_MEMBER.search(member.name)
+                if match and match[1] == part and member.isfile():
+                    content = archive.extractfile(member)
+                    if content is None or member.size > MAX_LINE_LENGTH:
+                        raise XLNetError(f"{path}: {member.name} is too large for a review.")
+                    yield match[2], match[3], content.read().decode("utf-8-sig")
+    except (tarfile.TarError, EOFError, OSError, UnicodeError, zlib.error) as error:
+        raise XLNetError(f"{path} is damaged or cut off: {error}.") from None

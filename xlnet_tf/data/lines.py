@@ -1,0 +1,85 @@
+"""The lines of a user's text file, and reports that point at one of them."""
+
+import codecs
+import collections
+import io
+import logging
+import re
+from collections.abc import Iterator
+
+from xlnet_tf import files
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+MAX_LINE_LENGTH = 1 << 24
+
+_BYTE_ORDER_MARKS = {  # UTF-32's come first, since one of them starts like UTF-16's.
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+}
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+
+
+def error_at(path: files.Path, line: int, problem: object) -> XLNetError:
+    return XLNetError(f"{path}, line {line}: {problem}")
+
+
+def read_lines(path: files.Path, encoding: str = "utf-8") -> Iterator[str]:
+    """Yields each line with its end: LF, CRLF or CR. A byte-order mark overrides `encoding`."""
+    with files.reading(path) as stream:
+        start = stream.read(4)
+        stream.seek(0)
+        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
+        encoding = next(marked, encoding)
+        # Bad bytes are let through as surrogates, so that the error can name their line.
+        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+        try:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+                if problem := _fault(line, encoding):
+                    raise error_at(path, number, problem)
+                yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
+        except UnicodeError:
+            raise XLNetError(
+                f"{path} is cut off, or is not {encoding} text. Name its encoding with --encoding."
+            ) from None
+
+
+def _fault(line: str, encoding: str) -> str | None:
+    if "\0" in line:
+        return (
+            "a NUL byte, so this is not plain text. Save a workbook as CSV, and unpack an archive; "
+            "for UTF-16 without a byte-order mark, pass --encoding=utf-16-le."
+        )
+    if len(line) > MAX_LINE_LENGTH:
+        return f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
+    if not line.isascii() and (byte := _UNDECODED_BYTE.search(line)):
+        return (
+            f"the byte 0x{ord(byte[0]) & 0xFF:02X} is not {encoding} text. "
+            "Name the file's encoding, as in --encoding=cp1252."
+        )
+    return None
+
+
+class Oddities:
+    """Counts the lines of a file that were skipped or mended, and keeps the first of each kind."""
+
+    def __init__(self, path: files.Path) -> None:
+        self._path = path
+        self._counts: collections.Counter[str] = collections.Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, kind: str, line: int, content: str = "") -> None:
+        """Counts a line. `kind` reads as the heading of a count: "Empty rows skipped"."""
+        self._counts[kind] += 1
+        if kind not in self._first:
+            self._first[kind] = f"line {line}" + (f": {content[:80]!r}" if content else ".")
+
+    def report(self) -> None:
+        for kind, count in self._counts.items():
+            _log.warning(
+                "%s in %s: %d. The first is %s", kind, self._path, count, self._first[kind]
+            )

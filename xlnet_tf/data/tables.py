@@ -1,0 +1,106 @@
+"""Users' files of records, in and out: CSV, TSV, JSON Lines and plain text. Both ways stream."""
+
+import csv
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TextIO
+
+from xlnet_tf import files
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data.columns import Columns, Record
+from xlnet_tf.data.delimited import read_delimited
+from xlnet_tf.data.json_lines import read_json_lines
+from xlnet_tf.data.lines import Oddities, read_lines
+from xlnet_tf.errors import XLNetError
+
+_DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+
+
+def read_records(
+    path: files.Path, fields: Sequence[str], options: TableOptions | None = None
+) -> Iterator[dict[str, Any]]:
+    """Yields the `fields` of each row. With one field, plain text gives a record a line."""
+    oddities = Oddities(path)
+    for record in read_table(path, Columns(fields), options or TableOptions(), oddities):
+        yield record.cells
+    oddities.report()
+
+
+def read_table(
+    path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
+) -> Iterator[Record]:
+    """Like `read_records`, with line numbers, for readers that go on to check the cells."""
+    suffix = _suffix(path)
+    first = next(filter(None, map(str.strip, read_lines(path, options.encoding))), None)
+    if first is None:
+        raise XLNetError(f"{path} is empty.")
+    if suffix in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
+        return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
+    has_tabbed_header = "\t" in first and not columns.missing(first.split("\t"))
+    is_table = suffix in _DELIMITER_OF_SUFFIX or options.delimiter or has_tabbed_header
+    if is_table or len(columns.required) > 1:
+        return read_delimited(path, columns, options, oddities)
+    return _read_plain(path, columns.required[0], options.encoding, oddities)
+
+
+def _read_plain(path: files.Path, name: str, encoding: str, oddities: Oddities) -> Iterator[Record]:
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        if line.strip():
+            yield Record(number, {name: line.rstrip("\r\n")})
+        else:
+            oddities.add("Empty lines skipped", number)
+
+
+def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> None:
+    """Writes a table to `.csv` or `.tsv`, a list to `.json`, and JSON Lines to any other name.
+
+    A table's columns are the first record's keys, and its lists are written as JSON. Text that a
+    spreadsheet would run as a formula gets an apostrophe in front.
+    """
+    suffix = _suffix(path)
+    with files.writing_text(path) as text:
+        if suffix in _DELIMITER_OF_SUFFIX:
+            _write_delimited(text, records, _DELIMITER_OF_SUFFIX[suffix])
+        elif suffix == ".json":
+            text.write("[")
+            for index, record in enumerate(records):
+                text.write((",\n" if index else "\n") + _as_json(record))
+            text.write("\n]\n")
+        else:
+            for record in records:
+                text.write(_as_json(record) + "\n")
+
+
+def _write_delimited(text: TextIO, records: Iterable[Mapping[str, Any]], delimiter: str) -> None:
+    # All text is quoted: a spreadsheet may also split at semicolons, whatever the file's name.
+    writer = csv.writer(
+        text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
+    )
+    names: list[str] = []
+    for record in records:
+        if not names:
+            names = list(record)
+            writer.writerow(map(_as_cell, names))
+        writer.writerow(_as_cell(record[name]) for name in names)
+
+
+def _as_cell(value: Any) -> Any:
+    if isinstance(value, list | tuple | dict):
+        return _as_json(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _suffix(path: files.Path) -> str:
+    return os.path.splitext(path)[1].lower()
