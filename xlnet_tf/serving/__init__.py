@@ -1,0 +1,1 @@
+"""SavedModels for TensorFlow Serving, with raw text in and answers out."""
