@@ -58,6 +58,15 @@ class Options:
         return cls(**{f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values})
 
     @classmethod
+    def from_keywords(cls: type[OptionsT], keywords: Mapping[str, Any]) -> OptionsT:
+        """Like the constructor, but a misspelt keyword is answered with the nearest match."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        for keyword in keywords:
+            if keyword not in names:
+                raise unknown("option", keyword, names)
+        return cls(**keywords)
+
+    @classmethod
     def merge(
         cls: type[OptionsT],
         given: Mapping[str, Any],

@@ -1,0 +1,63 @@
+"""A checkpoint together with all that describes it."""
+
+import dataclasses
+import functools
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
+from xlnet_tf.config.model import ModelConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelSource:
+    """A model on disk. Its config and vocabulary lie beside its checkpoint, unless named."""
+
+    checkpoint: Checkpoint
+    model_config_path: files.Path | None = None
+    spiece_model_file: files.Path | None = None
+    other_folders: tuple[str, ...] = ()
+    """Where else to look for those two: the 2019 code left neither in a training folder."""
+
+    @classmethod
+    def open(
+        cls,
+        path: files.Path,
+        model_config_path: files.Path | None = None,
+        spiece_model_file: files.Path | None = None,
+    ) -> "ModelSource":
+        return cls(locate(path), model_config_path, spiece_model_file)
+
+    @functools.cached_property
+    def config(self) -> ModelConfig:
+        config = folder.read_config(self.model_config_path or folder.find_config(*self._folders))
+        folder.check_config(config, self.checkpoint)
+        return config
+
+    @property
+    def vocabulary_path(self) -> files.Path:
+        return self.spiece_model_file or folder.find_vocabulary(*self._folders)
+
+    @functools.cached_property
+    def task(self) -> folder.StoredTask | None:
+        return folder.read_task(self.checkpoint.folder)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The stored task's settings; none for a release."""
+        return dict(self.task.settings) if self.task else {}
+
+    def backbone_options(self) -> dict[str, Any]:
+        """Returns the options of a backbone that has just the weights of this checkpoint."""
+        return {
+            "segments": f"{BACKBONE_SCOPE}/seg_embed" in self.checkpoint.shapes,
+            "query_stream": f"{BACKBONE_SCOPE}/mask_emb/mask_emb" in self.checkpoint.shapes,
+            "clamp_len": self.settings.get("clamp_len", -1),
+        }
+
+    @property
+    def _folders(self) -> tuple[str, ...]:
+        return (self.checkpoint.folder, *self.other_folders)

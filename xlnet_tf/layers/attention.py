@@ -1,0 +1,125 @@
+"""Relative attention: the one implementation behind both streams, and behind decoding.
+
+    score(i, j) = ( (q_i + r_w_bias) . k_j                            content
+                  + (q_i + r_r_bias) . R(i - j) W_r                   position
+                  + (q_i + r_s_bias) . seg_embed[s_i != s_j] ) / sqrt(H)
+
+Heads come first, [N, B, ...], so that one product scores the distances for the whole batch and no
+[Q, K] tensor is ever transposed.
+"""
+
+import dataclasses
+
+import keras
+from keras import ops
+
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.dropout import dropout
+from xlnet_tf.layers.grid import Grid
+from xlnet_tf.layers.masks import View
+from xlnet_tf.layers.positions import Distances, by_key
+
+
+@dataclasses.dataclass(frozen=True)
+class Biases:
+    """One layer's share of the backbone's attention biases."""
+
+    content: Tensor
+    """[N, H]."""
+    position: Tensor
+    """[N, H]."""
+    segment: Tensor | None = None
+    """[N, H]."""
+    segment_keys: Tensor | None = None
+    """[2, N, H]: for the same segment, and for another."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Keys:
+    """What one layer offers to every query."""
+
+    content: Tensor
+    """[N, B, K, H]."""
+    values: Tensor
+    """[N, B, K, H]."""
+    position: Tensor
+    """[N, R, H]; or [N, B, R, H] where rows differ in direction."""
+
+
+class RelativeAttention(ScopedLayer):
+    """Attention with its output projection, residual connection and LayerNorm."""
+
+    def __init__(self, scope: Scope, config: ModelConfig) -> None:
+        super().__init__(scope)
+        self.config = config
+        shape = (config.d_model, config.n_head, config.d_head)
+        self.q, self.k, self.v, self.r, self.o = (
+            self.weight(f"{n}/kernel", shape) for n in "qkvro"
+        )
+        self.norm = LayerNorm(scope / "LayerNorm", config.d_model)
+
+    def keys_and_values(
+        self, x: Tensor, grid: Grid, memory: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Projects `memory` [B, M, D] and then the tokens `x` [S, D], to two [N, B, K, H]."""
+        sources = [(x, grid)]
+        if memory is not None:  # Projected apart, as no gradient need flow back into it.
+            memory_grid = Grid(*ops.shape(memory)[:2])
+            sources.insert(0, (memory_grid.to_list(self.cast(memory)), memory_grid))
+        keys, values = (
+            ops.concatenate([self._heads(kernel, *source) for source in sources], 2)
+            for kernel in (self.k, self.v)
+        )
+        return keys, values
+
+    def position_keys(self, distances: Distances) -> Tensor:
+        """Returns R(d) W_r, projected once for all rows."""
+        encoding, kernel = self.cast(distances.encoding), self.cast(self.r)
+        if distances.sign is None:
+            return ops.einsum("rd,dnh->nrh", encoding, kernel)
+        # Negating a distance negates its sines and leaves its cosines.
+        halves = zip(ops.split(encoding, 2, 1), ops.split(kernel, 2, 0), strict=True)
+        sines, cosines = (ops.einsum("rd,dnh->nrh", *half)[:, None] for half in halves)
+        return sines * self.cast(distances.sign)[:, None, None] + cosines
+
+    def call(
+        self, x: Tensor, keys: Keys, view: View, biases: Biases, seed: Tensor | None = None
+    ) -> Tensor:
+        """Returns the new states, [S, D], of the queries `x` [S, D]."""
+        options = self.scope.options
+        scores = self._scores(self._heads(self.q, x, view.grid), keys, view, biases)
+        weights = ops.softmax(scores)
+        if view.sees_any is not None:
+            weights *= view.sees_any
+        weights = dropout(self.cast(weights), options.dropatt, seed, "attention weights")
+        read = ops.transpose(ops.matmul(weights, keys.values), (1, 2, 0, 3))  # [B, Q, N, H]
+        read = ops.reshape(view.grid.to_list(read), (-1, self.config.n_head * self.config.d_head))
+        output = ops.einsum("se,de->sd", read, self._matrix(self.o))
+        return self.norm(x + dropout(output, options.dropout, seed, "attention output"))
+
+    def _scores(self, queries: Tensor, keys: Keys, view: View, biases: Biases) -> Tensor:
+        """[N, B, Q, H] to [N, B, Q, K], in float32."""
+
+        def asking(bias: Tensor) -> Tensor:
+            return (queries + self.cast(bias)[:, None, None]) * self.config.d_head**-0.5
+
+        content = ops.einsum("nbqh,nbkh->nbqk", asking(biases.content), keys.content)
+        position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
+        position = ops.einsum(f"nbqh,{position_axes}->nbqr", asking(biases.position), keys.position)
+        scores = ops.cast(content + by_key(position, view.distance_index), "float32")
+        if view.other_segment is not None and biases.segment_keys is not None:
+            # A softmax ignores what all keys share, so only the two segments' difference counts.
+            difference = self.cast(biases.segment_keys[1] - biases.segment_keys[0])
+            segment = ops.einsum("nbqh,nh->nbq", asking(biases.segment), difference)
+            scores += ops.cast(segment, "float32")[..., None] * view.other_segment
+        return scores if view.penalty is None else scores + view.penalty
+
+    def _heads(self, kernel: keras.Variable, x: Tensor, grid: Grid) -> Tensor:
+        """[S, D] to [N, B, T, H]."""
+        projected = ops.reshape(ops.matmul(x, self._matrix(kernel)), (-1, *kernel.shape[1:]))
+        return ops.transpose(grid.to_grid(projected), (2, 0, 1, 3))
+
+    def _matrix(self, kernel: keras.Variable) -> Tensor:
+        """[D, N, H] to [D, N x H]."""
+        return ops.reshape(self.cast(kernel), (self.config.d_model, -1))

@@ -1,0 +1,95 @@
+"""Layers whose weights bear the names that they have in a checkpoint."""
+
+import dataclasses
+import zlib
+from typing import Any
+
+import keras
+from keras import ops
+
+from xlnet_tf.config.model import WeightOptions
+
+Tensor = Any
+"""A tensor of whichever backend Keras runs on."""
+
+_LAYER_NORM_EPSILON = 1e-12
+
+
+@dataclasses.dataclass(frozen=True)
+class Scope:
+    """A place among a checkpoint's names, such as `root / "model/transformer"`."""
+
+    options: WeightOptions
+    dtype: str = "float32"
+    """The name of a Keras dtype policy."""
+    path: str = ""
+
+    def __truediv__(self, name: str) -> "Scope":
+        return dataclasses.replace(self, path=f"{self.path}/{name}".lstrip("/"))
+
+    @property
+    def keras_name(self) -> str:
+        return self.path.replace("/", ".")  # Keras allows no slash in a name.
+
+    def initializer(self) -> keras.Initializer:
+        """Draws values that depend only on the seed and this name, so all replicas agree."""
+        options = self.options
+        seed = options.seed ^ name_hash(self.path)
+        if options.init == "uniform":
+            return keras.initializers.RandomUniform(-options.init_range, options.init_range, seed)
+        return keras.initializers.RandomNormal(0.0, options.init_std, seed)
+
+
+def name_hash(name: str) -> int:
+    """Returns a number that fits an int32 and is the same in every process."""
+    return zlib.crc32(name.encode()) >> 1
+
+
+class ScopedLayer(keras.layers.Layer):
+    """Makes its weights at once, in float32, and casts them itself where it uses them."""
+
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(name=scope.keras_name, dtype=scope.dtype, autocast=False)
+        self.scope = scope
+        self.built = True
+
+    def weight(self, name: str, shape: tuple[int, ...], initializer: str = "") -> keras.Variable:
+        scope = self.scope / name
+        return self.add_weight(
+            name=scope.keras_name,
+            shape=shape,
+            initializer=initializer or scope.initializer(),
+            autocast=False,
+        )
+
+    def cast(self, value: Tensor) -> Tensor:
+        return ops.cast(value, self.compute_dtype)
+
+
+class Dense(ScopedLayer):
+    """[..., inputs] to [..., outputs]."""
+
+    def __init__(self, scope: Scope, inputs: int, outputs: int, use_bias: bool = True) -> None:
+        super().__init__(scope)
+        self.kernel = self.weight("kernel", (inputs, outputs))
+        self.bias = self.weight("bias", (outputs,), "zeros") if use_bias else None
+
+    def call(self, x: Tensor) -> Tensor:
+        x = ops.matmul(self.cast(x), self.cast(self.kernel))
+        return x if self.bias is None else ops.add(x, self.cast(self.bias))
+
+
+class LayerNorm(ScopedLayer):
+    """Normalises the last axis, in float32 whatever the policy."""
+
+    def __init__(self, scope: Scope, width: int) -> None:
+        super().__init__(scope)
+        self.gamma = self.weight("gamma", (width,), "ones")
+        self.beta = self.weight("beta", (width,), "zeros")
+
+    def call(self, x: Tensor) -> Tensor:
+        x = ops.cast(x, "float32")
+        centred = x - ops.mean(x, -1, keepdims=True)
+        variance = ops.mean(ops.square(centred), -1, keepdims=True)
+        normal = centred * ops.rsqrt(variance + _LAYER_NORM_EPSILON)
+        return self.cast(normal * self.gamma + self.beta)

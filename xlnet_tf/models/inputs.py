@@ -1,0 +1,95 @@
+"""The backbone's inputs: their names, their checks, and the masks that follow from them."""
+
+from collections.abc import Mapping
+
+from keras import ops
+
+from xlnet_tf.config.model import BackboneOptions, ModelConfig
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.grid import Grid
+from xlnet_tf.layers.masks import Visibility
+
+_INPUTS = {
+    "token_ids": ("BT", "int32"),
+    "segment_ids": ("BT", "int32"),
+    "padding_mask": ("BT", "bool"),
+    "attention_mask": ("BTT", "bool"),
+    "memory": ("BLMD", "float32"),
+    "memory_mask": ("BM", "bool"),
+    "backward": ("B", "bool"),
+    "target_positions": ("BP", "int32"),
+    "output_positions": ("BQ", "int32"),
+}
+
+TEXT_INPUTS = ("token_ids", "segment_ids", "padding_mask")
+
+
+def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Returns the features of a task's batch that are for the backbone."""
+    return {name: batch[name] for name in TEXT_INPUTS if batch.get(name) is not None}
+
+
+def checked_inputs(
+    inputs: Mapping[str, Tensor], config: ModelConfig, options: BackboneOptions
+) -> dict[str, Tensor]:
+    """Returns `inputs` as tensors of the right types, or raises an error that says what is off."""
+    if not isinstance(inputs, Mapping) or inputs.get("token_ids") is None:
+        raise XLNetError('The backbone takes a dict that has "token_ids", of shape [B, T].')
+    sizes = {"L": config.n_layer, "D": config.d_model}
+    checked = {}
+    for name, value in inputs.items():
+        if name not in _INPUTS:
+            raise unknown("input", name, _INPUTS)
+        if value is not None:
+            axes, dtype = _INPUTS[name]
+            checked[name] = ops.cast(ops.convert_to_tensor(value), dtype)
+            _check_shape(name, tuple(checked[name].shape), axes, sizes)
+    if "segment_ids" in checked and not options.segments:
+        raise XLNetError("This model has no weights for segments: leave out segment_ids.")
+    if "target_positions" in checked and not options.query_stream:
+        raise XLNetError("This model has no mask_emb, so it cannot predict target_positions.")
+    return checked
+
+
+def visibility_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Visibility:
+    batch, length = ops.shape(inputs["token_ids"])
+    memory_length = ops.shape(inputs["memory"])[2] if "memory" in inputs else 0
+    real_keys = None
+    if "padding_mask" in inputs or "memory_mask" in inputs:
+        parts = [("memory_mask", memory_length), ("padding_mask", length)]
+        masks = [inputs[n] if n in inputs else ops.ones((batch, size), "bool") for n, size in parts]
+        real_keys = ops.concatenate(masks, 1)
+    attention_mask = inputs.get("attention_mask")
+    if attention_mask is None and "target_positions" in inputs:
+        # Or a target's token would reach its query by way of the other tokens.
+        is_target = inputs["target_positions"][:, :, None] == ops.arange(length, dtype="int32")
+        is_context = ops.logical_not(ops.any(is_target, 1, keepdims=True))
+        attention_mask = ops.broadcast_to(is_context, (batch, length, length))
+    return Visibility(
+        Grid(batch, length, inputs.get("padding_mask") if options.skip_padding else None),
+        memory_length,
+        real_keys,
+        attention_mask,
+        inputs.get("segment_ids"),
+        causal=options.attn_type == "uni",
+        same_length=options.same_length,
+    )
+
+
+def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tensor | None:
+    """Returns [B]: -1 for each row that runs backwards and 1 for the others; None if none does."""
+    backward = inputs.get("backward")
+    if backward is None and options.bi_data:
+        batch = ops.shape(inputs["token_ids"])[0]
+        backward = 2 * ops.arange(batch, dtype="int32") >= batch
+    return None if backward is None else 1 - 2 * ops.cast(backward, "float32")
+
+
+def _check_shape(name: str, shape: tuple, axes: str, sizes: dict[str, int]) -> None:
+    known = [(axis, size) for axis, size in zip(axes, shape, strict=False) if isinstance(size, int)]
+    if len(shape) != len(axes) or any(sizes.setdefault(axis, n) != n for axis, n in known):
+        others = ", ".join(
+            f"{axis} = {sizes[axis]}" for axis in dict.fromkeys(axes) if axis in sizes
+        )
+        raise XLNetError(f"{name} must be [{', '.join(axes)}] with {others}, not {list(shape)}.")
