@@ -1,0 +1,98 @@
+"""Reads RACE, and other multiple-choice sets in its layout."""
+
+import dataclasses
+import logging
+import string
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+LEVELS = ("middle", "high")
+
+_SUFFIXES = (".txt", ".json")
+
+
+@dataclasses.dataclass(frozen=True)
+class MultipleChoice:
+    context: str
+    question: str
+    options: tuple[str, ...]
+    answer: int | None = None
+    """The index of the right option; None if the question is not labelled."""
+    level: str = ""
+    id: str = ""
+    """`split/level/file:index of the question in that file`."""
+
+
+def read_split(
+    data_dir: files.Path, split: str, levels: Sequence[str] = LEVELS
+) -> list[MultipleChoice]:
+    """Returns the questions of `<data_dir>/<split>/<level>/*.txt`, by level and file name."""
+    questions = [
+        question
+        for level in levels
+        for name in _article_files(files.join(data_dir, split, level))
+        for question in _read_article(data_dir, split, level, name)
+    ]
+    if not questions:
+        folders = " or ".join(files.join(data_dir, split, level) for level in levels)
+        raise XLNetError(f"There are no questions in {folders}. Check --data_dir.")
+    return questions
+
+
+def require_labels(questions: Sequence[MultipleChoice], data_dir: files.Path, purpose: str) -> None:
+    for question in questions:
+        if question.answer is None:
+            path = files.join(data_dir, question.id.rpartition(":")[0])
+            raise XLNetError(f'{path} has no "answers", which {purpose} needs.')
+
+
+def checked_options(options: Any, place: str) -> tuple[str, ...]:
+    """Returns a question's options, which must be a list of at least one string."""
+    if not checked(options, list, place):
+        raise XLNetError(f"{place} is empty: a question needs options.")
+    return tuple(checked(option, str, f"{place}[{i}]") for i, option in enumerate(options))
+
+
+def _article_files(folder: str) -> list[str]:
+    names = [name for name in files.list_folder(folder) if not name.startswith(".")]
+    if others := [name for name in names if not name.lower().endswith(_SUFFIXES)]:
+        _log.warning(
+            "Left out of %s, not being .txt or .json: %d, first %s.", folder, len(others), others[0]
+        )
+    return [name for name in names if name.lower().endswith(_SUFFIXES)]
+
+
+def _read_article(
+    data_dir: files.Path, split: str, level: str, name: str
+) -> Iterator[MultipleChoice]:
+    path = files.join(data_dir, split, level, name)
+    record = files.read_json(path)
+    article = field(record, "article", str, path)
+    questions = field(record, "questions", list, path)
+    lists = {"options": field(record, "options", list, path)}
+    if record.get("answers"):
+        lists["answers"] = field(record, "answers", list, path)
+    for key, values in lists.items():
+        if len(values) != len(questions):
+            raise XLNetError(f'{path} has {len(questions)} "questions" but {len(values)} "{key}".')
+    for i, question in enumerate(questions):
+        options = checked_options(lists["options"][i], f"{path}: options[{i}]")
+        answer = None
+        if "answers" in lists:
+            answer = _option_index(lists["answers"][i], len(options), f"{path}: answers[{i}]")
+        text = checked(question, str, f"{path}: questions[{i}]")
+        yield MultipleChoice(article, text, options, answer, level, f"{split}/{level}/{name}:{i}")
+
+
+def _option_index(answer: Any, num_options: int, place: str) -> int:
+    letters = list(string.ascii_uppercase[:num_options])
+    letter = str(answer).strip().upper()
+    if letter not in letters:
+        raise XLNetError(f"{place} must be a letter from A to {letters[-1]}, not {answer!r:.60}.")
+    return letters.index(letter)

@@ -1,0 +1,96 @@
+"""Reads SQuAD 1.1, SQuAD 2.0, and other sets in their format."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from xlnet_tf import files
+from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.errors import XLNetError
+
+
+class Answer(NamedTuple):
+    text: str
+    start: int
+    """Where the file says that the text is. That may be wrong, or -1."""
+
+    def find(self, context: str) -> int | None:
+        """Returns the place nearest to `start` at which `context` has this text, if it has it."""
+        if self.start >= 0 and context.startswith(self.text, self.start):
+            return self.start
+        places = (match.start() for match in re.finditer(re.escape(self.text), context))
+        return min(places, key=lambda place: abs(place - self.start), default=None)
+
+
+@dataclasses.dataclass(frozen=True)
+class Question:
+    context: str
+    question: str
+    answers: tuple[Answer, ...] | None = None
+    """Empty if the passage does not answer the question; None if it is not labelled."""
+    id: str = ""
+
+
+def read_questions(path: files.Path) -> list[Question]:
+    """Returns a file's questions in order. Those without an id get their number, from 0."""
+    questions, any_labelled = [], False
+    for number, (record, context, place) in enumerate(_records(path)):
+        text = field(record, "question", str, place)
+        impossible = record.get("is_impossible") or False
+        checked(impossible, bool, f'{place}: "is_impossible"')
+        answers = () if impossible else _answers(record, place)
+        questions.append(Question(context, text, answers, str(record.get("id", number))))
+        any_labelled = any_labelled or impossible or bool(answers)
+    if not questions:
+        raise XLNetError(f"{path} has no questions.")
+    if not any_labelled:  # Test sets often have an empty list of answers for every question.
+        return [dataclasses.replace(question, answers=None) for question in questions]
+    return questions
+
+
+def require_labels(questions: Sequence[Question], path: files.Path, purpose: str) -> None:
+    for question in questions:
+        if question.answers is None:
+            raise XLNetError(
+                f"{path}: question {question.id!r} has no gold answer, which {purpose} needs. "
+                'Give it "answers", or "is_impossible": true.'
+            )
+
+
+def require_distinct_ids(questions: Sequence[Question], path: files.Path) -> None:
+    [(commonest, count)] = collections.Counter(q.id for q in questions).most_common(1)
+    if count > 1:
+        raise XLNetError(
+            f"{path}: {count} questions have the id {commonest!r}. Answers are written by id, "
+            "so give each question its own."
+        )
+
+
+def _records(path: files.Path) -> Iterator[tuple[Any, str, str]]:
+    """Yields each question's JSON, its passage, and its place in the file."""
+    for a, article in enumerate(field(files.read_json(path), "data", list, str(path))):
+        for p, paragraph in enumerate(field(article, "paragraphs", list, f"{path}, data[{a}]")):
+            place = f"{path}, data[{a}].paragraphs[{p}]"
+            context = field(paragraph, "context", str, place)
+            for q, record in enumerate(field(paragraph, "qas", list, place)):
+                yield record, context, f"{place}.qas[{q}]"
+
+
+def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
+    if record.get("answers") is None:
+        return None
+    listed = field(record, "answers", list, place)
+    answers = (_answer(answer, f"{place}.answers[{i}]") for i, answer in enumerate(listed))
+    return tuple(answer for answer in answers if answer.text)
+
+
+def _answer(record: Any, place: str) -> Answer:
+    text = field(record, "text", str, place)
+    start = record.get("answer_start")
+    if isinstance(start, str) and re.fullmatch(r"\s*[0-9]{1,18}\s*", start):
+        start = int(start)
+    if not isinstance(start, int | float) or not 0 <= start < float("inf"):
+        return Answer(text.strip(), -1)
+    return Answer(text.strip(), int(start) + len(text) - len(text.lstrip()))
