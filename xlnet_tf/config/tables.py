@@ -47,3 +47,39 @@ class TableOptions(EncodingOptions):
                 f"--delimiter must be `tab`, or one character other than a quote or a line end, "
                 f"not {self.delimiter!r}."
             )
+
+
+@dataclass(frozen=True)
+class LabelledTableOptions(TableOptions):
+    """For tables with a column of labels."""
+
+    decimal_mark: str | None = option(
+        None,
+        "The decimal mark of numeric labels. By default, the one that fits them all.",
+        choices=(".", ","),
+    )
+    label_separator: str | None = option(
+        None,
+        "What stands between several labels in a cell. By default, whichever of , ; | is there.",
+    )
+
+
+@dataclass(frozen=True)
+class ConllOptions(EncodingOptions):
+    """For CoNLL files."""
+
+    word_column: int | None = option(
+        None, "The words' column, from 1. By default, the first that is no tag or count.", minimum=1
+    )
+    tag_column: int | None = option(
+        None, "The tags' column, from 1. By default, the last that holds tags.", minimum=1
+    )
+
+
+@dataclass(frozen=True)
+class DataFiles(Options):
+    """A user's own data."""
+
+    train_file: str = option("", "The examples to train on.")
+    dev_file: str = option("", "The examples to evaluate on.")
+    test_file: str = option("", "The examples to predict, with or without labels.")

@@ -1,0 +1,47 @@
+"""The names of classes, as found in users' files. Letter case and stray spaces do not matter."""
+
+import collections
+import re
+from collections.abc import Iterable, Sequence
+
+from xlnet_tf.data.columns import loosely
+from xlnet_tf.errors import unknown
+
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(?:[.,]0{1,2})?")  # pandas writes the class 1 as 1.0.
+
+
+class LabelSet:
+    """Labels in the order of their logits, each under one spelling."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._by_key = {_key(name): name for name in names}
+
+    @classmethod
+    def found_in(cls, written: Iterable[str]) -> "LabelSet":
+        """Sorts the labels, numbers by value, and takes the commonest spelling of each."""
+        counts = collections.Counter(map(_tidy, written))
+        names: dict[str, str] = {}
+        for name in sorted(counts, key=lambda name: (-counts[name], name)):
+            names.setdefault(_key(name), name)
+        return cls([names[key] for key in sorted(names, key=_sort_key)])
+
+    def spell(self, written: str) -> str:
+        """Returns the label that `written` means, or raises an error with the nearest one."""
+        if (key := _key(written)) not in self._by_key:
+            raise unknown("label", written.strip()[:80], self.names)
+        return self._by_key[key]
+
+
+def _tidy(label: str) -> str:
+    label = " ".join(label.split())
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
+
+
+def _key(label: str) -> str:
+    return loosely(_tidy(label))
+
+
+def _sort_key(key: str) -> tuple[bool, int, str]:
+    is_number = _WHOLE_NUMBER.fullmatch(key) is not None
+    return not is_number, int(key) if is_number else 0, key

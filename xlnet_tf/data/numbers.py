@@ -1,0 +1,60 @@
+"""A column of numbers, written with decimal points or with decimal commas."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.data.lines import error_at
+
+_LARGEST = float(np.finfo(np.float32).max)
+_SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")  # As in 1 234 and 1'234.
+
+
+def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?")
+
+
+_GROUPING = {".": ",", ",": "."}
+_PATTERNS = {mark: _pattern(mark, grouping) for mark, grouping in _GROUPING.items()}
+
+
+def read_numbers(
+    path: files.Path, cells: Sequence[tuple[int, Any]], decimal_mark: str | None = None
+) -> list[float]:
+    """Returns the value of each (line, cell), under the one mark that fits the whole column.
+
+    A column with no comma has decimal points. One that fits either mark, as `1,234` does, is
+    refused.
+    """
+    texts = [_SPACES.sub("", str(cell).strip()).replace("−", "-") for _, cell in cells]
+    with_comma = next((cell for cell in cells if "," in str(cell[1])), None)
+    marks = decimal_mark or (".," if with_comma else ".")
+    readings = [[_number(text, mark) for text in texts] for mark in marks]
+    if with_comma and sum(None not in reading for reading in readings) > 1:
+        line, cell = with_comma
+        raise error_at(
+            path,
+            line,
+            f"the comma in {cell!r} may mark decimals or thousands. "
+            "Pass --decimal_mark=, for the first, or --decimal_mark=. for the second.",
+        )
+    mark, best = min(zip(marks, readings, strict=True), key=lambda pair: pair[1].count(None))
+    numbers = []
+    for (line, cell), number in zip(cells, best, strict=True):
+        if number is None:
+            raise error_at(
+                path, line, f"{cell!r:.40} is not a finite number with the decimal mark {mark!r}."
+            )
+        numbers.append(number)
+    return numbers
+
+
+def _number(text: str, mark: str) -> float | None:
+    if not _PATTERNS[mark].fullmatch(text):
+        return None
+    number = float(text.replace(_GROUPING[mark], "").replace(mark, "."))
+    return number if abs(number) <= _LARGEST else None
