@@ -83,3 +83,33 @@ class DataFiles(Options):
     train_file: str = option("", "The examples to train on.")
     dev_file: str = option("", "The examples to evaluate on.")
     test_file: str = option("", "The examples to predict, with or without labels.")
+
+
+@dataclass(frozen=True)
+class TextColumns(Options):
+    """Where a table, or each JSON object, has an example's parts."""
+
+    text_column: str = option("text", "The column of the text, or of a ranking's query.")
+    text_pair_column: str = option("", "The column of a pair's second text, or of the candidate.")
+    label_column: str = option("label", "The column of the labels.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len({self.text_column, self.text_pair_column, self.label_column}) < 3:
+            raise XLNetError("--text_column, --text_pair_column and --label_column must differ.")
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return (self.text_column, *filter(None, [self.text_pair_column]))
+
+
+@dataclass(frozen=True)
+class RankingTableOptions(TableOptions):
+    """For tables of queries and candidates."""
+
+    query_id_column: str = option(
+        "", "The column of the queries' ids. By default, rows with the same text are one query."
+    )
+    candidate_id_column: str = option(
+        "", "The column of the candidates' ids. By default, they are numbered within each query."
+    )

@@ -1,0 +1,78 @@
+"""Tables of queries and candidates in, and TREC's run and qrels files out."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from xlnet_tf import files
+from xlnet_tf.config.tables import RankingTableOptions, TextColumns
+from xlnet_tf.data.examples import Candidate, Query
+from xlnet_tf.data.labelled import read_rows
+from xlnet_tf.data.lines import error_at
+from xlnet_tf.errors import XLNetError
+
+_RUN_NAME = "xlnet-tf"
+_GRADE = re.compile(r"([+-]?\d{1,6})(?:[.,]0{1,2})?")
+_GRADE_OF_WORD = {"false": 0, "true": 1}
+
+
+def read_queries(
+    path: files.Path,
+    columns: TextColumns,
+    options: RankingTableOptions | None = None,
+    need_labels: bool = True,
+) -> list[Query]:
+    """Groups a table's rows, one a candidate, by query. A query's rows need not be together."""
+    options = options or RankingTableOptions()
+    id_flags = {name: getattr(options, name) for name in ("query_id_column", "candidate_id_column")}
+    queries: dict[str, tuple[str, str, dict[str, Candidate]]] = {}
+    for line, cells in read_rows(path, columns, options, need_labels, others=id_flags):
+        try:
+            text = cells[columns.text_column]
+            given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
+            new = (given_id or str(len(queries) + 1), text, {})
+            query_id, first_text, candidates = queries.setdefault(given_id or text.strip(), new)
+            if text.split() != first_text.split():
+                raise XLNetError(f"the query {query_id} has another text further up.")
+            numbered = f"{query_id}-{len(candidates) + 1}"
+            candidate_id = _checked_id(cells.get(options.candidate_id_column, numbered))
+            if candidate_id in candidates:
+                raise XLNetError(f"the query {query_id} has the candidate {candidate_id} twice.")
+            grade = _grade(cells[columns.label_column]) if columns.label_column in cells else None
+        except XLNetError as error:
+            raise error_at(path, line, error) from None
+        candidates[candidate_id] = Candidate(candidate_id, cells[columns.text_pair_column], grade)
+    return [Query(key, text, list(found.values())) for key, text, found in queries.values()]
+
+
+def write_run(
+    path: files.Path, rankings: Iterable[tuple[str, Sequence[tuple[str, float]]]]
+) -> None:
+    """Writes, for each query's id, its candidates' ids and scores, which come best first."""
+    with files.writing_text(path) as text:
+        for query_id, ranking in rankings:
+            for rank, (candidate_id, score) in enumerate(ranking, 1):
+                text.write(f"{query_id} Q0 {candidate_id} {rank} {score!r} {_RUN_NAME}\n")
+
+
+def write_qrels(path: files.Path, queries: Iterable[Query]) -> None:
+    """Writes the relevance of each candidate that has one."""
+    with files.writing_text(path) as text:
+        for query in queries:
+            for candidate in query.candidates:
+                if candidate.relevance is not None:
+                    text.write(f"{query.id} 0 {candidate.id} {candidate.relevance}\n")
+
+
+def _checked_id(cell: str) -> str:
+    if len(cell.split()) != 1:
+        raise XLNetError(f"the id {cell!r:.40} is not one word, as TREC's files require.")
+    return cell.strip()
+
+
+def _grade(cell: object) -> int:
+    written = str(cell).strip().lower()
+    if written in _GRADE_OF_WORD:
+        return _GRADE_OF_WORD[written]
+    if not (whole := _GRADE.fullmatch(written)):
+        raise XLNetError(f"the relevance {cell!r:.40} is not a whole number. 0 is not relevant.")
+    return int(whole[1])
