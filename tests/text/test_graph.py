@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from xlnet_tf.text.cleaning import clean
 from xlnet_tf.text.graph import GraphTokenizer
 from xlnet_tf.text.graph_cleaning import GraphCleaner
+from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 MODES = {
@@ -36,12 +37,14 @@ def vocabulary(request, tiny_vocabulary):
 @functools.cache
 def tokenizers(vocabulary, mode):
     python = XLNetTokenizer.from_file(vocabulary, **MODES[mode])
-    return python, tf.function(GraphTokenizer(python).encode, input_signature=STRINGS)
+    graph = GraphTokenizer(python)
+    methods = graph.encode, graph.encode_with_offsets
+    return python, *(tf.function(m, input_signature=STRINGS, autograph=False) for m in methods)
 
 
 @pytest.mark.parametrize("mode", ["cased", "uncased", "keep_accents"])
 def test_ids_equal_the_originals(shared, mode):
-    _, encode = tokenizers(shared / "golden/release/spiece.model", mode)
+    _, encode, _ = tokenizers(shared / "golden/release/spiece.model", mode)
     rows = [json.loads(line) for line in (shared / "golden/tokens.jsonl").read_bytes().splitlines()]
     assert encode([row["text"] for row in rows]).to_list() == [row[mode] for row in rows]
 
@@ -49,11 +52,14 @@ def test_ids_equal_the_originals(shared, mode):
 @pytest.mark.parametrize("mode", MODES)
 @given(texts=TEXTS)
 @example(texts=["", "  ", "ΟΔΟΣ ΑΣ.Σ Σ aΣ'a", "a\x00B", "```'''", "a ", " b"])
-def test_ids_equal_the_python_tokenizers(vocabulary, mode, texts):
-    python, encode = tokenizers(vocabulary, mode)
+def test_ids_and_offsets_equal_the_python_tokenizers(vocabulary, mode, texts):
+    python, encode, with_offsets = tokenizers(vocabulary, mode)
     ids = encode(tf.constant(texts, tf.string))
     assert ids.dtype == tf.int32
     assert ids.to_list() == [python.encode(text) for text in texts]
+    found = [part.to_list() for part in with_offsets(tf.constant(texts, tf.string))]
+    for text, *row in zip(texts, *found, strict=True):
+        assert row == [list(part) for part in encode_with_offsets(python, text)]
 
 
 @pytest.mark.parametrize(("uncased", "keep_accents"), [(False, False), (True, False), (True, True)])
@@ -65,7 +71,7 @@ def test_every_character_is_cleaned_as_in_python(uncased, keep_accents):
 
 
 def test_invalid_utf8_reads_as_replacement_characters(tiny_vocabulary):
-    python, encode = tokenizers(tiny_vocabulary, "cased")
+    python, encode, _ = tokenizers(tiny_vocabulary, "cased")
     texts = [b"the \xff end", b"cut \xe4\xb8", b"whole"]
     expected = [python.encode(text.decode(errors="replace")) for text in texts]
     assert encode(texts).to_list() == expected

@@ -50,7 +50,7 @@ def _rename(draft: str, export_dir: files.Path) -> str:
 
 
 def _move_by_file(draft: str, export_dir: files.Path) -> str:
-    """A bucket cannot rename a folder. The graph goes last: no server loads a version without it."""
+    """A bucket cannot rename a folder. The graph goes last, since nothing loads without it."""
     version = _next_version(export_dir)
     try:
         for name in sorted(_files_under(draft), key=lambda name: name == GRAPH_FILE):

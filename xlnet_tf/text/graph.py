@@ -1,10 +1,23 @@
 """The tokenizer in TensorFlow ops, for `tf.data` pipelines and for exports."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 import tensorflow as tf
 import tensorflow_text
 
 from xlnet_tf.text.graph_cleaning import GraphCleaner
+from xlnet_tf.text.offsets import characters_after_parts
+from xlnet_tf.text.symbols import WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+
+class GraphPieces(NamedTuple):
+    """`offsets.Pieces` for a batch: three int32 tensors [B, None]."""
+
+    ids: tf.RaggedTensor
+    starts: tf.RaggedTensor
+    ends: tf.RaggedTensor
 
 
 class GraphTokenizer(tf.Module):
@@ -14,14 +27,57 @@ class GraphTokenizer(tf.Module):
         super().__init__(name="tokenizer")
         self._clean = GraphCleaner(tokenizer.uncased, tokenizer.keep_accents)
         self._sentencepiece = tensorflow_text.SentencepieceTokenizer(tokenizer.vocabulary)
-        splits = tokenizer.comma_splits
-        parts = [splits.get(whole, [whole]) for whole in range(tokenizer.vocabulary_size)]
-        self._parts = tf.RaggedTensor.from_row_lengths(
-            tf.constant([part for row in parts for part in row]),
-            tf.constant([len(row) for row in parts], tf.int64),
+        self._marker_id = tokenizer.processor.piece_to_id(WORD_MARKER)
+        splits, ids = tokenizer.comma_splits, range(tokenizer.vocabulary_size)
+        # By id: the parts that a piece like `1994,` is split into. Any other is its own only part.
+        self._parts = _ragged(splits.get(whole, [whole]) for whole in ids)
+        self._characters_after_parts = _ragged(
+            characters_after_parts(tokenizer, whole) if whole in splits else [0] for whole in ids
         )
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Returns int32 ids [B, None], without special tokens, for strings [B]."""
-        wholes = self._sentencepiece.tokenize(self._clean(text).text)
+        return self._split_commas(self._sentencepiece.tokenize(self._clean(text).text))
+
+    def encode_with_offsets(self, text: tf.Tensor) -> GraphPieces:
+        """Returns the ids with their offsets in the raw text, by `offsets.Pieces`' rules."""
+        cleaned, origins = self._clean(text)
+        wholes, first_bytes, end_bytes = self._sentencepiece.tokenize_with_offsets(cleaned)
+        ids = self._split_commas(wholes)
+
+        # From here on, places count through all rows, each with one character added for its end.
+        closed = cleaned + "."
+        joined = tf.strings.reduce_join(closed)
+        characters, character_bytes = tf.strings.unicode_decode_with_offsets(joined, "UTF-8")
+        row_bytes = tf.cumsum(tf.cast(tf.strings.length(closed), tf.int64), exclusive=True)
+        after = tf.gather(self._characters_after_parts, wholes.values)
+
+        def place_by_part(in_row: tf.RaggedTensor) -> tf.Tensor:
+            in_all = tf.cast(in_row.values, tf.int64) + tf.gather(row_bytes, wholes.value_rowids())
+            return tf.gather(tf.searchsorted(character_bytes, in_all), after.value_rowids())
+
+        whole_starts = place_by_part(first_bytes)
+        ends = tf.maximum(place_by_part(end_bytes) - after.values, whole_starts)
+        starts = tf.maximum(tf.pad(ends, [[1, 0]])[:-1], whole_starts)
+        non_spaces = tf.cast(tf.where(characters != ord(" "))[:, 0], tf.int32)
+        starts = tf.minimum(tf.gather(non_spaces, tf.searchsorted(non_spaces, starts)), ends)
+        ends = tf.where(ids.values == self._marker_id, ends, tf.maximum(ends, starts + 1))
+        raw_offsets = _in_raw_text(origins.values, starts, ends)
+        return GraphPieces(ids, *map(ids.with_values, raw_offsets))
+
+    def _split_commas(self, wholes: tf.RaggedTensor) -> tf.RaggedTensor:
         return wholes.with_values(tf.gather(self._parts, wholes.values)).merge_dims(1, 2)
+
+
+def _in_raw_text(origins: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple:
+    raw_starts = tf.gather(origins, starts)
+    last_characters = tf.gather(origins, tf.maximum(ends - 1, 0))
+    raw_ends = tf.maximum(tf.gather(origins, ends), last_characters + 1)
+    return raw_starts, tf.where(ends > starts, raw_ends, raw_starts)
+
+
+def _ragged(rows: Iterable[list[int]]) -> tf.RaggedTensor:
+    """Like `tf.ragged.constant`, which takes a second for a vocabulary."""
+    listed = list(rows)
+    lengths = tf.constant([len(row) for row in listed], tf.int64)
+    return tf.RaggedTensor.from_row_lengths([value for row in listed for value in row], lengths)

@@ -26,7 +26,7 @@ class Cleaned(NamedTuple):
     text: tf.Tensor
     """[B] strings."""
     origins: tf.RaggedTensor
-    """[B, None]: for each character, the index of the raw one that it came from."""
+    """[B, None]: each character's place in the raw text, and last the end of its last word."""
 
 
 def valid_utf8(text: tf.Tensor) -> tf.Tensor:
@@ -53,14 +53,16 @@ class GraphCleaner:
         is_extra_space = (raw.values == _SPACE) & ((previous == _SPACE) | (places == 0))
         characters, counts = self._replace(raw.values, is_extra_space)
 
-        splits = tf.gather(tf.pad(tf.cumsum(counts), [[1, 0]]), raw.row_splits)
+        bounds = tf.pad(tf.cumsum(counts), [[1, 0]])
+        splits = tf.gather(bounds, raw.row_splits)
         by_row = functools.partial(tf.RaggedTensor.from_row_splits, validate=False)
         cleaned = tf.strings.unicode_encode(by_row(characters, splits), "UTF-8")
         if self._uncased:
             cleaned = tf.strings.regex_replace(cleaned, _final_sigma(), r"\1ς\2")
             cleaned = tf.strings.regex_replace(cleaned, _SIGMA, _SIGMA.lower())
-        sources = tf.ragged.row_splits_to_segment_ids(tf.pad(tf.cumsum(counts), [[1, 0]]))
-        return Cleaned(cleaned, by_row(tf.cast(tf.gather(places, sources), tf.int32), splits))
+        origins = by_row(tf.gather(places, tf.ragged.row_splits_to_segment_ids(bounds)), splits)
+        origins = tf.concat([origins, raw.row_lengths()[:, None]], axis=1)
+        return Cleaned(cleaned, tf.cast(origins, tf.int32))
 
     def _replace(self, raw: tf.Tensor, is_dropped: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the characters that replace `raw` [n], and how many each of those became."""
