@@ -1,0 +1,49 @@
+"""The head that turns the query stream into a distribution over the vocabulary."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.headed import HeadedModel
+
+
+class _TiedOutput(ScopedLayer):
+    """A dense layer that has only its bias: the matrix is the embedding table."""
+
+    def __init__(self, scope: Scope, n_token: int) -> None:
+        super().__init__(scope)
+        self.bias = self.weight("bias", (n_token,), "zeros")
+
+    def call(self, states: Tensor, table: Tensor) -> Tensor:
+        scores = ops.einsum("bpd,vd->bpv", self.cast(states), self.cast(table))
+        return ops.cast(scores, "float32") + self.bias
+
+
+@keras.saving.register_keras_serializable("xlnet_tf")
+class XLNetLanguageModel(HeadedModel):
+    """Takes the backbone's inputs, and adds float32 `logits` [B, P, V] to its outputs.
+
+    >>> model = XLNetLanguageModel(XLNetBackbone.from_checkpoint(path))
+    >>> model({"token_ids": ids, "target_positions": positions})["logits"]
+
+    Args:
+        backbone: The model below the head. It must have a query stream.
+    """
+
+    def __init__(self, backbone: XLNetBackbone, **kwargs: Any) -> None:
+        super().__init__(backbone, {}, **kwargs)
+        self.output_layer = _TiedOutput(backbone.scope / "model/lm_loss", backbone.config.n_token)
+
+    def call(
+        self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        outputs = self.backbone(inputs, seed=self.backbone.dropout_seed(seed, training))
+        return {**outputs, "logits": self.logits(outputs["query"])}
+
+    def logits(self, query: Tensor) -> Tensor:
+        """[B, P, D] to [B, P, V]."""
+        return self.output_layer(query, ops.convert_to_tensor(self.backbone.embeddings.table))
