@@ -1,4 +1,4 @@
-"""The one exception that this package raises for problems that a user can fix."""
+"""What this package raises: one error for all that a user can fix, and a request to stop."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,6 +8,14 @@ _MOST_CHOICES_SHOWN = 20
 
 class XLNetError(ValueError):
     """Bad input. The message says what is wrong and what to do; commands show no traceback."""
+
+
+class Stopped(BaseException):
+    """A signal asked the job to stop, and it has saved its work."""
+
+    def __init__(self, message: str, exit_status: int) -> None:
+        super().__init__(message)
+        self.exit_status = exit_status
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:

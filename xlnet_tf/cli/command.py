@@ -11,7 +11,7 @@ from absl import flags as absl_flags
 from xlnet_tf.cli import environment, flags
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import Stopped, XLNetError
 
 _log = logging.getLogger(__name__)
 
@@ -55,6 +55,9 @@ class Command:
                 raise
             print(f"Error: {error}", file=sys.stderr)
             return 1
+        except Stopped as stopped:
+            print(stopped, file=sys.stderr)
+            return stopped.exit_status
         except KeyboardInterrupt:
             print("Interrupted.", file=sys.stderr)
             return _INTERRUPTED

@@ -1,0 +1,51 @@
+"""Where a job runs, and in what precision."""
+
+from dataclasses import dataclass
+
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
+
+IGNORED_DEVICE_FLAGS = {
+    "master": (None, "name a TPU with --tpu, and other machines in TF_CONFIG"),
+    "tpu_job_name": (None, "TensorFlow finds the TPU's job itself"),
+}
+
+
+@dataclass(frozen=True)
+class DeviceOptions(Options):
+    num_core_per_host: int | None = option(
+        None,
+        "Devices on each machine; by default, those that are there. In training, missing ones "
+        "are made up by accumulating gradients.",
+        minimum=1,
+    )
+    num_hosts: int = option(1, "Number of machines, if more than TF_CONFIG names.", minimum=1)
+    cpu_devices: int = option(0, "Run on the CPU, split into this many replicas.", minimum=0)
+    use_tpu: bool = option(False, "Run on a TPU.")
+    tpu: str | None = option(None, "The TPU's name or address; by default, this TPU VM's own.")
+    tpu_zone: str | None = option(None, "The zone of the TPU that --tpu names.")
+    gcp_project: str | None = option(None, "The project of the TPU that --tpu names.")
+    use_bfloat16: bool = option(False, "Compute in bfloat16. Weights stay float32.")
+    use_float16: bool = option(False, "Compute in float16, with loss scaling.")
+    use_xla: bool | None = option(
+        None, "Compile steps with XLA. By default, only long jobs on a GPU, and all on a TPU."
+    )
+    pad_to_max_length: bool = option(
+        False, "Compute on rows padded to max_seq_length, as the 2019 code did. Only slower."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.use_bfloat16 and self.use_float16:
+            raise XLNetError("Give --use_bfloat16 or --use_float16, not both.")
+        if self.use_tpu and self.cpu_devices:
+            raise XLNetError("Give --use_tpu or --cpu_devices, not both.")
+        if self.use_tpu and self.use_float16:
+            raise XLNetError("A TPU has no float16. Give --use_bfloat16 instead.")
+
+    @property
+    def dtype(self) -> str:
+        """The name of the Keras dtype policy."""
+        if self.use_bfloat16:
+            return "mixed_bfloat16"
+        return "mixed_float16" if self.use_float16 else "float32"

@@ -1,0 +1,81 @@
+"""Training rows in a TFRecord file, under a name made from all that made them.
+
+The first record is JSON. Each other is a `tf.Example` with the columns of a `RowTable`.
+"""
+
+import dataclasses
+import hashlib
+import io
+import json
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf import files
+from xlnet_tf.data.rows import Column, RowTable
+
+_log = logging.getLogger(__name__)
+
+FEATURES_FORMAT = 1
+"""Part of every cache's name. Raise it when any task encodes an example differently."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Features:
+    tables: Sequence[RowTable]
+    notes: Mapping[str, int]
+    """What was truncated, mended or left out in making them, counted by description."""
+
+
+def cache_path(folder: files.Path, name: str, ingredients: Iterable[object]) -> str:
+    """Returns a path that changes whenever the `repr` of any of `ingredients` does."""
+    digest = hashlib.sha256()
+    for ingredient in ingredients:
+        digest.update(repr(ingredient).encode() + b"\0")
+    return files.join(folder, f"{name}.v{FEATURES_FORMAT}.{digest.hexdigest()[:20]}.tfrecord")
+
+
+def write(path: str, features: Features) -> None:
+    header = {"format_version": FEATURES_FORMAT, "tables": len(features.tables)}
+    with files.staged(path) as temporary, tf.io.TFRecordWriter(temporary) as writer:
+        writer.write(json.dumps(header | {"notes": features.notes}))
+        for table in features.tables:
+            writer.write(_serialize(table))
+
+
+def read(path: str) -> Features | None:
+    """Returns what `write` wrote; None if there is no such file, or if it is damaged."""
+    if not files.exists(path):
+        return None
+    try:
+        records = tf.data.TFRecordDataset(path).as_numpy_iterator()
+        header = json.loads(next(records))
+        tables = [_parse(record) for record in records]
+        if len(tables) == header["tables"]:
+            return Features(tables, header["notes"])
+    except (tf.errors.DataLossError, StopIteration):
+        pass
+    _log.warning("%s is damaged, so the features are made again.", path)
+    return None
+
+
+def _serialize(table: RowTable) -> bytes:
+    example = tf.train.Example()
+    for name, column in table.columns.items():
+        for array in (column.values, column.shapes):
+            npy = io.BytesIO()
+            np.save(npy, array, allow_pickle=False)
+            example.features.feature[name].bytes_list.value.append(npy.getvalue())
+    return example.SerializeToString()
+
+
+def _parse(record: bytes) -> RowTable:
+    features = tf.train.Example.FromString(record).features.feature
+    return RowTable(
+        {
+            name: Column(*(np.load(io.BytesIO(npy)) for npy in features[name].bytes_list.value))
+            for name in sorted(features)
+        }
+    )

@@ -1,0 +1,119 @@
+"""Rows of features: kept unpadded, and padded only when they meet in a batch."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+Row = dict[str, np.ndarray]
+"""The features of one input: int32, float32 or bool."""
+Batch = dict[str, np.ndarray]
+"""Rows stacked along a new first axis."""
+Axes = Mapping[str, str]
+"""A letter for each axis of each feature of a row. T is the tokens; a scalar has ""."""
+
+_SMALLEST_BUCKET = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Padding:
+    """How long each axis of a batch is: by default, as long as in its longest row."""
+
+    axes: Axes
+    max_length: int
+    bucketed: bool = False
+    """Rounds T up to one of a few lengths, so that few shapes are compiled."""
+    at_least: Mapping[str, int] = dataclasses.field(default_factory=dict)
+
+    def collate(self, rows: Sequence[Row]) -> Batch:
+        """Stacks rows, with zeros after the end of each axis."""
+        sizes = longest(rows, self.axes, self.at_least)
+        if self.bucketed:
+            sizes["T"] = max(sizes["T"], min(bucket(sizes["T"]), self.max_length))
+        batch = {}
+        for name, first in rows[0].items():
+            shape = [sizes[axis] for axis in self.axes[name]]
+            batch[name] = np.zeros((len(rows), *shape), first.dtype)
+            for index, row in enumerate(rows):
+                batch[name][(index, *map(slice, row[name].shape))] = row[name]
+        return batch
+
+
+def longest(rows: Iterable[Row], axes: Axes, at_least: Mapping[str, int]) -> dict[str, int]:
+    """Returns the greatest size that any of `rows` has along each axis."""
+    sizes = dict(at_least)
+    for name, shape in {(name, value.shape) for row in rows for name, value in row.items()}:
+        for axis, size in zip(axes[name], shape, strict=True):
+            sizes[axis] = max(sizes.get(axis, 1), size)
+    return sizes
+
+
+def bucket(length: int) -> int:
+    """Returns the first of 32, 64, 128, 192, 256, 384, 512, 768... that holds `length`."""
+    power = max(_SMALLEST_BUCKET, 1 << (length - 1).bit_length())
+    between = power * 3 // 4
+    return between if power > 128 and length <= between else power
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """One feature of many rows, end to end."""
+
+    values: np.ndarray
+    shapes: np.ndarray
+    """[rows, rank]."""
+
+
+class RowTable(Sequence[Row]):
+    """Many rows in a few arrays, which take a fraction of the memory of a list of rows."""
+
+    def __init__(self, columns: Mapping[str, Column]) -> None:
+        self.columns = columns
+        self._starts = {
+            name: np.concatenate([[0], np.cumsum(np.prod(column.shapes, 1, np.int64))])
+            for name, column in columns.items()
+        }
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> "RowTable":
+        return cls(
+            {
+                name: Column(
+                    np.concatenate([row[name].ravel() for row in rows]),
+                    np.array([row[name].shape for row in rows], np.int32),
+                )
+                for name in rows[0]
+            }
+        )
+
+    @classmethod
+    def join(cls, tables: Sequence["RowTable"]) -> "RowTable":
+        return cls(
+            {
+                name: Column(
+                    np.concatenate([table.columns[name].values for table in tables]),
+                    np.concatenate([table.columns[name].shapes for table in tables]),
+                )
+                for name in tables[0].columns
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(next(iter(self._starts.values()))) - 1
+
+    def __getitem__(self, index: int) -> Row:  # type: ignore[override]
+        index = range(len(self))[index]
+        return {
+            name: column.values[slice(*self._starts[name][index : index + 2])].reshape(
+                column.shapes[index]
+            )
+            for name, column in self.columns.items()
+        }
+
+
+def in_tables(rows: Iterable[Row], rows_a_table: int = 2048) -> list[RowTable]:
+    """Packs rows as they come, so that no long list of them is ever held."""
+    stream = iter(rows)
+    chunks = iter(lambda: list(itertools.islice(stream, rows_a_table)), [])
+    return [RowTable.of(chunk) for chunk in chunks]

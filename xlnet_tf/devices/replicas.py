@@ -1,0 +1,141 @@
+"""The devices of a job, behind one small interface whatever the strategy."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.errors import XLNetError
+
+_STEPS_THAT_REPAY_XLA = 2000
+_LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+
+
+class Replicas:
+    """The copies of a model, one a device. A worker is a process, and holds one or more.
+
+    Args:
+        strategy: Whose replicas these are.
+        kind: CPU, GPU or TPU.
+        options: Precision, and what to compile.
+    """
+
+    def __init__(self, strategy: tf.distribute.Strategy, kind: str, options: DeviceOptions):
+        self.strategy = strategy
+        self.kind = kind
+        self.options = options
+        self.count: int = strategy.num_replicas_in_sync
+        ids = strategy.experimental_distribute_values_from_function(
+            lambda context: context.replica_id_in_sync_group
+        )
+        local = [int(i) for i in strategy.experimental_local_results(ids)]
+        self.local = range(local[0], local[-1] + 1)
+        """The numbers of this worker's replicas."""
+        self.workers = self.count // len(self.local)
+        self.is_chief = self.local.start == 0
+        """Whether this worker is the one that writes files."""
+        self._gather = self.compile(lambda values: values, gather=True)
+
+    def __str__(self) -> str:
+        devices = f"{self.count} {self.kind} device{'s' * (self.count > 1)}"
+        if self.kind == "GPU":
+            details = map(
+                tf.config.experimental.get_device_details, tf.config.get_visible_devices()
+            )
+            devices += f" ({', '.join({d['device_name'] for d in details if 'device_name' in d})})"
+        workers = f" of {self.workers} workers" if self.workers > 1 else ""
+        return f"{devices}{workers}, in {self.options.dtype.replace('_', ' ')}"
+
+    @property
+    def static_shapes(self) -> bool:
+        """Whether every batch of a job must have the same shape."""
+        return self.kind == "TPU"
+
+    def uses_xla(self, steps: int) -> bool:
+        """Whether a job of this many steps is compiled. On a CPU, skipping padding gains more."""
+        if self.options.use_xla is not None and self.kind != "TPU":
+            return self.options.use_xla
+        return self.kind == "TPU" or (self.kind == "GPU" and steps >= _STEPS_THAT_REPAY_XLA)
+
+    def backbone_options(self) -> dict[str, Any]:
+        """Returns the options of a backbone that suits these devices."""
+        options = self.options
+        skip = self.kind == "CPU" and not (options.use_xla or options.pad_to_max_length)
+        return {"dtype": options.dtype, "skip_padding": skip}
+
+    def scope(self) -> contextlib.AbstractContextManager:
+        """Variables made in this scope have a copy on every replica."""
+        return (
+            self.strategy.scope()
+            if tf.distribute.get_strategy() is not self.strategy
+            else (contextlib.nullcontext())
+        )
+
+    def compile(self, step: Callable, gather: bool = False) -> Callable[[Sequence[Any]], Any]:
+        """Returns a function that runs `step` on every replica, as one graph.
+
+        It takes a list with `step`'s argument, a nest of arrays, for each of this worker's
+        replicas. It returns a list of their results; or, with `gather`, the results of all
+        workers' replicas joined along the first axis.
+
+        Off the TPU one trace serves all shapes. That saves time, and it keeps workers in step:
+        their collective operations pair up only if all have traced the same graphs.
+        """
+        strategy, traces = self.strategy, {}
+
+        def run_everywhere(arguments: Sequence[Any]) -> Any:
+            results = strategy.run(step, (self._distribute(arguments),))
+            if gather:
+                return tf.nest.map_structure(lambda value: strategy.gather(value, 0), results)
+            return list(strategy.experimental_local_results(results))
+
+        def run(arguments: Sequence[Any]) -> Any:
+            specs = tf.nest.map_structure(self._spec, list(arguments))
+            key = tuple(tf.nest.flatten(specs)), str(tf.nest.map_structure(lambda _: 0, specs))
+            with _plain_device_errors():
+                if key not in traces:
+                    function = tf.function(run_everywhere, autograph=False)
+                    traces[key] = function.get_concrete_function(specs)
+                return traces[key](tf.nest.map_structure(tf.convert_to_tensor, list(arguments)))
+
+        return run
+
+    def gather(self, values: Sequence[Any]) -> np.ndarray:
+        """Joins an array from each replica of each worker, along the first axis."""
+        return np.concatenate(values) if self.workers == 1 else self._gather(values).numpy()
+
+    def from_all(self, number: int) -> list[int]:
+        """Returns the `number` of each replica's worker, once all of them have called this."""
+        return self.gather([np.array([number], np.int32)] * len(self.local)).tolist()
+
+    def _spec(self, array: Any) -> tf.TensorSpec:
+        shape = array.shape if self.static_shapes else [None] * len(array.shape)
+        return tf.TensorSpec(shape, array.dtype)
+
+    def _distribute(self, arguments: Sequence[Any]) -> Any:
+        def spread(*values: tf.Tensor) -> Any:
+            return self.strategy.experimental_distribute_values_from_function(
+                lambda context: values[context.replica_id_in_sync_group - self.local.start]
+            )
+
+        return tf.nest.map_structure(spread, *arguments) if self.count > 1 else arguments[0]
+
+
+@contextlib.contextmanager
+def _plain_device_errors() -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.ResourceExhaustedError:
+        raise XLNetError(
+            "The device ran out of memory. In training, --gradient_accumulation_steps=4 or --remat "
+            "give the same result in less; --use_bfloat16, a lower --max_seq_length, and a lower "
+            "--eval_batch_size or --predict_batch_size help too."
+        ) from None
+    except _LOST_WORKER as error:
+        reason = error.message.strip().splitlines()[-1]
+        raise XLNetError(
+            f"Lost another worker or a device ({reason}). Start the job again to resume."
+        ) from None

@@ -1,0 +1,83 @@
+"""From options and `TF_CONFIG` to a `tf.distribute` strategy."""
+
+import functools
+import logging
+import os
+
+import tensorflow as tf
+
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+
+def connect(options: DeviceOptions) -> Replicas:
+    """Sets up the devices. Call it before anything makes a tensor, as TensorFlow requires."""
+    if options.use_tpu:
+        strategy, kind = _tpu(options.tpu, options.tpu_zone, options.gcp_project), "TPU"
+    else:
+        kind = "CPU" if options.cpu_devices or not tf.config.get_visible_devices("GPU") else "GPU"
+        if options.cpu_devices > 1:
+            _split_cpu(options.cpu_devices)
+        strategy = _workers() if _names_several_workers() else _local(kind, options)
+    replicas = Replicas(strategy, kind, options)
+    _log.info("Running on %s.", replicas)
+    return replicas
+
+
+def _local(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
+    present = len(tf.config.list_logical_devices("GPU")) if kind == "GPU" else options.cpu_devices
+    count = min(present, options.num_core_per_host or present)
+    if count > 1:
+        return tf.distribute.MirroredStrategy([f"/{kind}:{i}" for i in range(count)])
+    if kind == "CPU" and tf.config.get_visible_devices("GPU"):
+        return tf.distribute.OneDeviceStrategy("/CPU:0")
+    return tf.distribute.get_strategy()
+
+
+def _split_cpu(count: int) -> None:
+    [cpu] = tf.config.list_physical_devices("CPU")
+    if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
+        try:
+            parts = [tf.config.LogicalDeviceConfiguration()] * count
+            tf.config.set_logical_device_configuration(cpu, parts)
+        except RuntimeError:
+            raise XLNetError(
+                f"cpu_devices={count} comes too late: TensorFlow has already set up its devices."
+            ) from None
+
+
+def _names_several_workers() -> bool:
+    if not os.environ.get("TF_CONFIG"):
+        return False
+    try:
+        cluster = tf.distribute.cluster_resolver.TFConfigClusterResolver().cluster_spec().as_dict()
+    except (ValueError, TypeError, AttributeError) as error:
+        raise XLNetError(f"TF_CONFIG is not a cluster's description: {error}") from None
+    return len(cluster.get("chief", [])) + len(cluster.get("worker", [])) > 1
+
+
+@functools.cache  # A process can join a cluster only once.
+def _workers() -> tf.distribute.Strategy:
+    _log.info("Waiting for the other workers in TF_CONFIG.")
+    try:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    except ValueError as error:
+        raise XLNetError(f"Cannot join the cluster in TF_CONFIG: {error}") from None
+
+
+@functools.cache  # Initialising a TPU again would wipe its variables.
+def _tpu(name: str | None, zone: str | None, project: str | None) -> tf.distribute.Strategy:
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or "local", zone, project)
+        if name not in (None, "", "local"):
+            tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+        return tf.distribute.TPUStrategy(resolver)
+    except (tf.errors.OpError, ValueError, RuntimeError, ImportError) as error:
+        raise XLNetError(
+            f"Cannot start the TPU: {str(error).strip().splitlines()[0]} "
+            "It needs the TPU build of TensorFlow, tensorflow-tpu: see docs/gpus-and-tpus.md."
+        ) from None

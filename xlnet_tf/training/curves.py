@@ -1,0 +1,24 @@
+"""What TensorBoard shows of a run."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+
+import tensorflow as tf
+
+
+@contextlib.contextmanager
+def summaries(folder: str) -> Iterator[tf.summary.SummaryWriter]:
+    """Opens an event file in `folder`, into which `tf.summary` writes while the block runs."""
+    with tf.device("CPU:0"):
+        writer = tf.summary.create_file_writer(folder)
+    try:
+        with writer.as_default():
+            yield writer
+    finally:
+        writer.close()
+
+
+def plot(values: Mapping[str, float], step: int) -> None:
+    """Adds a point to each curve. Outside `summaries` it does nothing."""
+    for name, value in values.items():
+        tf.summary.scalar(name, value, step)

@@ -1,0 +1,175 @@
+"""The plain loop around the compiled step: resuming, logging, saving, evaluating and stopping."""
+
+import contextlib
+import dataclasses
+import logging
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.weights import restore
+from xlnet_tf.config.training import LoopOptions
+from xlnet_tf.data.rows import Batch
+from xlnet_tf.errors import Stopped, XLNetError
+from xlnet_tf.metrics.comparison import describe, score_of
+from xlnet_tf.progress import progress_bar
+from xlnet_tf.training import curves, lock
+from xlnet_tf.training.optimizer import learning_rate
+from xlnet_tf.training.run_folder import Description, RunFolder
+from xlnet_tf.training.signals import StopRequest
+from xlnet_tf.training.trainer import StepResult, Trainer
+
+_log = logging.getLogger(__name__)
+
+_POINTS_A_CURVE = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Validation:
+    """Held-out scores during training."""
+
+    scores: Callable[[int], Mapping[str, float]]
+    """Scores the weights as they are at the given step. All workers call it together."""
+    metric: str
+    """The key by which the best checkpoint is chosen."""
+
+
+@dataclasses.dataclass
+class TrainingLoop:
+    """Takes a trainer from where its folder left off, or from `initial`, to its last step."""
+
+    trainer: Trainer
+    folder: RunFolder
+    description: Description
+    options: LoopOptions
+    initial: Checkpoint | None = None
+    validation: Validation | None = None
+
+    def run(self, stored_options: Mapping[str, Any]) -> None:
+        """Trains. `stored_options` go into the folder, for a later run to resume with."""
+        replicas = self.trainer.replicas
+        with contextlib.ExitStack() as stack:
+            if replicas.is_chief:
+                stack.enter_context(lock.holding(self.folder.path))
+            self._start()
+            if replicas.is_chief:
+                self.folder.begin(self.description, stored_options, self.initial)
+                stack.enter_context(curves.summaries(self.folder.path))
+            self._stop = stack.enter_context(StopRequest())
+            self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
+            if self.trainer.step and self._is_due(self.options.eval_steps):
+                self._validate()  # The run may have stopped between this step's save and scores.
+            self._train()
+        replicas.from_all(0)  # No worker reads the folder before the chief has finished it.
+
+    def _start(self) -> None:
+        trainer = self.trainer
+        if newest := self.folder.newest():
+            trainer.restore(newest)
+            _log.info("Resuming from %s.", newest.prefix)
+        elif self.initial:
+            new = restore(trainer.objective.weights, self.initial, allow_new_head=True)
+            _log.info("Starting from %s.", self.initial.prefix)
+            if new:
+                _log.info("New weights, which it does not have: %s.", ", ".join(new))
+        if len(set(trainer.replicas.from_all(trainer.step))) > 1:
+            raise XLNetError("The workers found different checkpoints: --model_dir must be shared.")
+        _log.info("Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan)
+
+    def _train(self) -> None:
+        trainer, options = self.trainer, self.options
+        losses, logged_at = [], time.monotonic()
+        with progress_bar("Training", total=self._last_step, initial=trainer.step) as bar:
+            for batch in self._batches():
+                result = self._step(batch)
+                losses.append(result.loss)
+                bar.set_postfix(loss=result.loss, refresh=False)
+                bar.update()
+                if self._is_due(options.iterations):
+                    seconds = (time.monotonic() - logged_at) / len(losses)
+                    means = {"loss": statistics.fmean(losses), "seconds_a_step": seconds}
+                    _log.info("step %d | %s", trainer.step, describe(self._point(result) | means))
+                    losses, logged_at = [], time.monotonic()
+                if self._is_due(min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)):
+                    curves.plot(self._point(result), trainer.step)
+                self._save_and_validate(*(result.votes > 0))
+
+    def _step(self, batch: Batch) -> StepResult:
+        def votes() -> tuple[bool, bool]:
+            overdue = time.monotonic() - self._saved_at >= self.options.save_secs
+            return bool(self._stop.signal_number), overdue
+
+        def give_up_if_asked() -> None:
+            # A step of many parts can take minutes. Several workers can agree only at its end.
+            if self._stop.signal_number and self.trainer.replicas.workers == 1:
+                raise self._stop.error()
+
+        try:
+            result = self.trainer.train_step(batch, votes, give_up_if_asked)
+        except Stopped:
+            self._save(interim=True)
+            raise
+        return result._replace(votes=result.votes + votes()) if self._alone else result
+
+    def _save_and_validate(self, stop: bool, overdue: bool) -> None:
+        validate = self._is_due(self.options.eval_steps) and self.validation is not None
+        scheduled = self._is_due(self.options.save_steps) or self.trainer.step == self._last_step
+        if scheduled or validate or stop or overdue:
+            self._save(interim=not scheduled)
+        if stop:
+            self.trainer.replicas.from_all(0)  # The others wait until the chief has saved.
+            raise self._stop.error()
+        if validate:
+            self._validate()
+
+    def _save(self, interim: bool) -> None:
+        if self.trainer.step != self._saved_step:
+            state = self.trainer.state()
+            if self.trainer.replicas.is_chief:
+                self.folder.save(state, interim, self.options.max_save)
+        self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
+
+    def _validate(self) -> None:
+        if self.validation is None:
+            return
+        step, metric = self.trainer.step, self.validation.metric
+        with self._stop.all_saved():
+            scores = self.validation.scores(step)
+        _log.info("step %d | %s", step, describe(scores))
+        curves.plot(scores, step)
+        score, state = score_of(scores, metric), self.trainer.state()
+        if self.trainer.replicas.is_chief:
+            self.folder.keep_if_best(state, self.description, metric, score)
+
+    def _batches(self) -> Iterator[Batch]:
+        """Yields each step's batch, and makes the next while the devices work."""
+        trainer = self.trainer
+        with ThreadPoolExecutor(1) as pool:
+            ahead = None
+            for step in range(trainer.step, self._last_step):
+                batch = pool.submit(trainer.objective.batches, step, trainer.share)
+                if ahead:
+                    yield ahead.result()
+                ahead = batch
+            if ahead:
+                yield ahead.result()
+
+    def _point(self, result: StepResult) -> dict[str, float]:
+        rate = learning_rate(self.trainer.optimizer.options, self.trainer.step - 1)
+        return {"loss": result.loss, "learning_rate": rate, "gradient_norm": result.gradient_norm}
+
+    def _is_due(self, interval: int | None) -> bool:
+        """Whether something done every `interval` steps, and at the end, is due now."""
+        step = self.trainer.step
+        return bool(interval and (step % interval == 0 or step == self._last_step))
+
+    @property
+    def _alone(self) -> bool:
+        return self.trainer.replicas.workers == 1
+
+    @property
+    def _last_step(self) -> int:
+        return self.trainer.optimizer.options.train_steps

@@ -1,0 +1,145 @@
+"""The folder of a training run: its options, its checkpoints and its best model."""
+
+import dataclasses
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, TRAINING_STATE, Checkpoint, is_weight
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.metrics.comparison import is_better
+
+_log = logging.getLogger(__name__)
+
+RUN_FILE = "run.json"
+RUN_FORMAT = 1
+BEST_FOLDER = "best"
+
+_INTERIM = TRAINING_STATE + "interim"
+_SCORE = TRAINING_STATE + "score/"
+_UNFINISHED = re.compile(r"model\.ckpt-\d+\..*\.tempstate\d+|\..*\.[0-9a-f]{8}\.partial")
+
+
+@dataclasses.dataclass(frozen=True)
+class Description:
+    """What makes a folder of checkpoints a model."""
+
+    config: ModelConfig
+    vocabulary: bytes | None
+    task: folder.StoredTask | None
+
+    def write(self, path: str) -> None:
+        folder.write_description(path, self.config, self.vocabulary, self.task)
+
+
+class RunFolder:
+    """A `model_dir`. Only the chief calls the methods that write."""
+
+    def __init__(self, path: files.Path) -> None:
+        self.path = os.fspath(path)
+
+    def newest(self) -> Checkpoint | None:
+        return next(reversed(folder.list_checkpoints(self.path)), None)
+
+    def stored_options(self) -> dict[str, Any]:
+        """Returns the options of the run to resume; none if there is none, or it is not ours."""
+        path = files.join(self.path, RUN_FILE)
+        if self.newest() is None or not files.exists(path):
+            return {}
+        options = folder.read_versioned(path, RUN_FORMAT).get("options")
+        if not isinstance(options, dict) or not isinstance(options.get("global_batch_size"), int):
+            raise XLNetError(f'{path} is damaged: it needs "options" with a global_batch_size.')
+        return options
+
+    def check_can_hold(self, description: Description, initial: Checkpoint | None) -> None:
+        """Refuses a folder that holds a release, or a run of another task or model."""
+        if (newest := self.newest()) is None:
+            return
+        if difference := self._difference(newest, description, initial):
+            raise XLNetError(f"{self.path} holds {difference}. Train into another --model_dir.")
+
+    def begin(
+        self, description: Description, options: Mapping[str, Any], initial: Checkpoint | None
+    ) -> None:
+        """Describes the run, and clears away what a killed one left unfinished."""
+        for path in (self.path, files.join(self.path, BEST_FOLDER)):
+            for name in filter(_UNFINISHED.fullmatch, files.list_folder(path)):
+                files.remove(files.join(path, name))
+        origin = _fingerprint(initial) if self.newest() is None else self._origin()
+        description.write(self.path)
+        content = {"format_version": RUN_FORMAT, "options": {**options, "origin": origin}}
+        files.write_json(files.join(self.path, RUN_FILE), content)
+
+    def save(self, state: Mapping[str, Any], interim: bool, max_save: int) -> None:
+        """Adds a checkpoint, then drops the interim ones before it and those beyond `max_save`."""
+        earlier = folder.list_checkpoints(self.path)
+        prefix = folder.step_prefix(self.path, int(state[GLOBAL_STEP]))
+        Checkpoint.write(prefix, {**state, _INTERIM: np.True_} if interim else state)
+        _log.info("Saved %s.", prefix)
+        ours = [checkpoint for checkpoint in earlier if checkpoint.prefix != prefix]
+        if ours and _INTERIM in ours[-1].shapes:
+            ours.pop().remove()
+        if max_save:
+            for checkpoint in ours[: max(0, len(ours) + (not interim) - max_save)]:
+                checkpoint.remove()
+        folder.write_checkpoint_list(self.path)
+
+    def keep_if_best(
+        self, state: Mapping[str, Any], description: Description, metric: str, score: float
+    ) -> None:
+        """Makes `state` the model in the folder `best`, unless the one there scored as well."""
+        path = files.join(self.path, BEST_FOLDER)
+        earlier = folder.list_checkpoints(path)
+        key = _SCORE + metric
+        scored = [checkpoint for checkpoint in earlier if key in checkpoint.shapes]
+        if scored and not is_better(metric, score, float(scored[-1].read(key))):
+            return
+        description.write(path)
+        weights = {name: value for name, value in state.items() if is_weight(name)}
+        prefix = folder.step_prefix(path, int(state[GLOBAL_STEP]))
+        Checkpoint.write(
+            prefix, {**weights, GLOBAL_STEP: state[GLOBAL_STEP], key: np.float64(score)}
+        )
+        for checkpoint in earlier:
+            if checkpoint.prefix != prefix:
+                checkpoint.remove()
+        folder.write_checkpoint_list(path)
+        _log.info("This is the best %s so far. The model is in %s.", metric, path)
+
+    def _origin(self) -> str | None:
+        return self.stored_options().get("origin")
+
+    def _difference(
+        self, newest: Checkpoint, description: Description, initial: Checkpoint | None
+    ) -> str | None:
+        if not os.path.basename(newest.prefix).startswith("model.ckpt"):
+            return "a release, which training never writes into"
+        task, stored = description.task, folder.read_task(self.path)
+        if task and stored and task.kind != stored.kind:
+            return f"a run of another task, {stored.kind}"
+        config = files.join(self.path, folder.CONFIG_FILES[0])
+        if files.exists(config) and folder.read_config(config) != description.config:
+            return "a model of another shape"
+        vocabulary = files.join(self.path, folder.VOCABULARY_FILE)
+        if files.exists(vocabulary) and description.vocabulary not in (
+            None,
+            files.read_bytes(vocabulary),
+        ):
+            return "a model with another vocabulary"
+        is_own = initial and os.path.abspath(initial.folder) == os.path.abspath(self.path)
+        if initial and not is_own and self._origin() not in (None, _fingerprint(initial)):
+            return "a run that began from another --init_checkpoint"
+        return None
+
+
+def _fingerprint(checkpoint: Checkpoint | None) -> str | None:
+    """The index has a checksum of every weight, so it stands for the whole checkpoint."""
+    return checkpoint and hashlib.sha256(files.read_bytes(checkpoint.prefix + ".index")).hexdigest()
