@@ -12,12 +12,12 @@ from xlnet_tf.data.columns import Columns, loosely
 from xlnet_tf.data.delimited import read_delimited
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
+from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.errors import XLNetError, unknown
 
 _IMDB_FOLDER = "aclImdb"
 _IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
 _IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.txt)$")
-_SCORE = re.compile(r"\d{1,9}([.,]\d+)?")
 
 
 def read_benchmark(
@@ -72,9 +72,9 @@ def _label(benchmark: Benchmark, label: str) -> str | float | None:
     if not label:
         return None
     if not benchmark.labels:
-        if not _SCORE.fullmatch(label):
-            raise XLNetError(f"the score {label[:40]!r} is not a number from 0 up.")
-        return float(label.replace(",", "."))
+        if (score := parse_number(label.replace(",", "."), ".")) is None:
+            raise XLNetError(f"the score {label[:40]!r} is not a number.")
+        return score
     if label not in benchmark.labels:
         raise unknown("label", label[:40], benchmark.labels)
     return label

@@ -1,5 +1,6 @@
 """Finding the wanted columns among a table's headings or a JSON object's keys."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ class Record(NamedTuple):
 
 def loosely(name: str) -> str:
     """Returns what a name has in common with its spellings in other case and spacing."""
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True)

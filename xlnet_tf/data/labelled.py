@@ -1,5 +1,6 @@
 """A user's own table of texts, with a class, several classes or a number for each."""
 
+import collections
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -91,7 +92,7 @@ def read_rows(
             cells.pop(label, None)
         if need_labels and label not in cells:
             oddities.add("Rows without a label skipped", line, cells[columns.text_column])
-        elif need_labels and not any(cells[name].strip() for name in columns.text_columns):
+        elif need_labels and not all(cells[name].strip() for name in columns.text_columns):
             oddities.add("Rows without a text skipped", line)
         else:
             records.append(Record(line, cells))
@@ -110,7 +111,7 @@ def _single(path: files.Path, cells: _Cells) -> _Cells:
 
 
 def _several(path: files.Path, cells: _Cells, separator: str | None) -> _Cells:
-    """Splits `a,b`, `a|b` and the `['a', 'b']` that pandas writes. JSON's lists stay as they are."""
+    """Splits `a,b`, `a|b` and the `['a', 'b']` that pandas writes. JSON's lists are kept."""
     cells = [(line, _unbracketed(cell)) for line, cell in cells]
     joined = [(line, cell) for line, cell in cells if isinstance(cell, str)]
     separator = separator or _find_separator(path, joined)
@@ -155,5 +156,10 @@ def _spelled(
             if name.strip() != label:
                 oddities.add("Labels respelled", line, f"{name} as {label}")
         spelled.append(tuple(sorted(set(row))))
+    if labels is None:  # Such a label is often a slip of the keyboard.
+        counts = collections.Counter(label for row in spelled for label in row)
+        for (line, _), names in zip(lists, spelled, strict=True):
+            for label in (name for name in names if counts[name] == 1):
+                oddities.add("Labels with only one example", line, label)
     oddities.report()
     return spelled, known.names

@@ -33,7 +33,7 @@ def read_numbers(
     texts = [_SPACES.sub("", str(cell).strip()).replace("−", "-") for _, cell in cells]
     with_comma = next((cell for cell in cells if "," in str(cell[1])), None)
     marks = decimal_mark or (".," if with_comma else ".")
-    readings = [[_number(text, mark) for text in texts] for mark in marks]
+    readings = [[parse_number(text, mark) for text in texts] for mark in marks]
     if with_comma and sum(None not in reading for reading in readings) > 1:
         line, cell = with_comma
         raise error_at(
@@ -53,7 +53,8 @@ def read_numbers(
     return numbers
 
 
-def _number(text: str, mark: str) -> float | None:
+def parse_number(text: str, mark: str) -> float | None:
+    """Returns what `text` means under a decimal mark; None unless that is a finite float32."""
     if not _PATTERNS[mark].fullmatch(text):
         return None
     number = float(text.replace(_GROUPING[mark], "").replace(mark, "."))

@@ -1,6 +1,5 @@
 """Tables of queries and candidates in, and TREC's run and qrels files out."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from xlnet_tf import files
@@ -8,10 +7,11 @@ from xlnet_tf.config.tables import RankingTableOptions, TextColumns
 from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.labelled import read_rows
 from xlnet_tf.data.lines import error_at
+from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.errors import XLNetError
 
 _RUN_NAME = "xlnet-tf"
-_GRADE = re.compile(r"([+-]?\d{1,6})(?:[.,]0{1,2})?")
+_HIGHEST_GRADE = 1_000_000
 _GRADE_OF_WORD = {"false": 0, "true": 1}
 
 
@@ -29,8 +29,9 @@ def read_queries(
         try:
             text = cells[columns.text_column]
             given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
-            new = (given_id or str(len(queries) + 1), text, {})
-            query_id, first_text, candidates = queries.setdefault(given_id or text.strip(), new)
+            query_id, first_text, candidates = queries.setdefault(
+                given_id or text.strip(), (given_id or str(len(queries) + 1), text, {})
+            )
             if text.split() != first_text.split():
                 raise XLNetError(f"the query {query_id} has another text further up.")
             numbered = f"{query_id}-{len(candidates) + 1}"
@@ -73,6 +74,7 @@ def _grade(cell: object) -> int:
     written = str(cell).strip().lower()
     if written in _GRADE_OF_WORD:
         return _GRADE_OF_WORD[written]
-    if not (whole := _GRADE.fullmatch(written)):
-        raise XLNetError(f"the relevance {cell!r:.40} is not a whole number. 0 is not relevant.")
-    return int(whole[1])
+    number = parse_number(written, "," if "," in written else ".")
+    if number is None or not number.is_integer() or abs(number) > _HIGHEST_GRADE:
+        raise XLNetError(f"the relevance {cell!r:.40} is not a small whole number, such as 0 or 1.")
+    return int(number)

@@ -18,6 +18,7 @@ from xlnet_tf.errors import XLNetError
 _DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_BETWEEN_HEADINGS = re.compile(r"\t|[,;](?! )")  # In prose, a space follows a comma.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
 
@@ -42,8 +43,9 @@ def read_table(
         raise XLNetError(f"{path} is empty.")
     if suffix in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
         return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
-    has_tabbed_header = "\t" in first and not columns.missing(first.split("\t"))
-    is_table = suffix in _DELIMITER_OF_SUFFIX or options.delimiter or has_tabbed_header
+    headings = _BETWEEN_HEADINGS.split(first)
+    has_header = len(headings) > 1 and not columns.missing(headings)
+    is_table = suffix in _DELIMITER_OF_SUFFIX or options.delimiter or has_header
     if is_table or len(columns.required) > 1:
         return read_delimited(path, columns, options, oddities)
     return _read_plain(path, columns.required[0], options.encoding, oddities)

@@ -1,0 +1,212 @@
+import contextlib
+import csv
+import io
+import itertools
+import json
+import tracemalloc
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from xlnet_tf import files
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data import lines
+from xlnet_tf.data.tables import read_records, write_records
+from xlnet_tf.errors import XLNetError
+
+FIELDS = ("text", "gold_label")
+ROWS = [["Café, at last", "a"], ['He said "no"; twice\non two lines', "b"], ["x\x85y\u2028z", "a"]]
+RECORDS = [dict(zip(FIELDS, row, strict=True)) for row in ROWS]
+
+
+def table(rows, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n", **dialect}).writerows(rows)
+    return text.getvalue()
+
+
+def read(name, content, fields=FIELDS, **options):
+    path = f"ram://tables/{name}"
+    files.write_bytes(path, content if isinstance(content, bytes) else content.encode())
+    return list(read_records(path, fields, TableOptions(**options)))
+
+
+CSV = table([FIELDS, *ROWS])
+JSON_LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECORDS)
+SAVED_AS = {
+    "plain.csv": CSV,
+    "mark.csv": CSV.encode("utf-8-sig"),
+    "utf16.csv": CSV.encode("utf-16"),
+    "utf32.csv": CSV.encode("utf-32"),
+    "crlf.CSV": table([FIELDS, *ROWS], lineterminator="\r\n"),
+    "no-last-newline.csv": CSV.rstrip(),
+    "semicolons.csv": table([FIELDS, *ROWS], delimiter=";"),
+    "hint.csv": "sep=;\n" + table([FIELDS, *ROWS], delimiter=";"),
+    "all-quoted.csv": table([FIELDS, *ROWS], quoting=csv.QUOTE_ALL),
+    "quoted.tsv": table([FIELDS, *ROWS], delimiter="\t"),
+    "spreadsheet.txt": table([FIELDS, *ROWS], delimiter="\t").encode("utf-16"),
+    "header.csv": table([[" TEXT ", "Gold Label"], *ROWS]),
+    "empty-rows.csv": table([[], FIELDS, ROWS[0], ["", " "], [], *ROWS[1:], []]),
+    "title.csv": table([["Reviews, March", ""], [], FIELDS, *ROWS]),
+    "order.csv": table([["", *reversed(row), "note"] for row in [FIELDS, *ROWS]]),
+    "trailing-commas.csv": table([FIELDS, *([*row, "", ""] for row in ROWS)]),
+    "joined.csv": table([FIELDS, ROWS[0]]) + "\ufeff" + table([FIELDS, *ROWS[1:]]),
+    "plain.jsonl": JSON_LINES,
+    "windows.jsonl": JSON_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "keys.jsonl": JSON_LINES.replace('"gold_label"', '"Gold label "'),
+    "misnamed.txt": JSON_LINES,
+    "list.json": json.dumps(RECORDS, indent=2),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(name):
+    assert read(name, SAVED_AS[name]) == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "text,gold_label\nok,a\nCafé,b\n".encode("cp1252"), "line 3: .*0xE9.*--encoding"),
+        ("a.csv", CSV.encode("utf-16-le"), "line 1: .*--encoding=utf-16-le"),
+        ("a.csv", CSV.encode("utf-16")[:-1], "cut off"),
+        ("a.csv", " \n\n", "is empty"),
+        ("a.csv", "text;gold_labl\nx;a\n", "line 1: .*Did you mean 'gold_labl'"),
+        ("a.csv", "Text,TEXT,gold_label\n", "several columns are named 'text'"),
+        ("a.csv", "text,gold_label\nx,a\nyes, and no,b\n", "line 3: 3 cells for 2 columns"),
+        ("a.csv", 'text,gold_label\nx,a\n"open,b\ny,a\n', "line 3: .*--quoting=false"),
+        ("a.tsv", 'text\tgold_label\n"one\ta\ntwo"\tb\n', "line 2: .*--quoting=true"),
+        ("a.jsonl", JSON_LINES + '{"text": \n', "line 4: not valid JSON"),
+        ("a.jsonl", JSON_LINES + "7\n", "line 4: expected an object"),
+        ("a.jsonl", JSON_LINES.replace("}\n", "} ", 1), "line 1: more text follows"),
+        ("a.jsonl", '{"text": ' + "[" * 100_000, "line 1: nested too deeply"),
+        ("a.json", json.dumps(RECORDS, indent=1)[:-2], "line 10: expected one JSON list"),
+    ],
+    ids=itertools.count(),
+)
+def test_what_cannot_be_read_for_sure_is_refused(name, content, message):
+    with pytest.raises(XLNetError, match=f"ram://tables/{name}.*{message}"):
+        read(name, content)
+
+
+def test_flags_settle_what_the_file_does_not():
+    legacy = CSV.replace("\x85y\u2028", "").encode("cp1252")
+    assert read("a.csv", legacy, encoding="cp1252")[0] == RECORDS[0]
+    assert read("a.csv", table([FIELDS, *ROWS], delimiter="~"), delimiter="~") == RECORDS
+    unclear = 'text\tgold_label\n"one\ta\ntwo"\tb\n'
+    assert [row["text"] for row in read("a.tsv", unclear, quoting=False)] == ['"one', 'two"']
+    assert [row["text"] for row in read("a.tsv", unclear, quoting=True)] == ["one\ta\ntwo"]
+
+
+@pytest.mark.parametrize("options", [{"encoding": "rot13"}, {"delimiter": ";;"}])
+def test_impossible_options_are_refused(options):
+    with pytest.raises(XLNetError, match=f"--{next(iter(options))}"):
+        TableOptions(**options)
+
+
+def test_unbalanced_quotes_lose_no_row_of_a_tab_separated_file():
+    texts = ['"Open', '" spaced " out', 'shut"', "plain"]
+    content = "text\tgold_label\n" + "".join(f"{text}\ta\n" for text in texts)
+    assert [row["text"] for row in read("a.tsv", content)] == texts
+
+
+def test_skipped_and_short_rows_are_counted_and_the_first_is_shown(caplog):
+    records = read("a.csv", "My title\ntext,gold_label\n\ncut\nwhole,a\n,\ncut too\n")
+    assert [row["gold_label"] for row in records] == ["", "a", ""]
+    assert caplog.messages == [
+        "Lines above the header skipped in ram://tables/a.csv: 1. The first is line 1: 'My title'",
+        "Empty rows skipped in ram://tables/a.csv: 2. The first is line 3.",
+        "Rows cut short in ram://tables/a.csv: 2. The first is line 4: 'cut'",
+    ]
+
+
+def test_json_values_read_as_cells_do(caplog):
+    content = '{"text": 1.50, "gold_label": true}\n{"text": ["a"], "gold_label": null}\n{}\n'
+    rows = [list(record.values()) for record in read("a.jsonl", content)]
+    assert rows == [["1.50", "true"], [["a"], ""], ["", ""]]
+    assert "Objects without 'text' in ram://tables/a.jsonl: 1. The first is line 3." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", 'Text, and more\r\n\r\n"a\x85b\r\n'),
+        ("a.txt", 'Text, and more\r"a\x85b'),
+        ("a.txt", 'id,text\n1,"Text, and more"\n2,"""a\x85b"\n'),
+        ("a.csv", 'text\nText, and more\n"a\x85b\n'),
+    ],
+)
+def test_one_field_comes_from_plain_text_or_from_a_table(name, content):
+    assert read(name, content, ["text"]) == [{"text": "Text, and more"}, {"text": '"a\x85b'}]
+
+
+def test_a_cell_may_be_long_but_a_line_has_a_limit():
+    assert len(read("a.csv", f'text\n"{"x" * 1_000_000}"\n', ["text"])[0]["text"]) == 1_000_000
+    with pytest.raises(XLNetError, match="line 2: longer than the limit"):
+        read("a.txt", "ok\n" + "x" * (lines.MAX_LINE_LENGTH + 1), ["text"])
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.jsonl"])
+def test_reading_and_writing_hold_no_more_memory_for_more_rows(tmp_path, name):
+    def peak(count):
+        tracemalloc.start()
+        write_records(tmp_path / name, ({"text": f"{n:5000}"} for n in range(count)))
+        assert sum(1 for _ in read_records(tmp_path / name, ["text"])) == count
+        _, most = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        return most
+
+    assert peak(4_000) < 1.5 * peak(400)
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_written_text_stays_one_cell_and_is_no_formula(tmp_path, name, delimiter):
+    risky = ["=1+1", "+x", "-2+3", "@SUM(A1)", "\t=1", " =1"]
+    safe = ["a;=1", 'a,"b"\tc\rd\ne', "-1"]
+    write_records(tmp_path / name, ({"text": text, "logits": [-0.5]} for text in risky + safe))
+    with open(tmp_path / name, newline="", encoding="utf-8") as text:
+        rows = list(csv.DictReader(text, delimiter=delimiter))
+    assert [row["text"] for row in rows] == [f"'{text}" for text in risky] + safe
+    assert json.loads(rows[0]["logits"]) == [-0.5]
+    assert '"a;=1"' in (tmp_path / name).read_text()
+
+
+def test_a_failure_halfway_leaves_the_old_file(tmp_path):
+    write_records(tmp_path / "a.json", RECORDS)
+    with pytest.raises(ZeroDivisionError):
+        write_records(tmp_path / "a.json", ({"text": 1 / n} for n in (1, 0)))
+    assert json.loads((tmp_path / "a.json").read_bytes()) == RECORDS
+
+
+CELLS = st.text('ab é,;|\t"\n\r\\#\x85', max_size=8).map(lambda text: f"x{text}")
+
+
+@given(
+    st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_table_is_read_exactly_or_a_flag_is_named(rows, delimiter, quoting, encoding):
+    text = table([FIELDS, *rows], delimiter=delimiter, quoting=quoting, lineterminator="\r\n")
+    try:
+        records = read("a.csv", text.encode(encoding))
+    except XLNetError as error:
+        if "--quoting=true" not in str(error):
+            raise
+        records = read("a.csv", text.encode(encoding), quoting=True)
+    assert [tuple(record.values()) for record in records] == rows
+
+
+@given(
+    st.sampled_from(sorted(SAVED_AS)),
+    st.integers(0, 150),
+    st.integers(0, 10),
+    st.binary(max_size=4) | st.text('"\n\r,\t{}[]', max_size=4).map(str.encode),
+)
+def test_a_damaged_file_is_read_or_refused_plainly(name, start, removed, inserted):
+    content = SAVED_AS[name] if isinstance(SAVED_AS[name], bytes) else SAVED_AS[name].encode()
+    with contextlib.suppress(XLNetError):
+        records = read(name, content[:start] + inserted + content[start + removed :])
+        assert all(record.keys() == set(FIELDS) for record in records)
