@@ -1,30 +1,107 @@
 """From any way of naming a model to its checkpoint."""
 
+import difflib
 import os
 import re
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints import archive
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
+from xlnet_tf.checkpoints.huggingface import hub, reading
+from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES, find_weights
+from xlnet_tf.checkpoints.releases import RELEASES, release_folder
 from xlnet_tf.errors import XLNetError
 
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
+_CHECKPOINT_NAME = re.compile(r"\.ckpt|\.(zip|bin|safetensors|json)$|/latest$", re.IGNORECASE)
 
 
 def locate(path: files.Path) -> Checkpoint:
-    """Returns the checkpoint that `path` names: a folder's newest, a prefix, or one of its files."""
-    path = os.fspath(path)
-    if files.is_folder(path):
-        return _newest(path)
+    """Returns the checkpoint that `path` names.
+
+    That is a folder's newest, a prefix or one of its files, a zip, a release's name, or a Hugging
+    Face folder or name. The last three become an ordinary model folder in the cache, once.
+    """
+    path = os.path.expanduser(path)
+    if not path:
+        raise XLNetError("The path of the model is empty.")
+    if path.startswith(hub.PREFIX):
+        return _in_folder(hub.snapshot(path))
+    if path.startswith(("http://", "https://")):
+        raise XLNetError(
+            f"{path} is a web address. Download it, or give a Hugging Face model as OWNER/NAME."
+        )
     prefix = _FILE_SUFFIX.sub("", path)
     if files.exists(prefix + ".index"):
         return Checkpoint(prefix)
-    if path.endswith("latest"):
-        return _newest(os.path.dirname(path) or ".")
-    raise XLNetError(f"There is no checkpoint at {path}.")
+    if files.is_folder(path):
+        return _in_folder(path)
+    if files.exists(path):
+        return _in_file(path)
+    return _by_name(path)
 
 
-def _newest(folder: str) -> Checkpoint:
+def _in_folder(folder: str) -> Checkpoint:
     if checkpoints := list_checkpoints(folder):
         return checkpoints[-1]
-    raise XLNetError(f"There is no checkpoint in {folder}: it has no .index file.")
+    if find_weights(folder):
+        return _in_folder(reading.converted(folder))
+    inner = (files.join(folder, name) for name in files.list_folder(folder))
+    hint = _hint(next(filter(list_checkpoints, inner), None))
+    raise XLNetError(f"There is no checkpoint in {folder}: it has no .index file.{hint}")
+
+
+def _in_file(path: str) -> Checkpoint:
+    folder, name = _split(path)
+    if name.lower().endswith(".zip"):
+        return _in_folder(archive.unpacked(path))
+    if name in WEIGHT_FILES:
+        return _in_folder(reading.converted(folder))
+    if name == "checkpoint":
+        return _in_folder(folder)
+    if _FILE_SUFFIX.search(name):
+        raise XLNetError(f"{_FILE_SUFFIX.sub('.index', path)} is missing, and {name} needs it.")
+    raise XLNetError(f"{path} is not a checkpoint or a .zip. Give the model's folder.")
+
+
+def _by_name(path: str) -> Checkpoint:
+    """Resolves what is no file or folder, asking the network only if no local slip is likely."""
+    folder, name = _split(path)
+    if path in RELEASES:
+        return _in_folder(release_folder(path))
+    if name.endswith("latest") and files.is_folder(folder):
+        return _in_folder(folder)
+    nearest = _nearest(path)
+    if hub.is_name(path) and not _CHECKPOINT_NAME.search(path) and not nearest:
+        if not files.exists(folder):
+            return _in_folder(hub.snapshot(path))
+        raise XLNetError(
+            f"There is no checkpoint at {path}. For a Hugging Face model, write {hub.PREFIX}{path}."
+        )
+    raise XLNetError(f"There is no checkpoint at {path}.{_hint(nearest)}")
+
+
+def _nearest(path: str) -> str | None:
+    """Returns a release or a local path that differs a little from `path`, in one part."""
+    folder, name = _split(path)
+    if files.is_folder(folder):
+        stems = {_FILE_SUFFIX.sub("", entry) for entry in files.list_folder(folder)} - {name}
+        beside = path.rstrip("/").removesuffix(name)
+        for match in difflib.get_close_matches(name, [*stems, *(() if beside else RELEASES)]):
+            return beside + match
+    elif folder != path and not files.is_remote(path):
+        parent, mistyped = _split(folder)
+        for match in difflib.get_close_matches(mistyped, files.list_folder(parent)):
+            if files.exists(candidate := os.path.normpath(os.path.join(parent, match, name))):
+                return candidate
+    return None
+
+
+def _split(path: str) -> tuple[str, str]:
+    folder, name = os.path.split(path.rstrip("/"))
+    return folder or ".", name
+
+
+def _hint(path: str | None) -> str:
+    return f" Did you mean {path}?" if path else ""

@@ -1,0 +1,60 @@
+"""Converts a model to or from Hugging Face's format, strips it, or averages its checkpoints.
+
+What is written holds the weights alone, without the optimizer's slots. A Hugging Face folder or
+name is read like any other model. --uncased and the other settings of a task are for writing
+Hugging Face's format from a checkpoint of the 2019 code, which does not record them.
+
+  xlnet-tf convert_checkpoint --model_dir=run --output_dir=small --average_last=3
+  xlnet-tf convert_checkpoint --model_dir=run --output_dir=hf --output_format=huggingface
+"""
+
+import sys
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.conversion import ConversionOptions
+from xlnet_tf.config.task import SummarySettings
+from xlnet_tf.errors import XLNetError
+
+_ORIGINAL_NAMES = {"model_dir": "clean_input_ckpt", "output_dir": "clean_output_model_dir"}
+
+
+def _check(flags: Flags) -> None:
+    for name, original in _ORIGINAL_NAMES.items():
+        if not flags.typed.get(original):
+            flags.require(name)
+        elif flags.typed.get(name):
+            raise XLNetError(f"--{original} is another name for --{name}. Give one of them.")
+    if flags.get(ConversionOptions).output_format != "huggingface":
+        for name in _typed_settings(flags):
+            raise XLNetError(f"--{name} is only for --output_format=huggingface.")
+
+
+def _typed_settings(flags: Flags) -> dict[str, object]:
+    return {name: flags.typed[name] for name in SummarySettings.rules() if name in flags.typed}
+
+
+def _run(flags: Flags) -> None:
+    from xlnet_tf.checkpoints import conversion
+    from xlnet_tf.checkpoints.source import ModelSource
+    from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+    options = flags.get(ConversionOptions)
+    path = options.model_dir or options.clean_input_ckpt
+    target = options.output_dir or options.clean_output_model_dir
+    source = ModelSource.open(path, options.model_config_path, options.spiece_model_file)
+    flags.get(SummarySettings, source.settings)  # Refuses a flag that contradicts the model.
+    if options.spiece_model_file or options.output_format == "huggingface":
+        XLNetTokenizer.from_file(source.vocabulary_path).check_fits(source.config.n_token)
+    if options.output_format == "huggingface":
+        settings = _typed_settings(flags)
+        architecture = conversion.to_huggingface(source, target, settings, options.average_last)
+        print(f"Wrote {target}. In transformers: {architecture}.from_pretrained({target!r})")
+    else:
+        print(f"Wrote {conversion.to_checkpoint(source, target, options.average_last).prefix}.")
+
+
+main = Command(__doc__, _run, [ConversionOptions, SummarySettings], check=_check)
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,186 @@
+"""Hugging Face's files without transformers; tests/parity/test_transformers.py has it."""
+
+import dataclasses
+import json
+import shutil
+import sys
+import uuid
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from tests import support
+from tests.checkpoints.support import (
+    LFS_POINTER,
+    SQUARE,
+    assert_same_weights,
+    cut_off,
+    entries,
+    weights_of,
+)
+from xlnet_tf.checkpoints import conversion, folder
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.huggingface import config, names
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.errors import XLNetError
+
+WEIGHTS = "model.safetensors"
+BIAS = "transformer.layer.1.rel_attn.r_w_bias"
+
+
+def change_config(hf_folder, **changes):
+    path = hf_folder / "config.json"
+    path.write_text(json.dumps(support.read_json(path) | changes))
+
+
+def change_tensors(hf_folder, changes):
+    """A value of None removes the tensor."""
+    tensors = safetensors.numpy.load((hf_folder / WEIGHTS).read_bytes()) | changes
+    kept = {name: np.asarray(value) for name, value in tensors.items() if value is not None}
+    safetensors.numpy.save_file(kept, hf_folder / WEIGHTS)
+
+
+def test_the_folder_its_weights_file_and_its_zip_all_load(hf_folder, square_release, tmp_path):
+    packed = shutil.make_archive(tmp_path / "hf", "zip", hf_folder)
+    for path in (hf_folder, hf_folder / WEIGHTS, packed):
+        assert_same_weights(path, square_release)
+        assert ModelSource.open(path).config == SQUARE
+
+
+def test_it_is_written_to_and_read_from_a_remote_path(square_release):
+    remote = f"ram://{uuid.uuid4().hex}/hf"
+    conversion.to_huggingface(ModelSource.open(square_release), remote, {})
+    assert_same_weights(remote, square_release)
+
+
+def test_a_folder_is_converted_once_and_again_when_it_changes(hf_folder, cache):
+    before = sorted(hf_folder.iterdir())
+    assert locate(hf_folder).prefix == locate(hf_folder).prefix
+    assert len(entries(cache)) == 1
+    change_tensors(hf_folder, {"lm_loss.bias": np.full(500, 7, np.float32)})
+    assert set(weights_of(hf_folder)["model/lm_loss/bias"]) == {7}
+    assert sorted(hf_folder.iterdir()) == before
+
+
+def test_shared_biases_and_absent_weights_survive_a_round_trip(square_release, tmp_path):
+    weights = {
+        name: weight[0] if name.endswith(("r_w_bias", "r_r_bias")) else weight
+        for name, weight in weights_of(square_release).items()
+        if not name.endswith(("mask_emb", "seg_embed", "r_s_bias"))
+    }
+    tied, hf_folder = dataclasses.replace(SQUARE, untie_r=False), tmp_path / "hf"
+    Checkpoint.write(tmp_path / "tied/model.ckpt", weights)
+    vocabulary = (square_release / "spiece.model").read_bytes()
+    folder.write_description(tmp_path / "tied", tied, vocabulary, None)
+    conversion.to_huggingface(ModelSource.open(tmp_path / "tied"), str(hf_folder), {})
+    assert_same_weights(hf_folder, tmp_path / "tied")
+    assert ModelSource.open(hf_folder).config == tied
+
+    change_tensors(hf_folder, {BIAS: np.ones((4, 8), np.float32)})  # As training there would.
+    assert ModelSource.open(hf_folder).config.untie_r
+    first, second = weights_of(hf_folder)["model/transformer/r_w_bias"]
+    np.testing.assert_array_equal(first, weights["model/transformer/r_w_bias"])
+    np.testing.assert_array_equal(second, 1)
+
+
+def test_the_published_config_and_index_agree_with_the_table(shared, tmp_path):
+    official = shared / "data/official"
+    shutil.copyfile(official / "hf_base_config.json", tmp_path / "config.json")
+    base = folder.read_config(official / "base_config.json")
+    ours = config.to_ours(config.read(str(tmp_path), "base"), "base")
+    assert ours == dataclasses.replace(base, ff_activation="gelu_exact")
+    assert config.to_theirs(base)["ff_activation"] == "gelu_new"
+    shapes = Checkpoint(official / "base.ckpt").shapes
+    backbone = {name: shape for name, shape in shapes.items() if "/transformer/" in name}
+    assert {link.ours: link.shape for link in names.backbone_links(base)} == backbone
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"model_type": "bert"}, "model_type 'bert'"),
+        ({"attn_type": "uni"}, "attn_type 'uni'"),
+        ({"layer_norm_eps": 1e-5}, "layer_norm_eps 1e-05"),
+        ({"ff_activation": "silu"}, "ff_activation 'silu'"),
+        ({"n_layer": 1}, "weights for 2 layers, and its config says 1"),
+        ({"n_layer": 10**9}, "weights for 2 layers"),
+        ({"n_head": 0}, "config.json: n_head must be at least 1"),
+        ({"d_model": "32"}, "config.json: d_model must be of type int"),
+        ({"vocab_size": 32000}, r"word_embedding.weight is \[500, 32\], and should be \[32000"),
+    ],
+)
+def test_a_config_that_would_give_other_numbers_is_refused(hf_folder, cache, changes, message):
+    change_config(hf_folder, **changes)
+    with pytest.raises(XLNetError, match=message):
+        locate(hf_folder)
+    assert not entries(cache)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({BIAS: None}, f"lacks the weight {BIAS}"),
+        ({BIAS: np.zeros((4, 8), np.int8)}, "only float weights"),
+        ({"lm_loss.weight": np.zeros((500, 32), np.float32)}, "not its embedding table"),
+    ],
+)
+def test_weights_that_do_not_fit_are_refused(hf_folder, changes, message):
+    change_tensors(hf_folder, changes)
+    with pytest.raises(XLNetError, match=message):
+        locate(hf_folder)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"problem_type": "regression"}, "a regression with 2 outputs"),
+        ({"id2label": {"0": "a"}}, "id2label must name the head's 2 outputs"),
+        ({"summary_activation": "tanh"}, "both a projection and tanh, or neither"),
+    ],
+)
+def test_a_head_that_we_cannot_run_is_refused(hf_folder, changes, message):
+    head = {"logits_proj.weight": np.ones((2, 32), "f"), "logits_proj.bias": np.ones(2, "f")}
+    change_tensors(hf_folder, head)
+    change_config(hf_folder, **{"summary_use_proj": False, "summary_activation": None} | changes)
+    with pytest.raises(XLNetError, match=f"config.json: .*{message}"):
+        locate(hf_folder)
+
+
+def test_weights_that_are_left_out_are_reported(hf_folder, caplog):
+    change_tensors(hf_folder, {"qa_outputs.bias": np.zeros(2, np.float32)})
+    assert ModelSource.open(hf_folder).task is None
+    assert "no head here uses: qa_outputs.bias" in caplog.text
+
+
+@pytest.mark.parametrize("name", [WEIGHTS, "config.json", "tokenizer_config.json"])
+def test_a_pointer_or_a_cut_off_file_is_named(hf_folder, name):
+    cut_off(hf_folder / name)
+    with pytest.raises(XLNetError, match=f"{name} is (cut off|not valid JSON)"):
+        locate(hf_folder)
+    (hf_folder / name).write_bytes(LFS_POINTER)
+    with pytest.raises(XLNetError, match=f"{name} is a Git LFS pointer"):
+        locate(hf_folder)
+
+
+@pytest.mark.parametrize("content", [[], {"weight_map": {}}, {"weight_map": {"a": "../other"}}])
+def test_a_list_of_shards_must_name_files_beside_it(hf_folder, content):
+    (hf_folder / WEIGHTS).unlink()
+    (hf_folder / f"{WEIGHTS}.index.json").write_text(json.dumps(content))
+    with pytest.raises(XLNetError, match="must name files beside it"):
+        locate(hf_folder)
+
+
+def test_a_tokenizer_of_another_kind_is_refused(hf_folder):
+    (hf_folder / "spiece.model").unlink()
+    (hf_folder / "tokenizer.json").write_text(json.dumps({"model": {"vocab": {"the": 0}}}))
+    with pytest.raises(XLNetError, match="not an XLNet tokenizer"):
+        locate(hf_folder)
+
+
+def test_a_pickle_without_pytorch_names_the_extra(hf_folder, monkeypatch):
+    (hf_folder / WEIGHTS).rename(hf_folder / "pytorch_model.bin")
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(XLNetError, match=r"xlnet-tf\[torch\]"):
+        locate(hf_folder)

@@ -1,0 +1,55 @@
+"""A copy of a model's weights, in the original's format or in Hugging Face's."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.averaging import mean_weights
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.huggingface import writing
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+
+def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Checkpoint:
+    """Writes a model folder with the weights alone, as `model.ckpt-0`, as the 2019 code did."""
+    _check_unused(target)
+    weights = mean_weights(source.checkpoint, average_last)
+    beside = set(files.list_folder(source.checkpoint.folder))
+    has_vocabulary = source.spiece_model_file or folder.VOCABULARY_FILE in beside
+    if source.model_config_path or has_vocabulary or beside & set(folder.CONFIG_FILES):
+        vocabulary = files.read_bytes(source.vocabulary_path) if has_vocabulary else None
+        folder.write_description(target, source.config, vocabulary, source.task)
+    else:  # As in every training folder that the 2019 code wrote.
+        _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
+    checkpoint = Checkpoint.write(
+        folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
+    )
+    folder.write_checkpoint_list(target)
+    return checkpoint
+
+
+def to_huggingface(
+    source: ModelSource, target: str, settings: Mapping[str, Any], average_last: int = 1
+) -> str:
+    """Writes a folder for transformers, and returns the name of the class that loads it.
+
+    Args:
+        settings: Those that the model was trained with, where it has no `task.json` to say so.
+    """
+    _check_unused(target)
+    config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
+    weights = mean_weights(source.checkpoint, average_last)
+    return writing.write_folder(target, weights, config, vocabulary, source.task, settings)
+
+
+def _check_unused(target: str) -> None:
+    """Refuses a folder with files of its own, which ours could replace or be mixed up with."""
+    if visible := [name for name in files.list_folder(target) if not name.startswith(".")]:
+        raise XLNetError(f"{target} already holds {visible[0]}. Give a new or empty --output_dir.")

@@ -1,0 +1,1 @@
+"""Hugging Face's format, read and written without transformers."""

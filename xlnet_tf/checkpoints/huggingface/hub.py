@@ -1,0 +1,56 @@
+"""Models named `owner/name` on the Hugging Face hub."""
+
+import functools
+import re
+
+import huggingface_hub
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import TASK_FILE, VOCABULARY_FILE
+from xlnet_tf.checkpoints.huggingface import config, tokenizer
+from xlnet_tf.checkpoints.huggingface.tensors import PICKLE, SAFETENSORS, SHARD_LIST, find_weights
+from xlnet_tf.errors import XLNetError
+
+PREFIX = "hf://"
+"""Marks a hub name that could be taken for a local path."""
+
+_NAME = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
+_DESCRIPTION = [TASK_FILE, VOCABULARY_FILE, tokenizer.SETTINGS_FILE, tokenizer.TOKENIZER_FILE]
+
+
+def is_name(path: str) -> bool:
+    return bool(_NAME.fullmatch(path))
+
+
+@functools.cache  # So that all the parts of a model come from one revision.
+def snapshot(name: str) -> str:
+    """Returns a local Hugging Face folder with the files of `[hf://]owner/name[@revision]`."""
+    # The config comes first, so that another architecture's weights are never downloaded.
+    folder = _download(name, [config.CONFIG_FILE])
+    if not files.exists(files.join(folder, config.CONFIG_FILE)):
+        raise XLNetError(f"{name} on Hugging Face has no {config.CONFIG_FILE}.")
+    config.read(folder, shown_as=name)
+    for weights in (SAFETENSORS, PICKLE):
+        shards = weights.replace(".", "-*-of-*.")
+        folder = _download(name, [*_DESCRIPTION, weights, weights + SHARD_LIST, shards])
+        if find_weights(folder):
+            return folder
+    raise XLNetError(f"{name} on Hugging Face has neither {SAFETENSORS} nor {PICKLE}.")
+
+
+def _download(name: str, patterns: list[str]) -> str:
+    parts = _NAME.fullmatch(name.removeprefix(PREFIX))
+    if not parts:
+        raise XLNetError(f"{name} is not of the form {PREFIX}OWNER/NAME[@REVISION].")
+    try:
+        return huggingface_hub.snapshot_download(
+            parts["model"], revision=parts["revision"], allow_patterns=patterns
+        )
+    except Exception as error:  # The hub's errors and those of its HTTP client share no base.
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        if name.startswith(PREFIX) or config.CONFIG_FILE not in patterns:
+            raise XLNetError(f"Cannot download {name} from Hugging Face: {reason}") from error
+        raise XLNetError(
+            f"There is no checkpoint at {name}, and Hugging Face gave no model of that name. "
+            f"If you meant one there, {PREFIX}{name} shows why."
+        ) from error

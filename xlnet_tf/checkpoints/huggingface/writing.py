@@ -1,0 +1,54 @@
+"""From a model's weights to a Hugging Face folder."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.folder import StoredTask
+from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.tensors import write_tensors
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.task import TextSettings
+
+_log = logging.getLogger(__name__)
+
+
+def write_folder(
+    target: files.Path,
+    weights: Mapping[str, np.ndarray],
+    model_config: ModelConfig,
+    vocabulary: bytes,
+    task: StoredTask | None,
+    given: Mapping[str, Any],
+) -> str:
+    """Writes what `from_pretrained` loads, and returns the name of the class that does.
+
+    Args:
+        given: Settings that neither the weights nor `task` show, such as `uncased`.
+    """
+    head, known = heads.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
+    settings = {**known, **given}
+    theirs = {
+        "architectures": [head.architecture],
+        **config.to_theirs(model_config),
+        "clamp_len": settings.get("clamp_len", -1),
+        **head.to_theirs(settings),
+    }
+    links = [*names.backbone_links(model_config), *head.links(model_config, settings)]
+    tensors = names.to_theirs(links, weights, "The checkpoint")
+    if unused := sorted(weights.keys() - {link.ours for link in links}):
+        _log.warning(
+            "Left out, as %s has no place for them: %s.", head.architecture, ", ".join(unused)
+        )
+
+    files.write_json(files.join(target, config.CONFIG_FILE), theirs)
+    tokenizer.write(target, vocabulary, TextSettings.from_dict(settings))
+    if head.kinds:  # For what transformers' files cannot say, such as the head's scope.
+        kind = task.kind if task and task.kind in head.kinds else head.kinds[0]
+        folder.write_task(target, StoredTask(kind, settings))
+    write_tensors(target, tensors)  # Last, since these make the folder a model's.
+    return head.architecture
