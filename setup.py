@@ -24,8 +24,10 @@ setup(
         "keras-nlp>=0.32,<0.33",
         "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
         "tensorboard",
+        "tensorflow-serving-api>=2.20",
         "absl-py",
         "filelock",
+        "google-crc32c",
         "huggingface-hub",
         "matplotlib",
         "numpy",
@@ -39,8 +41,9 @@ setup(
     extras_require={
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
         "beam": ["apache-beam"],
-        "torch": ["torch"],
+        "torch": ["torch>=2.6"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
+        "oracles": ["ir-measures", "jax", "seqeval", "torch>=2.6", "transformers"],
         "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
 )

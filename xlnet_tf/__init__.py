@@ -1,1 +1,52 @@
-"""XLNet for Keras 3 and TensorFlow."""
+"""XLNet for Keras 3 and TensorFlow.
+
+>>> import xlnet_tf
+>>> model = xlnet_tf.load("runs/sst-2")
+>>> model.predict(["A fine film."])
+
+The names below load on first use, so that commands can read their flags before TensorFlow starts.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+from xlnet_tf.errors import XLNetError
+
+if TYPE_CHECKING:
+    from xlnet_tf.inference.loading import load
+    from xlnet_tf.models.backbone import XLNetBackbone
+    from xlnet_tf.models.classifier import XLNetClassifier
+    from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+__all__ = ["XLNetBackbone", "XLNetClassifier", "XLNetError", "XLNetTokenizer", "load"]
+
+_KERAS_MODELS = {"XLNetBackbone": "models.backbone", "XLNetClassifier": "models.classifier"}
+_MODULES = {**_KERAS_MODELS, "XLNetTokenizer": "text.tokenizer", "load": "inference.loading"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+class _NotYetImported:
+    """Stands for one of our models in Keras's registry, until its module registers the real one."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def from_config(self, config: dict[str, Any]) -> Any:
+        return __getattr__(self._name).from_config(config)
+
+
+@wrapt.when_imported("keras")
+def _let_keras_load_our_models(keras: Any) -> None:
+    for name in _KERAS_MODELS:
+        keras.saving.get_custom_objects().setdefault(f"{__name__}>{name}", _NotYetImported(name))

@@ -45,8 +45,15 @@ def list_folder(folder: Path) -> list[str]:
     return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
 
 
+def glob(pattern: Path) -> list[str]:
+    """Returns the sorted paths that match; none if the pattern's folder is missing."""
+    with contextlib.suppress(tf.errors.NotFoundError):
+        return sorted(tf.io.gfile.glob(os.fspath(pattern)))
+    return []
+
+
 def make_folder(folder: Path) -> None:
-    with _reporting("create", folder):
+    with reporting("create", folder):
         tf.io.gfile.makedirs(os.fspath(folder))
     if not is_folder(folder):
         raise XLNetError(f"{folder} is a file, and a folder is needed.")
@@ -78,7 +85,7 @@ def staged(path: Path) -> Iterator[str]:
     make_folder(folder or ".")
     temporary = join(folder or ".", f".{name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with _reporting("write", path, only_about=temporary):
+        with reporting("write", path, only_about=temporary):
             yield temporary
             tf.io.gfile.rename(temporary, os.fspath(path), overwrite=True)
     finally:
@@ -130,7 +137,7 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
 
 
 @contextlib.contextmanager
-def _reporting(verb: str, path: Path, only_about: str = "") -> Iterator[None]:
+def reporting(verb: str, path: Path, only_about: str = "") -> Iterator[None]:
     """Turns TensorFlow's file errors, such as a full disk, into ours."""
     try:
         yield
@@ -159,13 +166,13 @@ class _RawFile(io.RawIOBase):
         return not self._reads
 
     def readinto(self, buffer: Any) -> int:
-        with _reporting("read", self._file.name):
+        with reporting("read", self._file.name):
             content = self._file.read(len(buffer))
         buffer[: len(content)] = content
         return len(content)
 
     def readall(self) -> bytes:
-        with _reporting("read", self._file.name):
+        with reporting("read", self._file.name):
             return self._file.read()
 
     def write(self, buffer: Any) -> int:
@@ -178,7 +185,7 @@ class _RawFile(io.RawIOBase):
         return self.tell()
 
     def tell(self) -> int:
-        with _reporting("read", self._file.name):
+        with reporting("read", self._file.name):
             return self._file.tell()
 
     def close(self) -> None:

@@ -32,15 +32,18 @@ class Checkpoint:
     def __init__(self, prefix: files.Path) -> None:
         self.prefix = os.fspath(prefix)
         self.folder = os.path.dirname(self.prefix) or "."
+        self.tuned_path = self.prefix + ".tuned.json"
+        """Settings that hold for these weights alone, such as a tuned threshold."""
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.prefix!r})"
 
     @classmethod
     def write(cls, prefix: files.Path, arrays: Mapping[str, Any]) -> "Checkpoint":
-        """Saves arrays or tensors. The index appears last, so a checkpoint that has one is whole."""
+        """Saves arrays or tensors. The index appears last, so where there is one, all is whole."""
         checkpoint = cls(prefix)
         files.make_folder(checkpoint.folder)
+        files.remove(checkpoint.tuned_path)
         try:
             with tf.device("CPU:0"):
                 tf.raw_ops.SaveV2(
@@ -75,7 +78,7 @@ class Checkpoint:
     def paths(self) -> list[str]:
         """Returns this checkpoint's files, the index first."""
         stem = os.path.basename(self.prefix)
-        own = re.compile(re.escape(stem) + r"\.(index|meta|data-\d+-of-\d+)")
+        own = re.compile(re.escape(stem) + r"\.(index|meta|data-\d+-of-\d+|tuned\.json)")
         names = filter(own.fullmatch, files.list_folder(self.folder))
         ordered = sorted(names, key=lambda name: not name.endswith(".index"))
         return [files.join(self.folder, name) for name in ordered]

@@ -16,6 +16,7 @@ CONFIG_FILES = ("xlnet_config.json", "config.json")  # The original's pretrainin
 VOCABULARY_FILE = "spiece.model"
 TASK_FILE = "task.json"
 TASK_FORMAT = 1
+TUNED_FORMAT = 1
 
 _INDEX = re.compile(r"(?P<stem>[^.].*?(-(?P<step>\d+))?)\.index")
 
@@ -89,6 +90,21 @@ def read_task(folder: files.Path) -> StoredTask | None:
 def write_task(folder: files.Path, task: StoredTask) -> None:
     content = {"format_version": TASK_FORMAT, "task": task.kind, "settings": dict(task.settings)}
     files.write_json(files.join(folder, TASK_FILE), content)
+
+
+def read_tuned(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Returns the settings that were tuned for this checkpoint, and outrank those of its task."""
+    if not files.exists(checkpoint.tuned_path):
+        return {}
+    settings = read_versioned(checkpoint.tuned_path, TUNED_FORMAT).get("settings")
+    if not isinstance(settings, dict):
+        raise XLNetError(f'{checkpoint.tuned_path} is damaged: it needs "settings".')
+    return settings
+
+
+def write_tuned(checkpoint: Checkpoint, settings: Mapping[str, Any]) -> None:
+    content = {"format_version": TUNED_FORMAT, "settings": dict(settings)}
+    files.write_json(checkpoint.tuned_path, content)
 
 
 def write_description(

@@ -47,8 +47,8 @@ class ModelSource:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The stored task's settings; none for a release."""
-        return dict(self.task.settings) if self.task else {}
+        """The stored task's settings, with any that were tuned for this checkpoint."""
+        return {**(self.task.settings if self.task else {}), **folder.read_tuned(self.checkpoint)}
 
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that has just the weights of this checkpoint."""

@@ -31,7 +31,7 @@ class Flags:
         stored: Mapping[str, Any] | None = None,
         source: str = "the model",
     ) -> OptionsT:
-        """Returns a group of options: typed values, else those `stored` in `source`, else defaults."""
+        """Returns a group of options: as typed, else as `stored` in `source`, else the defaults."""
         return group.merge(self.typed, stored or {}, self.defaults, source)
 
     def require(self, *names: str, reason: str = "") -> None:

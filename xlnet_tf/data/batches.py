@@ -21,7 +21,7 @@ def padding_for(
 
 
 class ShuffledBatches:
-    """Goes through `rows` again and again, each time in a new order. A batch may span two passes."""
+    """Goes through `rows` again and again, each time in a new order. Batches span passes."""
 
     def __init__(self, rows: Sequence[Row], padding: Padding, batch_size: int, seed: int) -> None:
         self._rows = rows

@@ -10,7 +10,8 @@ import numpy as np
 
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.config.task import TaskSettings
-from xlnet_tf.data.rows import Row
+from xlnet_tf.data.rows import Axes, Row
+from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -45,8 +46,7 @@ class Task(abc.ABC, Generic[Settings, Example]):
     settings_type: ClassVar[type[TaskSettings]]
     input_fields: tuple[str, ...]
     """The columns or JSON keys of an input file for the `predict` command."""
-    axes: Mapping[str, str]
-    """A letter for each axis of each feature of a row. T is the tokens; a scalar has ""."""
+    axes: Axes
     main_metric: str
     """The key of `score` by which checkpoints are compared."""
 
@@ -59,6 +59,10 @@ class Task(abc.ABC, Generic[Settings, Example]):
     def stored(self) -> StoredTask:
         return StoredTask(self.kind, self.settings.to_dict())
 
+    def backbone_options(self) -> dict[str, Any]:
+        """Returns the `BackboneOptions` that this task needs."""
+        return {"clamp_len": self.settings.clamp_len, "query_stream": False}
+
     @abc.abstractmethod
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         """Returns the backbone with this task's head, called as `model(batch, seed=seed)`."""
@@ -66,6 +70,17 @@ class Task(abc.ABC, Generic[Settings, Example]):
     @abc.abstractmethod
     def example(self, value: Any) -> Example:
         """Makes an unlabelled example of a user's string, tuple, or dict of `input_fields`."""
+
+    def fields_of(self, value: Any) -> list[Any]:
+        """Returns the `input_fields`, in order, of a dict, a tuple or a lone string."""
+        names = self.input_fields
+        if isinstance(value, Mapping):
+            values = [value.get(name) for name in names]
+        else:
+            values = list(value) if isinstance(value, list | tuple) else [value]
+        if len(values) != len(names) or any(part is None for part in values):
+            raise XLNetError(f"Each input needs {' and '.join(names)}, not {value!r:.80}.")
+        return values
 
     @abc.abstractmethod
     def encode(self, example: Example, training: bool = False) -> Encoded:
@@ -83,10 +98,16 @@ class Task(abc.ABC, Generic[Settings, Example]):
     def decode(
         self, example: Example, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
-        """Turns `predict`'s outputs for each of an example's rows, still padded, into its answer."""
+        """Turns `predict`'s outputs for an example's rows, still padded, into its answer."""
 
     @abc.abstractmethod
     def score(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
         """Returns the task's metrics, under the names that the original logged."""
+
+    def pictures(
+        self, examples: Sequence[Example], predictions: Sequence[Prediction]
+    ) -> dict[str, np.ndarray]:
+        """Returns uint8 images for TensorBoard, each [height, width, channels], by name."""
+        return {}

@@ -3,13 +3,16 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 
+import numpy as np
 import tensorflow as tf
+
+from xlnet_tf import files
 
 
 @contextlib.contextmanager
 def summaries(folder: str) -> Iterator[tf.summary.SummaryWriter]:
     """Opens an event file in `folder`, into which `tf.summary` writes while the block runs."""
-    with tf.device("CPU:0"):
+    with files.reporting("write into", folder), tf.device("CPU:0"):
         writer = tf.summary.create_file_writer(folder)
     try:
         with writer.as_default():
@@ -22,3 +25,9 @@ def plot(values: Mapping[str, float], step: int) -> None:
     """Adds a point to each curve. Outside `summaries` it does nothing."""
     for name, value in values.items():
         tf.summary.scalar(name, value, step)
+
+
+def show(pictures: Mapping[str, np.ndarray], step: int) -> None:
+    """Adds images, each [height, width, channels]. Outside `summaries` it does nothing."""
+    for name, picture in pictures.items():
+        tf.summary.image(name, picture[None], step)

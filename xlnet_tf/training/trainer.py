@@ -113,7 +113,7 @@ class Trainer:
             self._set_states(checkpoint.read(_ROW_STATE)[self.share.start : self.share.stop])
 
     def inputs(self, batch: Batch, piece: int, votes: Any = ()) -> dict[str, Any]:
-        """Returns the argument of `update` for the `piece`-th run of `plan.rows` rows of `batch`."""
+        """Returns the argument of `update` for the `piece`-th `plan.rows` rows of `batch`."""
         first = piece * self.plan.rows
         rows = {name: values[first : first + self.plan.rows] for name, values in batch.items()}
         entropy = np.random.SeedSequence([self.seed, self.step, self.share.start + first])

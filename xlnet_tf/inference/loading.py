@@ -1,0 +1,70 @@
+"""From a model on disk to its task and its Keras model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.task import TextSettings
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.tasks.catalog import task_type
+from xlnet_tf.tasks.task import Task
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+
+def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
+    """Loads a trained model of any task.
+
+    Args:
+        path: A model folder, or one of its checkpoints.
+        batch_size: Rows in a step.
+        **options: Settings to change, such as `max_seq_length`, and device options, such as
+            `use_bfloat16`, named as their flags are.
+    """
+    if not isinstance(batch_size, int) or batch_size < 1:
+        raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
+    replicas = connect(DeviceOptions.from_dict(options))
+    source = ModelSource.open(path)
+    task = stored_task(source, options)
+    known = [*task.settings.to_dict(), *DeviceOptions.rules()]
+    for name in options:
+        if name not in known:
+            raise unknown("option", name, known)
+    model = build_model(task, source.config, replicas)
+    restore(named_weights(model), source.checkpoint)
+    return Predictor(task, model, replicas, batch_size)
+
+
+def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
+    """Returns the task that a model was trained for, with any `given` settings changed."""
+    if source.task is None or source.task.kind == "pretraining":
+        raise XLNetError(
+            f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
+            "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
+        )
+    kind = task_type(source.task.kind)
+    settings = kind.settings_type.merge(given, source.settings)
+    return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
+
+
+def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig) -> XLNetTokenizer:
+    """Reads a vocabulary, and refuses it unless it fits the model."""
+    tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
+    tokenizer.check_fits(config.n_token)
+    return tokenizer
+
+
+def build_model(task: Task, config: ModelConfig, replicas: Replicas, **options: Any) -> keras.Model:
+    """Returns a task's model with new weights, on every replica. `options` are the backbone's."""
+    options = replicas.backbone_options() | task.backbone_options() | options
+    with replicas.scope():
+        return task.build_model(XLNetBackbone(config, **options))

@@ -1,0 +1,67 @@
+"""Raw text to answers, for any task."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from typing import Any
+
+import keras
+
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.progress import progress_bar
+from xlnet_tf.tasks.features import Truncations, report
+from xlnet_tf.tasks.task import Encoded, Prediction, Task
+
+_BATCHES_SORTED_TOGETHER = 64
+
+
+class Predictor:
+    """A trained model with its task, as `xlnet_tf.load` returns it.
+
+    >>> [answer] = xlnet_tf.load("runs/sst-2").predict(["A fine film."])
+    >>> answer["label"], answer["probabilities"]
+    """
+
+    def __init__(self, task: Task, model: keras.Model, replicas: Replicas, batch_size: int):
+        self.task = task
+        self.model = model
+        self.replicas = replicas
+        step = functools.partial(task.predict, model)
+        length = task.settings.max_seq_length
+        self._runner = BatchRunner(step, replicas, task.axes, length, batch_size)
+
+    def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
+        """Returns a dict for each input: a string, or a tuple or dict of the task's fields."""
+        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+            raise XLNetError(
+                "predict takes a list of inputs. For just one, write predict([input])."
+            )
+        return list(self.answers([self.task.example(value) for value in inputs]))
+
+    def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
+        """Yields the prediction for each of the task's examples in turn, holding few at a time."""
+        truncations = Truncations(self.task.settings.max_seq_length)
+        self.task.notes.clear()
+        total = len(examples) if isinstance(examples, Sized) else None
+        with progress_bar("Predicting", total=total) as bar:
+            for chunk in self._chunks(examples):
+                outputs = iter(self._runner([row for _, encoded in chunk for row in encoded.rows]))
+                for example, encoded in chunk:
+                    own = list(itertools.islice(outputs, len(encoded.rows)))
+                    truncations.add(example, encoded.truncated)
+                    yield self.task.decode(example, encoded, own) | {"truncated": encoded.truncated}
+                bar.update(len(chunk))
+        report({**truncations.notes(), **self.task.notes})
+
+    def _chunks(self, examples: Iterable[Any]) -> Iterator[list[tuple[Any, Encoded]]]:
+        chunk, rows = [], 0
+        for example in examples:
+            chunk.append((example, encoded := self.task.encode(example)))
+            rows += len(encoded.rows)
+            if rows >= _BATCHES_SORTED_TOGETHER * self._runner.batch_size:
+                yield chunk
+                chunk, rows = [], 0
+        if chunk:
+            yield chunk

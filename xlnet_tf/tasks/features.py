@@ -1,0 +1,73 @@
+"""A task's examples as rows to train on, made once and cached."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from xlnet_tf.data import cache
+from xlnet_tf.data.rows import Row, RowTable, in_tables
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.progress import progress_bar
+from xlnet_tf.tasks.task import Task
+
+_log = logging.getLogger(__name__)
+
+
+def training_rows(
+    task: Task, examples: Sequence[Any], folder: str, read: bool = True, write: bool = True
+) -> RowTable:
+    """Returns the rows of `examples`; `read` and `write` say how to use the cache in `folder`."""
+    ingredients = itertools.chain([task.stored(), task.tokenizer.vocabulary], examples)
+    path = cache.cache_path(folder, task.kind, ingredients)
+    if features := cache.read(path) if read else None:
+        _log.info("Using the features in %s.", path)
+    else:
+        features = _encode(task, examples)
+        if write:
+            cache.write(path, features)
+    rows = RowTable.join(features.tables)
+    _log.info("%d training examples gave %d rows.", len(examples), len(rows))
+    report(features.notes)
+    return rows
+
+
+class Truncations:
+    """Counts the examples that did not fit, and remembers the first."""
+
+    def __init__(self, max_seq_length: int) -> None:
+        self._max_seq_length = max_seq_length
+        self._seen = self._count = 0
+        self._first = ""
+
+    def add(self, example: Any, truncated: bool) -> None:
+        self._seen += 1
+        self._count += truncated
+        if truncated and not self._first:
+            parts = example if isinstance(example, tuple) else [example]
+            text = max((part for part in parts if isinstance(part, str)), key=len, default=example)
+            self._first = f"number {self._seen}, {text!r:.60}..."
+
+    def notes(self) -> dict[str, int]:
+        what = f"Examples truncated at max_seq_length {self._max_seq_length} (first: {self._first})"
+        return {what: self._count} if self._count else {}
+
+
+def report(notes: Mapping[str, int]) -> None:
+    for description, count in notes.items():
+        _log.warning("%s: %d.", description, count)
+
+
+def _encode(task: Task, examples: Sequence[Any]) -> cache.Features:
+    truncations = Truncations(task.settings.max_seq_length)
+
+    def rows() -> Iterator[Row]:
+        for example in progress_bar("Encoding", examples):
+            encoded = task.encode(example, training=True)
+            truncations.add(example, encoded.truncated)
+            yield from encoded.rows
+
+    task.notes.clear()
+    if not (tables := in_tables(rows())):
+        raise XLNetError("There is nothing to train on: no example gave a row.")
+    return cache.Features(tables, {**truncations.notes(), **task.notes})
