@@ -67,8 +67,7 @@ class Command:
         """Returns a fresh set of all the flags that this command takes."""
         values = flags.define([*self.groups, _CommonOptions], self.defaults)
         for name, (default, reason) in self.ignored.items():
-            is_switch = isinstance(default, bool)
-            define: Any = absl_flags.DEFINE_boolean if is_switch else absl_flags.DEFINE_string
+            define = flags.DEFINE.get(type(default), absl_flags.DEFINE_string)
             define(name, default, f"Has no effect: {reason}.", flag_values=values)
         return values
 

@@ -9,7 +9,7 @@ from absl import flags as absl_flags
 from xlnet_tf.config.options import Options, OptionsT, value_type
 from xlnet_tf.errors import XLNetError, unknown
 
-_DEFINE = {
+DEFINE: Mapping[type, Any] = {
     bool: absl_flags.DEFINE_boolean,
     int: absl_flags.DEFINE_integer,
     float: absl_flags.DEFINE_float,
@@ -49,7 +49,7 @@ def define(groups: Sequence[type[Options]], defaults: Mapping[str, Any]) -> absl
             if field.name in rules and field.name not in values:
                 rule = rules[field.name]
                 choices = f" One of: {', '.join(rule.choices)}." if rule.choices else ""
-                define_flag: Any = _DEFINE[value_type(field)]
+                define_flag = DEFINE[value_type(field)]
                 default = defaults.get(field.name, field.default)
                 define_flag(field.name, default, rule.help + choices, flag_values=values)
     return values

@@ -20,4 +20,14 @@ def fork(seed: Tensor | None, site: str) -> Tensor | None:
 def dropout(x: Tensor, rate: float, seed: Tensor | None, site: str) -> Tensor:
     if seed is None or not rate:
         return x
-    return keras.random.dropout(x, rate, seed=fork(seed, site))
+    return keras.random.dropout(x, rate, seed=_GivenSeed(fork(seed, site)))
+
+
+class _GivenSeed(keras.random.SeedGenerator):
+    """Keras takes a seed that is a tensor only from a generator."""
+
+    def __init__(self, seed: Tensor) -> None:
+        self._seed = seed  # Not the base's constructor, which would make a variable.
+
+    def next(self, ordered: bool = True) -> Tensor:
+        return self._seed

@@ -152,7 +152,7 @@ class Trainer:
             shape = (None, *self.objective.row_state.shape)
             batch = {**batch, STATE: tf.ensure_shape(batch[STATE], shape)}
         with tf.GradientTape() as tape:
-            total, count, *state = self.objective.loss(batch, seed)
+            total, count, *state = self.objective.loss(batch, tf.ensure_shape(seed, (2,)))
             scaled = total * loss_scale
         sums = {
             name: tf.ensure_shape(tf.convert_to_tensor(gradient), variables[name].shape)
