@@ -1,5 +1,3 @@
-"""Runs on TensorFlow, and again with KERAS_BACKEND=jax."""
-
 import keras
 import pytest
 from keras import ops
@@ -9,6 +7,8 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
+
+pytestmark = pytest.mark.any_backend
 
 
 def classifier(case, num_classes=3, head_scope="classification_mnli_matched", **options):
