@@ -10,6 +10,8 @@ from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
 
+NO_TASK = ("pretraining",)
+
 _SUMMARY = "model/sequnece_summary/summary"  # So spelled in the original.
 _CLASSES = re.compile(
     r"model/(?P<scope>(?P<problem>classification|regression)_?(?P<task>.*))/logit/bias"
@@ -24,7 +26,7 @@ class Head:
     """No head at all, and the base of the others."""
 
     architecture = "XLNetModel"
-    kinds: tuple[str, ...] = ()
+    kinds: tuple[str, ...] = NO_TASK
     """The tasks that have this head. A model without `task.json` gets the first."""
     their_mark = ""
     """A tensor by which to know this architecture."""
@@ -177,7 +179,7 @@ HEADS = (Classifier(), MultipleChoice(), Squad(), LanguageModel())
 def of_checkpoint(shapes: Shapes, task: StoredTask | None) -> tuple[Head, dict[str, Any]]:
     """Returns a checkpoint's head, with the settings that its variables or its task show."""
     for head in HEADS:
-        if task and task.kind in head.kinds:
+        if task and task.kind in head.kinds and head.kinds != NO_TASK:
             return head, (head.infer(shapes) or {}) | dict(task.settings)
     for head in HEADS:
         if (settings := head.infer(shapes)) is not None:

@@ -16,6 +16,7 @@ from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
 from xlnet_tf.checkpoints.huggingface.tensors import read_tensors
 from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
@@ -70,9 +71,9 @@ def _read_head(
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
     head, stored = heads.of_tensors(shapes, theirs), folder.read_task(source)
     stated = {**tokenizer.read_settings(source), "clamp_len": theirs["clamp_len"]}
-    if not head.kinds:
-        return head, None
     if not stored or stored.kind not in head.kinds:
+        if head.kinds == heads.NO_TASK and TaskSettings.from_dict(stated) == TaskSettings():
+            return head, None  # Like a release.
         stored = StoredTask(head.kinds[0], {})
     try:
         stated |= head.to_ours(theirs, shapes, stored.settings)

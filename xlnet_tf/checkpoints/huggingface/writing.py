@@ -31,7 +31,7 @@ def write_folder(
         given: Settings that neither the weights nor `task` show, such as `uncased`.
     """
     head, known = heads.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
-    settings = {**known, **given}
+    settings = {**known, **(task.settings if task else {}), **given}
     theirs = {
         "architectures": [head.architecture],
         **config.to_theirs(model_config),
@@ -47,8 +47,10 @@ def write_folder(
 
     files.write_json(files.join(target, config.CONFIG_FILE), theirs)
     tokenizer.write(target, vocabulary, TextSettings.from_dict(settings))
-    if head.kinds:  # For what transformers' files cannot say, such as the head's scope.
-        kind = task.kind if task and task.kind in head.kinds else head.kinds[0]
-        folder.write_task(target, StoredTask(kind, settings))
+    # For what transformers' files cannot say, such as the head's scope.
+    if task and task.kind in head.kinds:
+        folder.write_task(target, StoredTask(task.kind, settings))
+    elif head.kinds != heads.NO_TASK:
+        folder.write_task(target, StoredTask(head.kinds[0], settings))
     write_tensors(target, tensors)  # Last, since these make the folder a model's.
     return head.architecture

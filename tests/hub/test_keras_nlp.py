@@ -1,0 +1,137 @@
+import shutil
+
+import keras
+import keras_nlp
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import xlnet_tf
+from xlnet_tf import XLNetError, hub
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.weights import named_weights
+from xlnet_tf.text import packing
+
+TEXTS = ["The class defines a Method.", "a loop", "", "In 1994, ``names'' were <sep> bound. " * 9]
+IDS = {"token_ids": np.array([[20, 31, 42, 4, 3]]), "segment_ids": np.array([[0, 0, 1, 1, 2]])}
+
+
+@pytest.fixture(scope="module")
+def tokenizer(tiny_release):
+    return hub.XLNetTokenizer.from_checkpoint(tiny_release, uncased=True)
+
+
+@pytest.fixture(scope="module")
+def trained(tiny_release, tokenizer):
+    """A classifier that has learned TEXTS by heart."""
+    preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer, sequence_length=16)
+    classifier = hub.XLNetTextClassifier.from_checkpoint(
+        tiny_release, 4, preprocessor=preprocessor, activation="softmax", summary_type="mean"
+    )
+    classifier.optimizer.learning_rate = 1e-2
+    classifier.fit(TEXTS * 40, [0, 1, 2, 3] * 40, batch_size=4, verbose=0)
+    return classifier
+
+
+def outputs(classifier):
+    return classifier(classifier.preprocessor(TEXTS))
+
+
+def test_the_tokenizer_gives_our_ids_eagerly_and_in_a_pipeline(tokenizer, tiny_release):
+    ours = xlnet_tf.XLNetTokenizer.from_checkpoint(tiny_release, uncased=True)
+    expected = list(map(ours.encode, TEXTS))
+    assert tokenizer(TEXTS) == tokenizer.tokenize(TEXTS) == expected
+    assert tokenizer(TEXTS[0]) == expected[0]
+    strings = tf.data.Dataset.from_tensor_slices(TEXTS)
+    assert [ids.numpy().tolist() for ids in strings.map(tokenizer)] == expected
+    [batch] = strings.batch(4).map(tokenizer)
+    assert batch.to_list() == expected
+    assert tokenizer.detokenize(batch)[:3] == ["the class defines a method.", "a loop", ""]
+    assert tokenizer.detokenize(expected[1]) == "a loop"
+
+
+def test_the_tokenizer_describes_its_vocabulary(tokenizer):
+    assert tokenizer.vocabulary_size() == len(tokenizer.get_vocabulary()) == 500
+    assert tokenizer.token_to_id(tokenizer.id_to_token(77)) == 77
+    assert (tokenizer.cls_token_id, tokenizer.sep_token) == (3, "<sep>")
+
+
+@pytest.mark.parametrize("texts", [(TEXTS,), (TEXTS, TEXTS[::-1]), (TEXTS, TEXTS)])
+def test_the_preprocessor_packs_as_training_does(tokenizer, texts):
+    preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer, sequence_length=12)
+    batch, labels = preprocessor(texts, y=[1, 2, 3, 4])
+    assert labels == [1, 2, 3, 4]
+    for index, row in enumerate(zip(*texts, strict=True)):
+        ids = list(map(tokenizer.plain.encode, row))
+        kept = packing.kept_lengths(list(map(len, ids)), 12)
+        alone = preprocessor(x=row)
+        for name, values in packing.pack(*(i[:n] for i, n in zip(ids, kept, strict=True))).items():
+            np.testing.assert_array_equal(batch[name][index], np.pad(values, (0, 12 - len(values))))
+            np.testing.assert_array_equal(alone[name], batch[name][index])
+
+
+def test_fit_learns_from_raw_strings(trained):
+    assert trained.predict(TEXTS, verbose=0).argmax(1).tolist() == [0, 1, 2, 3]
+    np.testing.assert_allclose(np.sum(outputs(trained), 1), 1, atol=1e-6)
+    dataset = tf.data.Dataset.from_tensor_slices((TEXTS, [0, 1, 2, 0])).batch(2)
+    assert trained.evaluate(dataset, verbose=0)[1] == 0.75
+
+
+def test_a_classifier_s_preset_loads_through_keras_nlp(trained, tmp_path):
+    trained.save_to_preset(preset := str(tmp_path))
+    loaded = keras_nlp.models.TextClassifier.from_preset(preset)
+    assert isinstance(loaded, hub.XLNetTextClassifier)
+    np.testing.assert_array_equal(outputs(loaded), outputs(trained))
+    assert keras_nlp.tokenizers.Tokenizer.from_preset(preset)(
+        TEXTS
+    ) == trained.preprocessor.tokenizer(TEXTS)
+    assert keras_nlp.models.TextClassifierPreprocessor.from_preset(preset).sequence_length == 16
+    renewed = hub.XLNetTextClassifier.from_preset(preset, num_classes=2, preprocessor=None)
+    assert renewed(IDS).shape == (1, 2)
+    np.testing.assert_array_equal(renewed.backbone(IDS)["hidden"], trained.backbone(IDS)["hidden"])
+
+
+def test_a_keras_file_holds_the_vocabulary_too(trained, tmp_path):
+    trained.save(tmp_path / "model.keras")
+    loaded = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_array_equal(outputs(loaded), outputs(trained))
+
+
+def test_a_backbone_s_preset_takes_options_and_a_new_head(tiny_release, tokenizer, tmp_path):
+    hub.XLNetBackbone.from_checkpoint(tiny_release).save_to_preset(preset := str(tmp_path))
+    tokenizer.save_to_preset(preset)
+    expected = xlnet_tf.XLNetBackbone.from_checkpoint(tiny_release, mem_len=3)(IDS)
+    found = keras_nlp.models.Backbone.from_preset(preset, mem_len=3)(IDS)
+    np.testing.assert_equal(*({k: v.numpy() for k, v in x.items()} for x in (found, expected)))
+    halved = keras_nlp.models.Backbone.from_preset(preset, dtype="mixed_bfloat16")
+    assert halved(IDS)["hidden"].dtype == tf.bfloat16
+    classifier = keras_nlp.models.TextClassifier.from_preset(preset, num_classes=3)
+    before = classifier.backbone(IDS)["hidden"]
+    np.testing.assert_array_equal(before, expected["hidden"])
+    classifier.fit((TEXTS, TEXTS[::-1]), [0, 1, 2, 0], verbose=0)
+    assert not np.array_equal(classifier.backbone(IDS)["hidden"], before)
+
+
+def test_a_trained_model_folder_predicts_as_load_does(tiny_release, tmp_path):
+    run = shutil.copytree(tiny_release, tmp_path / "run")
+    head = {"head_scope": "classification_x", "summary_type": "first"}
+    model = xlnet_tf.XLNetClassifier(xlnet_tf.XLNetBackbone.from_checkpoint(run), 3, **head)
+    Checkpoint.write(folder.step_prefix(run, 1), named_weights(model))
+    settings = {"labels": list("abc"), "uncased": True, "max_seq_length": 20, "clamp_len": 4}
+    folder.write_task(run, folder.StoredTask("classification", settings | head))
+    expected = [answer["logits"] for answer in xlnet_tf.load(run).predict(TEXTS)]
+    found = outputs(hub.XLNetTextClassifier.from_checkpoint(run))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
+def test_mistakes_are_named(tiny_release, tokenizer):
+    with pytest.raises(XLNetError, match="Give num_classes"):
+        hub.XLNetTextClassifier.from_checkpoint(tiny_release)
+    with pytest.raises(XLNetError, match="round_robin only"):
+        hub.XLNetTextClassifierPreprocessor(tokenizer, truncate="waterfall")
+    preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer)
+    with pytest.raises(XLNetError, match="one text or two, not 3"):
+        preprocessor(x=("a", "b", "c"))
+    with pytest.raises(XLNetError, match="a string or a list of strings"):
+        preprocessor([["a", "b"], ["c", "d"]])

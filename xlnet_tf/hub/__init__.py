@@ -1,0 +1,16 @@
+"""XLNet as keras-nlp's `Backbone`, `Tokenizer` and `TextClassifier`.
+
+Importing this package registers the classes, after which keras-nlp's `from_preset` finds them.
+"""
+
+from xlnet_tf.hub.backbone import XLNetBackbone
+from xlnet_tf.hub.classifier import XLNetTextClassifier
+from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
+from xlnet_tf.hub.tokenizer import XLNetTokenizer
+
+__all__ = [
+    "XLNetBackbone",
+    "XLNetTextClassifier",
+    "XLNetTextClassifierPreprocessor",
+    "XLNetTokenizer",
+]

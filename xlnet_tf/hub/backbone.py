@@ -1,0 +1,21 @@
+"""The backbone, with keras-nlp's presets."""
+
+from typing import Any
+
+import keras
+import keras_nlp
+
+from xlnet_tf.models import backbone
+
+
+@keras.saving.register_keras_serializable("xlnet_tf.hub")
+class XLNetBackbone(backbone.XLNetBackbone, keras_nlp.models.Backbone):
+    """`xlnet_tf.XLNetBackbone`, with its inputs, outputs and options, as a keras-nlp `Backbone`.
+
+    >>> XLNetBackbone.from_checkpoint("xlnet-base-cased").save_to_preset("base")
+    >>> backbone = keras_nlp.models.Backbone.from_preset("base", mem_len=128)
+    """
+
+    def get_config(self) -> dict[str, Any]:
+        # The preset loader reads a whole policy here, not its name.
+        return super().get_config() | {"dtype": keras.dtype_policies.serialize(self.dtype_policy)}

@@ -1,0 +1,107 @@
+"""The tokenizer, as a Keras layer."""
+
+from typing import Any
+
+import keras
+import keras_nlp
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import VOCABULARY_FILE
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.hub.backbone import XLNetBackbone
+from xlnet_tf.text import symbols, tokenizer
+from xlnet_tf.text.graph import GraphTokenizer
+
+_SPECIAL_TOKENS = {
+    "cls_token": symbols.CLS_ID,
+    "sep_token": symbols.SEP_ID,
+    "pad_token": symbols.PAD_ID,
+    "mask_token": symbols.MASK_ID,
+}
+
+
+@keras.saving.register_keras_serializable("xlnet_tf.hub")
+class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
+    """Gives the ids of `xlnet_tf.XLNetTokenizer`: lists, or ragged tensors under `tf.data`.
+
+    >>> tokenizer = XLNetTokenizer.from_checkpoint("xlnet-base-cased")
+    >>> tokenizer.detokenize(tokenizer(["Some text.", "More."]))
+    ['Some text.', 'More.']
+
+    Args:
+        vocabulary: The content of a `spiece.model` file; None while a saved model is loading.
+        uncased: Whether to lower-case text.
+        keep_accents: Whether to leave accents on letters.
+    """
+
+    backbone_cls = XLNetBackbone
+
+    def __init__(
+        self,
+        vocabulary: bytes | None,
+        uncased: bool = False,
+        keep_accents: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.uncased = uncased
+        self.keep_accents = keep_accents
+        self.file_assets = [VOCABULARY_FILE]
+        if vocabulary is not None:
+            self._set_vocabulary(vocabulary)
+
+    @classmethod
+    def from_checkpoint(cls, path: files.Path, **options: bool) -> "XLNetTokenizer":
+        """Reads the vocabulary beside a checkpoint. Options default to those of its training."""
+        plain = tokenizer.XLNetTokenizer.from_checkpoint(path, **options)
+        return cls(plain.vocabulary, plain.uncased, plain.keep_accents)
+
+    def encode(self, text: Any) -> tf.RaggedTensor:
+        """Returns int32 ids [B, None] for strings [B], or for one string with B = 1."""
+        text = tf.convert_to_tensor(text, tf.string)
+        if (text.shape.rank or 0) > 1:
+            raise XLNetError(f"Expected a string or a list of strings, not shape {text.shape}.")
+        return self._graph.encode(tf.reshape(text, [-1]))
+
+    def tokenize(self, inputs: Any) -> Any:
+        text = tf.convert_to_tensor(inputs, tf.string)
+        ids = self.encode(text)
+        rows = ids.to_list() if tf.executing_eagerly() else ids
+        return rows[0] if text.shape.rank == 0 else rows
+
+    def detokenize(self, inputs: Any) -> str | list[str]:
+        """Returns the text of a row of ids, or of each of several. Not for use in a graph."""
+        rows = inputs.to_list() if isinstance(inputs, tf.RaggedTensor) else list(inputs)
+        if rows and np.ndim(rows[0]):
+            return [self.plain.decode(row) for row in rows]
+        return self.plain.decode(rows)
+
+    def vocabulary_size(self) -> int:
+        return self.plain.vocabulary_size
+
+    def get_vocabulary(self) -> list[str]:
+        return self.plain.pieces(range(self.vocabulary_size()))
+
+    def id_to_token(self, id: int) -> str:
+        return self.plain.pieces([id])[0]
+
+    def token_to_id(self, token: str) -> int:
+        return self.plain.processor.piece_to_id(token)
+
+    def save_assets(self, folder: str) -> None:
+        files.write_bytes(files.join(folder, VOCABULARY_FILE), self.plain.vocabulary)
+
+    def load_assets(self, folder: str) -> None:
+        self._set_vocabulary(files.read_bytes(files.join(folder, VOCABULARY_FILE)))
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"vocabulary": None, "uncased": self.uncased, "keep_accents": self.keep_accents}
+        return super().get_config() | own
+
+    def _set_vocabulary(self, vocabulary: bytes) -> None:
+        self.plain = tokenizer.XLNetTokenizer(vocabulary, self.uncased, self.keep_accents)
+        self._graph = GraphTokenizer(self.plain)  # Now, since it cannot be made while tracing.
+        for name, symbol_id in _SPECIAL_TOKENS.items():
+            self._add_special_token(symbols.SPECIAL_SYMBOLS[symbol_id], name)
