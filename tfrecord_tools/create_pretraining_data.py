@@ -1,0 +1,61 @@
+"""`xlnet-tf create_pretraining_data`"""
+
+import logging
+import sys
+from dataclasses import dataclass
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.pretraining import ShardOptions
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+_DESCRIPTION = """
+Turns a corpus into records for pretraining.
+
+The text has a sentence a line, and a blank line between documents.
+"""
+
+
+@dataclass(frozen=True)
+class _WorkOptions(Options):
+    num_workers: int = option(0, "Local processes to use; 0 for one a core.", minimum=0)
+    runner: str = option(
+        "", "An Apache Beam runner, such as DirectRunner, on which to write all --num_task shards."
+    )
+    beam_options: str = option("", "That runner's own flags, with spaces between them.")
+
+
+def _check(flags: Flags) -> None:
+    flags.require("sp_path")
+    flags.get(ShardOptions)
+    if "beam_options" in flags.typed:
+        flags.require("runner", reason="for --beam_options")
+    if flags.get(_WorkOptions).runner and (local := {"task", "num_workers"} & flags.typed.keys()):
+        raise XLNetError(f"--{min(local)} does not go with --runner, which runs every task.")
+
+
+def _run(flags: Flags) -> None:
+    from tfrecord_tools import cluster, corpus, shard_writer, workers
+
+    options, work = flags.get(ShardOptions), flags.get(_WorkOptions)
+    tokenizer = shard_writer.load_tokenizer(options)
+    paths = corpus.find_files(options.input_glob)
+    if work.runner:
+        cluster.write_shards_on_beam(paths, tokenizer, options, work.runner, work.beam_options)
+        _log.info("Wrote %d shards under %s", options.num_task, options.save_dir)
+        return
+    share = shard_writer.share_of_files(paths, options)
+    casing = "lower-cased (--uncased=False keeps the case)" if options.uncased else "cased"
+    _log.info("Reading %d of %d files, %s.", len(share), len(paths), casing)
+    shard_writer.write_shard(share, tokenizer, options, work.num_workers or workers.usable_cores())
+
+
+main = Command(
+    _DESCRIPTION, _run, [ShardOptions, _WorkOptions], defaults={"uncased": True}, check=_check
+)
+
+if __name__ == "__main__":
+    sys.exit(main())

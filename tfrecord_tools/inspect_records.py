@@ -1,0 +1,96 @@
+"""`xlnet-tf inspect_records`"""
+
+import logging
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.pretraining import SPLITS
+from xlnet_tf.errors import XLNetError
+
+if TYPE_CHECKING:
+    from xlnet_tf.data.pretraining.record_set import RecordSet
+
+_log = logging.getLogger(__name__)
+
+_PICTURE_FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True)
+class _InspectionOptions(Options):
+    record_info_dir: tuple[str, ...] = option((), "Folders of records, with commas between them.")
+    split: str = option("train", "Which records.", choices=SPLITS)
+    sp_path: str = option("", "The SentencePiece model, if it does not lie with the records.")
+    max_batches: int | None = option(None, "Check only so many batches of each file.", minimum=1)
+    record: int = option(0, "The first record to show, counted from 0.", minimum=0)
+    num_shown: int = option(2, "How many records to show as text.", minimum=0)
+    picture: str = option("", "Draw the masks of --record in this .png, .svg or .pdf file.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.picture and not self.picture.lower().endswith(_PICTURE_FORMATS):
+            raise XLNetError(f"--picture must end in one of {', '.join(_PICTURE_FORMATS)}.")
+
+
+def _check(flags: Flags) -> None:
+    flags.require("record_info_dir")
+    flags.get(_InspectionOptions)
+
+
+def _run(flags: Flags) -> None:
+    from tfrecord_tools.survey import survey
+    from xlnet_tf.data.pretraining.record_set import find_all_records
+
+    options = flags.get(_InspectionOptions)
+    for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
+        if number:
+            print()
+        _print_table(_description(records))
+        _show(records, options, draw=number == 0)
+        _print_table(survey(records, options.max_batches))
+    print("No faults found.")
+
+
+def _description(records: "RecordSet") -> dict[str, object]:
+    recorded = {name: records.known(name) for name in ("vocab_size", "perm_size")}
+    return {
+        "files": len(records.files),
+        "records": records.num_records,
+        "bsz_per_host": " and ".join(map(str, sorted({file.width for file in records.files}))),
+        **records.settings.to_dict(),
+        **{name: value or "not recorded" for name, value in recorded.items()},
+    }
+
+
+def _show(records: "RecordSet", options: _InspectionOptions, draw: bool) -> None:
+    from tfrecord_tools.display import show_record
+
+    tokenizer = records.tokenizer(options.sp_path)
+    if tokenizer is None:
+        _log.info("The records have no vocabulary with them: --sp_path shows words for the ids.")
+    first = show_record(records, options.record, tokenizer)
+    for number in range(options.record, records.num_records)[: options.num_shown]:
+        print(show_record(records, number, tokenizer).text(), end="\n\n")
+    if options.picture and draw:
+        first.draw(options.picture)
+        _log.info("Drew the masks of record %d in %s", options.record, options.picture)
+
+
+def _print_table(values: dict) -> None:
+    for name, value in values.items():
+        print(f"{name:<22}{value:.4g}" if isinstance(value, float) else f"{name:<22}{value}")
+    print()
+
+
+main = Command(
+    "Checks pretraining records, and shows their settings, their text and their masks.",
+    _run,
+    [_InspectionOptions],
+    check=_check,
+)
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,38 @@
+"""`xlnet-tf train_vocabulary`"""
+
+import logging
+import os
+import sys
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.pretraining import CorpusOptions, VocabularyOptions
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+
+def _run(flags: Flags) -> None:
+    from tfrecord_tools import corpus
+    from tfrecord_tools.vocabulary import learn_vocabulary
+    from xlnet_tf import files
+
+    corpus_options, options = flags.get(CorpusOptions), flags.get(VocabularyOptions)
+    if files.exists(options.sp_path):  # A model is useless without the very vocabulary it had.
+        raise XLNetError(f"{options.sp_path} exists. Give a new file's name as --sp_path.")
+    paths = corpus.find_files(corpus_options.input_glob)
+    files.make_folder(os.path.dirname(options.sp_path) or ".")
+    files.write_bytes(options.sp_path, learn_vocabulary(paths, corpus_options, options))
+    _log.info("Wrote %s", options.sp_path)
+
+
+main = Command(
+    "Learns a SentencePiece vocabulary, with XLNet's special symbols, from a corpus.",
+    _run,
+    [CorpusOptions, VocabularyOptions],
+    defaults={"input_glob": ""},
+    check=lambda flags: flags.require("input_glob", "sp_path"),
+)
+
+if __name__ == "__main__":
+    sys.exit(main())

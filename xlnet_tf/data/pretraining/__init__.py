@@ -1,0 +1,1 @@
+"""Pretraining records: their format, finding them with their settings, and reading batches."""
