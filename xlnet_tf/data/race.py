@@ -1,10 +1,9 @@
 """Reads RACE, and other multiple-choice sets in its layout."""
 
-import dataclasses
 import logging
 import string
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.data.json_fields import checked, field
@@ -17,8 +16,7 @@ LEVELS = ("middle", "high")
 _SUFFIXES = (".txt", ".json")
 
 
-@dataclasses.dataclass(frozen=True)
-class MultipleChoice:
+class MultipleChoice(NamedTuple):
     context: str
     question: str
     options: tuple[str, ...]

@@ -1,7 +1,6 @@
 """Reads SQuAD 1.1, SQuAD 2.0, and other sets in their format."""
 
 import collections
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -24,8 +23,7 @@ class Answer(NamedTuple):
         return min(places, key=lambda place: abs(place - self.start), default=None)
 
 
-@dataclasses.dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     context: str
     question: str
     answers: tuple[Answer, ...] | None = None
@@ -46,7 +44,7 @@ def read_questions(path: files.Path) -> list[Question]:
     if not questions:
         raise XLNetError(f"{path} has no questions.")
     if not any_labelled:  # Test sets often have an empty list of answers for every question.
-        return [dataclasses.replace(question, answers=None) for question in questions]
+        return [question._replace(answers=None) for question in questions]
     return questions
 
 

@@ -1,0 +1,46 @@
+"""The head that picks one of a question's options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from xlnet_tf.layers.base import Dense, Tensor
+from xlnet_tf.layers.masks import penalty
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.headed import HeadedModel
+from xlnet_tf.models.inputs import text_inputs
+from xlnet_tf.models.summary import Summary, real_tokens
+
+
+@keras.saving.register_keras_serializable("xlnet_tf")
+class XLNetMultipleChoice(HeadedModel):
+    """Maps `token_ids`, `segment_ids` and `padding_mask`, each [B, O, T], to float32 logits [B, O].
+
+    Each of the O options is read by itself. One that is all padding gets no probability.
+    """
+
+    def __init__(
+        self,
+        backbone: XLNetBackbone,
+        summary_type: str = "last",
+        use_summ_proj: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        head_config = {"summary_type": summary_type, "use_summ_proj": use_summ_proj}
+        super().__init__(backbone, head_config, **kwargs)
+        self.pooling = Summary(backbone, summary_type, use_summ_proj)
+        self.logit = Dense(backbone.scope / "logits/dense", backbone.config.d_model, 1)
+
+    def call(
+        self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
+    ) -> Tensor:
+        batch, options, length = ops.shape(inputs["token_ids"])
+        rows = {
+            name: ops.reshape(values, (batch * options, length))
+            for name, values in text_inputs(inputs).items()
+        }
+        vectors = self.pooling.of(self.backbone, rows, self.backbone.dropout_seed(seed, training))
+        logits = ops.reshape(ops.cast(self.logit(vectors), "float32"), (batch, options))
+        return logits + penalty(ops.any(real_tokens(inputs), 2))

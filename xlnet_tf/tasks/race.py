@@ -1,0 +1,108 @@
+"""Which of its options answers a question about an article."""
+
+import contextlib
+import functools
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy.special import log_softmax, softmax
+
+from xlnet_tf.config.race import RaceSettings
+from xlnet_tf.data.json_fields import checked
+from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
+from xlnet_tf.data.rows import Padding
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.choice import XLNetMultipleChoice
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+BLANK = "_"
+
+
+def with_option(question: str, option: str) -> str:
+    """Puts an option into each blank of a question, or after it if it has none."""
+    return question.replace(BLANK, option) if BLANK in question else f"{question} {option}"
+
+
+class RaceTask(Task[RaceSettings, MultipleChoice]):
+    """Predicts `choice`, an option's index, with the options' `probabilities` and `logits`."""
+
+    kind = "race"
+    settings_type = RaceSettings
+    input_fields = ("context", "question", "options")
+    main_metric = "eval_accuracy"
+
+    def __init__(self, settings: RaceSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = {**dict.fromkeys(TOKEN_AXES, "OT"), "label": ""}  # O is the options.
+        self.room = room_for_text(settings.max_seq_length, 2)
+        """Tokens in a row for the article, and for the question with one option."""
+        self.question_limit = min(settings.max_qa_length, self.room - 1)
+        # The questions about an article come one after another.
+        self._article_ids = functools.lru_cache(1)(tokenizer.encode)
+
+    @property
+    def truncated_at(self) -> str:
+        length = self.settings.max_seq_length
+        return f"max_seq_length {length}, or at {self.question_limit} tokens of question and option"
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        settings = self.settings
+        return XLNetMultipleChoice(backbone, settings.summary_type, settings.use_summ_proj)
+
+    def example(self, value: Any) -> MultipleChoice:
+        context, question, options = self.fields_of(value)
+        if isinstance(options, str):  # A table's cell holds the list as JSON.
+            with contextlib.suppress(ValueError, RecursionError):
+                options = json.loads(options)
+        return MultipleChoice(
+            checked(context, str, "context"),
+            checked(question, str, "question"),
+            checked_options(list(options) if isinstance(options, tuple) else options, "options"),
+        )
+
+    def encode(self, example: MultipleChoice, training: bool = False) -> Encoded:
+        article = self._article_ids(example.context)
+        packed, truncated = [], False
+        for option in example.options:
+            whole = self.tokenizer.encode(with_option(example.question, option))
+            kept = whole[-self.question_limit :]
+            packed.append(pack(article[: self.room - len(kept)], kept))
+            truncated |= len(kept) < len(whole) or len(article) + len(kept) > self.room
+        row = Padding(TOKEN_AXES, self.settings.max_seq_length).collate(packed)
+        if training:
+            row["label"] = np.array(example.answer, np.int32)
+        return Encoded([row], truncated)
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        logits = model(batch, seed=seed)  # [B, O]
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)
+        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+
+    def decode(
+        self, example: MultipleChoice, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        logits = outputs[0]["logits"][: len(example.options)]
+        return {
+            "choice": int(logits.argmax()),
+            "probabilities": softmax(logits).tolist(),
+            "logits": logits.tolist(),
+        }
+
+    def score(
+        self, examples: Sequence[MultipleChoice], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        pairs = list(zip(examples, predictions, strict=True))
+        right = np.array([prediction["choice"] == example.answer for example, prediction in pairs])
+        losses = [-log_softmax(prediction["logits"])[ex.answer] for ex, prediction in pairs]
+        scores = {"eval_accuracy": float(right.mean()), "eval_loss": float(np.mean(losses))}
+        for level in LEVELS:
+            if members := [i for i, example in enumerate(examples) if example.level == level]:
+                scores[f"eval_accuracy_{level}"] = float(right[members].mean())
+        return scores
