@@ -40,6 +40,7 @@ def run(tmp_path_factory, tiny_vocabulary):
         )
     task = folder.StoredTask("classification", SETTINGS)
     folder.write_description(run, SQUARE, tiny_vocabulary.read_bytes(), task)
+    folder.write_tuned(locate(run), {"predict_threshold": 0.5})
     return run
 
 
@@ -47,6 +48,7 @@ def assert_same_model(path, expected_path):
     assert_same_weights(path, expected_path)
     found, expected = ModelSource.open(path), ModelSource.open(expected_path)
     assert (found.config, found.task) == (expected.config, expected.task)
+    assert found.settings == expected.settings
     assert (path / "spiece.model").read_bytes() == (expected_path / "spiece.model").read_bytes()
 
 
@@ -82,6 +84,7 @@ def test_averaging_ends_at_the_checkpoint_named(run, tmp_path, output_format, na
     flags = {"output_dir": tmp_path, "output_format": output_format, "average_last": count}
     support.run(main, model_dir=run / name, **flags)
     np.testing.assert_equal(weights_of(tmp_path), weights_of(run) | {BIAS: np.full(3, mean)})
+    assert not folder.read_tuned(locate(tmp_path))
 
 
 def test_a_round_trip_keeps_weights_and_settings(run, tmp_path):

@@ -11,6 +11,7 @@ from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.averaging import mean_weights
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.huggingface import writing
+from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 
@@ -31,6 +32,7 @@ def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Ch
     checkpoint = Checkpoint.write(
         folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
     )
+    _copy_tuned(source, checkpoint, average_last)
     folder.write_checkpoint_list(target)
     return checkpoint
 
@@ -46,7 +48,20 @@ def to_huggingface(
     _check_unused(target)
     config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
     weights = mean_weights(source.checkpoint, average_last)
-    return writing.write_folder(target, weights, config, vocabulary, source.task, settings)
+    architecture = writing.write_folder(target, weights, config, vocabulary, source.task, settings)
+    _copy_tuned(source, tuned_owner(target), average_last)
+    return architecture
+
+
+def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> None:
+    if not (tuned := folder.read_tuned(source.checkpoint)):
+        return
+    if average_last == 1:
+        folder.write_tuned(copy, tuned)
+    else:
+        _log.warning(
+            "%s was tuned for one checkpoint. Evaluate the mean to tune it again.", ", ".join(tuned)
+        )
 
 
 def _check_unused(target: str) -> None:

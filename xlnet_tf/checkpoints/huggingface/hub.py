@@ -15,7 +15,13 @@ PREFIX = "hf://"
 """Marks a hub name that could be taken for a local path."""
 
 _NAME = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
-_DESCRIPTION = [TASK_FILE, VOCABULARY_FILE, tokenizer.SETTINGS_FILE, tokenizer.TOKENIZER_FILE]
+_DESCRIPTION = [
+    TASK_FILE,
+    "*.tuned.json",
+    VOCABULARY_FILE,
+    tokenizer.SETTINGS_FILE,
+    tokenizer.TOKENIZER_FILE,
+]
 
 
 def is_name(path: str) -> bool:

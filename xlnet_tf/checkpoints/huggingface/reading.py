@@ -14,7 +14,7 @@ from xlnet_tf.checkpoints import cache, folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.tensors import read_tensors
+from xlnet_tf.checkpoints.huggingface.tensors import read_tensors, tuned_owner
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
@@ -61,7 +61,9 @@ def _convert(source: str, target: str) -> None:
     if unused := sorted(tensors.keys() - {name for link in links for name in link.theirs}):
         _log.warning("%s has weights that no head here uses: %s.", source, ", ".join(unused))
     folder.write_description(target, model_config, vocabulary, task)
-    Checkpoint.write(files.join(target, "xlnet_model.ckpt"), weights)
+    checkpoint = Checkpoint.write(files.join(target, "xlnet_model.ckpt"), weights)
+    if tuned := folder.read_tuned(tuned_owner(source)):
+        folder.write_tuned(checkpoint, tuned)
 
 
 def _read_head(

@@ -9,6 +9,7 @@ import safetensors.numpy
 import tensorflow as tf
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.errors import XLNetError
 
 SAFETENSORS = "model.safetensors"
@@ -26,6 +27,11 @@ def find_weights(folder: str) -> list[str]:
     for path in filter(files.exists, (files.join(folder, name) for name in WEIGHT_FILES)):
         return [files.join(folder, s) for s in _shards(path)] if path.endswith(".json") else [path]
     return []
+
+
+def tuned_owner(folder: files.Path) -> Checkpoint:
+    """Stands for the folder's weights in `read_tuned` and `write_tuned`."""
+    return Checkpoint(files.join(folder, "model"))
 
 
 def read_tensors(folder: str) -> dict[str, np.ndarray]:
