@@ -1,0 +1,65 @@
+import uuid
+
+import numpy as np
+import pytest
+
+from tests.support import TINY
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import list_checkpoints
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.training import lock
+from xlnet_tf.training.run_folder import Description, RunFolder
+
+DESCRIPTION = Description(TINY, None, None)
+
+
+@pytest.fixture(params=["disk", "bucket"])
+def path(request, tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "RENEWAL_SECONDS", 0.2)
+    return str(tmp_path) if request.param == "disk" else f"ram://{uuid.uuid4().hex}"
+
+
+def state(step):
+    return {"global_step": np.int64(step), "weight": np.float32(step), "weight/Adam": np.float32(0)}
+
+
+def steps_in(path):
+    return [checkpoint.step for checkpoint in list_checkpoints(path)]
+
+
+def test_old_and_interim_checkpoints_are_dropped(path):
+    folder = RunFolder(path)
+    for step, interim, kept in [
+        (2, False, [2]),
+        (3, True, [2, 3]),
+        (4, False, [2, 4]),
+        (5, True, [2, 4, 5]),
+        (6, True, [2, 4, 6]),
+        (10, False, [4, 10]),
+    ]:
+        folder.save(state(step), interim, max_save=2)
+        assert steps_in(path) == kept
+    listed = files.read_bytes(files.join(path, "checkpoint")).decode()
+    assert listed.startswith('model_checkpoint_path: "model.ckpt-10"')
+
+
+@pytest.mark.parametrize(("metric", "best"), [("eval_accuracy", 2), ("eval_loss", 4)])
+def test_the_best_model_outlives_rotation(path, metric, best):
+    for step, score in enumerate([0.5, 0.9, 0.9, 0.1, 0.6], 1):
+        RunFolder(path).save(state(step), False, max_save=1)
+        RunFolder(path).keep_if_best(state(step), DESCRIPTION, metric, score)
+    assert (steps_in(path), steps_in(files.join(path, "best"))) == ([5], [best])
+
+
+def test_a_live_run_is_locked_and_a_finished_one_is_free(path):
+    with lock.holding(path), pytest.raises(XLNetError, match="Another process"), lock.holding(path):
+        pass
+    with lock.holding(path):
+        assert files.exists(files.join(path, lock.LOCK_FILE))
+
+
+def test_the_lock_of_a_dead_run_is_taken_over(path):
+    files.write_bytes(files.join(path, lock.LOCK_FILE), b"dead")
+    with lock.holding(path):
+        RunFolder(path).save(state(1), False, 0)
+    assert steps_in(path) == [1]
