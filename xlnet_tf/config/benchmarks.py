@@ -1,7 +1,8 @@
 """The public data sets that `run_classifier --task_name` knows. Another one is another row."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 def _glue_files(suffix: str = "") -> dict[str, str]:
@@ -34,6 +35,7 @@ class Benchmark:
 _SENTENCES = ("sentence1", "sentence2")
 _BINARY = ("0", "1")
 _ENTAILMENT = ("entailment", "not_entailment")
+_MNLI_TASKS = ("mnli_matched", "mnli_mismatched", "ax")
 _MNLI = ("contradiction", "entailment", "neutral")
 
 BENCHMARKS: Mapping[str, Benchmark] = {
@@ -77,3 +79,18 @@ BENCHMARKS: Mapping[str, Benchmark] = {
         layout="yelp",
     ),
 }
+
+
+def head_scope(
+    name: str, cls_scope: str | None, stored: Mapping[str, Any], variables: Collection[str]
+) -> str:
+    """Names the head as the 2019 code did, except that MNLI's tasks share whichever is there."""
+    if not BENCHMARKS[name].labels:
+        return f"regression_{name}"
+    if cls_scope:
+        return f"classification_{cls_scope}"
+    relatives = _MNLI_TASKS if name in _MNLI_TASKS else ()
+    if stored.get("task_name") in (name, *relatives):
+        return stored["head_scope"]
+    scopes = [f"classification_{relative}" for relative in (name, *relatives)]
+    return next((s for s in scopes if f"model/{s}/logit/kernel" in variables), scopes[0])

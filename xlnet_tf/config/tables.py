@@ -89,8 +89,8 @@ class DataFiles(Options):
 class TextColumns(Options):
     """Where a table, or each JSON object, has an example's parts."""
 
-    text_column: str = option("text", "The column of the text, or of a ranking's query.")
-    text_pair_column: str = option("", "The column of a pair's second text, or of the candidate.")
+    text_column: str = option("text", "The column of the text.")
+    text_pair_column: str = option("", "The column of the second text, for pairs.")
     label_column: str = option("label", "The column of the labels.")
 
     def __post_init__(self) -> None:

@@ -2,10 +2,13 @@
 
 import codecs
 import collections
+import gzip
 import io
 import logging
 import re
+import zlib
 from collections.abc import Iterator
+from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
@@ -21,6 +24,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32's come first, since one of them starts like UTF-
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
+_GZIP_MARK = b"\x1f\x8b"
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -29,23 +33,41 @@ def error_at(path: files.Path, line: int, problem: object) -> XLNetError:
 
 
 def read_lines(path: files.Path, encoding: str = "utf-8") -> Iterator[str]:
-    """Yields each line with its end: LF, CRLF or CR. A byte-order mark overrides `encoding`."""
+    """Yields each line with its end: LF, CRLF or CR. The file may be gzipped.
+
+    A byte-order mark overrides `encoding`.
+    """
     with files.reading(path) as stream:
-        start = stream.read(4)
-        stream.seek(0)
-        marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
-        encoding = next(marked, encoding)
-        # Bad bytes are let through as surrogates, so that the error can name their line.
-        text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
         try:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
-                if problem := _fault(line, encoding):
-                    raise error_at(path, number, problem)
-                yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
-        except UnicodeError:
-            raise XLNetError(
-                f"{path} is cut off, or is not {encoding} text. Name its encoding with --encoding."
-            ) from None
+            is_packed = _start(stream).startswith(_GZIP_MARK)
+            yield from _decoded(
+                path, gzip.GzipFile(fileobj=stream) if is_packed else stream, encoding
+            )
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise XLNetError(f"{path} is cut off or damaged. Copy it again.") from None
+
+
+def _start(stream: Any) -> bytes:
+    start = stream.read(4)
+    stream.seek(0)
+    return start
+
+
+def _decoded(path: files.Path, stream: Any, encoding: str) -> Iterator[str]:
+    start = _start(stream)
+    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
+    encoding = next(marked, encoding)
+    # Bad bytes are let through as surrogates, so that the error can name their line.
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+    try:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+            if problem := _fault(line, encoding):
+                raise error_at(path, number, problem)
+            yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
+    except UnicodeError:
+        raise XLNetError(
+            f"{path} is cut off, or is not {encoding} text. Name its encoding with --encoding."
+        ) from None
 
 
 def _fault(line: str, encoding: str) -> str | None:

@@ -46,13 +46,15 @@ def read_queries(
 
 
 def write_run(
-    path: files.Path, rankings: Iterable[tuple[str, Sequence[tuple[str, float]]]]
+    path: files.Path,
+    queries: Iterable[Query],
+    rankings: Iterable[Sequence[tuple[Candidate, float]]],
 ) -> None:
-    """Writes, for each query's id, its candidates' ids and scores, which come best first."""
+    """Writes each query's ranking: its candidates with their scores, best first."""
     with files.writing_text(path) as text:
-        for query_id, ranking in rankings:
-            for rank, (candidate_id, score) in enumerate(ranking, 1):
-                text.write(f"{query_id} Q0 {candidate_id} {rank} {score!r} {_RUN_NAME}\n")
+        for query, ranking in zip(queries, rankings, strict=True):
+            for rank, (candidate, score) in enumerate(ranking, 1):
+                text.write(f"{query.id} Q0 {candidate.id} {rank} {score!r} {_RUN_NAME}\n")
 
 
 def write_qrels(path: files.Path, queries: Iterable[Query]) -> None:

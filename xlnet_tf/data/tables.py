@@ -37,7 +37,7 @@ def read_table(
     path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> Iterator[Record]:
     """Like `read_records`, with line numbers, for readers that go on to check the cells."""
-    suffix = _suffix(path)
+    suffix = _suffix(os.fspath(path).removesuffix(".gz"))
     first = next(filter(None, map(str.strip, read_lines(path, options.encoding))), None)
     if first is None:
         raise XLNetError(f"{path} is empty.")

@@ -5,9 +5,11 @@ scikit-learn and SciPy take a second to import, so each function does that when 
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+
+from xlnet_tf.metrics.by_label import from_counts, label_scores
 
 
 def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -35,6 +37,27 @@ def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) ->
     return {name: float(score) for name, score in scores.items()}
 
 
+def multi_label_scores(
+    gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray
+) -> dict[str, float]:
+    """Scores sets of classes, each [n, C]. For accuracy, an example's whole set must be right."""
+    right, found, wanted = _counts(gold, predicted, logits.shape[1])
+    f1_by_class = 2 * right / np.maximum(found + wanted, 1)
+    return {
+        "eval_accuracy": float(np.all(gold == predicted, 1).mean()),
+        "eval_loss": float(np.mean(np.logaddexp(0, logits) - gold * logits)),
+        "eval_micro_f1": from_counts(right.sum(), found.sum(), wanted.sum())["eval_f1"],
+        "eval_macro_f1": float(f1_by_class.sum() / max(np.count_nonzero(found + wanted), 1)),
+    }
+
+
+def scores_by_class(
+    gold: np.ndarray, predicted: np.ndarray, labels: Sequence[str]
+) -> dict[str, float]:
+    """Scores each class by itself. The arrays hold classes, [n], or sets of them, [n, C]."""
+    return label_scores(zip(labels, *_counts(gold, predicted, len(labels)), strict=True))
+
+
 def regression_scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     """Scores numbers, each [n]. The loss is the mean squared error."""
     from scipy import stats
@@ -46,6 +69,14 @@ def regression_scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, floa
         "eval_spearmanr": float(stats.spearmanr(gold, predicted)[0]) if varies else 0.0,
         "eval_loss": float(np.mean((gold - predicted) ** 2)),
     }
+
+
+def _counts(gold: np.ndarray, predicted: np.ndarray, num_classes: int) -> list[np.ndarray]:
+    """Returns how often each class was rightly predicted, predicted at all, and true."""
+    if gold.ndim == 2:
+        return [sets.sum(0, int) for sets in (gold * predicted, predicted, gold)]
+    groups = (gold[gold == predicted], predicted, gold)
+    return [np.bincount(classes, minlength=num_classes) for classes in groups]
 
 
 @contextlib.contextmanager

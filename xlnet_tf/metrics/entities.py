@@ -4,6 +4,8 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from xlnet_tf.metrics.by_label import from_counts, label_scores
+
 OUTSIDE = "O"
 
 
@@ -47,16 +49,5 @@ def entity_scores(
         truth, guesses = set(find_entities(gold_tags)), set(find_entities(predicted_tags))
         for counts, entities in ((wanted, truth), (found, guesses), (right, truth & guesses)):
             counts.update(entity.label for entity in entities)
-    scores = _scores(right.total(), found.total(), wanted.total())
-    for label in sorted(wanted | found):
-        by_label = _scores(right[label], found[label], wanted[label])
-        scores |= {f"{name}/{label}": score for name, score in by_label.items()}
-    return scores
-
-
-def _scores(right: int, found: int, wanted: int) -> dict[str, float]:
-    return {
-        "eval_precision": right / max(found, 1),
-        "eval_recall": right / max(wanted, 1),
-        "eval_f1": 2 * right / max(found + wanted, 1),
-    }
+    by_label = ((name, right[name], found[name], wanted[name]) for name in sorted(wanted | found))
+    return from_counts(right.total(), found.total(), wanted.total()) | label_scores(by_label)

@@ -6,14 +6,21 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
-from xlnet_tf.metrics.classification import class_scores, regression_scores
+from xlnet_tf.metrics.classification import (
+    class_scores,
+    multi_label_scores,
+    regression_scores,
+    scores_by_class,
+)
+from xlnet_tf.metrics.confusion import confusion_picture
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
@@ -21,8 +28,18 @@ from xlnet_tf.text.packing import kept_lengths, pack
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
+def fitted_row(texts: Sequence[list[int]], max_length: int) -> tuple[Row, bool]:
+    """Returns the row of one text's ids or of two, and whether they were cut to fit."""
+    lengths = [len(ids) for ids in texts]
+    kept = kept_lengths(lengths, max_length)
+    return pack(*(ids[:length] for ids, length in zip(texts, kept, strict=True))), kept != lengths
+
+
 class ClassificationTask(Task[ClassificationSettings, TextExample]):
-    """Predicts `label`, `probabilities` and `logits`; for regression, `label` and `logits`."""
+    """Predicts `label`, `probabilities` and `logits`; for regression, `label` and `logits`.
+
+    With `multi_label`, `label` is a list, and each class has a probability of its own.
+    """
 
     kind = "classification"
     settings_type = ClassificationSettings
@@ -30,10 +47,12 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     def __init__(self, settings: ClassificationSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
         self.input_fields = ("text", "text_pair") if settings.pair else ("text",)
-        self.axes = {**TOKEN_AXES, "label": ""}
+        self.axes = {**TOKEN_AXES, "label": "C" if settings.multi_label else ""}
         self.main_metric = "eval_accuracy" if settings.labels else "eval_pearsonr"
-        if settings.task_name in BENCHMARKS:
-            self.main_metric = BENCHMARKS[settings.task_name].metric
+        if settings.multi_label:
+            self.main_metric = "eval_micro_f1"
+        elif benchmark := BENCHMARKS.get(settings.task_name or ""):
+            self.main_metric = benchmark.metric
         self._label_ids = {label: index for index, label in enumerate(settings.labels)}
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
@@ -47,20 +66,26 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         )
 
     def example(self, value: Any) -> TextExample:
+        if self.settings.pair is None:  # The input decides.
+            if isinstance(value, Mapping) and value.get("text_pair") is not None:
+                return TextExample(self.fields_of(value)[0], value["text_pair"])
+            if isinstance(value, list | tuple) and len(value) == 2:
+                return TextExample(*value)
         return TextExample(*self.fields_of(value))
 
     def encode(self, example: TextExample, training: bool = False) -> Encoded:
         texts = [self.tokenizer.encode(text) for text in example[:2] if text is not None]
-        lengths = [len(ids) for ids in texts]
-        kept = kept_lengths(lengths, self.settings.max_seq_length)
-        row = pack(*(ids[:length] for ids, length in zip(texts, kept, strict=True)))
+        row, truncated = fitted_row(texts, self.settings.max_seq_length)
         if training:
             row["label"] = self._target(example)
-        return Encoded([row], truncated=kept != lengths)
+        return Encoded([row], truncated)
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         logits = model(batch, seed=seed)  # [B, C]
-        if self.settings.labels:
+        if self.settings.multi_label:
+            by_class = tf.nn.sigmoid_cross_entropy_with_logits(batch["label"], logits)
+            losses = tf.reduce_mean(by_class, 1)
+        elif self.settings.labels:
             losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)
         else:
             losses = tf.square(logits[:, 0] - batch["label"])
@@ -72,24 +97,57 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         labels, logits = self.settings.labels, outputs[0]["logits"]
         if not labels:
             return {"label": float(logits[0]), "logits": logits.tolist()}
-        chosen = int(logits.argmax())
-        if len(labels) == 2:
-            chosen = int(logits[1] - logits[0] > self.settings.predict_threshold)
-        probabilities = softmax(logits).tolist()
-        return {"label": labels[chosen], "probabilities": probabilities, "logits": logits.tolist()}
+        threshold = self.settings.predict_threshold
+        label: str | list[str]
+        if self.settings.multi_label:
+            label = [labels[index] for index in np.flatnonzero(logits > threshold)]
+        elif len(labels) == 2:
+            label = labels[int(logits[1] - logits[0] > threshold)]
+        else:
+            label = labels[logits.argmax()]
+        probabilities = expit(logits) if self.settings.multi_label else softmax(logits)
+        return {"label": label, "probabilities": probabilities.tolist(), "logits": logits.tolist()}
 
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
+        labels, (gold, logits) = self.settings.labels, self._arrays(examples, predictions)
+        if not labels:
+            return regression_scores(gold, logits[:, 0])
+        if self.settings.multi_label:
+            predicted = logits > self.settings.predict_threshold
+            scores = multi_label_scores(gold, logits, predicted)
+        else:
+            predicted = logits.argmax(1)
+            scores = class_scores(gold, logits, predicted)
+        return scores | scores_by_class(gold, predicted, labels)
+
+    def pictures(
+        self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
+    ) -> dict[str, np.ndarray]:
+        if self.settings.multi_label or not self.settings.labels:
+            return {}
+        gold, logits = self._arrays(examples, predictions)
+        return {"confusion_matrix": confusion_picture(gold, logits.argmax(1), self.settings.labels)}
+
+    def _arrays(
+        self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the targets, and the logits [n, C]."""
         gold = np.array([self._target(example) for example in examples])
-        logits = np.array([prediction["logits"] for prediction in predictions])
-        if self.settings.labels:
-            return class_scores(gold, logits, logits.argmax(1))
-        return regression_scores(gold, logits[:, 0])
+        return gold, np.array([prediction["logits"] for prediction in predictions])
 
     def _target(self, example: TextExample) -> np.ndarray:
         if not self.settings.labels:
             return np.array(example.label, np.float32)
-        if example.label not in self._label_ids:
-            raise unknown("label", str(example.label), self._label_ids)
-        return np.array(self._label_ids[example.label], np.int32)
+        if not self.settings.multi_label:
+            return np.array(self._label_id(example.label), np.int32)
+        names = example.label if isinstance(example.label, tuple) else [example.label]
+        applies = np.zeros(len(self._label_ids), np.float32)
+        applies[[self._label_id(name) for name in names]] = 1
+        return applies
+
+    def _label_id(self, label: object) -> int:
+        if label not in self._label_ids:
+            raise unknown("label", str(label), self._label_ids)
+        return self._label_ids[str(label)]

@@ -1,0 +1,114 @@
+"""A tag for each word, and the entities that the tags spell."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf.config.tagging import TaggingSettings
+from xlnet_tf.data.examples import Sentence
+from xlnet_tf.data.json_fields import checked
+from xlnet_tf.errors import unknown
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.metrics.entities import entity_scores, find_entities, to_iob2
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.tagger import XLNetTagger
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.symbols import UNK_ID
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.windows import best_windows, cut_windows
+from xlnet_tf.text.words import word_spans
+
+_WORDS_REMEMBERED = 1 << 16
+
+
+class TaggingTask(Task[TaggingSettings, Sentence]):
+    """Predicts `tags`, `starts` and `ends`, one a word; their `length`; and `entities`.
+
+    Each word is encoded by itself, as `<unk>` if cleaning leaves nothing of it. Its tag is read at
+    its first piece, in the window that surrounds that piece best.
+    """
+
+    kind = "tagging"
+    settings_type = TaggingSettings
+    input_fields = ("text",)
+    main_metric = "eval_f1"
+
+    def __init__(self, settings: TaggingSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = {**TOKEN_AXES, "tags": "T", "is_tagged": "T"}
+        self.room = room_for_text(settings.max_seq_length, 1)
+        """The most pieces in a window."""
+        self.stride = self.room // 2
+        self._tag_ids = {tag: index for index, tag in enumerate(settings.tags)}
+        self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        return XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
+
+    def example(self, value: Any) -> Sentence:
+        [text] = self.fields_of(value)
+        return Sentence(text, word_spans(checked(text, str, "A text")))
+
+    def encode(self, example: Sentence, training: bool = False) -> Encoded:
+        """The context is, for each row, the positions of the words that are read there."""
+        words = [self._pieces(word) or [UNK_ID] for word in example.words]
+        ids = [piece for word in words for piece in word]
+        firsts = np.cumsum([0, *map(len, words)])[:-1]
+        windows = cut_windows(len(ids), self.room, self.stride)
+        # The words are in order, so those of each window are one run of them.
+        bounds = np.searchsorted(best_windows(windows)[firsts], np.arange(len(windows) + 1))
+        targets = self._targets(example) if training else None
+        rows, positions = [], []
+        for (start, length), first, stop in zip(windows, bounds, bounds[1:], strict=False):
+            if first == stop and (words or training):
+                continue
+            row, places = pack(ids[start : start + length]), firsts[first:stop] - start
+            if targets is not None:
+                row["tags"] = np.zeros_like(row["token_ids"])
+                row["is_tagged"] = np.zeros_like(row["padding_mask"])
+                row["tags"][places], row["is_tagged"][places] = targets[first:stop], True
+            rows.append(row)
+            positions.append(places)
+        return Encoded(rows, context=positions)
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        logits = model(batch, seed=seed)  # [B, T, C]
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["tags"], logits)
+        weights = tf.cast(batch["is_tagged"], tf.float32)
+        return tf.reduce_sum(losses * weights), tf.reduce_sum(weights)
+
+    def decode(
+        self, example: Sentence, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        names = self.settings.tags
+        tags = [
+            names[tag]
+            for places, output in zip(encoded.context, outputs, strict=True)
+            for tag in output["logits"][places].argmax(-1)
+        ]
+        starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
+        entities = []
+        for label, first, stop in find_entities(tags):
+            start, end = starts[first], ends[stop - 1]
+            entities.append(
+                {"text": example.text[start:end], "label": label, "start": start, "end": end}
+            )
+        by_word = {"tags": tags, "starts": starts, "ends": ends, "length": len(tags)}
+        return {"entities": entities, **by_word}
+
+    def score(
+        self, examples: Sequence[Sentence], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        gold = [example.tags or () for example in examples]
+        return entity_scores(gold, [prediction["tags"] for prediction in predictions])
+
+    def _targets(self, example: Sentence) -> list[int]:
+        try:
+            return [self._tag_ids[tag] for tag in to_iob2(example.tags or ())]
+        except KeyError as error:
+            raise unknown("tag", error.args[0], self._tag_ids) from None
