@@ -45,3 +45,17 @@ def tiny_vocabulary(tmp_path_factory):
 def tiny_release(tmp_path_factory, tiny_vocabulary):
     """A release folder of `support.TINY` with seeded weights. Copy it before changing it."""
     return support.write_release(tmp_path_factory.mktemp("release"), tiny_vocabulary)
+
+
+@pytest.fixture(scope="session")
+def jobs(tmp_path_factory, tiny_release):
+    """A small job for every task, by name: see `tests/jobs.py`."""
+    from tests.jobs import write_jobs
+
+    return write_jobs(tmp_path_factory.mktemp("jobs"), tiny_release)
+
+
+@pytest.fixture(scope="session")
+def trained_classifier(tmp_path_factory, jobs):
+    """The folder of an SST-2 model with checkpoints 5 and 10. Copy it before changing it."""
+    return jobs["classification"].run(tmp_path_factory.mktemp("classifier"), save_steps=5)

@@ -1,0 +1,70 @@
+import csv
+import json
+
+import pytest
+
+import xlnet_tf
+from run_scripts import predict
+from tests import support
+from tests.parity.cases import assert_close
+
+TEXTS = ["a long list of the names of every class", "key", "=1+1", "a value, a type"]
+
+
+@pytest.fixture(scope="module")
+def model(trained_classifier):
+    return xlnet_tf.load(trained_classifier, batch_size=2)
+
+
+def test_answers_come_in_order_with_their_probabilities(model):
+    answers = model.predict(TEXTS)
+    for text, answer in zip(TEXTS, answers, strict=True):
+        assert_close(answer["logits"], model.predict([{"text": text}])[0]["logits"], 1e-6)
+        assert answer["probabilities"][int(answer["label"])] >= 0.5
+        assert sum(answer["probabilities"]) == pytest.approx(1)
+    assert model.predict([]) == []
+
+
+def test_truncation_is_marked_and_length_1024_runs(model, trained_classifier):
+    texts = ["", "key " * 300]
+    assert [answer["truncated"] for answer in model.predict(texts)] == [False, True]
+    longer = xlnet_tf.load(trained_classifier, max_seq_length=1024)
+    answers = longer.predict([*texts, "key " * 2000])
+    assert [answer["truncated"] for answer in answers] == [False, False, True]
+
+
+@pytest.mark.parametrize("inputs", ["one text", [("a", "b")], [None], [3], [{"txt": "a"}]], ids=str)
+def test_wrong_inputs_are_refused(model, inputs):
+    with pytest.raises(xlnet_tf.XLNetError):
+        model.predict(inputs)
+
+
+def test_wrong_models_and_options_are_refused(tiny_release, trained_classifier):
+    with pytest.raises(xlnet_tf.XLNetError, match="no head"):
+        xlnet_tf.load(tiny_release)
+    with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'max_seq_length'"):
+        xlnet_tf.load(trained_classifier, max_length=9)
+
+
+def test_the_command_equals_the_python_call(model, trained_classifier, tmp_path):
+    source, lines, table = (tmp_path / name for name in ("in.txt", "out.jsonl", "out.csv"))
+    source.write_text("\n".join(TEXTS))
+    for output in (lines, table):
+        support.run(
+            predict.main, model_dir=trained_classifier, input_file=source, output_file=output
+        )
+    expected = model.predict(TEXTS)
+    written = [json.loads(line) for line in lines.read_text().splitlines()]
+    assert [row["text"] for row in written] == TEXTS
+    assert_close([row["logits"] for row in written], [row["logits"] for row in expected], 1e-6)
+    cells = list(csv.DictReader(table.read_text().splitlines()))
+    assert [row["label"] for row in cells] == [row["label"] for row in expected]
+
+
+def test_a_failure_leaves_no_output(trained_classifier, tmp_path, capsys):
+    source = tmp_path / "in.jsonl"
+    source.write_text('{"text": "a"}\n{"text": \n')
+    flags = {"model_dir": trained_classifier, "input_file": source}
+    assert "line 2" in support.refusal(predict.main, capsys, **flags, output_file=tmp_path / "out")
+    assert "overwrite" in support.refusal(predict.main, capsys, **flags, output_file=source)
+    assert list(tmp_path.iterdir()) == [source]

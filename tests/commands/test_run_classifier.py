@@ -1,0 +1,171 @@
+"""`run_classifier` on the benchmarks."""
+
+import shutil
+import uuid
+
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from run_scripts import run_classifier
+from tests import support
+from tests.jobs import Job, write_sst2
+from tests.parity.cases import assert_close
+from xlnet_tf import files
+from xlnet_tf.checkpoints.locate import locate
+
+# The task, its folder, its standard score, and the rows of its dev and test files.
+REAL_SETS = [
+    ("cola", "glue/CoLA", "eval_matthews", 1043, 1063),
+    ("sst-2", "glue/SST-2", "eval_accuracy", 872, 1821),
+    ("mrpc", "glue/MRPC", "eval_f1", 408, 1725),
+    ("sts-b", "glue/STS-B", "eval_pearsonr", 1500, 1379),
+    ("qqp", "glue/QQP", "eval_f1", 9, 9),
+    ("mnli_matched", "glue/MNLI", "eval_accuracy", 11, 5),
+    ("qnli", "glue/QNLI", "eval_accuracy", 2000, 500),
+    ("rte", "glue/RTE", "eval_accuracy", 277, 3000),
+    ("wnli", "glue/WNLI", "eval_accuracy", 71, 146),
+    ("imdb", "imdb", "eval_accuracy", 400, 400),
+    ("yelp5", "yelp5", "eval_accuracy", 300, 300),
+]
+
+
+@pytest.fixture
+def job(jobs):
+    return jobs["classification"]
+
+
+def predicted_rows(path):
+    header, *rows = (line.split("\t") for line in path.read_text().splitlines())
+    assert header == ["index", "prediction"]
+    assert [int(index) for index, _ in rows] == list(range(len(rows)))
+    return [prediction for _, prediction in rows]
+
+
+def test_flags_are_the_originals():
+    support.assert_original_flags(run_classifier.main, "run_classifier", ["num_core_per_host"])
+
+
+@pytest.mark.parametrize(("task", "folder", "metric", "dev", "test"), REAL_SETS)
+def test_every_real_set_loses_no_row(shared, job, tmp_path, task, folder, metric, dev, test):
+    job = Job(job.command, job.flags | {"task_name": task, "data_dir": shared / "data" / folder})
+    job.run(tmp_path, train_steps=1, do_eval=True, do_predict=True)
+    assert metric in support.read_json(tmp_path / "eval_results.json")
+    assert len(predicted_rows(tmp_path / f"{task}.tsv")) == dev
+
+    testing = {"do_train": False, "do_predict": True, "eval_split": "test"}
+    job.run(tmp_path, **testing)
+    assert len(predicted_rows(tmp_path / f"{task}.tsv")) == test
+    if folder.startswith("glue"):
+        [submission] = (tmp_path / "submission").iterdir()
+        assert len(predicted_rows(submission)) == test
+    if task == "mnli_matched":
+        job.run(tmp_path, **testing, task_name="mnli_mismatched")
+        job.run(tmp_path, **testing, task_name="ax", data_dir=shared / "data/glue/diagnostic")
+        assert len(predicted_rows(tmp_path / "submission/MNLI-mm.tsv")) == 5
+        assert len(predicted_rows(tmp_path / "submission/AX.tsv")) == 1104
+
+
+def test_predictions_depend_on_neither_batch_nor_padding(job, trained_classifier, tmp_path):
+    data = write_sst2(tmp_path / "data", dev_size=13)
+    logits = []
+    for flags in ({"predict_batch_size": 1}, {}, {"pad_to_max_length": True}, {"use_xla": True}):
+        flags = {"predict_batch_size": 4, "do_train": False, "do_predict": True, **flags}
+        job.run(trained_classifier, data_dir=data, predict_dir=tmp_path, **flags)
+        logits.append(support.read_json(tmp_path / "sst-2.logits.json"))
+        assert len(logits[-1]) == len(predicted_rows(tmp_path / "sst-2.tsv")) == 13
+        assert_close(logits[-1], logits[0], 1e-6)
+
+
+def test_threshold_and_checkpoint_can_be_chosen(job, trained_classifier, tmp_path):
+    flags = {"do_train": False, "do_predict": True, "predict_dir": tmp_path}
+    job.run(trained_classifier, **flags, predict_threshold=100)
+    assert set(predicted_rows(tmp_path / "sst-2.tsv")) == {"0"}
+    newest = support.read_json(tmp_path / "sst-2.logits.json")
+    earlier = trained_classifier / "model.ckpt-5"
+    job.run(None, **flags, predict_threshold=-100, predict_ckpt=earlier)
+    assert set(predicted_rows(tmp_path / "sst-2.tsv")) == {"1"}
+    assert support.read_json(tmp_path / "sst-2.logits.json") != newest
+
+
+def test_the_best_checkpoint_is_kept_and_found(job, tmp_path):
+    choice = {"best_metric": "eval_loss", "learning_rate": 0.05}
+    job.run(tmp_path, **choice, eval_steps=2, save_steps=2, do_eval=True, eval_all_ckpt=True)
+    curves = EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
+    assert [event.step for event in curves.Tensors("eval_loss")] == [2, 4, 6, 8, 10]
+    assert len(curves.Tensors("loss")) == len(curves.Tensors("learning_rate")) == 10
+    best = support.read_json(tmp_path / "eval_results.json")
+    assert locate(tmp_path / "best").step == best["global_step"] != 10
+
+
+def test_the_log_tells_of_truncation_new_heads_and_idle_flags(job, tmp_path, capsys):
+    job.run(tmp_path, train_steps=None, num_epochs=2, max_seq_length=6, shuffle_buffer=5)
+    log = capsys.readouterr().err
+    assert "truncated at max_seq_length 6" in log
+    assert "model/classification_sst-2/logit/kernel" in log
+    assert "--shuffle_buffer has no effect" in log
+    assert locate(tmp_path).step == 7  # 2 x 26 rows, 8 at a time.
+
+
+def test_a_cache_serves_only_what_made_it(job, tmp_path, capsys):
+    other_data = write_sst2(tmp_path / "data")
+    with (other_data / "train.tsv").open("a") as stream:
+        stream.write("one more\t1\n")
+    changes = [{}, {}, {"uncased": True}, {"data_dir": other_data}, {"overwrite_data": True}]
+    for number, flags in enumerate(changes):
+        job.run(tmp_path / str(number), output_dir=tmp_path / "cache", train_steps=1, **flags)
+        assert ("Using the features" in capsys.readouterr().err) == (number == 1)
+
+
+def test_everything_works_from_a_bucket(job, tiny_release, tmp_path, monkeypatch):
+    monkeypatch.setattr("xlnet_tf.training.lock.RENEWAL_SECONDS", 0.1)
+    bucket = f"ram://{uuid.uuid4().hex}"
+    for name, folder in (("release", tiny_release), ("data", write_sst2(tmp_path))):
+        for path in folder.iterdir():
+            files.write_bytes(f"{bucket}/{name}/{path.name}", path.read_bytes())
+    remote = {"init_checkpoint": f"{bucket}/release", "data_dir": f"{bucket}/data"}
+    job.run(f"{bucket}/run", **remote, train_steps=2)
+    job.run(f"{bucket}/run", **remote, train_steps=3, do_eval=True, do_predict=True)
+    assert files.read_json(f"{bucket}/run/eval_results.json")["global_step"] == 3
+    assert len(files.read_json(f"{bucket}/run/sst-2.logits.json")) == 7
+
+
+def test_a_release_neither_predicts_nor_is_written_to(job, tiny_release, tmp_path, capsys):
+    before = sorted(tiny_release.iterdir())
+    assert "has no head" in job.refusal(capsys, tmp_path, do_train=False, do_predict=True)
+    assert "holds a release" in job.refusal(capsys, tiny_release)
+    assert sorted(tiny_release.iterdir()) == before
+
+
+def test_a_folder_with_another_run_is_refused(jobs, job, trained_classifier, tmp_path, capsys):
+    run = shutil.copytree(trained_classifier, tmp_path / "run")
+    before = {path: path.read_bytes() for path in run.rglob("*") if path.is_file()}
+    assert "another task" in jobs["race"].refusal(capsys, run)
+    assert "another task" in job.refusal(capsys, run, task_name="cola")
+    assert "contradicts" in job.refusal(capsys, run, uncased=True)
+    assert "another --init_checkpoint" in job.refusal(
+        capsys, run, init_checkpoint=trained_classifier
+    )
+    assert {path: path.read_bytes() for path in run.rglob("*") if path.is_file()} == before
+
+
+def test_a_vocabulary_of_another_model_is_refused(shared, job, tmp_path, capsys):
+    official = shared / "golden/release/spiece.model"
+    assert "has 32000 pieces" in job.refusal(capsys, tmp_path, spiece_model_file=official)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"task_name": "sst2"}, "Did you mean 'sst-2'?"),
+        ({"do_train": False}, "nothing to do"),
+        ({"is_regression": True}, "contradicts the task"),
+        ({"train_steps": 0}, "train_steps must be at least 1"),
+        ({"use_bfloat16": True, "use_float16": True}, "not both"),
+        ({"data_dir": "nowhere"}, "does not exist"),
+        ({"init_checkpoint": None}, "Missing --model_config_path"),
+        ({"eval_steps": 5, "best_metric": "eval_acuracy"}, "Did you mean 'eval_accuracy'?"),
+    ],
+)
+def test_mistakes_are_refused_before_training(job, tmp_path, capsys, flags, message):
+    assert message in job.refusal(capsys, tmp_path, **flags)
+    assert not list(tmp_path.glob("model.ckpt*"))

@@ -1,0 +1,108 @@
+"""What can be checked of a TPU without one. No real resolver is ever made."""
+
+import re
+import sys
+from unittest import mock
+
+import pytest
+import tensorflow as tf
+
+from tests.jobs import NAMES
+from xlnet_tf.cli import environment
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices import strategies
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
+
+
+@pytest.fixture
+def cloud(monkeypatch):
+    """Stands in for each call that would reach a TPU, holds it to its signature, and records it."""
+    calls = mock.Mock()
+    for owner, name in [
+        (tf.distribute.cluster_resolver, "TPUClusterResolver"),
+        (tf.config, "experimental_connect_to_cluster"),
+        (tf.tpu.experimental, "initialize_tpu_system"),
+        (tf.distribute, "TPUStrategy"),
+    ]:
+        stand_in = mock.create_autospec(getattr(owner, name))
+        calls.attach_mock(stand_in, name)
+        monkeypatch.setattr(owner, name, stand_in)
+    calls.TPUStrategy.return_value = tf.distribute.get_strategy()
+    strategies._tpu.cache_clear()
+    yield calls
+    strategies._tpu.cache_clear()
+
+
+def test_a_tpu_vm_is_the_default(cloud):
+    assert strategies.connect(DeviceOptions(use_tpu=True)).static_shapes
+    resolver = cloud.TPUClusterResolver.return_value
+    assert cloud.mock_calls == [
+        mock.call.TPUClusterResolver("local", None, None),
+        mock.call.initialize_tpu_system(resolver),
+        mock.call.TPUStrategy(resolver),
+    ]
+
+
+def test_a_pod_is_connected_to_first(cloud):
+    strategies.connect(DeviceOptions(use_tpu=True, tpu="pod", tpu_zone="z", gcp_project="p"))
+    assert cloud.mock_calls[:2] == [
+        mock.call.TPUClusterResolver("pod", "z", "p"),
+        mock.call.experimental_connect_to_cluster(cloud.TPUClusterResolver.return_value),
+    ]
+
+
+def test_a_tpu_that_does_not_start_is_an_error(cloud):
+    cloud.initialize_tpu_system.side_effect = tf.errors.InvalidArgumentError(
+        None, None, "No kernel"
+    )
+    with pytest.raises(XLNetError, match="tensorflow-tpu"):
+        strategies.connect(DeviceOptions(use_tpu=True))
+
+
+def test_without_the_tpu_build_nothing_runs(cloud, jobs, tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "libtpu", None)
+    assert "tensorflow-tpu" in jobs["classification"].refusal(capsys, tmp_path, use_tpu=True)
+    assert not cloud.mock_calls
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
+    (tmp_path / "libtpu").mkdir()
+    (tmp_path / "libtpu/__init__.py").write_text("raise SystemExit")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert environment.tpu_variables() == {
+        "PJRT_DEVICE": "TPU",
+        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": str(tmp_path / "libtpu/libtpu.so"),
+    }
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_steps_are_static_and_compile(cloud, jobs, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(environment, "tpu_variables", dict)
+    compile_step, programs = Replicas.compile, []
+
+    def compile_whole_step(replicas, step, gather=False):
+        """A TPU compiles all that `strategy.run` is given, so do that here too."""
+        whole = tf.function(step, jit_compile=True, autograph=False)
+
+        def recording(argument):
+            programs.append((whole, tf.nest.map_structure(tf.TensorSpec.from_tensor, argument)))
+            return whole(argument)
+
+        return compile_step(replicas, recording, gather)
+
+    monkeypatch.setattr(Replicas, "compile", compile_whole_step)
+    flags = {"use_tpu": True, "use_bfloat16": True, "do_eval": True, "eval_batch_size": 4}
+    jobs[name].run(tmp_path, **flags, train_steps=3, dropout=0.1)
+
+    assert len(programs) == 2  # One shape to train and one to predict, last batches included.
+    for step, specs in programs:
+        assert all(spec.shape.is_fully_defined() for spec in tf.nest.flatten(specs))
+        graph = step.get_concrete_function(specs).graph
+        types = {tensor.dtype: op.name for op in graph.get_operations() for tensor in op.outputs}
+        assert not {tf.int64, tf.string, tf.float64} & types.keys(), types
+        assert not [op for op in graph.get_operations() if "PyFunc" in op.type]
+        hlo = step.experimental_get_compiler_ir(specs)(stage="hlo")
+        assert not re.search(r"[\[,]<=\d", hlo)
