@@ -41,7 +41,9 @@ def test_mistakes_are_named(tmp_path, row, message):
 def test_trec_files(tmp_path):
     write_qrels(tmp_path / "qrels", read(tmp_path, TABLE + "q8,b,Who?,We,", need_labels=False))
     assert (tmp_path / "qrels").read_text() == "q7 0 a 2\nq7 0 b 0\nq8 0 a 1\n"
-    write_run(tmp_path / "run", [("q7", [("b", 0.5), ("a", -1.0)])])
+    query, _ = read(tmp_path, TABLE)
+    a, b = query.candidates
+    write_run(tmp_path / "run", [query], [[(b, 0.5), (a, -1.0)]])
     assert (tmp_path / "run").read_text() == "q7 Q0 b 1 0.5 xlnet-tf\nq7 Q0 a 2 -1.0 xlnet-tf\n"
 
 

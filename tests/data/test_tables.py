@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import gzip
 import io
 import itertools
 import json
@@ -39,6 +40,7 @@ SAVED_AS = {
     "mark.csv": CSV.encode("utf-8-sig"),
     "utf16.csv": CSV.encode("utf-16"),
     "utf32.csv": CSV.encode("utf-32"),
+    "packed.csv.gz": gzip.compress(CSV.encode("utf-16"), mtime=0),
     "crlf.CSV": table([FIELDS, *ROWS], lineterminator="\r\n"),
     "no-last-newline.csv": CSV.rstrip(),
     "semicolons.csv": table([FIELDS, *ROWS], delimiter=";"),
@@ -71,6 +73,7 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
         ("a.csv", "text,gold_label\nok,a\nCafé,b\n".encode("cp1252"), "line 3: .*0xE9.*--encoding"),
         ("a.csv", CSV.encode("utf-16-le"), "line 1: .*--encoding=utf-16-le"),
         ("a.csv", CSV.encode("utf-16")[:-1], "cut off"),
+        ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "cut off or damaged"),
         ("a.csv", " \n\n", "is empty"),
         ("a.csv", "text;gold_labl\nx;a\n", "line 1: .*Did you mean 'gold_labl'"),
         ("a.csv", "Text,TEXT,gold_label\n", "several columns are named 'text'"),

@@ -20,7 +20,7 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
 _BETWEEN_HEADINGS = re.compile(r"\t|[,;](?! )")  # In prose, a space follows a comma.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 
 
 def read_records(

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+
+from xlnet_tf.config.classification import ClassificationSettings
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+
+@pytest.fixture(scope="module")
+def task(tiny_vocabulary):
+    tokenizer = XLNetTokenizer.from_file(tiny_vocabulary)
+    return lambda **settings: ClassificationTask(ClassificationSettings(**settings), tokenizer)
+
+
+def test_a_model_that_does_not_say_takes_one_text_or_two(task):
+    inputs = ["a", ("a", "b"), {"text": "a"}, {"text": "a", "text_pair": "b"}]
+    assert [task().example(value).text_pair for value in inputs] == [None, "b", None, "b"]
+    with pytest.raises(XLNetError, match="needs text,"):
+        task(pair=False).example(("a", "b"))
+
+
+@pytest.mark.parametrize(
+    ("multi_label", "threshold", "label"),
+    [(False, 0.5, "b"), (False, 1, "a"), (True, 0, ["a", "b"]), (True, 1.5, ["b"]), (True, 2, [])],
+)
+def test_the_threshold_decides(task, multi_label, threshold, label):
+    chooser = task(labels=("a", "b"), multi_label=multi_label, predict_threshold=threshold)
+    assert chooser.decode(None, None, [{"logits": np.array([1.0, 2.0])}])["label"] == label
