@@ -109,7 +109,7 @@ class FineTuning(Job):
         if self.flags.get(LoopOptions).eval_steps and not held_out:
             raise XLNetError("--eval_steps needs labelled data to evaluate on.")
         rows = self.features(examples)
-        padding = padding_for(self.replicas, task.axes, task.settings.max_seq_length, rows)
+        padding = padding_for(self.replicas, task.axes, task.max_length, rows)
         objective = Objective(
             named_weights(self.model),
             lambda batch, seed: task.loss(self.model, batch, seed),

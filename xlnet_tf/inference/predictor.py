@@ -1,12 +1,16 @@
 """Raw text to answers, for any task."""
 
+import collections
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sized
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import keras
+import numpy as np
 
+from xlnet_tf.data.rows import Row
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.runner import BatchRunner
@@ -29,8 +33,7 @@ class Predictor:
         self.model = model
         self.replicas = replicas
         step = functools.partial(task.predict, model)
-        length = task.settings.max_seq_length
-        self._runner = BatchRunner(step, replicas, task.axes, length, batch_size)
+        self._runner = BatchRunner(step, replicas, task.axes, task.max_length, batch_size)
 
     def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
         """Returns a dict for each input: a string, or a tuple or dict of the task's fields."""
@@ -47,7 +50,7 @@ class Predictor:
         total = len(examples) if isinstance(examples, Sized) else None
         with progress_bar("Predicting", total=total) as bar:
             for chunk in self._chunks(examples):
-                outputs = iter(self._runner([row for _, encoded in chunk for row in encoded.rows]))
+                outputs = iter(self._run([row for _, encoded in chunk for row in encoded.rows]))
                 for example, encoded in chunk:
                     own = list(itertools.islice(outputs, len(encoded.rows)))
                     truncations.add(example, encoded.truncated)
@@ -56,12 +59,26 @@ class Predictor:
         report({**truncations.notes(), **self.task.notes})
 
     def _chunks(self, examples: Iterable[Any]) -> Iterator[list[tuple[Any, Encoded]]]:
-        chunk, rows = [], 0
+        chunk, size = [], 0
         for example in examples:
             chunk.append((example, encoded := self.task.encode(example)))
-            rows += len(encoded.rows)
-            if rows >= _BATCHES_SORTED_TOGETHER * self._runner.batch_size:
+            size += sum(map(self._size, encoded.rows))
+            if size >= _BATCHES_SORTED_TOGETHER * self._runner.batch_size:
                 yield chunk
-                chunk, rows = [], 0
+                chunk, size = [], 0
         if chunk:
             yield chunk
+
+    def _run(self, rows: Sequence[Row]) -> list[dict[str, np.ndarray]]:
+        """A batch takes as long as its longest row, so rows of unlike size never share one."""
+        alike = collections.defaultdict(list)
+        for index, row in enumerate(rows):
+            alike[self._size(row).bit_length()].append(index)
+        outputs: dict[int, dict[str, np.ndarray]] = {}
+        for indices in alike.values():
+            outputs.update(zip(indices, self._runner([rows[i] for i in indices]), strict=True))
+        return [outputs[index] for index in range(len(rows))]
+
+    def _size(self, row: Row) -> int:
+        """Returns 1, or for a long text about how many segments it has."""
+        return math.ceil(row["token_ids"].shape[-1] / self.task.settings.max_seq_length)

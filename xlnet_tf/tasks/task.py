@@ -56,6 +56,11 @@ class Task(abc.ABC, Generic[Settings, Example]):
         self.notes: collections.Counter[str] = collections.Counter()
         """What `encode` mended or left out, counted by description, for the log."""
 
+    @property
+    def max_length(self) -> int:
+        """The most tokens in a row for training or for an export."""
+        return self.settings.max_seq_length
+
     def stored(self) -> StoredTask:
         return StoredTask(self.kind, self.settings.to_dict())
 
