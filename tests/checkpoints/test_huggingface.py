@@ -1,6 +1,7 @@
 """Hugging Face's files without transformers; tests/parity/test_transformers.py has it."""
 
 import dataclasses
+import itertools
 import json
 import shutil
 import sys
@@ -140,12 +141,36 @@ def test_weights_that_do_not_fit_are_refused(hf_folder, changes, message):
         ({"summary_activation": "tanh"}, "both a projection and tanh, or neither"),
     ],
 )
-def test_a_head_that_we_cannot_run_is_refused(hf_folder, changes, message):
+def test_a_head_that_we_cannot_run_is_reported_and_left_out(hf_folder, caplog, changes, message):
     head = {"logits_proj.weight": np.ones((2, 32), "f"), "logits_proj.bias": np.ones(2, "f")}
     change_tensors(hf_folder, head)
     change_config(hf_folder, **{"summary_use_proj": False, "summary_activation": None} | changes)
-    with pytest.raises(XLNetError, match=f"config.json: .*{message}"):
-        locate(hf_folder)
+    assert ModelSource.open(hf_folder).task is None
+    assert message in caplog.text
+
+
+@pytest.mark.parametrize("tags", ["NOUN VERB ADJ", "O I-PER I-LOC", "O B-PER B-PER"])
+def test_a_tagger_with_other_tags_is_reported_and_left_out(hf_folder, caplog, tags):
+    head = {"classifier.weight": np.ones((3, 32), "f"), "classifier.bias": np.ones(3, "f")}
+    change_tensors(hf_folder, head)
+    change_config(hf_folder, id2label=dict(enumerate(tags.split())))
+    assert ModelSource.open(hf_folder).task is None
+    assert "Its tags are not O, with B- and I-" in caplog.text
+
+
+def test_any_value_in_the_config_loads_or_gets_a_plain_error(hf_folder):
+    head = {"logits_proj.weight": np.ones((2, 32), "f"), "logits_proj.bias": np.ones(2, "f")}
+    change_tensors(hf_folder, head)
+    change_config(hf_folder, summary_use_proj=False, summary_activation=None, summary_type="last")
+    change_config(hf_folder, id2label=None, problem_type=None)
+    good, refused = support.read_json(hf_folder / "config.json"), 0
+    for key, value in itertools.product(good, [None, -1, 0.5, "x", ["x"], {"0": []}]):
+        change_config(hf_folder, **good | {key: value})
+        try:
+            assert ModelSource.open(hf_folder).config == SQUARE
+        except XLNetError:
+            refused += 1
+    assert refused > 50
 
 
 def test_weights_that_are_left_out_are_reported(hf_folder, caplog):

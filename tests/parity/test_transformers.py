@@ -11,10 +11,12 @@ from run_scripts.convert_checkpoint import main as convert_checkpoint
 from tests import support
 from tests.checkpoints.support import SQUARE, assert_same_weights, cut_off
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.folder import write_description
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.tasks.catalog import task_type
 
 torch = pytest.importorskip("torch", reason="needs PyTorch and transformers")
 transformers = pytest.importorskip("transformers", reason="needs PyTorch and transformers")
@@ -142,6 +144,64 @@ def test_classifier(there_and_back, options, labels):
     for model in models:
         rows = UNPADDED if "summary_type" in options else ...
         assert_close(ours.model(OURS), model(**THEIRS).logits, rows)
+
+
+def test_multiple_choice(there_and_back):
+    path, models = there_and_back(make("XLNetForMultipleChoice"))
+    ours = xlnet_tf.load(path).model({name: x.reshape(2, 2, 9) for name, x in OURS.items()})
+    for model in models:
+        assert_close(ours, model(**{name: x.view(2, 2, 9) for name, x in THEIRS.items()}).logits)
+
+
+@pytest.mark.parametrize("tags", ["O B-PER I-PER B-LOC I-LOC", "B-PER B-LOC I-PER I-LOC O"])
+def test_tagger(there_and_back, tags):
+    tags = tags.split()
+    path, models = there_and_back(
+        make("XLNetForTokenClassification", id2label=dict(enumerate(tags)))
+    )
+    ours = xlnet_tf.load(path)
+    assert ours.task.settings.labels == ("PER", "LOC")
+    for model in models:
+        order = [[*model.config.id2label.values()].index(tag) for tag in ours.task.settings.tags]
+        assert_close(ours.model(OURS), model(**THEIRS).logits[..., order], REAL)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "problem_type"),
+    [
+        ("classification", {"labels": ["a", "b"]}, "single_label_classification"),
+        ("classification", {"labels": ["a"], "multi_label": True}, "multi_label_classification"),
+        ("ranking", {"use_summ_proj": False}, "regression"),
+        ("tagging", {"labels": ["PER"], "head_scope": "tagging_news"}, None),
+    ],
+)
+def test_a_task_of_ours_comes_back_as_itself(
+    tiny_vocabulary, tmp_path, kind, settings, problem_type
+):
+    tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
+    task = task_type(kind)(task_type(kind).settings_type.from_dict(settings), tokenizer)
+    ours = task.build_model(xlnet_tf.XLNetBackbone(SQUARE, init_std=0.3, query_stream=False))
+    Checkpoint.write(tmp_path / "run/model.ckpt-1", named_weights(ours))
+    write_description(tmp_path / "run", SQUARE, tokenizer.vocabulary, task.stored())
+    model = written(tmp_path / "run", tmp_path / "hf")
+    assert model.config.problem_type == problem_type
+    assert_close(ours(OURS), model(**THEIRS).logits, REAL if kind == "tagging" else ...)
+    assert_same_weights(tmp_path / "hf", tmp_path / "run")
+    assert xlnet_tf.load(tmp_path / "hf").task.stored() == task.stored()
+
+
+def test_question_answering(there_and_back):
+    path, models = there_and_back(make("XLNetForQuestionAnswering", start_n_top=3, end_n_top=2))
+    ours = xlnet_tf.load(path).model({name: x[UNPADDED] for name, x in OURS.items()})
+    hidden = torch.tensor([0.0, 0, 0, 1, 1, 1, 1, 1, 0]).expand(2, 9)  # All but passage and <cls>.
+    for model in models:
+        theirs = model(**{name: x[UNPADDED] for name, x in THEIRS.items()}, p_mask=hidden)
+        assert_close(ours["no_answer_logit"], theirs.cls_logits)
+        assert_close(ours["start_positions"], theirs.start_top_index)
+        # Their "log_probs" are probabilities, and their ends are laid out [B, E, S].
+        assert_close(ours["start_log_probs"], theirs.start_top_log_probs.log())
+        assert_close(ours["end_log_probs"], theirs.end_top_log_probs.view(2, 2, 3).mT.log())
+        assert_close(ours["end_positions"], theirs.end_top_index.view(2, 2, 3).mT)
 
 
 def test_the_original_s_classifier_gives_its_logits_there_from_raw_text(shared, tmp_path):

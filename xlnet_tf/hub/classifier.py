@@ -64,7 +64,11 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         settings, is_trained = source.settings, num_classes is None
         if num_classes is None:
             if not source.task or source.task.kind != "classification":
-                raise XLNetError(f"{path} is not a classifier. Give num_classes for a new head.")
+                raise XLNetError(
+                    f"{path} has no classifier's task.json. Give num_classes for a new head."
+                )
+            if settings.get("mem_len"):
+                raise XLNetError(f"{path} reads long texts in segments. Use xlnet_tf.load for it.")
             num_classes = len(settings.get("labels", ())) or 1
             kwargs = {name: settings[name] for name in _HEAD_SETTINGS if name in settings} | kwargs
         if "preprocessor" not in kwargs:

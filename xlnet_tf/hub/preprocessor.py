@@ -10,7 +10,7 @@ from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
-from xlnet_tf.text import packing
+from xlnet_tf.text.graph_packing import pack_to_fit
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -44,24 +44,14 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
         if len(texts) > 2:
             raise XLNetError(f"A row holds one text or two, not {len(texts)}.")
         with tf.device("CPU:0"):
-            inputs = self._pack([self.tokenizer.encode(text) for text in texts])
+            ids = [self.tokenizer.encode(text) for text in texts]
+            packed, _ = pack_to_fit(ids, self.sequence_length)
+            inputs = {name: self._padded(rows) for name, rows in packed.items()}
         if tf.convert_to_tensor(texts[0]).shape.rank == 0:
             inputs = {name: rows[0] for name, rows in inputs.items()}
         return keras.utils.pack_x_y_sample_weight(inputs, y, sample_weight)
 
-    def _pack(self, texts: list[tf.RaggedTensor]) -> dict[str, tf.Tensor]:
-        lengths = [ids.row_lengths() for ids in texts]
-        kept = packing.kept_lengths(lengths, self.sequence_length, tf.minimum, tf.maximum)
-        cut = [
-            tf.ragged.boolean_mask(ids, tf.ragged.range(length) < limit[:, None])
-            for ids, length, limit in zip(texts, lengths, kept, strict=True)
-        ]
-        runs = packing.layout(cut, lambda special_id: tf.fill([texts[0].nrows(), 1], special_id))
-        token_ids = tf.concat([run for run, _ in runs], 1)
-        inputs = {
-            "token_ids": token_ids,
-            "segment_ids": tf.concat([tf.zeros_like(run) + segment for run, segment in runs], 1),
-            "padding_mask": tf.ones_like(token_ids, tf.bool),
-        }
-        shape = [None, self.sequence_length]
-        return {name: rows.to_tensor(shape=shape) for name, rows in inputs.items()}
+    def _padded(self, rows: tf.Tensor) -> tf.Tensor:
+        """Gives every batch one shape, since `fit` compiles a step for each."""
+        padded = tf.pad(rows, [[0, 0], [0, self.sequence_length - tf.shape(rows)[1]]])
+        return tf.ensure_shape(padded, [None, self.sequence_length])

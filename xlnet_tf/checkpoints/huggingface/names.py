@@ -26,6 +26,8 @@ class Link(NamedTuple):
     """Whether our first axis runs over `theirs`. If not, they all have the same value."""
     optional: bool = False
     """Whether a checkpoint may lack it. transformers needs it all the same, and gets zeros."""
+    order: tuple[int, ...] = ()
+    """If the outputs are in another order there, their index for each of ours."""
 
 
 def dense(ours: str, theirs: str, inputs: int, outputs: int, bias: bool = True) -> Iterator[Link]:
@@ -83,6 +85,8 @@ def to_theirs(
             value = np.zeros(link.shape, np.float32)
         else:
             value = _checked(weights, link.ours, link.shape, source)
+        if link.order:
+            value = value[..., np.argsort(link.order)]
         for i, name in enumerate(link.theirs):
             tensors[name] = value[i] if link.stacked else value.T if link.transposed else value
     return tensors
@@ -99,7 +103,7 @@ def to_ours(
         parts = [_checked(tensors, name, shape, source) for name in link.theirs]
         value = np.stack(parts) if link.stacked else parts[0].T if link.transposed else parts[0]
         if not link.optional or value.any():
-            weights[link.ours] = value
+            weights[link.ours] = value[..., link.order] if link.order else value
     return weights
 
 

@@ -13,7 +13,9 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import cache, folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.heads import catalog
+from xlnet_tf.checkpoints.huggingface.heads.head import NO_TASK, Head
 from xlnet_tf.checkpoints.huggingface.tensors import read_tensors, tuned_owner
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TaskSettings
@@ -68,20 +70,21 @@ def _convert(source: str, target: str) -> None:
 
 def _read_head(
     source: str, theirs: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
-) -> tuple[heads.Head, StoredTask | None]:
+) -> tuple[Head, StoredTask | None]:
     """What transformers' files state wins over a `task.json` that we once wrote beside them."""
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    head, stored = heads.of_tensors(shapes, theirs), folder.read_task(source)
+    head, stored = catalog.of_tensors(shapes, theirs), folder.read_task(source)
+    task = stored if stored and stored.kind in head.kinds else StoredTask(head.kinds[0], {})
     stated = {**tokenizer.read_settings(source), "clamp_len": theirs["clamp_len"]}
-    if not stored or stored.kind not in head.kinds:
-        if head.kinds == heads.NO_TASK and TaskSettings.from_dict(stated) == TaskSettings():
-            return head, None  # Like a release.
-        stored = StoredTask(head.kinds[0], {})
     try:
-        stated |= head.to_ours(theirs, shapes, stored.settings)
-    except XLNetError as error:
-        raise XLNetError(f"{files.join(source, config.CONFIG_FILE)}: {error}") from None
-    return head, StoredTask(stored.kind, {**stored.settings, **stated})
+        stated |= head.to_ours(theirs, shapes, task.settings)
+    except XLNetError as error:  # The backbone is still good to fine-tune.
+        _log.warning("The head of %s cannot be used. %s", source, error)
+        head, task = Head(), StoredTask(NO_TASK[0], {})
+    settings = {**task.settings, **stated}
+    if task.kind in NO_TASK and TaskSettings.from_dict(settings) == TaskSettings():
+        return head, None  # Like a release.
+    return head, StoredTask(task.kind, settings)
 
 
 def _with_backbone_module(tensors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

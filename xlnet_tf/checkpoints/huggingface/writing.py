@@ -9,7 +9,9 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.heads import catalog
+from xlnet_tf.checkpoints.huggingface.heads.head import NO_TASK
 from xlnet_tf.checkpoints.huggingface.tensors import write_tensors
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TextSettings
@@ -30,7 +32,7 @@ def write_folder(
     Args:
         given: Settings that neither the weights nor `task` show, such as `uncased`.
     """
-    head, known = heads.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
+    head, known = catalog.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
     settings = {**known, **(task.settings if task else {}), **given}
     theirs = {
         "architectures": [head.architecture],
@@ -44,13 +46,15 @@ def write_folder(
         _log.warning(
             "Left out, as %s has no place for them: %s.", head.architecture, ", ".join(unused)
         )
+    if head.kinds != NO_TASK and settings.get("mem_len"):
+        _log.warning("transformers will read each text in one piece, not in segments with memory.")
 
     files.write_json(files.join(target, config.CONFIG_FILE), theirs)
     tokenizer.write(target, vocabulary, TextSettings.from_dict(settings))
     # For what transformers' files cannot say, such as the head's scope.
     if task and task.kind in head.kinds:
         folder.write_task(target, StoredTask(task.kind, settings))
-    elif head.kinds != heads.NO_TASK:
+    elif head.kinds != NO_TASK:
         folder.write_task(target, StoredTask(head.kinds[0], settings))
     write_tensors(target, tensors)  # Last, since these make the folder a model's.
     return head.architecture

@@ -1,0 +1,1 @@
+"""The heads that transformers has too: their weights, and their settings in either config."""
