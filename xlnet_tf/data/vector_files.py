@@ -1,0 +1,45 @@
+"""Writing vectors as they come, each with a record that says what it stands for."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.data.tables import write_records
+from xlnet_tf.errors import XLNetError
+
+Described = tuple[Mapping[str, Any], np.ndarray]
+"""A record, and its vector [W]."""
+
+_DTYPE = "<f4"
+_DECIMALS = 6
+
+
+def write_as_text(path: files.Path, vectors: Iterable[Described]) -> None:
+    """Writes the records, each with its `vector`."""
+    write_records(
+        path, ({**r, "vector": v.astype(float).round(_DECIMALS).tolist()} for r, v in vectors)
+    )
+
+
+def write_as_array(
+    path: files.Path, index_path: files.Path, vectors: Iterable[Described], shape: tuple[int, int]
+) -> None:
+    """Writes a `.npy` file, and the records to `index_path`. A bucket's file cannot be rewound,
+    so the array's `shape` must be known first."""
+
+    def records() -> Iterator[Mapping[str, Any]]:
+        count = 0
+        for record, vector in vectors:
+            array.write(vector.astype(_DTYPE).tobytes())
+            count += 1
+            yield record
+        if count != shape[0]:
+            raise XLNetError(f"The input changed while it was read, so {path} is not written.")
+        array.flush()  # So that a full disk shows before either file takes its name.
+
+    with files.writing(path) as array:
+        header = {"descr": _DTYPE, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(array, header)
+        write_records(index_path, records())

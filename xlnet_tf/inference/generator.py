@@ -1,0 +1,110 @@
+"""A pretrained model as a language model: it fills in, scores and continues text."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.likelihood import Likelihoods
+from xlnet_tf.inference.pretrained import text_handling
+from xlnet_tf.inference.prompts import Prompt, Prompts, Text
+from xlnet_tf.inference.streams import chunks, several
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.language_model import XLNetLanguageModel
+
+if TYPE_CHECKING:
+    from xlnet_tf.inference.sampling import Continuations
+
+Answer = dict[str, Any]
+
+_BATCHES_SORTED_TOGETHER = 16
+
+
+class XLNetGenerator:
+    """Each method takes a list of texts, as strings or lists of ids, and returns a dict for each.
+
+    >>> model = XLNetGenerator.from_checkpoint("xlnet-base-cased")
+    >>> model.fill_in(["She opened the <mask> and went in."])
+    >>> model.score(["She opened the door.", "She door the opened."])
+    >>> model.generate(["She opened the door"], sampler="top_p", seed=1)
+    """
+
+    def __init__(self, source: ModelSource, **options: Any) -> None:
+        self.settings, self.tokenizer = text_handling(source, GeneratorSettings, options)
+        if not source.backbone_options()["query_stream"]:
+            raise XLNetError(
+                f"{source.checkpoint.prefix} is not a language model: fine-tuning drops the "
+                "weights that predict tokens. Use a release, or a model from run_pretraining."
+            )
+        self._replicas = connect(DeviceOptions(num_core_per_host=1))
+        backbone_options = self._replicas.backbone_options() | source.backbone_options()
+        self.model = XLNetLanguageModel(XLNetBackbone(source.config, **backbone_options))
+        restore(named_weights(self.model), source.checkpoint)
+        self.prompts = Prompts(self.tokenizer, self.settings)
+        self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
+
+    @classmethod
+    def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetGenerator":
+        """Loads a pretrained model. `options` are the fields of `GeneratorSettings`."""
+        return cls(ModelSource.open(path), **options)
+
+    def fill_in(self, texts: Iterable[Text], **options: Any) -> list[Answer]:
+        """Gives `candidates`: for each `<mask>`, the likeliest pieces. Takes `num_candidates`."""
+        prompts = [self.prompts.to_fill(text) for text in several(texts, "fill_in")]
+        return list(self.fillings(prompts, FillOptions.from_keywords(options)))
+
+    def score(self, texts: Iterable[Text]) -> list[Answer]:
+        """Gives `log_prob` and `perplexity`, and the `tokens` with their `token_log_probs`."""
+        return list(self.scores([self.prompts.to_score(text) for text in several(texts, "score")]))
+
+    def generate(self, prompts: Iterable[Text], **options: Any) -> list[Answer]:
+        """Gives the `continuation`, its `ids`, and whether the model `ended` the document.
+
+        `options` are the fields of `SamplingOptions`.
+        """
+        sampling = SamplingOptions.from_keywords(options)
+        sampling.check_used(options)
+        encoded = [self.prompts.to_continue(text) for text in several(prompts, "generate")]
+        return list(self.continuations(encoded, sampling))
+
+    def fillings(self, prompts: Iterable[Prompt], options: FillOptions) -> Iterator[Answer]:
+        """`fill_in` as a stream."""
+        count = options.num_candidates
+        return self._stream(prompts, lambda batch: self._likelihoods.fill_in(batch, count))
+
+    def scores(self, prompts: Iterable[Prompt]) -> Iterator[Answer]:
+        """`score` as a stream."""
+        return self._stream(prompts, self._likelihoods.score)
+
+    def continuations(
+        self, prompts: Iterable[Prompt], options: SamplingOptions
+    ) -> Iterator[Answer]:
+        """`generate` as a stream."""
+        sampler = self._continuations.sampler(options)
+        count = options.max_new_tokens
+        return self._stream(prompts, lambda batch: self._continuations(batch, sampler, count))
+
+    @functools.cached_property
+    def _continuations(self) -> "Continuations":
+        from xlnet_tf.inference.sampling import Continuations  # keras-nlp takes seconds to load.
+
+        return Continuations(self.model, self.tokenizer, self._replicas)
+
+    def _stream(
+        self, prompts: Iterable[Prompt], answer: Callable[[Sequence[Prompt]], list[Answer]]
+    ) -> Iterator[Answer]:
+        """Answers batches of like length, and yields in the prompts' order."""
+        batch_size = self.settings.batch_size
+        for chunk in chunks(prompts, batch_size * _BATCHES_SORTED_TOGETHER):
+            answers: dict[int, Answer] = {}
+            by_length = sorted(enumerate(chunk), key=lambda numbered: len(numbered[1].ids))
+            for batch in chunks(by_length, batch_size):
+                numbers, batch_prompts = zip(*batch, strict=True)
+                answers.update(zip(numbers, answer(batch_prompts), strict=True))
+            yield from (answers[number] for number in range(len(chunk)))

@@ -1,0 +1,107 @@
+"""Raw text to vectors, from any model."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.vectors import VectorSettings
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.inference.pretrained import text_handling
+from xlnet_tf.inference.segment_reader import SegmentReader
+from xlnet_tf.inference.streams import several
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.tasks.features import Truncations, report
+from xlnet_tf.text.segments import memory_options, segment_room
+from xlnet_tf.text.units import Units, split_units
+
+
+class XLNetVectorizer:
+    """Gives float32 vectors of width W: `d_model` for each chosen layer.
+
+    >>> model = XLNetVectorizer.from_checkpoint("xlnet-base-cased", layers=[-2, -1], mem_len=384)
+    >>> model.pooled(["A text.", "Another, of any length."])  # [2, W]
+    >>> [words] = model.words(["A text."])
+    >>> words["words"], words["vectors"]  # ["A", "text", "."], [3, W]
+    """
+
+    def __init__(self, source: ModelSource, **options: Any) -> None:
+        devices = {name: options.pop(name) for name in DeviceOptions.rules() if name in options}
+        settings, self.tokenizer = text_handling(source, VectorSettings, options)
+        self.settings = settings
+        self.width = len(settings.layer_numbers(source.config.n_layer)) * source.config.d_model
+        self.replicas = connect(DeviceOptions(**devices))
+        backbone_options = {
+            **self.replicas.backbone_options(),
+            **source.backbone_options(),
+            **memory_options(settings.max_seq_length, settings.mem_len),
+        }
+        with self.replicas.scope():
+            backbone = XLNetBackbone(source.config, **backbone_options)
+        restore(named_weights(backbone), source.checkpoint)
+        self._readers = {
+            pooled: SegmentReader(backbone, self.replicas, settings, pooled)
+            for pooled in (False, True)
+        }
+
+    @classmethod
+    def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetVectorizer":
+        """Loads any model. `options` are the fields of `VectorSettings`, and device options."""
+        return cls(ModelSource.open(path), **options)
+
+    def pooled(self, texts: Iterable[str]) -> np.ndarray:
+        """Returns [texts, W]."""
+        vectors = [next(parts) for _, parts in self.stream(several(texts, "pooled"), "pooled")]
+        return np.array(vectors, np.float32).reshape(-1, self.width)
+
+    def words(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+        """Gives each text's `words`, their `starts`, `ends` and `vectors`, and `truncated`."""
+        return self._listed(several(texts, "words"), "word")
+
+    def tokens(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+        """Like `words`, for the vocabulary's pieces, which it lists as `tokens`."""
+        return self._listed(several(texts, "tokens"), "token")
+
+    def units(self, text: str, level: str) -> Units:
+        """Returns what of `text` gets a vector, without running the model."""
+        settings = self.settings
+        most_ids = None if settings.mem_len else segment_room(settings.max_seq_length)
+        return split_units(self.tokenizer, text, level, most_ids, settings.pretokenized)
+
+    def names(self, units: Units, level: str) -> list[str]:
+        """Returns each unit as text: a token is its piece, and any other a slice of the text."""
+        if level == "token":
+            return self.tokenizer.pieces(units.ids)
+        return [units.text[start:end] for start, end in units.spans.tolist()]
+
+    def stream(
+        self, texts: Iterable[str], level: str
+    ) -> Iterator[tuple[Units, Iterator[np.ndarray]]]:
+        """Yields each text's units, with their vectors in one or more arrays [n, W]."""
+        truncations = Truncations(self.settings.max_seq_length)
+        reader = self._readers[level == "pooled"]
+        for units, vectors in reader.read(self.units(text, level) for text in texts):
+            truncations.add(units.text, units.truncated)
+            yield units, vectors
+        report(
+            {
+                f"{note}, which mem_len would read whole": n
+                for note, n in truncations.notes().items()
+            }
+        )
+
+    def _listed(self, texts: Iterable[str], level: str) -> list[dict[str, Any]]:
+        return [
+            {
+                f"{level}s": self.names(units, level),
+                "starts": units.spans[:, 0].tolist(),
+                "ends": units.spans[:, 1].tolist(),
+                "vectors": np.concatenate(list(vectors)),
+                "truncated": units.truncated,
+            }
+            for units, vectors in self.stream(texts, level)
+        ]

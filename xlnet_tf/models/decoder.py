@@ -1,0 +1,111 @@
+"""Left-to-right decoding that keeps every layer's keys and values.
+
+The prompt is context, and each new token is a target that sees the context and earlier targets.
+No token ever sees a later target, so what is kept stays exact.
+"""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from xlnet_tf.layers.attention import Keys
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.grid import Grid
+from xlnet_tf.layers.masks import View, penalty
+from xlnet_tf.layers.positions import Distances, encode_distances
+from xlnet_tf.models.language_model import XLNetLanguageModel
+
+
+class Cache(NamedTuple):
+    """The K tokens read so far."""
+
+    keys: list[Tensor]
+    """[N, B, K, H] for each layer."""
+    values: list[Tensor]
+    """[N, B, K, H] for each layer."""
+    real: Tensor
+    """[B, K]."""
+
+    def of_rows(self, rows: Tensor) -> "Cache":
+        """Returns these rows, in this order: the beams that live on."""
+        return Cache(
+            [ops.take(keys, rows, axis=1) for keys in self.keys],
+            [ops.take(values, rows, axis=1) for values in self.values],
+            ops.take(self.real, rows, axis=0),
+        )
+
+
+class Positions(NamedTuple):
+    """The projections of all distances that a text will need, from `farthest` downwards."""
+
+    keys: list[Tensor]
+    """[N, R, H] for each layer."""
+    farthest: Tensor
+
+
+class Decoder:
+    """Steps a language model through a text. It keeps no state: the cache goes in, and comes out.
+
+    >>> positions = decoder.positions(prompt_length, total_length)
+    >>> logits, cache = decoder.step(prompt, real, decoder.empty_cache(batch), positions)
+    >>> logits, cache = decoder.step(new_token, is_real, cache, positions)
+    """
+
+    def __init__(self, model: XLNetLanguageModel) -> None:
+        self._model, self._backbone = model, model.backbone
+
+    def empty_cache(self, batch: int) -> Cache:
+        config = self._backbone.config
+        nothing = ops.zeros((config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
+        layers = [nothing] * config.n_layer
+        return Cache(layers, layers, ops.zeros((batch, 0), "bool"))
+
+    def positions(self, prompt_length: Tensor, total_length: Tensor) -> Positions:
+        """Projects the distances once, for all the steps up to `total_length` tokens."""
+        backbone = self._backbone
+        encoding = encode_distances(
+            total_length, prompt_length, backbone.config.d_model, backbone.options.clamp_len
+        )
+        keys = [block.attention.position_keys(Distances(encoding)) for block in backbone.blocks]
+        return Positions(keys, total_length - 1)
+
+    def step(
+        self, token_ids: Tensor, real: Tensor, cache: Cache, positions: Positions
+    ) -> tuple[Tensor, Cache]:
+        """Reads more tokens, and returns the logits [B, V] of the next one with the longer cache.
+
+        The tokens' content and the next one's query see the same keys. So they go through each
+        layer as T + 1 rows of one matrix, and a step reads the weights once.
+
+        Args:
+            token_ids: [B, T], which see one another and the cache: a prompt, or one new token.
+            real: [B, T]. Padding goes on the left, so that it adds to no distance.
+            cache: What came before them.
+            positions: From `positions`.
+        """
+        backbone = self._backbone
+        batch, length = ops.shape(token_ids)
+        real = ops.concatenate([cache.real, real], 1)  # [B, K]
+        num_keys = ops.shape(real)[1]
+        tokens, queries = Grid(batch, length), Grid(batch, length + 1)
+        view = View(queries, penalty(real)[:, None])
+        nearest = positions.farthest + length + 1
+        distances = slice(positions.farthest - num_keys, nearest)  # From K down to -T.
+
+        target = backbone.embeddings.targets(batch)[:, None]
+        states = ops.concatenate([backbone.embeddings(token_ids), target], 1)  # [B, T + 1, D]
+        longer = Cache([], [], real)
+        for index, block in enumerate(backbone.blocks):
+            new = block.attention.keys_and_values(tokens.to_list(states[:, :-1]), tokens)
+            keys = Keys(
+                ops.concatenate([cache.keys[index], new[0]], 2),
+                ops.concatenate([cache.values[index], new[1]], 2),
+                positions.keys[index][:, distances],
+            )
+            longer.keys.append(keys.content)
+            longer.values.append(keys.values)
+            biases = backbone.biases.of_layer(index)
+            states = queries.to_grid(
+                block(queries.to_list(states), keys=keys, view=view, biases=biases)
+            )
+        return self._model.logits(states[:, -1:])[:, 0], longer
