@@ -42,7 +42,7 @@ def run(flags: Flags) -> None:
     kind: LabelKind = "number" if is_regression else "classes" if settings.multi_label else "class"
     if job.training.do_train:
         training, labels = read_labelled(paths.train_file, settings, kind, options)
-        _check_labels(paths.train_file, kind, labels)
+        check_labels(paths.train_file, kind, labels)
     else:
         training, labels = [], own_data.stored_labels(job)
         if is_regression == bool(labels):
@@ -71,7 +71,8 @@ def run(flags: Flags) -> None:
     own_data.run_splits(job, training, read, write)
 
 
-def _check_labels(path: str, kind: str, labels: Sequence[str]) -> None:
+def check_labels(path: str, kind: str, labels: Sequence[str]) -> None:
+    """Refuses too few classes, and warns of classes that look like another kind of label."""
     from xlnet_tf.data.numbers import parse_number
 
     if kind == "number":

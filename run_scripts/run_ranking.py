@@ -43,13 +43,18 @@ def run(flags: Flags) -> None:
 
     path = flags.get(DataFiles).train_file
     training = read(path, True) if job.training.do_train else []
-    is_one_sided = len({(grade or 0) > 0 for grade in _grades(training)}) == 1
-    if is_one_sided and task.settings.ranking_loss == "pointwise":
+    check_grades(path, training, task.settings.ranking_loss)
+    own_data.run_splits(job, training, read, write)
+
+
+def check_grades(path: str, queries: Sequence[Query], ranking_loss: str) -> None:
+    """Refuses training data from which the pointwise loss can learn nothing."""
+    is_one_sided = len({(grade or 0) > 0 for grade in _grades(queries)}) == 1
+    if is_one_sided and ranking_loss == "pointwise":
         raise XLNetError(
             f"{path} needs both relevant candidates, from 1 up, and others, with 0. "
             "For grades that are all above 0, pass --ranking_loss=listwise."
         )
-    own_data.run_splits(job, training, read, write)
 
 
 def _grades(queries: Sequence[Query]) -> set[int | None]:

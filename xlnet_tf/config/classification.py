@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TextColumns
 from xlnet_tf.config.task import SummarySettings
@@ -12,7 +13,7 @@ _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class ClassificationSettings(TextColumns, SummarySettings):
+class ClassificationSettings(TextColumns, LongTextSettings, SummarySettings):
     labels: tuple[str, ...] = ()
     """The classes, in the order of the logits; none for regression."""
     pair: bool | None = None

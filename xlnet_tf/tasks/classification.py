@@ -1,5 +1,6 @@
 """A class, or a number, for a text or a pair of texts."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -23,8 +24,10 @@ from xlnet_tf.metrics.classification import (
 from xlnet_tf.metrics.confusion import confusion_picture
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.models.long_text import LongTextClassifier
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
 from xlnet_tf.text.packing import kept_lengths, pack
+from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
@@ -55,9 +58,19 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             self.main_metric = benchmark.metric
         self._label_ids = {label: index for index, label in enumerate(settings.labels)}
 
+    @property
+    def max_length(self) -> int:
+        segments = self.settings.max_segments if self.settings.mem_len else 1
+        return uncut_length(self.settings.max_seq_length, segments)
+
+    def backbone_options(self) -> dict[str, Any]:
+        memory = memory_options(self.settings.max_seq_length, self.settings.mem_len)
+        return super().backbone_options() | memory
+
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         settings = self.settings
-        return XLNetClassifier(
+        model_type = LongTextClassifier if settings.mem_len else XLNetClassifier
+        return model_type(
             backbone,
             len(settings.labels) or 1,
             settings.head_scope,
@@ -75,7 +88,8 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
 
     def encode(self, example: TextExample, training: bool = False) -> Encoded:
         texts = [self.tokenizer.encode(text) for text in example[:2] if text is not None]
-        row, truncated = fitted_row(texts, self.settings.max_seq_length)
+        reads_all = self.settings.mem_len and not training
+        row, truncated = fitted_row(texts, sys.maxsize if reads_all else self.max_length)
         if training:
             row["label"] = self._target(example)
         return Encoded([row], truncated)
