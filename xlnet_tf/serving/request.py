@@ -1,6 +1,6 @@
 """Requests to an export, and the warm-up file in which the server finds them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2
 
 from xlnet_tf import files
+from xlnet_tf.serving.samples import Sample
 
 WARM_UP_FILE = "assets.extra/tf_serving_warmup_requests"
 
@@ -26,20 +27,24 @@ class Request(NamedTuple):
         )
 
 
-def serialized_examples(inputs: Arrays) -> np.ndarray:
-    """Returns a `tf.Example` for each row of `inputs`, with a feature for each of its keys."""
-    examples = []
-    for row in zip(*inputs.values(), strict=True):
-        example = tf.train.Example()
-        for (name, column), value in zip(inputs.items(), row, strict=True):
-            feature = example.features.feature[name]
-            values = np.array(value, column.dtype).ravel().tolist()
-            if column.dtype == object:
-                feature.bytes_list.value.extend(values)
-            else:
-                feature.int64_list.value.extend(map(int, values))
-        examples.append(example.SerializeToString())
-    return np.array(examples, object)
+def text_inputs(samples: Sequence[Sample]) -> Arrays:
+    """Returns a request's strings. Lists of them are filled up with empty ones."""
+    inputs = {}
+    for name, first in samples[0].items():
+        rows = [_as_bytes(sample[name]) for sample in samples]
+        width = max(map(len, rows))
+        column = np.array([row + [b""] * (width - len(row)) for row in rows], object)
+        inputs[name] = column[:, 0] if isinstance(first, str | bytes) else column
+    return inputs
+
+
+def serialized_examples(samples: Sequence[Sample]) -> np.ndarray:
+    """Returns a `tf.Example` for each sample, with a bytes feature for each of its keys."""
+    examples = [tf.train.Example() for _ in samples]
+    for example, sample in zip(examples, samples, strict=True):
+        for name, value in sample.items():
+            example.features.feature[name].bytes_list.value.extend(_as_bytes(value))
+    return np.array([example.SerializeToString() for example in examples], object)
 
 
 def write_warm_up(version: files.Path, requests: Iterable[Request]) -> None:
@@ -56,3 +61,8 @@ def read_warm_up(version: files.Path) -> list[Request]:
         inputs = {name: tf.make_ndarray(tensor) for name, tensor in proto.inputs.items()}
         requests.append(Request(proto.model_spec.signature_name, inputs))
     return requests
+
+
+def _as_bytes(value: str | bytes | Sequence[str]) -> list[bytes]:
+    texts = [value] if isinstance(value, str | bytes) else value
+    return [tf.compat.as_bytes(text) for text in texts]

@@ -1,6 +1,5 @@
 """The tokenizer in TensorFlow ops, for `tf.data` pipelines and for exports."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -10,6 +9,8 @@ from xlnet_tf.text.graph_cleaning import GraphCleaner
 from xlnet_tf.text.offsets import characters_after_parts
 from xlnet_tf.text.symbols import WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+_ITSELF = -1
 
 
 class GraphPieces(NamedTuple):
@@ -28,12 +29,12 @@ class GraphTokenizer(tf.Module):
         self._clean = GraphCleaner(tokenizer.uncased, tokenizer.keep_accents)
         self._sentencepiece = tensorflow_text.SentencepieceTokenizer(tokenizer.vocabulary)
         self._marker_id = tokenizer.processor.piece_to_id(WORD_MARKER)
-        splits, ids = tokenizer.comma_splits, range(tokenizer.vocabulary_size)
-        # By id: the parts that a piece like `1994,` is split into. Any other is its own only part.
-        self._parts = _ragged(splits.get(whole, [whole]) for whole in ids)
-        self._characters_after_parts = _ragged(
-            characters_after_parts(tokenizer, whole) if whole in splits else [0] for whole in ids
-        )
+        # A row for each piece like `1994,`, and a last one for any piece that is not split.
+        splits = dict(sorted(tokenizer.comma_splits.items()))
+        self._split_ids = tf.constant([*splits, tokenizer.vocabulary_size])
+        self._parts = tf.ragged.constant([*splits.values(), [_ITSELF]])
+        following = [characters_after_parts(tokenizer, whole) for whole in splits]
+        self._characters_after_parts = tf.ragged.constant([*following, [0]])
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Returns int32 ids [B, None], without special tokens, for strings [B]."""
@@ -50,7 +51,7 @@ class GraphTokenizer(tf.Module):
         joined = tf.strings.reduce_join(closed)
         characters, character_bytes = tf.strings.unicode_decode_with_offsets(joined, "UTF-8")
         row_bytes = tf.cumsum(tf.cast(tf.strings.length(closed), tf.int64), exclusive=True)
-        after = tf.gather(self._characters_after_parts, wholes.values)
+        after = tf.gather(self._characters_after_parts, self._table_rows(wholes))
 
         def place_by_part(in_row: tf.RaggedTensor) -> tf.Tensor:
             in_all = tf.cast(in_row.values, tf.int64) + tf.gather(row_bytes, wholes.value_rowids())
@@ -66,7 +67,15 @@ class GraphTokenizer(tf.Module):
         return GraphPieces(ids, *map(ids.with_values, raw_offsets))
 
     def _split_commas(self, wholes: tf.RaggedTensor) -> tf.RaggedTensor:
-        return wholes.with_values(tf.gather(self._parts, wholes.values)).merge_dims(1, 2)
+        parts = tf.gather(self._parts, self._table_rows(wholes))
+        own = tf.gather(wholes.values, parts.value_rowids())
+        parts = parts.with_values(tf.where(parts.values == _ITSELF, own, parts.values))
+        return wholes.with_values(parts).merge_dims(1, 2)
+
+    def _table_rows(self, wholes: tf.RaggedTensor) -> tf.Tensor:
+        found = tf.searchsorted(self._split_ids, wholes.values)
+        is_split = tf.gather(self._split_ids, found) == wholes.values
+        return tf.where(is_split, found, tf.size(self._split_ids) - 1)
 
 
 def _in_raw_text(origins: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tuple:
@@ -74,10 +83,3 @@ def _in_raw_text(origins: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> tupl
     last_characters = tf.gather(origins, tf.maximum(ends - 1, 0))
     raw_ends = tf.maximum(tf.gather(origins, ends), last_characters + 1)
     return raw_starts, tf.where(ends > starts, raw_ends, raw_starts)
-
-
-def _ragged(rows: Iterable[list[int]]) -> tf.RaggedTensor:
-    """Like `tf.ragged.constant`, which takes a second for a vocabulary."""
-    listed = list(rows)
-    lengths = tf.constant([len(row) for row in listed], tf.int64)
-    return tf.RaggedTensor.from_row_lengths([value for row in listed for value in row], lengths)

@@ -34,6 +34,15 @@ def valid_utf8(text: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_encode(tf.strings.unicode_decode(text, "UTF-8"), "UTF-8")
 
 
+def plain_spaces(text: tf.Tensor) -> tf.Tensor:
+    """Returns valid UTF-8 with a space in the place of each whitespace character."""
+    return tf.strings.regex_replace(valid_utf8(text), _whitespace(), " ")
+
+
+def num_characters(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.length(text, unit="UTF8_CHAR")
+
+
 class GraphCleaner:
     def __init__(self, uncased: bool, keep_accents: bool) -> None:
         self._uncased = uncased
@@ -43,8 +52,7 @@ class GraphCleaner:
         self._replacements = tf.constant([*table.values(), ""])
 
     def __call__(self, text: tf.Tensor) -> Cleaned:
-        spaced = tf.strings.regex_replace(valid_utf8(text), _whitespace(), " ")
-        spaced = tf.strings.regex_replace(spaced, " +$", "")
+        spaced = tf.strings.regex_replace(plain_spaces(text), " +$", "")
         for pair in QUOTE_PAIRS:
             spaced = tf.strings.regex_replace(spaced, pair, '"' + _FILLER)
         raw = tf.strings.unicode_decode(spaced, "UTF-8")  # Each character is still in its place.

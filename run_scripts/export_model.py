@@ -1,0 +1,39 @@
+"""Exports a model of any task, or a bare backbone, for TensorFlow Serving.
+
+    xlnet-tf export_model --model_dir=runs/sst-2 --export_dir=exports/sst-2
+
+The export takes raw text. It becomes the next numbered version once it has answered as `predict`
+does. Settings such as --max_seq_length are the model's own unless given. A checkpoint of the 2019
+code stores none: give the flags that it was trained with.
+"""
+
+import sys
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
+
+
+def check(flags: Flags) -> None:
+    flags.require("model_dir", "export_dir")
+
+
+def run(flags: Flags) -> None:
+    from xlnet_tf.serving.export import export
+    from xlnet_tf.serving.instructions import curl_line, docker_line
+    from xlnet_tf.serving.loading import load_endpoint
+    from xlnet_tf.serving.request import read_warm_up
+
+    options = flags.get(ExportOptions)
+    names = {name for group in MODEL_SETTINGS for name in group.rules()}
+    endpoint = load_endpoint(options, {k: v for k, v in flags.typed.items() if k in names})
+    version = export(endpoint, options.export_dir, options.ids_only)
+    print(f"Checked and wrote {version}. To serve it, and to call it:\n")
+    print(docker_line(options.export_dir))
+    print(curl_line(options.export_dir, read_warm_up(version)[0]))
+
+
+main = Command(__doc__, run, [ExportOptions, *MODEL_SETTINGS], check=check)
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+"""Which model is exported, and what its export holds."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
+from xlnet_tf.config.long_text import LongTextSettings
+from xlnet_tf.config.options import Options, option, value_type
+from xlnet_tf.config.race import RaceSettings
+from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings
+
+
+@dataclass(frozen=True)
+class ExportOptions(Options):
+    model_dir: str = option("", "The model: its folder, one of its checkpoints, or a release.")
+    export_dir: str = option("", "The folder of numbered versions, to which one is added.")
+    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
+    spiece_model_file: str | None = option(None, "The vocabulary, if not beside the checkpoint.")
+    backbone_only: bool = option(False, "Export vectors, and leave out any head.")
+    ids_only: bool = option(False, "Leave out the tokenizer, and with it TensorFlow Text's ops.")
+    max_windows: int = option(
+        32, "Most windows read of a passage, or of a text to tag. The rest is truncated.", minimum=1
+    )
+
+
+def _without_defaults(group: type[Options], *names: str) -> Any:
+    """Returns a group of the named options of `group`, or of all, that are None unless given."""
+    fields = [
+        (f.name, value_type(f) | None, dataclasses.field(default=None, metadata=f.metadata))
+        for f in dataclasses.fields(group)
+        if f.name in (names or group.rules())
+    ]
+    return dataclasses.make_dataclass(group.__name__, fields, bases=(Options,), frozen=True)
+
+
+@dataclass(frozen=True)
+class _ModelChoices(Options):
+    task_name: str | None = option(
+        None,
+        "One task of a multi-task model. Or what the 2019 code trained a checkpoint for: squad, "
+        "race, or a task of run_classifier.",
+    )
+    pair: bool | None = option(None, "Take text_pair too, for a classifier that does not say.")
+    mem_len: int | None = option(
+        None,
+        "Tokens of memory: what a backbone returns and takes, or what a classifier reads long "
+        "texts through.",
+        minimum=0,
+        maximum=MAX_SEQ_LENGTH,
+    )
+
+
+MODEL_SETTINGS = (
+    _ModelChoices,
+    _without_defaults(SummarySettings),
+    _without_defaults(HeadOptions),
+    _without_defaults(ClassificationSettings, "predict_threshold"),
+    _without_defaults(LongTextSettings, "max_segments"),
+    _without_defaults(SquadSettings),
+    _without_defaults(RaceSettings),
+)
+"""The settings that an export may change, or that a checkpoint of the 2019 code lacks."""

@@ -1,0 +1,56 @@
+"""Classes, regression and ranking: a row for one text or for two."""
+
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, TaskT, Tensors
+from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.tasks.task import Prediction
+from xlnet_tf.text.graph_packing import pack_to_fit
+from xlnet_tf.text.graph_windows import first_greatest
+
+if TYPE_CHECKING:
+    from xlnet_tf.text.graph import GraphTokenizer
+
+
+class LogitsEndpoint(TaskEndpoint[TaskT]):
+    """Gives `logits` [B, C]."""
+
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        texts = [tokenizer.encode(inputs[name]) for name in self.inputs]
+        batch, truncated = pack_to_fit(texts, self.max_length)
+        return forward(batch) | {"truncated": truncated}
+
+
+class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
+    """For classes, also gives `probabilities` [B, C] and `label` [B].
+
+    With `multi_label`, `label` is [B, C]: the classes that apply, and then empty strings.
+    """
+
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        outputs = super().answer(inputs, tokenizer, forward)
+        settings, logits = self.task.settings, outputs["logits"]
+        labels, threshold = settings.labels, settings.predict_threshold
+        if not labels:
+            return outputs
+        if settings.multi_label:
+            every = tf.broadcast_to(labels, tf.shape(logits))
+            label = tf.ragged.boolean_mask(every, logits > threshold)
+            label = label.to_tensor(shape=[None, len(labels)])
+        elif len(labels) == 2:
+            label = tf.where(logits[:, 1] - logits[:, 0] > threshold, labels[1], labels[0])
+        else:
+            label = tf.gather(labels, first_greatest(logits))
+        probabilities = tf.sigmoid(logits) if settings.multi_label else tf.nn.softmax(logits)
+        return outputs | {"label": label, "probabilities": probabilities}
+
+    def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
+        settings = self.task.settings
+        if not settings.labels:
+            return {"logits": prediction["logits"]}
+        if settings.multi_label:
+            unused = [""] * (len(settings.labels) - len(prediction["label"]))
+            return prediction | {"label": prediction["label"] + unused}
+        return prediction

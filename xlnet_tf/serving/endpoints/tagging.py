@@ -1,0 +1,58 @@
+"""Tagging: words, windows of their pieces, and each word's tag from its best window."""
+
+from typing import TYPE_CHECKING, Any
+
+import tensorflow as tf
+
+from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, Tensors
+from xlnet_tf.tasks.tagging import TaggingTask
+from xlnet_tf.tasks.task import Prediction
+from xlnet_tf.text.graph_packing import lengths_of, pack
+from xlnet_tf.text.graph_windows import Windows, first_greatest
+from xlnet_tf.text.graph_words import split_words
+from xlnet_tf.text.symbols import UNK_ID
+
+if TYPE_CHECKING:
+    from xlnet_tf.text.graph import GraphTokenizer
+
+
+class TaggingEndpoint(TaskEndpoint[TaggingTask]):
+    """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
+
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        task, most = self.task, self.options.max_windows
+        # One word more than the windows can hold, so that a cut shows.
+        words = split_words(inputs["text"], most * task.room + 1)
+        pieces = _unknown_if_empty(tokenizer.encode(words.texts.values))
+        ids = words.texts.with_values(pieces).merge_dims(1, 2)
+        windows = Windows(ids, task.room, task.stride, most)
+        logits = forward(pack(windows.ids))["logits"]  # [W, T, C]
+
+        rows = tf.cast(words.texts.value_rowids(), tf.int32)
+        firsts = tf.cast(pieces.row_starts() - tf.gather(ids.row_starts(), rows), tf.int32)
+        is_read = firsts < tf.gather(windows.tokens_read, rows)
+        firsts = tf.where(is_read, firsts, 0)
+        best = windows.best_for(firsts, rows)
+        places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
+        tags = tf.gather(task.settings.tags, first_greatest(tf.gather_nd(logits, places)))
+
+        kept = words.texts.with_values(is_read)
+        by_word = {
+            "tags": words.texts.with_values(tags),
+            "starts": words.starts,
+            "ends": words.ends,
+        }
+        by_word = {name: tf.ragged.boolean_mask(values, kept) for name, values in by_word.items()}
+        return {name: values.to_tensor() for name, values in by_word.items()} | {
+            "length": lengths_of(by_word["tags"]),
+            "truncated": windows.truncated,
+        }
+
+    def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
+        return {name: value for name, value in prediction.items() if name != "entities"}
+
+
+def _unknown_if_empty(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
+    counts = tf.cast(pieces.row_lengths() == 0, tf.int64)
+    unknown = tf.fill([tf.reduce_sum(counts)], UNK_ID)
+    return tf.concat([pieces, tf.RaggedTensor.from_row_lengths(unknown, counts)], axis=1)

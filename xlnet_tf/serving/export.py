@@ -1,0 +1,52 @@
+"""Writes an export, checks it as the server would use it, and only then publishes it."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+
+from xlnet_tf import files
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.serving import rules, signatures, versions
+from xlnet_tf.serving.endpoints.endpoint import Endpoint
+from xlnet_tf.serving.request import write_warm_up
+from xlnet_tf.serving.session import load_export
+from xlnet_tf.serving.trials import Trial, trials
+
+
+def export(endpoint: Endpoint, export_dir: files.Path, ids_only: bool = False) -> str:
+    """Adds the next version to `export_dir`, and returns its path."""
+
+    def write(draft: str) -> None:
+        samples = endpoint.samples()
+        one_row = trials(endpoint, samples[:1], ids_only)
+        signatures.save(endpoint, draft, ids_only)
+        write_warm_up(draft, [trial.request for trial in one_row])
+        all_trials = [*one_row, *trials(endpoint, samples, ids_only)]
+        if found := list(faults(draft, endpoint, all_trials)):
+            raise XLNetError(f"The export failed its check, and was not published: {found[0]}.")
+
+    with _without_warnings():
+        return versions.publish(export_dir, write)
+
+
+def faults(version: files.Path, endpoint: Endpoint, to_try: Sequence[Trial]) -> Iterator[str]:
+    """Yields each rule of the server that an export breaks, and each answer that it gets wrong."""
+    yield from rules.weight_faults(version, endpoint.model.count_params())
+    with load_export(version) as loaded:
+        yield from rules.graph_faults(loaded.meta_graph)
+        yield from rules.signature_faults(loaded.meta_graph)
+        for trial in to_try:
+            outputs = loaded(trial.request)
+            yield from rules.answer_faults(trial.request, outputs)
+            yield from trial.differences(outputs)
+
+
+@contextlib.contextmanager
+def _without_warnings() -> Iterator[None]:
+    """`predict` would report that it truncates the long sample, which is no text of the user's."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)

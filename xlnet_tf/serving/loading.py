@@ -1,0 +1,69 @@
+"""From a model on disk to its endpoint, on the CPU and in float32."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.classification import HeadOptions
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.export import ExportOptions
+from xlnet_tf.config.vectors import VectorSettings
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.loading import build_model, stored_task
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.pretrained import text_handling
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
+from xlnet_tf.serving.endpoints.catalog import ENDPOINTS
+from xlnet_tf.serving.endpoints.endpoint import Endpoint
+from xlnet_tf.serving.original_runs import has_head, task_from_flags
+from xlnet_tf.tasks.task import Task
+
+_BATCH_SIZE = 8
+
+
+def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
+    """Returns the endpoint of `options.model_dir`, with the `given` settings changed."""
+    source = ModelSource.open(
+        options.model_dir, options.model_config_path, options.spiece_model_file
+    )
+    replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", DeviceOptions())
+    has_task = source.task is not None and source.task.kind != "pretraining"
+    if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
+        return _backbone(source, replicas, given)
+
+    task = stored_task(source, given) if has_task else task_from_flags(source, given)
+    _check_given(given, task, source)
+    model = build_model(task, source.config, replicas)
+    restore(named_weights(model), source.checkpoint)
+    return ENDPOINTS[task.kind](Predictor(task, model, replicas, _BATCH_SIZE), options)
+
+
+def _backbone(source: ModelSource, replicas: Replicas, given: Mapping[str, Any]) -> Endpoint:
+    _refuse_others(given, VectorSettings.rules(), "a backbone without a head")
+    settings, tokenizer = text_handling(source, VectorSettings, given)
+    options = replicas.backbone_options() | source.backbone_options() | {"query_stream": False}
+    with replicas.scope():
+        backbone = XLNetBackbone(source.config, **options)
+    restore(named_weights(backbone), source.checkpoint)
+    return BackboneEndpoint(backbone, tokenizer, settings.max_seq_length, settings.mem_len)
+
+
+def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:
+    settings = task.settings.to_dict()
+    _refuse_others(given, {*settings, "task_name", *HeadOptions.rules()}, f"a {task.kind} model")
+    known = {name: source.settings.get(name) for name in ("pair", "task_name")}
+    known["is_regression"] = settings.get("labels") == ()
+    for name, value in known.items():
+        if value is not None and str(given.get(name, value)).lower() != str(value).lower():
+            raise XLNetError(f"--{name}={given[name]} contradicts the model, with {name}={value}.")
+
+
+def _refuse_others(given: Mapping[str, Any], known: Collection[str], model: str) -> None:
+    for name in given:
+        if name not in known:
+            raise XLNetError(f"--{name} does not apply to {model}.")

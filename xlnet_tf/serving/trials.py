@@ -1,0 +1,86 @@
+"""Requests to every signature of an export, each with the answer that Python gives."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf.data.rows import Padding
+from xlnet_tf.serving.endpoints.endpoint import Endpoint
+from xlnet_tf.serving.request import Arrays, Request, serialized_examples, text_inputs
+from xlnet_tf.serving.samples import Sample
+from xlnet_tf.serving.signatures import DEFAULT, EXAMPLES, IDS, WITH_MEMORY, with_length
+
+TOLERANCE = 1e-4
+_MASKED = 1e5
+"""Numbers beyond this stand for "impossible", and say nothing of an output's scale."""
+
+Expected = Sequence[Mapping[str, Any]]
+
+
+class Trial(NamedTuple):
+    request: Request
+    expected: Expected
+    """For each row of the request, outputs without their padding."""
+
+    def pairs(self, outputs: Arrays) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Yields the place of each expected value, what `outputs` has there, and the value."""
+        for index, row in enumerate(self.expected):
+            for name, value in row.items():
+                wanted = _as_output(value)
+                found = outputs[name][(index, *map(slice, wanted.shape), ...)]
+                yield f"{name} of {self.request.signature}, row {index},", found, wanted
+
+    def differences(self, outputs: Arrays) -> Iterator[str]:
+        """Describes each value that is off by more than `TOLERANCE` of its scale, or of 1."""
+        for where, found, wanted in self.pairs(outputs):
+            if not _agree(found, wanted):
+                yield f"{where} is {found.tolist()!r:.80} and not {wanted.tolist()!r:.80}"
+
+
+def trials(endpoint: Endpoint, samples: Sequence[Sample], ids_only: bool) -> list[Trial]:
+    """Returns a trial of each signature, with `samples` as its batch."""
+    rows = [endpoint.rows(sample)[0] for sample in samples]
+    batch = Padding(endpoint.axes, endpoint.max_length).collate(rows)
+    ids, outputs = with_length(batch), _forward(endpoint, batch)
+    state = {name: outputs[name] for name in endpoint.state}
+    found = [Trial(Request(IDS, ids), _by_row(outputs))]
+    if state:
+        continued = _by_row(_forward(endpoint, batch | state))
+        found.append(Trial(Request(WITH_MEMORY[IDS], ids | state), continued))
+    if ids_only:
+        return [Trial(Request(DEFAULT, ids), found[0].expected), *found]
+
+    text, expected = text_inputs(samples), endpoint.expected(samples)
+    if state:  # Python takes memory with ids only.
+        same_state = [{name: row[name] for name in state} for row in continued]
+        found.append(Trial(Request(WITH_MEMORY[DEFAULT], {**text, **state}), same_state))
+    examples = Request(EXAMPLES, {EXAMPLES: serialized_examples(samples)})
+    return [Trial(Request(DEFAULT, text), expected), Trial(examples, expected), *found]
+
+
+def _forward(endpoint: Endpoint, batch: Arrays) -> dict[str, np.ndarray]:
+    with tf.device("CPU:0"):
+        outputs = endpoint.forward({name: tf.constant(array) for name, array in batch.items()})
+    return {name: output.numpy() for name, output in outputs.items()}
+
+
+def _by_row(outputs: Arrays) -> Expected:
+    return [dict(zip(outputs, row, strict=True)) for row in zip(*outputs.values(), strict=True)]
+
+
+def _as_output(value: Any) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind != "U":
+        return array
+    return np.vectorize(str.encode, [object])(np.asarray(value, object))
+
+
+def _agree(found: np.ndarray, wanted: np.ndarray) -> bool:
+    if found.shape != wanted.shape:
+        return False
+    if wanted.dtype.kind == "f" and wanted.size:
+        scale = np.abs(wanted).max(initial=1, where=np.abs(wanted) < _MASKED)
+        return np.allclose(found, wanted, rtol=1e-6, atol=TOLERANCE * scale)
+    return found.ravel().tolist() == wanted.ravel().tolist()
