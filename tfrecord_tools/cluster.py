@@ -37,14 +37,15 @@ def write_shards_on_beam(
     try:
         with pipeline:
             items = pipeline | "Shards" >> beam.Create(work)
-            _ = items | "Write" >> beam.MapTuple(_write, vocabulary=tokenizer.vocabulary)
+            _ = items | "Write" >> beam.Map(_write, tokenizer.vocabulary)
     except Exception as error:  # Each runner wraps a worker's error in a type of its own.
         if ours := _OUR_ERROR.search(f"{type(error).__name__}: {error}"):
             raise XLNetError(ours[1]) from None
         raise
 
 
-def _write(paths: Sequence[str], values: dict, vocabulary: bytes) -> None:
+def _write(item: tuple[list[str], dict], vocabulary: bytes) -> None:
     """Writes a shard on one core: the runner gives the machine's other cores other shards."""
+    paths, values = item
     options = ShardOptions.from_dict(values)
     write_shard(paths, XLNetTokenizer(vocabulary, options.uncased, options.keep_accents), options)

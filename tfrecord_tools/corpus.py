@@ -16,6 +16,7 @@ _SENTENCE_END = re.compile(
     """,
     re.VERBOSE,
 )
+_LONGEST_ENDING = 8  # A full stop, and the quotes and brackets that close after it.
 _LONGEST_JOINED = 10_000
 
 
@@ -55,7 +56,7 @@ def _paragraph_sentences(lines: Iterable[str]) -> Iterator[str]:
     unfinished = ""
     for line in lines:
         text, start = f"{unfinished} {line}".lstrip(), 0
-        for end in _SENTENCE_END.finditer(text):
+        for end in _SENTENCE_END.finditer(text, max(0, len(unfinished) - _LONGEST_ENDING)):
             yield text[start : end.end()].strip()
             start = end.end()
         unfinished = text[start:]

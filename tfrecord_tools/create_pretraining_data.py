@@ -23,7 +23,7 @@ The text has a sentence a line, and a blank line between documents.
 class _WorkOptions(Options):
     num_workers: int = option(0, "Local processes to use; 0 for one a core.", minimum=0)
     runner: str = option(
-        "", "An Apache Beam runner, such as DirectRunner, on which to write all --num_task shards."
+        "", "An Apache Beam runner, such as FlinkRunner, on which to write all --num_task shards."
     )
     beam_options: str = option("", "That runner's own flags, with spaces between them.")
 

@@ -142,7 +142,7 @@ def test_a_run_that_stops_leaves_nothing_that_looks_finished(make, tmp_path, mon
         ({"from_raw_text": False}, ".txt, line 1: "),
         ({"input_glob": "missing/*.txt"}, "No files match"),
         ({"sp_path": ""}, "Missing --sp_path"),
-        ({"runner": "DirectRunner", "task": 0}, "--task does not go with --runner"),
+        ({"runner": "FnApiRunner", "task": 0}, "--task does not go with --runner"),
     ],
 )
 def test_refusals(refused, tmp_path, flags, message):
@@ -172,7 +172,7 @@ def test_workers_take_few_items_ahead_and_a_dead_one_is_an_error():
 
 def test_without_beam_the_extra_is_named(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "apache_beam", None)
-    assert "xlnet-tf[beam]" in refused(runner="DirectRunner")
+    assert "xlnet-tf[beam]" in refused(runner="FnApiRunner")
 
 
 @needs_beam

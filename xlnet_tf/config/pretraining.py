@@ -144,3 +144,35 @@ class ShardOptions(CorpusOptions, PermutationOptions, RecordSettings):
     @property
     def cores(self) -> int:
         return self.num_core_per_host if self.use_tpu else 1
+
+
+@dataclass(frozen=True)
+class PretrainingOptions(PermutationOptions):
+    """How records are learned from. A model folder keeps these, to resume and to evaluate with."""
+
+    mem_len: int = option(
+        0, "Positions of memory carried between steps.", minimum=0, maximum=MAX_SEQ_LENGTH
+    )
+    clamp_len: int = option(-1, "If positive, longer distances count as this one.")
+    num_passes: int = option(1, "Train on the records whose pass_id is below this.", minimum=1)
+    stored_permutations: bool = option(
+        False, "Train on each record's own permutation, and not on a fresh one each time."
+    )
+
+
+@dataclass(frozen=True)
+class PretrainingJobOptions(Options):
+    record_info_dir: tuple[str, ...] | None = option(
+        None, "Folders of records, with commas between them."
+    )
+    do_train: bool | None = option(
+        None, "Train, or go on training. On, unless --do_eval comes without --train_steps."
+    )
+    do_eval: bool = option(False, "Score the newest checkpoint on the held-out records.")
+    eval_record_info_dir: tuple[str, ...] | None = option(
+        None, "Folders of the held-out records, if not --record_info_dir."
+    )
+    eval_split: str = option("dev", "The split that they were written as.", choices=SPLITS)
+    eval_batch_size: int | None = option(
+        None, "Rows in a step of evaluation; by default, no more than in training.", minimum=1
+    )

@@ -19,8 +19,10 @@ class _TiedOutput(ScopedLayer):
         self.bias = self.weight("bias", (n_token,), "zeros")
 
     def call(self, states: Tensor, table: Tensor) -> Tensor:
-        scores = ops.einsum("bpd,vd->bpv", self.cast(states), self.cast(table))
-        return ops.cast(scores, "float32") + self.bias
+        n_token, width = table.shape
+        flat = ops.reshape(self.cast(states), (-1, width))  # One matrix product is the quickest.
+        scores = ops.cast(ops.matmul(flat, ops.transpose(self.cast(table))), "float32")
+        return ops.reshape(ops.add(scores, self.bias), (*ops.shape(states)[:-1], n_token))
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")

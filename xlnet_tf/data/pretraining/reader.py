@@ -3,6 +3,9 @@
 A column of a file, read batch after batch, is one continuous text. A *strand* is a few such columns
 read together, and a *lane* is as many rows of the training batch. In each epoch the strands are
 shuffled, laid end to end, and cut into one equal stretch for each lane.
+
+A batch has `token_ids`, `segment_ids`, `is_masked` and `ranks`, each [B, T], and `backward` and
+`continues`, each [B]. `continues` is false where a row starts another text, and its memory is void.
 """
 
 import itertools
@@ -15,11 +18,8 @@ import numpy as np
 from xlnet_tf.data.pretraining.ranks import draw_ranks
 from xlnet_tf.data.pretraining.record_file import Record, RecordFile
 from xlnet_tf.data.pretraining.record_set import RecordSet
+from xlnet_tf.data.rows import Batch
 from xlnet_tf.errors import XLNetError
-
-Batch = dict[str, np.ndarray]
-"""`token_ids`, `segment_ids`, `is_masked` and `ranks`, each [B, T]; `backward` and `continues`,
-each [B]. `continues` is false where a row starts another text, so that its memory is of no use."""
 
 _STRAND_ORDER, _TRAINING_RANKS, _EVALUATION_RANKS = range(3)  # Independent random streams.
 

@@ -41,8 +41,15 @@ class Shard:
 
     @property
     def vocabulary(self) -> str | None:
-        """The path of the `spiece.model` that lies with the records, if one does."""
-        return _beside(self.folder, VOCABULARY_FILE)
+        """The path of the `spiece.model` that lies with the records, or that the original named."""
+        if beside := _beside(self.folder, VOCABULARY_FILE):
+            return beside
+        named = _corpus_info(self.folder, self.name).get("sp_path")
+        if not isinstance(named, str) or files.is_remote(named) or files.is_remote(self.folder):
+            return None
+        # It is relative to where the writer ran: most often here, or the folder above `save_dir`.
+        places = (named, os.path.normpath(os.path.join(self.folder, os.pardir, os.pardir, named)))
+        return next((p for p in places if files.exists(p) and not files.is_folder(p)), None)
 
 
 def sha256(tokenizer: XLNetTokenizer) -> str:
@@ -119,7 +126,7 @@ def _corpus_info(folder: str, name: ShardName) -> Mapping[str, Any]:
     expected = {**name.settings, "bsz_per_host": name.width}
     if not isinstance(stored, dict) or any(stored.get(k) != v for k, v in expected.items()):
         return {}
-    return {key: stored.get(key) for key in ("vocab_size", "num_core_per_host")}
+    return stored
 
 
 def _beside(folder: str, name: str) -> str | None:

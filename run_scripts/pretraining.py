@@ -1,0 +1,182 @@
+"""Where pretraining meets the trainer: the records, the model that fits them, and its scores."""
+
+import contextlib
+import functools
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from run_scripts.job import Job
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.pretraining import PretrainingJobOptions, PretrainingOptions, RecordSettings
+from xlnet_tf.config.task import TextSettings
+from xlnet_tf.config.training import BatchOptions, LoopOptions
+from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
+from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.progress import progress_bar
+from xlnet_tf.tasks.pretraining import KIND, SCORES, Pretraining, Scorer
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.training.loop import Validation
+from xlnet_tf.training.objective import STATE, Objective
+from xlnet_tf.training.run_folder import Description
+
+_log = logging.getLogger(__name__)
+
+_RUN = "pretraining"
+"""The key in `task.json` of the settings that concern no other use of the model."""
+_SHARED_WITH_HELD_OUT = ("seq_len", "reuse_len", *TextSettings.rules())
+
+
+class PretrainingJob(Job):
+    """Finds and checks the records and the model when it is made, before any long work."""
+
+    def __init__(self, flags: Flags, trains: bool) -> None:
+        super().__init__(flags)
+        self.request, self.loop = flags.get(PretrainingJobOptions), flags.get(LoopOptions)
+        resumed = self.newest()
+        start = resumed or self.initial or (None if trains else locate(self.paths.model_dir))
+        self.start = self.source(start) if start else None
+        stored = self.start.settings if self.start else {}
+        run = stored.get(_RUN, {}) if resumed or not trains else {}
+        self.options = flags.get(PretrainingOptions, stored | run)
+
+        # A model keeps its casing for good, and a run keeps all the settings of its records.
+        flags.get(TextSettings, stored)
+        wanted = {**stored, **flags.typed}
+        if trains:
+            if run:
+                wanted = flags.get(RecordSettings, run, "the run in --model_dir").to_dict()
+            self.batch = self.plan(per_device=False)
+            folders, passes = self.request.record_info_dir or (), self.options.num_passes
+            self.records = find_records(folders, "train", wanted, passes, self.batch.size)
+            self._rows_at_once = self.batch.rows * self.batch.replicas
+            is_scored = self.request.do_eval or self.loop.eval_steps
+            self.held_out = self._matching_held_out() if is_scored else self.records
+        else:
+            self.records = self.held_out = self._find_held_out(wanted)
+            self._rows_at_once = flags.get(BatchOptions).train_batch_size
+        self.tokenizer = self._find_tokenizer()
+        self.config = self._find_config()
+        self.perm_size = self._find_perm_size()
+
+    def train(self) -> None:
+        metric = self.loop.best_metric or SCORES[0]
+        if metric not in SCORES:
+            raise unknown("metric", metric, SCORES)
+        perm_size = None if self.options.stored_permutations else self.perm_size
+        seed, n_token = self.weight_options.seed, self.config.n_token
+        source = TrainingSource(self.records, self.batch.size, n_token, perm_size, seed)
+        self._log_records(source.steps_per_epoch)
+        task = Pretraining(self.model, self.records.settings)
+        objective = Objective(
+            named_weights(self.model),
+            lambda batch, seed: task.loss(batch, batch.get(STATE), seed),
+            source,
+            task.first_memory,
+        )
+        validation = Validation(lambda step: self._score(), metric)
+        self.run_training(objective, self._description(), self.batch, validation)
+
+    def evaluate(self) -> None:
+        checkpoint = self.newest() or self.initial or locate(self.paths.model_dir)
+        restore(named_weights(self.model), checkpoint)
+        self.report(self._score() | {GLOBAL_STEP: checkpoint.step}, self.request.eval_split)
+
+    @functools.cached_property
+    def model(self) -> XLNetLanguageModel:
+        options = self.backbone_options() | {
+            "mem_len": self.options.mem_len,
+            "clamp_len": self.options.clamp_len,
+            "reuse_len": self.records.settings.reuse_len,
+        }
+        with self.replicas.scope():
+            return XLNetLanguageModel(XLNetBackbone(self.config, **options))
+
+    @functools.cached_property
+    def _score(self) -> Callable[[], dict[str, float]]:
+        records = self.held_out
+        widest = max(file.width for file in records.files)
+        batch_size = self.request.eval_batch_size or min(self._rows_at_once, widest)
+        scorer = Scorer(Pretraining(self.model, records.settings), self.replicas, batch_size)
+        arguments = (records, scorer.batch_size, self.config.n_token, self.perm_size)
+        return lambda: scorer(progress_bar("Scoring", evaluation_batches(*arguments)))
+
+    def _find_held_out(self, wanted: Mapping[str, Any]) -> RecordSet:
+        folders = self.request.eval_record_info_dir or self.request.record_info_dir or ()
+        return find_records(folders, self.request.eval_split, wanted)
+
+    def _matching_held_out(self) -> RecordSet:
+        """Returns held-out records made like the training ones, or else ones that at least fit."""
+        settings = self.records.settings.to_dict()
+        try:
+            held_out = self._find_held_out(settings)
+        except XLNetError:
+            held_out = self._find_held_out({k: settings[k] for k in _SHARED_WITH_HELD_OUT})
+        self.records.check_agrees(held_out)
+        return held_out
+
+    def _find_tokenizer(self) -> XLNetTokenizer | None:
+        path = self.paths.spiece_model_file
+        if self.start:
+            with contextlib.suppress(XLNetError):  # The records' own will do.
+                path = str(self.start.vocabulary_path)
+        return self.records.tokenizer(path)
+
+    def _find_config(self) -> ModelConfig:
+        size = (
+            self.tokenizer.vocabulary_size if self.tokenizer else self.records.known("vocab_size")
+        )
+        stored = {}
+        if self.start:
+            stored = self.start.config.to_dict()
+        elif self.paths.model_config_path:
+            stored = folder.read_config(self.paths.model_config_path).to_dict()
+        config = ModelConfig.merge(self.flags.typed, stored, {"n_token": size} if size else {})
+        if size and size != config.n_token:
+            raise XLNetError(
+                f"The vocabulary has {size} pieces, and the model has n_token={config.n_token}."
+            )
+        return config
+
+    def _find_perm_size(self) -> int:
+        written, asked = self.records.known("perm_size"), self.options.perm_size
+        if self.options.stored_permutations and asked and written not in (None, asked):
+            raise XLNetError(
+                f"--perm_size={asked} contradicts --stored_permutations, drawn with {written}."
+            )
+        if written and not asked:
+            return written
+        return self.options.block_size(self.records.settings)
+
+    def _description(self) -> Description:
+        """What fine-tuning inherits stands at the top of `task.json`'s settings."""
+        run = self.records.settings.to_dict() | self.options.to_dict()
+        settings = {name: run[name] for name in (*TextSettings.rules(), "clamp_len")}
+        vocabulary = self.tokenizer.vocabulary if self.tokenizer else None
+        return Description(self.config, vocabulary, folder.StoredTask(KIND, settings | {_RUN: run}))
+
+    def _log_records(self, steps_per_epoch: int) -> None:
+        settings = self.records.settings
+        values = settings.to_dict() | {"perm_size": self.perm_size, "mem_len": self.options.mem_len}
+        _log.info(
+            "%s records, %s steps an epoch: %s.",
+            f"{self.records.num_records:,}",
+            f"{steps_per_epoch:,}",
+            ", ".join(f"{name}={value}" for name, value in values.items()),
+        )
+        if self.tokenizer is None:
+            _log.warning(
+                "No vocabulary lies with the records. Fine-tuning needs --spiece_model_file."
+            )
+        if settings.uncased and self.start and self.start.task is None:
+            _log.warning(
+                "The records are lower-cased. For a cased model, use --uncased=False ones."
+            )
