@@ -1,9 +1,10 @@
 """Training, evaluation and prediction, written once for every task."""
 
 import contextlib
+import functools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import keras
@@ -25,7 +26,9 @@ from xlnet_tf.inference.loading import build_model, open_tokenizer
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.metrics.comparison import describe, is_better, score_of
 from xlnet_tf.tasks.features import training_rows
+from xlnet_tf.tasks.multitask import Batches, chosen
 from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training import curves
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import Objective
@@ -53,6 +56,7 @@ class FineTuning(Job):
         """The checkpoint that this job begins with; None to train from new weights."""
         self.stored: dict[str, Any] = {}
         """The settings that come with it: all of a trained model's, or an initial one's casing."""
+        self._stored_kind: str | None = None
         if self.start is None:
             flags.require(
                 "model_config_path", "spiece_model_file", reason="without --init_checkpoint"
@@ -62,31 +66,39 @@ class FineTuning(Job):
         else:
             source = self.source(self.start)
             self.config, self._vocabulary_path = source.config, source.vocabulary_path
-            self._stored_kind = source.task.kind if trained and source.task else None
-            self.stored = source.settings
-            if self.training.do_train:
-                inherited = source.task.settings if source.task else {}
-                self.stored = {
-                    k: v for k, v in inherited.items() if trained or k in TextSettings.rules()
-                }
+            if source.task and trained:
+                stored = self._own_part(source.task)
+                self._stored_kind, self.stored = stored.kind, dict(stored.settings)
+            elif source.task:
+                inherited = source.task.settings
+                self.stored = {k: v for k, v in inherited.items() if k in TextSettings.rules()}
+        self._untuned = self.stored
         self._model: keras.Model | None = None
         self._predictors: dict[int, Predictor] = {}
 
     def make_task(self, task_type: type[TaskT], **from_data: Any) -> TaskT:
         """Returns the task. `from_data` are settings that a stored model must agree with."""
-        where = self.start.folder if self.start else ""
-        if self.start and self._stored_kind not in (None, task_type.kind):
-            raise XLNetError(f"{where} holds a model of another task, {self._stored_kind}.")
-        for name, value in from_data.items():
-            if _as_json(self.stored.get(name, value)) != _as_json(value):
-                raise XLNetError(
-                    f"{where} holds a model of another task: its {name} is "
-                    f"{self.stored[name]!r:.200}, not {_as_json(value)!r:.200}."
-                )
-        settings = self.flags.get(task_type.settings_type, {**self.stored, **from_data})
-        task = task_type(settings, open_tokenizer(self._vocabulary_path, settings, self.config))
-        self.task = task
+        self.check_stored(task_type.kind, self.stored, from_data)
+        self._untuned = {**self.stored, **from_data}
+        settings = self.flags.get(task_type.settings_type, self._untuned)
+        self.task = task = task_type(settings, self.open_tokenizer(settings))
         return task
+
+    def check_stored(
+        self, kind: str, stored: Mapping[str, Any], from_data: Mapping[str, Any]
+    ) -> None:
+        """Refuses a trained model of another kind, or whose `stored` settings the data denies."""
+        other = f"{self.start.folder if self.start else ''} holds a model of another task"
+        if self._stored_kind not in (None, kind):
+            raise XLNetError(f"{other}, {self._stored_kind}.")
+        for name, value in from_data.items():
+            if _as_json(stored.get(name, value)) != _as_json(value):
+                raise XLNetError(
+                    f"{other}: its {name} is {stored[name]!r:.200}, not {_as_json(value)!r:.200}."
+                )
+
+    def open_tokenizer(self, settings: TextSettings) -> XLNetTokenizer:
+        return open_tokenizer(self._vocabulary_path, settings, self.config)
 
     @property
     def model(self) -> keras.Model:
@@ -108,17 +120,14 @@ class FineTuning(Job):
         self.folder.check_can_hold(description, self.initial)  # Before the cache is written.
         if self.flags.get(LoopOptions).eval_steps and not held_out:
             raise XLNetError("--eval_steps needs labelled data to evaluate on.")
-        rows = self.features(examples)
-        padding = padding_for(self.replicas, task.axes, task.max_length, rows)
+        batches, num_rows = self._batches(examples, plan.size)
         objective = Objective(
-            named_weights(self.model),
-            lambda batch, seed: task.loss(self.model, batch, seed),
-            ShuffledBatches(rows, padding, plan.size, self.weight_options.seed),
+            named_weights(self.model), functools.partial(task.loss, self.model), batches
         )
         validation = Validation(lambda step: self._scores(held_out, step), self._best_metric)
         steps = None
         if self.training.num_epochs is not None:
-            steps = max(1, math.ceil(self.training.num_epochs * len(rows) / plan.size))
+            steps = max(1, math.ceil(self.training.num_epochs * num_rows / plan.size))
         self.run_training(objective, description, plan, validation, steps)
 
     def evaluate(self, examples: Sequence[Any]) -> dict[str, float]:
@@ -129,7 +138,7 @@ class FineTuning(Job):
         metric, best = self._best_metric, {}
         with self._evaluation_curves():
             for checkpoint in checkpoints:
-                restore(named_weights(self.model), checkpoint)
+                self._use(checkpoint)
                 scores = self._scores(examples, checkpoint.step)
                 curves.plot(scores, checkpoint.step)
                 scores[GLOBAL_STEP] = checkpoint.step
@@ -145,8 +154,28 @@ class FineTuning(Job):
 
     def predict(self, examples: Sequence[Any]) -> list[Prediction]:
         """Returns the predictions. Every worker gets them, and only the chief should write them."""
-        restore(named_weights(self.model), self.checkpoint_to_predict_with())
+        self._use(self.checkpoint_to_predict_with())
         return list(self._predictor(self.prediction.predict_batch_size).answers(examples))
+
+    def _own_part(self, stored: folder.StoredTask) -> folder.StoredTask:
+        """A model of several tasks can be scored and run as one of them, but not resumed."""
+        is_whole = self.training.do_train
+        return stored if is_whole else chosen(stored, self.flags.typed.get("task_name"))
+
+    def _batches(self, examples: Sequence[Any], size: int) -> tuple[Batches, int]:
+        """Returns the batches to train on, and the number of rows in an epoch."""
+        return self._batches_of(self.task, examples, size)
+
+    def _batches_of(self, task: Task, examples: Sequence[Any], size: int) -> tuple[Batches, int]:
+        rows = self.features(examples, task)
+        padding = padding_for(self.replicas, task.axes, task.max_length, rows)
+        return ShuffledBatches(rows, padding, size, self.weight_options.seed), len(rows)
+
+    def _use(self, checkpoint: Checkpoint) -> None:
+        """Takes a checkpoint's weights, and the settings that were tuned for them."""
+        restore(named_weights(self.model), checkpoint)
+        tuned = {**self._untuned, **folder.read_tuned(checkpoint)}
+        self.task.settings = self.flags.get(type(self.task.settings), tuned)
 
     def _scores(self, examples: Sequence[Any], step: int) -> dict[str, float]:
         predictions = list(self._predictor(self.evaluation.eval_batch_size).answers(examples))

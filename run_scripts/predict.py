@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.errors import XLNetError
@@ -28,7 +29,14 @@ class PredictOptions(Options):
         (), "The input's names for the task's fields, in their order, if they differ."
     )
     predict_batch_size: int = option(32, "Rows in a step.", minimum=1)
+
+
+@dataclass(frozen=True)
+class ChangedSettings(MemberChoice):
     max_seq_length: int | None = option(None, "Most tokens in a row; by default, as in training.")
+    mem_len: int | None = option(
+        None, "Memory with which a classifier reads long texts; by default, as in training."
+    )
 
 
 def check(flags: Flags) -> None:
@@ -44,12 +52,13 @@ def run(flags: Flags) -> None:
     from xlnet_tf.inference.loading import load
 
     options = flags.get(PredictOptions)
-    changed = {"max_seq_length": options.max_seq_length} if options.max_seq_length else {}
+    changed = {name: flags.typed[name] for name in ChangedSettings.rules() if name in flags.typed}
     devices = flags.get(DeviceOptions).to_dict()
     model = load(options.model_dir, options.predict_batch_size, **devices, **changed)
     fields = model.task.input_fields
     columns = options.input_columns or fields
-    if len(columns) != len(fields):
+    may_be_pairs = getattr(model.task.settings, "pair", False) is None  # A model from elsewhere.
+    if len(columns) != len(fields) and not (may_be_pairs and len(columns) == 2):
         raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
 
     records = read_records(options.input_file, columns, flags.get(TableOptions))
@@ -64,7 +73,9 @@ def run(flags: Flags) -> None:
             pass
 
 
-main = Command(__doc__, run, [PredictOptions, TableOptions, DeviceOptions], check=check)
+main = Command(
+    __doc__, run, [PredictOptions, ChangedSettings, TableOptions, DeviceOptions], check=check
+)
 
 if __name__ == "__main__":
     sys.exit(main())

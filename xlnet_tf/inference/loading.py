@@ -6,6 +6,7 @@ from typing import Any
 import keras
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import read_tuned
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
@@ -17,6 +18,7 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.catalog import task_type
+from xlnet_tf.tasks.multitask import MultiTask, chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -28,14 +30,14 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
         path: A model folder, or one of its checkpoints.
         batch_size: Rows in a step.
         **options: Settings to change, such as `max_seq_length`, and device options, such as
-            `use_bfloat16`, named as their flags are.
+            `use_bfloat16`, named as their flags are. Of several tasks, `task_name` chooses one.
     """
     if not isinstance(batch_size, int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
     replicas = connect(DeviceOptions.from_dict(options))
     source = ModelSource.open(path)
     task = stored_task(source, options)
-    known = [*task.settings.to_dict(), *DeviceOptions.rules()]
+    known = [*task.settings.to_dict(), "task_name", *DeviceOptions.rules()]
     for name in options:
         if name not in known:
             raise unknown("option", name, known)
@@ -51,8 +53,11 @@ def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
             f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
             "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
         )
-    kind = task_type(source.task.kind)
-    settings = kind.settings_type.merge(given, source.settings)
+    stored = chosen(source.task, given.get("task_name"))
+    if stored is not source.task:  # The name has done its work, in whatever letter case.
+        given = {name: value for name, value in given.items() if name != "task_name"}
+    kind = task_type(stored.kind)
+    settings = kind.settings_type.merge(given, {**stored.settings, **read_tuned(source.checkpoint)})
     return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
 
 
@@ -63,7 +68,9 @@ def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig
     return tokenizer
 
 
-def build_model(task: Task, config: ModelConfig, replicas: Replicas, **options: Any) -> keras.Model:
+def build_model(
+    task: Task | MultiTask, config: ModelConfig, replicas: Replicas, **options: Any
+) -> keras.Model:
     """Returns a task's model with new weights, on every replica. `options` are the backbone's."""
     options = replicas.backbone_options() | task.backbone_options() | options
     with replicas.scope():

@@ -45,7 +45,7 @@ class Predictor:
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
         """Yields the prediction for each of the task's examples in turn, holding few at a time."""
-        truncations = Truncations(self.task.settings.max_seq_length)
+        truncations = Truncations(self.task.truncated_at)
         self.task.notes.clear()
         total = len(examples) if isinstance(examples, Sized) else None
         with progress_bar("Predicting", total=total) as bar:

@@ -35,8 +35,9 @@ def training_rows(
 class Truncations:
     """Counts the examples that did not fit, and remembers the first."""
 
-    def __init__(self, max_seq_length: int) -> None:
-        self._max_seq_length = max_seq_length
+    def __init__(self, limit: int | str) -> None:
+        """`limit` is `max_seq_length`, or words for another limit."""
+        self._limit = limit if isinstance(limit, str) else f"max_seq_length {limit}"
         self._seen = self._count = 0
         self._first = ""
 
@@ -49,7 +50,7 @@ class Truncations:
             self._first = f"number {self._seen}, {text!r:.60}..."
 
     def notes(self) -> dict[str, int]:
-        what = f"Examples truncated at max_seq_length {self._max_seq_length} (first: {self._first})"
+        what = f"Examples truncated at {self._limit} (first: {self._first})"
         return {what: self._count} if self._count else {}
 
 
@@ -59,7 +60,7 @@ def report(notes: Mapping[str, int]) -> None:
 
 
 def _encode(task: Task, examples: Sequence[Any]) -> cache.Features:
-    truncations = Truncations(task.settings.max_seq_length)
+    truncations = Truncations(task.truncated_at)
 
     def rows() -> Iterator[Row]:
         for example in progress_bar("Encoding", examples):

@@ -61,6 +61,13 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """The most tokens in a row for training or for an export."""
         return self.settings.max_seq_length
 
+    @property
+    def truncated_at(self) -> str:
+        """The limit that a truncated example has met, for the log."""
+        if self.max_length > self.settings.max_seq_length:
+            return f"{self.max_length} tokens, by --max_segments"
+        return f"max_seq_length {self.max_length}"
+
     def stored(self) -> StoredTask:
         return StoredTask(self.kind, self.settings.to_dict())
 

@@ -1,0 +1,102 @@
+"""Several tasks on one backbone. Each step trains one of them."""
+
+import statistics
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from xlnet_tf.checkpoints.folder import TASK_FILE, StoredTask
+from xlnet_tf.config.multitask import MultiTaskSettings
+from xlnet_tf.data.json_fields import field
+from xlnet_tf.data.mixing import turn_at
+from xlnet_tf.data.rows import Batch
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.many_heads import ManyHeads
+from xlnet_tf.tasks.task import Task
+
+Value = TypeVar("Value")
+Batches = Callable[[int, range], Batch]
+
+_IN_PERCENT = ("best_f1",)
+
+
+class MultiTask:
+    """Trains as a `Task` does. To predict, a model is loaded as just one of its `tasks`."""
+
+    kind = "multitask"
+    main_metric = "eval_average"
+
+    def __init__(self, settings: MultiTaskSettings, tasks: Mapping[str, Task]) -> None:
+        self.settings, self.tasks = settings, tasks
+        self._first = next(iter(tasks.values()))
+        self.tokenizer = self._first.tokenizer
+
+    def stored(self) -> StoredTask:
+        tasks = {
+            name: {"task": task.kind, "settings": task.settings.to_dict()}
+            for name, task in self.tasks.items()
+        }
+        return StoredTask(self.kind, self.settings.to_dict() | {"tasks": tasks})
+
+    def backbone_options(self) -> dict[str, Any]:
+        return self._first.backbone_options()
+
+    def build_model(self, backbone: XLNetBackbone) -> ManyHeads:
+        return ManyHeads({name: task.build_model(backbone) for name, task in self.tasks.items()})
+
+    def loss(self, model: ManyHeads, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        """Each task's batch has other keys, so it gets a graph that holds no other head."""
+        [name] = {key.partition("/")[0] for key in batch}
+        own = {key.partition("/")[2]: value for key, value in batch.items()}
+        return self.tasks[name].loss(model.models[name], own, seed)
+
+    def score(self, scores: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
+        """Joins the tasks' scores, and adds the mean of their main ones, each out of 1."""
+        metrics = {name: self.tasks[name].main_metric for name in scores}
+        main = [scores[name][m] / (100 if m in _IN_PERCENT else 1) for name, m in metrics.items()]
+        joined = {k: v for name, own in scores.items() for k, v in of_task(name, own).items()}
+        return {self.main_metric: statistics.fmean(main), **joined}
+
+
+def of_task(name: str, values: Mapping[str, Value]) -> dict[str, Value]:
+    """Puts a task's name before each key."""
+    return {f"{name}/{key}": value for key, value in values.items()}
+
+
+def mixed(sources: Mapping[str, Batches], shares: np.ndarray) -> Batches:
+    """Returns the batches for `MultiTask.loss`. Each task goes through its own at its own pace."""
+    names = list(sources)
+
+    def batches(step: int, rows: range) -> Batch:
+        index, own_step = turn_at(step, shares)
+        return of_task(names[index], sources[names[index]](own_step, rows))
+
+    return batches
+
+
+def members(settings: Mapping[str, Any]) -> dict[str, StoredTask]:
+    """Returns the tasks, by name, in the stored settings of a `MultiTask`."""
+    return {
+        name: StoredTask(
+            field(entry, "task", str, f"{name} in {TASK_FILE}"),
+            field(entry, "settings", dict, f"{name} in {TASK_FILE}"),
+        )
+        for name, entry in field(settings, "tasks", dict, TASK_FILE).items()
+    }
+
+
+def chosen(stored: StoredTask, name: str | None) -> StoredTask:
+    """Returns the task `name` of a model that has several, and any other model's only task."""
+    if stored.kind != MultiTask.kind:
+        return stored
+    tasks = members(stored.settings)
+    if not name:
+        raise XLNetError(
+            f"This model has several tasks: {', '.join(tasks)}. Choose one with --task_name."
+        )
+    if str(name).lower() not in tasks:
+        raise unknown("task", str(name), tasks)
+    return tasks[name.lower()]
