@@ -9,6 +9,7 @@ from xlnet_tf.config.jobs import (
     PredictionOptions,
 )
 from xlnet_tf.config.model import WeightOptions
+from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
 from xlnet_tf.errors import XLNetError
 
@@ -22,6 +23,7 @@ GROUPS = (
     LoopOptions,
     WeightOptions,
     DeviceOptions,
+    MemberChoice,
 )
 
 IGNORED = {

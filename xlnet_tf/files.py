@@ -81,9 +81,11 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[str]:
     """Yields a temporary file's path, which becomes `path` only if the block ends well."""
-    folder, name = os.path.split(os.fspath(path))
-    make_folder(folder or ".")
-    temporary = join(folder or ".", f".{name}.{uuid.uuid4().hex[:8]}.partial")
+    name = os.path.basename(path)
+    folder = os.fspath(path).removesuffix(name)  # Not `dirname`, which makes "ram:" of "ram://".
+    if not folder.endswith("://"):
+        make_folder(os.path.dirname(path) or ".")
+    temporary = f"{folder}.{name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         with reporting("write", path, only_about=temporary):
             yield temporary

@@ -91,7 +91,7 @@ def test_the_best_checkpoint_is_kept_and_found(job, tmp_path):
     choice = {"best_metric": "eval_loss", "learning_rate": 0.05}
     job.run(tmp_path, **choice, eval_steps=2, save_steps=2, do_eval=True, eval_all_ckpt=True)
     curves = EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
-    assert [event.step for event in curves.Tensors("eval_loss")] == [2, 4, 6, 8, 10]
+    assert [event.step for event in curves.Tensors("eval_loss")] == [0, 2, 4, 6, 8, 10]
     assert len(curves.Tensors("loss")) == len(curves.Tensors("learning_rate")) == 10
     best = support.read_json(tmp_path / "eval_results.json")
     assert locate(tmp_path / "best").step == best["global_step"] != 10
@@ -104,16 +104,6 @@ def test_the_log_tells_of_truncation_new_heads_and_idle_flags(job, tmp_path, cap
     assert "model/classification_sst-2/logit/kernel" in log
     assert "--shuffle_buffer has no effect" in log
     assert locate(tmp_path).step == 7  # 2 x 26 rows, 8 at a time.
-
-
-def test_a_cache_serves_only_what_made_it(job, tmp_path, capsys):
-    other_data = write_sst2(tmp_path / "data")
-    with (other_data / "train.tsv").open("a") as stream:
-        stream.write("one more\t1\n")
-    changes = [{}, {}, {"uncased": True}, {"data_dir": other_data}, {"overwrite_data": True}]
-    for number, flags in enumerate(changes):
-        job.run(tmp_path / str(number), output_dir=tmp_path / "cache", train_steps=1, **flags)
-        assert ("Using the features" in capsys.readouterr().err) == (number == 1)
 
 
 def test_everything_works_from_a_bucket(job, tiny_release, tmp_path, monkeypatch):

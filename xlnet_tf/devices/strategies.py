@@ -31,10 +31,15 @@ def _local(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
     present = len(tf.config.list_logical_devices("GPU")) if kind == "GPU" else options.cpu_devices
     count = min(present, options.num_core_per_host or present)
     if count > 1:
-        return tf.distribute.MirroredStrategy([f"/{kind}:{i}" for i in range(count)])
+        return _mirrored(kind, count)
     if kind == "CPU" and tf.config.get_visible_devices("GPU"):
         return tf.distribute.OneDeviceStrategy("/CPU:0")
     return tf.distribute.get_strategy()
+
+
+@functools.cache  # Two strategies on the same devices would mix up their collective operations.
+def _mirrored(kind: str, count: int) -> tf.distribute.Strategy:
+    return tf.distribute.MirroredStrategy([f"/{kind}:{index}" for index in range(count)])
 
 
 def _split_cpu(count: int) -> None:

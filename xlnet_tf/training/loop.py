@@ -60,8 +60,10 @@ class TrainingLoop:
                 stack.enter_context(curves.summaries(self.folder.path))
             self._stop = stack.enter_context(StopRequest())
             self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
-            if self.trainer.step and self._is_due(self.options.eval_steps):
-                self._validate()  # The run may have stopped between this step's save and scores.
+            if self._is_due(self.options.eval_steps):
+                # At step 0 this shows a wrong metric early. Later, the run may have been stopped
+                # between saving this step and scoring it.
+                self._validate()
             self._train()
         replicas.from_all(0)  # No worker reads the folder before the chief has finished it.
 
@@ -141,7 +143,7 @@ class TrainingLoop:
         _log.info("step %d | %s", step, describe(scores))
         curves.plot(scores, step)
         score, state = score_of(scores, metric), self.trainer.state()
-        if self.trainer.replicas.is_chief:
+        if step and self.trainer.replicas.is_chief:
             self.folder.keep_if_best(state, self.description, metric, score)
 
     def _batches(self) -> Iterator[Batch]:
