@@ -1,10 +1,38 @@
 """Packaging. The TensorFlow Text and Keras bounds keep a plain `pip install .` consistent."""
 
+import os
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 TENSORFLOW = ">=2.20,<2.23"
+
+FOR_TRAINING = [
+    "absl-py",
+    "filelock",
+    "google-crc32c",
+    "huggingface-hub",
+    "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
+    "matplotlib",
+    "numpy",
+    "requests",
+    "safetensors",
+    "scikit-learn",
+    "scipy",
+    "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
+    "tensorboard",
+    "tqdm",
+    "wrapt",
+]
+FOR_EVERYTHING = [
+    f"tensorflow{TENSORFLOW}",
+    f"tensorflow-text{TENSORFLOW}",
+    "tensorflow-serving-api>=2.20",
+    "keras-nlp>=0.32,<0.33",
+]
+# Each of those brings plain TensorFlow, which would overwrite another build such as
+# tensorflow-tpu. An extra can only add requirements, so a variable names the build to use instead.
+OWN_TENSORFLOW = os.environ.get("XLNET_TF_TENSORFLOW")
 
 setup(
     name="xlnet-tf",
@@ -17,27 +45,7 @@ setup(
     packages=find_packages(include=["xlnet_tf*", "run_scripts*", "tfrecord_tools*"]),
     package_data={"xlnet_tf": ["py.typed"], "run_scripts": ["recipes/*.flags"]},
     entry_points={"console_scripts": ["xlnet-tf = run_scripts.__main__:main"]},
-    install_requires=[
-        f"tensorflow{TENSORFLOW}",
-        f"tensorflow-text{TENSORFLOW}",
-        "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
-        "keras-nlp>=0.32,<0.33",
-        "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
-        "tensorboard",
-        "tensorflow-serving-api>=2.20",
-        "absl-py",
-        "filelock",
-        "google-crc32c",
-        "huggingface-hub",
-        "matplotlib",
-        "numpy",
-        "requests",
-        "safetensors",
-        "scikit-learn",
-        "scipy",
-        "tqdm",
-        "wrapt",
-    ],
+    install_requires=[*FOR_TRAINING, *([OWN_TENSORFLOW] if OWN_TENSORFLOW else FOR_EVERYTHING)],
     extras_require={
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
         "beam": ["apache-beam"],

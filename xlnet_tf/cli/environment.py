@@ -22,18 +22,22 @@ class _AboveProgressBars(logging.Handler):
         tqdm.write(prefix + self.format(record), file=sys.stderr)
 
 
+_HANDLER = _AboveProgressBars()
+
+
 @contextlib.contextmanager
 def logging_to_stderr() -> Iterator[None]:
     """Shows this project's log, as plain lines, while the block runs."""
-    handler = _AboveProgressBars()
     with contextlib.ExitStack() as restore:
         for logger in map(logging.getLogger, _OUR_LOGGERS):
+            if _HANDLER in logger.handlers:  # One command is running another.
+                continue
             restore.callback(logger.setLevel, logger.level)
             restore.callback(setattr, logger, "propagate", logger.propagate)
-            restore.callback(logger.removeHandler, handler)
+            restore.callback(logger.removeHandler, _HANDLER)
             logger.setLevel(logging.INFO)
             logger.propagate = False  # absl adds a handler of its own to the root.
-            logger.addHandler(handler)
+            logger.addHandler(_HANDLER)
         yield
 
 
