@@ -2,8 +2,19 @@
 
 import json
 import random
+import string
 
 WORDS = ["class", "name", "value", "object", "method", "string", "module", "list", "type", "key"]
+
+BY_HEART = {
+    "train_steps": 300,
+    "warmup_steps": 20,
+    "learning_rate": 5e-3,
+    "train_batch_size": 32,
+    "dropout": 0,
+    "dropatt": 0,
+}
+"""Flags with which the tiny model learns 50 such questions."""
 
 
 def write_json(path, value):
@@ -43,7 +54,7 @@ def write_random_race(folder, count, seed=0):
     for number in range(count):
         options = draw.sample(WORDS, 2 + number % 4)
         record = {
-            "article": " ".join(draw.sample(WORDS, 6)),
+            "article": "".join(draw.sample(string.ascii_letters, 4)),
             "questions": [f"{draw.choice(WORDS)} _ {draw.choice(WORDS)}"],
             "options": [options],
             "answers": [draw.choice("ABCDE"[: len(options)])],

@@ -80,3 +80,7 @@ def test_no_threshold_beats_the_tuned_one(questions, measure):
     tuned = tune_threshold(measure, *zip(*questions, strict=True))
     assert score(tuned) == pytest.approx(max(map(score, range(-4, 4))))
     assert all(abs(odds - tuned) >= 0.5 for _, _, odds in questions)
+
+
+def test_tuning_on_answerable_questions_answers_them_all():
+    assert tune_threshold("f1", [["x"], ["y"]], ["x", "wrong"], [-1, 2]) > 2

@@ -56,12 +56,11 @@ def tune_threshold(
     The official search reports a question's own odds, or 0 if it is best to answer nothing. This
     one lies midway between two questions, so that rounding on another device moves neither across.
     """
-    earned = question_scores(measure, golds, spans)
-    odds, totals = _totals_by_threshold(earned, _answerable(golds), spans, null_odds)
+    earned, answerable = question_scores(measure, golds, spans), _answerable(golds)
+    odds, totals = _totals_by_threshold(earned, answerable, spans, null_odds)
     edges = np.concatenate([odds[:1] - 1, odds, odds[-1:] + 1])
-    answered = np.where(
-        np.diff(edges) > 0, totals, -np.inf
-    ).argmax()  # Equal odds cannot be parted.
+    reachable = np.where(np.diff(edges) > 0, totals, -np.inf)  # No threshold parts equal odds.
+    answered = len(odds) if answerable.all() else reachable.argmax()
     return float(edges[answered : answered + 2].mean())
 
 

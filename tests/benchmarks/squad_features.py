@@ -1,0 +1,59 @@
+"""Speed of turning SQuAD questions into rows, and how it grows with a passage's length.
+
+    python -m tests.benchmarks.squad_features SQUAD_JSON SPIECE_MODEL
+
+Times are CPU seconds, the best of three, and leave imports out.
+"""
+
+import itertools
+import sys
+import tempfile
+import time
+import tracemalloc
+
+from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.data.squad import Answer, Question, read_questions
+from xlnet_tf.tasks.features import training_rows
+from xlnet_tf.tasks.squad import SquadTask
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+
+def best_seconds(work):
+    def once():
+        start = time.process_time()
+        work()
+        return time.process_time() - start
+
+    return min(once() for _ in range(3))
+
+
+def main(path, vocabulary):
+    tokenizer = XLNetTokenizer.from_file(vocabulary)
+    questions = read_questions(path)
+
+    def features(chosen):
+        with tempfile.TemporaryDirectory() as cache:
+            training_rows(SquadTask(SquadSettings(max_seq_length=512), tokenizer), chosen, cache)
+
+    def encode():
+        for question in questions:
+            tokenizer.processor.encode(question.question)
+            tokenizer.processor.encode(question.context)
+
+    plain, ours = best_seconds(encode), best_seconds(lambda: features(read_questions(path)))
+    print(f"plain encoding {plain:.2f} s; file to cache {ours:.2f} s; ratio {ours / plain:.1f}")
+
+    words = " ".join(dict.fromkeys(question.context for question in questions)).split()
+    for count in (10_000, 100_000, 1_000_000):
+        passage = " ".join(itertools.islice(itertools.cycle(words), count))
+        long = [Question(passage, "Where?", (Answer(passage[-30:].strip(), len(passage) - 30),))]
+        seconds = best_seconds(lambda long=long: features(long))
+        tracemalloc.start()
+        features(long)
+        peak = tracemalloc.get_traced_memory()[1] >> 20
+        tracemalloc.stop()
+        print(f"{count} words: {seconds:.2f} s, {peak} MiB of Python objects and arrays")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
