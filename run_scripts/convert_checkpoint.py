@@ -13,48 +13,51 @@ import sys
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.conversion import ConversionOptions
+from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.task import SummarySettings
 from xlnet_tf.errors import XLNetError
 
 _ORIGINAL_NAMES = {"model_dir": "clean_input_ckpt", "output_dir": "clean_output_model_dir"}
 
 
-def _check(flags: Flags) -> None:
+def check(flags: Flags) -> None:
     for name, original in _ORIGINAL_NAMES.items():
         if not flags.typed.get(original):
             flags.require(name)
         elif flags.typed.get(name):
             raise XLNetError(f"--{original} is another name for --{name}. Give one of them.")
     if flags.get(ConversionOptions).output_format != "huggingface":
-        for name in _typed_settings(flags):
+        for name in flags.typed.keys() & {*SummarySettings.rules(), *MemberChoice.rules()}:
             raise XLNetError(f"--{name} is only for --output_format=huggingface.")
 
 
-def _typed_settings(flags: Flags) -> dict[str, object]:
-    return {name: flags.typed[name] for name in SummarySettings.rules() if name in flags.typed}
-
-
-def _run(flags: Flags) -> None:
+def run(flags: Flags) -> None:
     from xlnet_tf.checkpoints import conversion
     from xlnet_tf.checkpoints.source import ModelSource
+    from xlnet_tf.tasks.multitask import chosen
     from xlnet_tf.text.tokenizer import XLNetTokenizer
 
     options = flags.get(ConversionOptions)
     path = options.model_dir or options.clean_input_ckpt
     target = options.output_dir or options.clean_output_model_dir
     source = ModelSource.open(path, options.model_config_path, options.spiece_model_file)
-    flags.get(SummarySettings, source.settings)  # Refuses a flag that contradicts the model.
     if options.spiece_model_file or options.output_format == "huggingface":
         XLNetTokenizer.from_file(source.vocabulary_path).check_fits(source.config.n_token)
-    if options.output_format == "huggingface":
-        settings = _typed_settings(flags)
-        architecture = conversion.to_huggingface(source, target, settings, options.average_last)
-        print(f"Wrote {target}. In transformers: {architecture}.from_pretrained({target!r})")
-    else:
+    if options.output_format == "checkpoint":
         print(f"Wrote {conversion.to_checkpoint(source, target, options.average_last).prefix}.")
+        return
+
+    task_name = flags.get(MemberChoice).task_name
+    task = source.task and chosen(source.task, task_name)
+    if task_name and task is source.task:
+        raise XLNetError(f"--task_name chooses among a model's tasks, and {path} has no choice.")
+    flags.get(SummarySettings, source.settings)  # Refuses a flag that contradicts the model.
+    settings = {name: flags.typed[name] for name in SummarySettings.rules() if name in flags.typed}
+    architecture = conversion.to_huggingface(source, target, settings, options.average_last, task)
+    print(f"Wrote {target}. In transformers: {architecture}.from_pretrained({target!r})")
 
 
-main = Command(__doc__, _run, [ConversionOptions, SummarySettings], check=_check)
+main = Command(__doc__, run, [ConversionOptions, MemberChoice, SummarySettings], check=check)
 
 if __name__ == "__main__":
     sys.exit(main())

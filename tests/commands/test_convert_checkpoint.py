@@ -93,6 +93,21 @@ def test_a_round_trip_keeps_weights_and_settings(run, tmp_path):
     assert_same_model(tmp_path / "back", run)
 
 
+def test_one_head_of_several_is_chosen_by_name(run, tmp_path, capsys):
+    many = shutil.copytree(run, tmp_path / "many")
+    other_head = {"model/regression_stars/logit/bias": np.ones(1, "f")}
+    Checkpoint.write(many / "model.ckpt-300", weights_of(run) | other_head)
+    members = {"stars": {"head_scope": "regression_stars"}, "reviews": SETTINGS}
+    tasks = {name: {"task": "classification", "settings": own} for name, own in members.items()}
+    folder.write_task(many, folder.StoredTask("multitask", {"tasks": tasks}))
+    flags = {"model_dir": many, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
+    assert "Choose one with --task_name" in support.refusal(main, capsys, **flags)
+    support.run(main, task_name="reviews", **flags)
+    assert "Left out" in capsys.readouterr().err
+    assert_same_weights(tmp_path / "hf", run)
+    assert ModelSource.open(tmp_path / "hf").settings == SETTINGS
+
+
 @pytest.mark.parametrize(
     ("name", "architecture", "labels"),
     [
@@ -130,6 +145,7 @@ def test_the_original_runs_make_a_round_trip(shared, tmp_path, name, architectur
         ({"average_last": 5}, "has only 4 up to model.ckpt-200"),
         ({"uncased": True}, "only for --output_format=huggingface"),
         ({"output_format": "huggingface", "uncased": False}, "contradicts the model"),
+        ({"output_format": "huggingface", "task_name": "rte"}, "has no choice"),
         ({"spiece_model_file": __file__}, "not a SentencePiece model"),
     ],
 )

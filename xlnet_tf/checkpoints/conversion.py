@@ -38,17 +38,23 @@ def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Ch
 
 
 def to_huggingface(
-    source: ModelSource, target: str, settings: Mapping[str, Any], average_last: int = 1
+    source: ModelSource,
+    target: str,
+    settings: Mapping[str, Any],
+    average_last: int = 1,
+    member: folder.StoredTask | None = None,
 ) -> str:
     """Writes a folder for transformers, and returns the name of the class that loads it.
 
     Args:
         settings: Those that the model was trained with, where it has no `task.json` to say so.
+        member: The task whose head to write, of a model that has several.
     """
     _check_unused(target)
     config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
     weights = mean_weights(source.checkpoint, average_last)
-    architecture = writing.write_folder(target, weights, config, vocabulary, source.task, settings)
+    task = member or source.task
+    architecture = writing.write_folder(target, weights, config, vocabulary, task, settings)
     _copy_tuned(source, tuned_owner(target), average_last)
     return architecture
 
