@@ -15,15 +15,31 @@ import wrapt
 from xlnet_tf.errors import XLNetError
 
 if TYPE_CHECKING:
+    from xlnet_tf.inference.generator import XLNetGenerator
     from xlnet_tf.inference.loading import load
+    from xlnet_tf.inference.vectorizer import XLNetVectorizer
     from xlnet_tf.models.backbone import XLNetBackbone
     from xlnet_tf.models.classifier import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-__all__ = ["XLNetBackbone", "XLNetClassifier", "XLNetError", "XLNetTokenizer", "load"]
+__all__ = [
+    "XLNetBackbone",
+    "XLNetClassifier",
+    "XLNetError",
+    "XLNetGenerator",
+    "XLNetTokenizer",
+    "XLNetVectorizer",
+    "load",
+]
 
 _KERAS_MODELS = {"XLNetBackbone": "models.backbone", "XLNetClassifier": "models.classifier"}
-_MODULES = {**_KERAS_MODELS, "XLNetTokenizer": "text.tokenizer", "load": "inference.loading"}
+_MODULES = {
+    **_KERAS_MODELS,
+    "XLNetTokenizer": "text.tokenizer",
+    "XLNetGenerator": "inference.generator",
+    "XLNetVectorizer": "inference.vectorizer",
+    "load": "inference.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -88,7 +88,7 @@ def test_threshold_and_checkpoint_can_be_chosen(job, trained_classifier, tmp_pat
 
 
 def test_the_best_checkpoint_is_kept_and_found(job, tmp_path):
-    choice = {"best_metric": "eval_loss", "learning_rate": 0.05}
+    choice = {"best_metric": "eval_loss", "learning_rate": 0.3}
     job.run(tmp_path, **choice, eval_steps=2, save_steps=2, do_eval=True, eval_all_ckpt=True)
     curves = EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
     assert [event.step for event in curves.Tensors("eval_loss")] == [0, 2, 4, 6, 8, 10]

@@ -1,6 +1,8 @@
 """A command: groups of options in, one call, and errors as plain lines."""
 
+import contextlib
 import logging
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +47,8 @@ class Command:
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
         if _HELP_FLAGS.intersection(arguments):
-            print(self._help())
+            with contextlib.suppress(BrokenPipeError):  # As when it is piped into `head`.
+                print(self._help())
             return 0
         try:
             with environment.logging_to_stderr():
@@ -80,7 +83,9 @@ class Command:
         for group in self.groups:
             group.check_values(typed)
         self.check(parsed)
-        environment.load_tensorflow(typed.get("verbose", False), typed.get("use_tpu", False))
+        if typed.get("use_tpu"):
+            os.environ.update(environment.tpu_variables(typed.get("tpu")) | dict(os.environ))
+        environment.load_tensorflow(typed.get("verbose", False))
         self.run(parsed)
 
     def _help(self) -> str:

@@ -41,11 +41,9 @@ def logging_to_stderr() -> Iterator[None]:
         yield
 
 
-def load_tensorflow(verbose: bool, use_tpu: bool) -> None:
+def load_tensorflow(verbose: bool) -> None:
     """Imports TensorFlow, after setting the variables that it reads only once."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    if use_tpu:
-        os.environ.update(tpu_variables() | dict(os.environ))
     if verbose or "tensorflow" in sys.modules:
         importlib.import_module("tensorflow")
         return
@@ -56,8 +54,10 @@ def load_tensorflow(verbose: bool, use_tpu: bool) -> None:
     tensorflow.get_logger().setLevel(logging.ERROR)
 
 
-def tpu_variables() -> dict[str, str]:
-    """Returns the environment in which TensorFlow's TPU build finds its runtime."""
+def tpu_variables(name: str | None) -> dict[str, str]:
+    """Returns the environment in which TensorFlow reaches this VM's TPU, or the pod `name`."""
+    if name not in (None, "", "local"):
+        return {"TPU_LOAD_LIBRARY": "0"}  # The pod's own workers hold the chips.
     libtpu = importlib.util.find_spec("libtpu")
     if libtpu is None or not libtpu.origin:
         raise XLNetError(

@@ -31,7 +31,7 @@ class Padding:
         sizes = longest(rows, self.axes, self.at_least)
         if self.bucketed:
             sizes["T"] = max(sizes["T"], min(bucket(sizes["T"]), self.max_length))
-        batch = {}
+        batch: Batch = {}
         for name, first in rows[0].items():
             shape = [sizes[axis] for axis in self.axes[name]]
             batch[name] = np.zeros((len(rows), *shape), first.dtype)

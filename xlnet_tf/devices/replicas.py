@@ -11,6 +11,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.errors import XLNetError
 
 _STEPS_THAT_REPAY_XLA = 2000
+_NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
 _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
 
@@ -87,7 +88,7 @@ class Replicas:
         strategy, traces = self.strategy, {}
 
         def run_everywhere(arguments: Sequence[Any]) -> Any:
-            results = strategy.run(step, (self._distribute(arguments),))
+            results = strategy.run(step, (self._distribute(arguments),), options=_NO_PADDING)
             if gather:
                 return tf.nest.map_structure(lambda value: strategy.gather(value, 0), results)
             return list(strategy.experimental_local_results(results))
