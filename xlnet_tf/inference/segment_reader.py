@@ -14,8 +14,7 @@ from xlnet_tf.models.vectors import with_vectors
 from xlnet_tf.text.segments import cut_segments, segment_room
 from xlnet_tf.text.units import Units
 
-_MEMORY_AXES = {"memory": "LMD", "memory_mask": "M"}
-_AXES = dict.fromkeys(TEXT_INPUTS, "T") | _MEMORY_AXES
+_AXES = dict.fromkeys(TEXT_INPUTS, "T") | {"memory": "LMD", "memory_mask": "M"}
 _TOKENS_SORTED_TOGETHER = 1 << 15
 
 
@@ -52,22 +51,20 @@ class SegmentReader:
     def _step(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         pooling = self._settings.pooling if self._pooled else None
         outputs = with_vectors(self._backbone, batch, self._layers, pooling)
-        return {
-            name: outputs[name] for name in ("vectors", *(n for n in _MEMORY_AXES if n in batch))
-        }
+        wanted = ("vectors", "memory") if "memory" in batch else ("vectors",)
+        return {name: outputs[name] for name in wanted}
 
     def _segments(self, units: Units) -> Iterator[dict[str, np.ndarray]]:
         return cut_segments(units.ids, self._settings.max_seq_length)
 
     def _walk(self, units: Units) -> Iterator[dict[str, np.ndarray]]:
-        """Yields each segment's outputs. The first has a hidden memory, so all have one shape."""
+        """Yields each segment's outputs. Memory starts as hidden zeros, so it has one shape."""
         config, mem_len = self._backbone.config, self._settings.mem_len
-        outputs = {
-            "memory": np.zeros((config.n_layer, mem_len, config.d_model), np.float32),
-            "memory_mask": np.zeros(mem_len, bool),
-        }
-        for segment in self._segments(units):
-            [outputs] = self._run_long([segment | {name: outputs[name] for name in _MEMORY_AXES}])
+        memory = np.zeros((config.n_layer, mem_len, config.d_model), np.float32)
+        for index, segment in enumerate(self._segments(units)):
+            is_filled = np.arange(mem_len) >= mem_len - index * self._room
+            [outputs] = self._run_long([segment | {"memory": memory, "memory_mask": is_filled}])
+            memory = outputs["memory"]
             yield outputs
 
     def _vectors(

@@ -1,0 +1,71 @@
+"""Greedy decoding of 64 tokens after 160: with the cache, without it, and by transformers.
+
+    python -m tests.benchmarks.generation RELEASE_FOLDER [cached uncached transformers]
+
+Each way runs once on a short text, to leave tracing out. Run it on an idle machine.
+"""
+
+import sys
+import tempfile
+import time
+
+import numpy as np
+
+from run_scripts import convert_checkpoint
+from tests import support
+from tests.generation_support import Uncached
+from xlnet_tf.inference.generator import XLNetGenerator
+
+PROMPT_LENGTH, NEW_TOKENS = 160, 64
+
+
+def cached(path):
+    model = XLNetGenerator.from_checkpoint(path)
+    return lambda ids, n: model.generate([ids], sampler="greedy", max_new_tokens=n)[0]["ids"]
+
+
+def uncached(path):
+    return Uncached(XLNetGenerator.from_checkpoint(path).model).greedy
+
+
+def transformers(path):
+    import torch
+    from transformers import XLNetLMHeadModel
+
+    with tempfile.TemporaryDirectory() as folder:
+        support.run(
+            convert_checkpoint.main, model_dir=path, output_dir=folder, output_format="huggingface"
+        )
+        model = XLNetLMHeadModel.from_pretrained(folder).eval()
+
+    def generate(ids, count):
+        lengths = {"min_new_tokens": count, "max_new_tokens": count}
+        return model.generate(torch.tensor([ids]), do_sample=False, **lengths)[
+            0, len(ids) :
+        ].tolist()
+
+    return generate
+
+
+WAYS = {way.__name__: way for way in (cached, uncached, transformers)}
+
+
+def main(path, *names):
+    prompt = np.random.default_rng(0).integers(10, 400, PROMPT_LENGTH).tolist()
+    first = None
+    for name in names or WAYS:
+        generate = WAYS[name](path)
+        generate(prompt[:8], 2)
+        start = np.array([time.perf_counter(), time.process_time()])
+        ids = generate(prompt, NEW_TOKENS)
+        wall, cpu = np.array([time.perf_counter(), time.process_time()]) - start
+        first = first or (ids, wall)
+        same = sum(a == b for a, b in zip(ids, first[0], strict=False))
+        print(
+            f"{name}: {wall:.2f} s ({cpu:.2f} s of CPU), {wall / first[1]:.1f} times the first; "
+            f"{len(ids)} tokens, {len(set(ids))} distinct, {same} as the first's"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
