@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from run_scripts.classify_own_data import check_labels
+from run_scripts.run_ranking import check_grades
 from run_scripts.task_list import Entry
 from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
 from xlnet_tf.config.ranking import RankingSettings
@@ -71,8 +72,11 @@ def _tagging(entry: Entry, path: str, split: str, known: Settings) -> Split:
 
 
 def _ranking(entry: Entry, path: str, split: str, known: Settings) -> Split:
-    columns, options = entry.flags.get(RankingSettings, known), entry.flags.get(RankingTableOptions)
-    return Split(read_queries(path, columns, options), {"head_scope": f"ranking_{entry.name}"})
+    settings = entry.flags.get(RankingSettings, known)
+    queries = read_queries(path, settings, entry.flags.get(RankingTableOptions))
+    if split == "train":
+        check_grades(path, queries, settings.ranking_loss)
+    return Split(queries, {"head_scope": f"ranking_{entry.name}"})
 
 
 def _squad(entry: Entry, path: str, split: str, known: Settings) -> Split:

@@ -1,11 +1,9 @@
-import dataclasses
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import TINY, write_release
+from tests.long_text_support import write_one_layer_release
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.models.long_text import LongTextClassifier
@@ -19,8 +17,7 @@ SEED = np.array([1, 2], np.int32)
 
 @pytest.fixture(scope="module")
 def one_layer(tmp_path_factory, tiny_vocabulary):
-    config = dataclasses.replace(TINY, n_layer=1)  # Half the time to trace.
-    return write_release(tmp_path_factory.mktemp("one_layer"), tiny_vocabulary, config)
+    return write_one_layer_release(tmp_path_factory.mktemp("release"), tiny_vocabulary)
 
 
 def classifier(release, summary_type="last", model_type=LongTextClassifier, **options):
