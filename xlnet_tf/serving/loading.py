@@ -21,6 +21,7 @@ from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
 from xlnet_tf.serving.endpoints.catalog import ENDPOINTS
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.original_runs import has_head, task_from_flags
+from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 
 _BATCH_SIZE = 8
@@ -56,7 +57,8 @@ def _backbone(source: ModelSource, replicas: Replicas, given: Mapping[str, Any])
 def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:
     settings = task.settings.to_dict()
     _refuse_others(given, {*settings, "task_name", *HeadOptions.rules()}, f"a {task.kind} model")
-    known = {name: source.settings.get(name) for name in ("pair", "task_name")}
+    stored = chosen(source.task, given.get("task_name")).settings if source.task else {}
+    known = {"pair": stored.get("pair"), "task_name": source.settings.get("task_name")}
     known["is_regression"] = settings.get("labels") == ()
     for name, value in known.items():
         if value is not None and str(given.get(name, value)).lower() != str(value).lower():

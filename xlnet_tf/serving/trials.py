@@ -80,7 +80,7 @@ def _as_output(value: Any) -> np.ndarray:
 def _agree(found: np.ndarray, wanted: np.ndarray) -> bool:
     if found.shape != wanted.shape:
         return False
-    if wanted.dtype.kind == "f" and wanted.size:
+    if found.dtype.kind == "f":
         scale = np.abs(wanted).max(initial=1, where=np.abs(wanted) < _MASKED)
         return np.allclose(found, wanted, rtol=1e-6, atol=TOLERANCE * scale)
     return found.ravel().tolist() == wanted.ravel().tolist()

@@ -1,0 +1,78 @@
+"""A tiny model of every kind, with seeded weights, and real text for each."""
+
+import csv
+from typing import NamedTuple
+
+from tests import support
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.folder import StoredTask, write_description
+from xlnet_tf.checkpoints.weights import named_weights
+from xlnet_tf.data.benchmarks import read_benchmark
+from xlnet_tf.data.conll import read_conll
+from xlnet_tf.data.race import read_split
+from xlnet_tf.data.squad import read_questions
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.tasks.catalog import task_type
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+MAX_WINDOWS = 24
+
+
+class Model(NamedTuple):
+    kind: str
+    settings: dict
+    data: str
+    flags: dict | None = None
+
+
+LABELS = {"labels": ["a", "é", "c"], "pair": False}
+MODELS = {
+    # First, so that a fresh process meets it before it has imported tensorflow-text.
+    "ids_only": Model("classification", LABELS, "sst-2", {"ids_only": True}),
+    "pairs": Model("classification", {"labels": ["no", "yes"], "pair": True}, "mrpc"),
+    "multi_label": Model("classification", LABELS | {"multi_label": True, "uncased": True}, "cola"),
+    "long_text": Model("classification", LABELS | {"mem_len": 24, "max_segments": 4}, "yelp5"),
+    "squad": Model("squad", {"max_seq_length": 128, "doc_stride": 40}, "squad"),
+    "race": Model("race", {"max_seq_length": 96, "max_qa_length": 40}, "race"),
+    "tagging": Model("tagging", {"labels": ["X", "Y"], "max_seq_length": 24}, "ner"),
+    "ranking": Model("ranking", {}, "trecqa", {"task_name": "Second"}),  # Of a multi-task model.
+    "backbone": Model("backbone", {}, "sst-2", {"max_seq_length": 48, "mem_len": 60}),
+}
+
+
+def write_model(folder, vocabulary, model):
+    settings = {"max_seq_length": 64} | model.settings
+    kind = task_type(model.kind)
+    task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
+    backbone = XLNetBackbone(support.TINY, init_std=0.2, **task.backbone_options())
+    Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
+    stored = task.stored()
+    if "task_name" in (model.flags or {}):
+        first = {"task": "squad", "settings": {}}
+        second = {"task": stored.kind, "settings": stored.settings}
+        stored = StoredTask("multitask", {"tasks": {"first": first, "second": second}})
+    write_description(folder, support.TINY, vocabulary.read_bytes(), stored)
+    return folder
+
+
+def dev_samples(data, name, count):
+    """Returns about `count` samples from all over a dev set."""
+    if name == "squad":
+        paths = ["dev-v2.0.small.json", "xquad/xquad.zh.json", "xquad/xquad.ar.json"]
+        questions = [q for path in paths for q in read_questions(data / "squad" / path)]
+        rows = [{"context": q.context, "question": q.question} for q in questions]
+    elif name == "race":
+        fields = ("context", "question", "options")
+        rows = [dict(zip(fields, q, strict=False)) for q in read_split(data / "race", "dev")]
+    elif name == "ner":
+        rows = [{"text": s.text} for s in read_conll(data / "ner/emerging.dev.conll")[0]]
+    elif name == "trecqa":
+        with open(data / "ranking/trecqa/dev.csv", encoding="utf-8", newline="") as table:
+            rows = [{"text": r["qtext"], "text_pair": r["atext"]} for r in csv.DictReader(table)]
+    else:
+        folder = next(p for p in [data / "yelp5", *data.glob("glue/*")] if p.name.lower() == name)
+        rows = [
+            {"text": e.text} | ({} if e.text_pair is None else {"text_pair": e.text_pair})
+            for e in read_benchmark(name, folder, "dev")
+        ]
+    return rows[:: max(len(rows) // count, 1)]

@@ -1,0 +1,98 @@
+"""What holds for the exports of single tasks."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.serving.exports import assert_passes, text_request
+from tests.serving.models import MAX_WINDOWS
+from tests.text.test_graph import AWKWARD
+from xlnet_tf.inference.vectorizer import XLNetVectorizer
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.serving.request import Request, text_inputs
+from xlnet_tf.serving.samples import sample_texts
+from xlnet_tf.serving.trials import Trial
+from xlnet_tf.text.packing import pack
+
+TEXT = st.lists(st.sampled_from([*AWKWARD, "_", "it's", "@a-b", "http://x.y/z"])).map("".join)
+
+
+def check(exported, samples):
+    request = text_request(samples)
+    outputs = exported.ask(request)
+    assert_passes(Trial(request, exported.endpoint.expected(samples)), outputs)
+    return outputs
+
+
+@pytest.mark.parametrize("name", ["squad", "race", "tagging"])
+@settings(max_examples=25)
+@given(texts=st.lists(TEXT, min_size=1, max_size=4))
+def test_awkward_text_is_answered_as_by_predict(exported, name, texts):
+    first = exported(name).endpoint.samples()[0]
+    field = {"squad": "context", "race": "question", "tagging": "text"}[name]
+    check(exported(name), [first | {field: text} for text in texts])
+
+
+def test_a_passage_of_several_windows_is_one_row_with_a_slice_of_it(exported):
+    squad, long = exported("squad"), sample_texts(0, 600)[-1]
+    samples = [{"context": long[i : i + 20 * i], "question": "Who left?"} for i in range(1, 20)]
+    assert {1, 2, 3, 4} <= {len(squad.endpoint.rows(sample)) for sample in samples}
+    outputs = check(squad, samples)
+    slices = zip(samples, outputs["start"], outputs["end"], strict=True)
+    assert outputs["answer"].tolist() == [s["context"][a:b].encode() for s, a, b in slices]
+    assert any(outputs["answer"])
+    assert not outputs["truncated"].any()
+
+
+def test_words_beyond_the_last_window_are_left_out_and_reported(exported):
+    tagging, text = exported("tagging"), sample_texts(0, 600)[-1]
+    task = tagging.endpoint.task
+    outputs = tagging.ask(text_request([{"text": text}]))
+    words = task.example(text).words
+    pieces = np.cumsum([len(task.tokenizer.encode(word)) for word in words])
+    length = 1 + np.sum(pieces < (MAX_WINDOWS - 1) * task.stride + task.room)
+    assert outputs["truncated"].tolist() == [True]
+    assert outputs["length"].tolist() == [length] == [outputs["tags"].shape[1]]
+
+
+def test_a_missing_option_has_no_probability(exported):
+    race = exported("race")
+    outputs = check(race, race.endpoint.samples()[:2])
+    assert (outputs["probabilities"] > 0).sum(1).tolist() == [3, 2]
+
+
+def test_many_blanks_and_a_long_option_do_not_multiply(exported):
+    sample = {"context": "A text.", "question": "_" * 200_000, "options": ["word " * 40_000, "a"]}
+    assert exported("race").ask(text_request([sample]))["truncated"].tolist() == [True]
+
+
+def test_a_request_is_padded_to_its_own_longest_row(exported, tiny_release):
+    texts = ["the name", "the name of the class"]
+    outputs = exported("backbone").ask(text_request([{"text": text} for text in texts]))
+    assert outputs["hidden"].shape[1] == outputs["length"].max() < 12
+    assert not outputs["hidden"][0, outputs["length"][0] :].any()
+    pooled = XLNetVectorizer.from_checkpoint(tiny_release).pooled(texts)
+    np.testing.assert_allclose(outputs["pooled"], pooled, atol=1e-4)
+
+
+def test_memory_goes_on_from_each_rows_own_text(exported, tiny_release):
+    endpoint, _, _, ask = exported("backbone")
+    parts = sample_texts(0, 0)[:3]
+    documents, state = [[*parts, "the end"], [parts[2], "", "a", parts[0]]], {}
+    for texts in zip(*documents, strict=True):
+        inputs = {**text_inputs([{"text": text} for text in texts]), **state}
+        outputs = ask(Request("with_memory" if state else "serving_default", inputs))
+        state = {name: outputs[name] for name in endpoint.state}
+
+    for row, document in enumerate(documents):
+        memory = None
+        for text in filter(None, document):
+            ids = endpoint.tokenizer.encode(text)[:46]
+            backbone = XLNetBackbone.from_checkpoint(tiny_release, mem_len=60, reuse_len=len(ids))
+            alone = backbone({k: v[None] for k, v in pack(ids).items()} | {"memory": memory})
+            memory = alone["memory"]
+        assert outputs["memory_mask"][row].all()
+        np.testing.assert_allclose(outputs["memory"][row], memory[0], atol=1e-4)
+        hidden = outputs["hidden"][row, : outputs["length"][row]]
+        np.testing.assert_allclose(hidden, alone["hidden"][0], atol=1e-4)

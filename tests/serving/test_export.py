@@ -1,0 +1,117 @@
+"""What holds for every export."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import support
+from tests.serving.exports import ask_in_fresh_process, assert_passes, text_request
+from tests.serving.models import MODELS, dev_samples
+from xlnet_tf.serving import rules
+from xlnet_tf.serving.request import read_warm_up
+from xlnet_tf.serving.trials import Trial, trials
+
+WITH_TEXT = [name for name in MODELS if name != "ids_only"]
+OUTPUTS = {
+    "pairs": "logits probabilities label",
+    "multi_label": "logits probabilities label",
+    "long_text": "logits probabilities label",
+    "squad": "answer start end score no_answer null_odds",
+    "race": "logits probabilities choice",
+    "tagging": "tags starts ends length",
+    "ranking": "logits",
+    "backbone": "pooled hidden length memory memory_mask",
+}
+
+
+@pytest.fixture(scope="module")
+def dev_trials(exported):
+    """One row and a mixed batch for each export: of dev data if it is there, and made-up text."""
+    found = {}
+    for name, model in MODELS.items():
+        endpoint, _, ids_only, _ = exported(name)
+        samples = endpoint.samples()
+        if support.SHARED.is_dir():
+            samples = dev_samples(support.SHARED / "data", model.data, 12) + samples
+        expected = endpoint.expected(samples)
+        if ids_only:
+            expected = [{"logits": row["logits"]} for row in expected]
+            requests = [trials(endpoint, part, True)[0].request for part in (samples[:1], samples)]
+        else:
+            requests = [text_request(samples[:1]), text_request(samples)]
+        found[name] = [Trial(requests[0], expected[:1]), Trial(requests[1], expected)]
+    return found
+
+
+@pytest.mark.parametrize("tensorflow", ["this", "oldest"])
+def test_a_fresh_process_answers_as_predict(exported, dev_trials, tmp_path, tensorflow):
+    python = sys.executable if tensorflow == "this" else os.environ.get("XLNET_TF_OLDEST_PYTHON")
+    if not python:
+        pytest.skip("XLNET_TF_OLDEST_PYTHON names no Python with tensorflow and its text 2.20")
+    jobs = []
+    for name in MODELS:
+        _, version, ids_only, _ = exported(name)
+        # Between them, these two have every kind of signature.
+        warm_up = read_warm_up(version) if name in ("race", "backbone") else []
+        jobs.append((version, not ids_only, [*(t.request for t in dev_trials[name]), *warm_up]))
+    found_version, answers = ask_in_fresh_process(python, jobs, tmp_path)
+    assert found_version.startswith(tf.__version__ if tensorflow == "this" else "2.20.")
+    for name, (_, _, requests), outputs in zip(MODELS, jobs, answers, strict=True):
+        for trial, own in zip(dev_trials[name], outputs, strict=False):
+            assert_passes(trial, own)
+        for request, own in zip(requests, outputs, strict=True):
+            assert not list(rules.answer_faults(request, own)), name
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_servers_rules_hold_and_the_warm_up_replays(exported, name):
+    endpoint, version, ids_only, loaded = exported(name)
+    assert not [*rules.graph_faults(loaded.meta_graph), *rules.signature_faults(loaded.meta_graph)]
+    weights = Path(version, "variables/variables.data-00000-of-00001").stat().st_size
+    assert 0 <= weights - 4 * endpoint.model.count_params() < 10_000  # The rest is their names.
+
+    signatures = {key for key in loaded.meta_graph.signature_def if not key.startswith("__")}
+    expected = {"serving_default", "ids"} | (set() if ids_only else {"examples"})
+    assert signatures == expected | (
+        {"with_memory", "ids_with_memory"} if endpoint.state else set()
+    )
+    warm_up = read_warm_up(version)
+    assert {request.signature for request in warm_up} == signatures
+    assert not [fault for r in warm_up for fault in rules.answer_faults(r, loaded(r))]
+    outputs = loaded.meta_graph.signature_def["serving_default"].outputs
+    assert set(outputs) == ({"logits"} if ids_only else {"truncated", *OUTPUTS[name].split()})
+
+
+@pytest.mark.parametrize("name", WITH_TEXT)
+def test_bad_rows_get_finite_answers_and_disturb_no_other(exported, name):
+    endpoint, _, _, ask = exported(name)
+    good, *others = endpoint.samples()[:3]
+
+    def filled(text):
+        return {key: text if isinstance(v, str) else [text, "or"] for key, v in good.items()}
+
+    huge = good | {next(iter(good)): "It was 1994, à Paris. " * 48_000}
+    bad = [*map(filled, ["", " \n", b"\xff\xfe_ cut \xe4\xb8", "\x00\u0301"]), huge]
+    request = text_request([good, *bad, *others])
+    outputs = ask(request)
+    assert not list(rules.answer_faults(request, outputs))
+    assert outputs["truncated"][1:6].tolist() == [False, False, False, False, True]
+    for text in (text for v in outputs.values() if v.dtype == object for text in v.ravel()):
+        text.decode()  # REST needs valid UTF-8.
+
+    first, *rest = endpoint.expected([good, *others])
+    as_python_reads = endpoint.expected([filled(" \n"), filled("\ufffd\ufffd_ cut \ufffd")])
+    assert_passes(Trial(request, [first, {}, *as_python_reads, {}, {}, *rest]), outputs)
+
+
+def test_ids_beyond_a_rows_length_change_nothing(exported):
+    endpoint, _, _, ask = exported("ids_only")
+    [trial, *_] = trials(endpoint, endpoint.samples(), ids_only=True)
+    inputs = dict(trial.request.inputs)
+    for name in ("token_ids", "segment_ids"):  # As a server that batches requests pads them.
+        inputs[name] = np.pad(inputs[name], [(0, 0), (0, 3)], constant_values=999)
+    assert_passes(trial, ask(trial.request._replace(inputs=inputs)))
