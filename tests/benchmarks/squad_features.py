@@ -46,7 +46,7 @@ def main(path, vocabulary):
     words = " ".join(dict.fromkeys(question.context for question in questions)).split()
     for count in (10_000, 100_000, 1_000_000):
         passage = " ".join(itertools.islice(itertools.cycle(words), count))
-        long = [Question(passage, "Where?", (Answer(passage[-30:].strip(), len(passage) - 30),))]
+        long = [Question(passage, "Where?", (Answer(passage[:30], 0),))]
         seconds = best_seconds(lambda long=long: features(long))
         tracemalloc.start()
         features(long)

@@ -1,4 +1,3 @@
-
 import pytest
 
 from run_scripts.__main__ import command

@@ -7,7 +7,7 @@ import xlnet_tf
 from run_scripts import predict
 from run_scripts.run_squad import main
 from tests.reading_sets import BY_HEART, squad_question, write_random_squad, write_squad
-from tests.support import assert_original_flags, read_json, refusal, run
+from tests.support import ROOT, assert_original_flags, read_json, refusal, run
 from xlnet_tf.data.squad import read_questions
 
 WINDOWS = {"max_seq_length": 16, "doc_stride": 3}
@@ -118,6 +118,12 @@ def test_a_tuned_threshold_stays_with_its_checkpoint(model_dir, questions, tmp_p
     assert (threshold(), threshold(model_dir / f"model.ckpt-{steps}")) == (0, tuned)
 
 
+def test_a_threshold_stored_in_format_1_is_read(model_dir):
+    sample = ROOT / "tests/samples/tuned_v1/model.ckpt.tuned.json"
+    shutil.copy(sample, model_dir / f"model.ckpt-{BY_HEART['train_steps']}.tuned.json")
+    assert xlnet_tf.load(model_dir).task.settings.no_answer_threshold == -1.25
+
+
 def test_training_reads_what_do_prepro_cached(tiny_release, tmp_path, capsys):
     wrong = [{"question": "?", "answers": [{"text": t, "answer_start": -1}]} for t in ("key", "no")]
     flags = {
@@ -131,8 +137,8 @@ def test_training_reads_what_do_prepro_cached(tiny_release, tmp_path, capsys):
         run(main, **flags, **job)
         log = capsys.readouterr().err
         assert "Using the features in" in log
-        assert "answer_start was repaired: 1" in log
-        assert "not in their passage: 1" in log
+        assert "answer_start was repaired (first: id '0'): 1" in log
+        assert "not in their passage (first: id '1'): 1" in log
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ class SquadTask(Task[SquadSettings, Question]):
         if training:
             span = self._gold_span(example, pieces)
             if example.answers and span is None:
-                self.notes["Questions left out, as their answer is not in their passage"] += 1
+                self._note("Questions left out, as their answer is not in their passage", example)
                 return Encoded([])
             rows = [row | _labels(row, w, span) for row, w in zip(rows, windows, strict=True)]
         return Encoded(rows, len(question) < len(whole_question), (pieces, windows))
@@ -127,9 +127,13 @@ class SquadTask(Task[SquadSettings, Question]):
             start = answer.find(example.context)
             if start is not None and (span := pieces.overlapping(start, start + len(answer.text))):
                 if start != answer.start:
-                    self.notes["Answers whose wrong answer_start was repaired"] += 1
+                    self._note("Answers whose wrong answer_start was repaired", example)
                 return span
         return None
+
+    def _note(self, what: str, example: Question) -> None:
+        first = f"{what} (first: id {example.id!r})"
+        self.notes[next((note for note in self.notes if note.startswith(what)), first)] += 1
 
 
 def _labels(row: Row, window: Window, span: tuple[int, int] | None) -> Row:
