@@ -135,7 +135,8 @@ class FineTuning(Job):
         checkpoints = [self._newest_trained()]
         if self.evaluation.eval_all_ckpt:
             checkpoints = folder.list_checkpoints(checkpoints[0].folder)
-        metric, best = self._best_metric, {}
+        metric = self._best_metric
+        best: dict[str, float] = {}
         with self._evaluation_curves():
             for checkpoint in checkpoints:
                 self._use(checkpoint)

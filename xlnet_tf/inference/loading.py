@@ -18,7 +18,7 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.catalog import task_type
-from xlnet_tf.tasks.multitask import MultiTask, chosen
+from xlnet_tf.tasks.multitask import MultiTask, answers_to, chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -53,9 +53,12 @@ def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
             f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
             "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
         )
-    stored = chosen(source.task, given.get("task_name"))
-    if stored is not source.task:  # The name has done its work, in whatever letter case.
-        given = {name: value for name, value in given.items() if name != "task_name"}
+    given = dict(given)
+    name = given.pop("task_name", None)
+    stored = chosen(source.task, name)
+    own_name = stored.settings.get("task_name")
+    if name and own_name and not answers_to(stored, str(name).lower()):
+        raise XLNetError(f"--task_name={name} contradicts the model, with task_name={own_name}.")
     kind = task_type(stored.kind)
     settings = kind.settings_type.merge(given, {**stored.settings, **read_tuned(source.checkpoint)})
     return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from xlnet_tf.checkpoints.folder import TASK_FILE, StoredTask
+from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.json_fields import field
 from xlnet_tf.data.mixing import turn_at
@@ -97,6 +98,15 @@ def chosen(stored: StoredTask, name: str | None) -> StoredTask:
         raise XLNetError(
             f"This model has several tasks: {', '.join(tasks)}. Choose one with --task_name."
         )
-    if str(name).lower() not in tasks:
-        raise unknown("task", str(name), tasks)
-    return tasks[name.lower()]
+    name = str(name).lower()
+    if found := tasks.get(name) or next((t for t in tasks.values() if answers_to(t, name)), None):
+        return found
+    raise unknown("task", name, tasks)
+
+
+def answers_to(stored: StoredTask, name: str) -> bool:
+    """Whether `name` is this task's, or a benchmark's that uses its head, as MNLI's do."""
+    settings = stored.settings
+    if name in BENCHMARKS and head_scope(name, None, settings, ()) == settings.get("head_scope"):
+        return True
+    return name == (settings.get("task_name") or "").lower()
