@@ -58,8 +58,8 @@ class PretrainingJob(Job):
             folders, passes = self.request.record_info_dir or (), self.options.num_passes
             self.records = find_records(folders, "train", wanted, passes, self.batch.size)
             self._rows_at_once = self.batch.rows * self.batch.replicas
-            is_scored = self.request.do_eval or self.loop.eval_steps
-            self.held_out = self._matching_held_out() if is_scored else self.records
+            if self.request.do_eval or self.loop.eval_steps:
+                self.held_out = self._matching_held_out()
         else:
             self.records = self.held_out = self._find_held_out(wanted)
             self._rows_at_once = flags.get(BatchOptions).train_batch_size

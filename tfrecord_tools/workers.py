@@ -4,6 +4,7 @@ import collections
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
@@ -37,7 +38,8 @@ def ordered_map(
         return
     context = multiprocessing.get_context(_START_METHOD)
     pending: collections.deque[Future] = collections.deque()
-    pool = ProcessPoolExecutor(processes, context, _start_worker, (function,))
+    # As bytes, or each spawned worker would finish its imports before the next could start.
+    pool = ProcessPoolExecutor(processes, context, _start_worker, (pickle.dumps(function),))
     try:
         for item in items:
             pending.append(pool.submit(_work, item))
@@ -51,12 +53,12 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker(function: Callable[[Any], Any]) -> None:
+def _start_worker(pickled: bytes) -> None:
     global _function
-    _function = function
     gc.freeze()  # What a fork inherits, such as open files, is the parent's to finalise.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent reports Ctrl-C.
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    _function = pickle.loads(pickled)
 
 
 def _work(item: Any) -> Any:
