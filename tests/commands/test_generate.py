@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import pytest
 
@@ -27,6 +29,12 @@ def test_it_prints_the_candidates_of_each_gap(tiny_release, generator, capsys):
         f"  {number}: {best['word']!r} {best['probability']:.3f}"
         for number, (best, *_) in enumerate(answer["candidates"], 1)
     ]
+
+
+def test_it_prints_to_a_terminal_that_has_only_ascii(tiny_release, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    support.run(main, model_dir=tiny_release, mode="score", text="café")
+    assert printed.getvalue().startswith(b"caf\\xe9\n  log-probability -")
 
 
 def test_it_scores_a_file_in_order(tiny_release, generator, tmp_path):

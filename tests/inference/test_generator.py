@@ -201,3 +201,12 @@ def test_a_pretrained_model_knows_some_english(shared):
     assert right["perplexity"] < wrong["perplexity"] / 2
     [answer] = generator.fill_in(["She opened the <mask>, and went in."])
     assert "door" in [candidate["word"] for candidate in answer["candidates"][0]]
+
+
+def test_a_pretrained_model_continues_prose_as_it_would_without_a_cache(shared):
+    generator = XLNetGenerator.from_checkpoint(shared / "golden/release")
+    prompt = generator.tokenizer.encode("It was a dark night, and the wind was in the")
+    [answer] = generator.generate([prompt], sampler="greedy", max_new_tokens=16)
+    expected = answer["ids"] + [EOD_ID] * answer["ended"]
+    assert len(expected) > 3
+    assert Uncached(generator.model).greedy(prompt, len(expected)) == expected

@@ -50,4 +50,6 @@ class TextFile:
         for number, cells in read_table(self._path, columns, self._options, oddities):
             if not isinstance(text := cells[self._column], str):
                 raise error_at(self._path, number, f"expected a text, not {text!r:.60}.")
+            if not text.strip():
+                oddities.add("Empty texts", number)
             yield Line(number, text)

@@ -19,27 +19,22 @@ from xlnet_tf.models.language_model import XLNetLanguageModel
 class Cache(NamedTuple):
     """The K tokens read so far."""
 
-    keys: list[Tensor]
-    """[N, B, K, H] for each layer."""
-    values: list[Tensor]
-    """[N, B, K, H] for each layer."""
+    layers: list[Tensor]
+    """[2, N, B, K, H] for each layer: its keys, and its values."""
     real: Tensor
     """[B, K]."""
 
     def of_rows(self, rows: Tensor) -> "Cache":
         """Returns these rows, in this order: the beams that live on."""
-        return Cache(
-            [ops.take(keys, rows, axis=1) for keys in self.keys],
-            [ops.take(values, rows, axis=1) for values in self.values],
-            ops.take(self.real, rows, axis=0),
-        )
+        layers = [ops.take(layer, rows, axis=2) for layer in self.layers]
+        return Cache(layers, ops.take(self.real, rows, axis=0))
 
 
 class Positions(NamedTuple):
     """The projections of all distances that a text will need, from `farthest` downwards."""
 
-    keys: list[Tensor]
-    """[N, R, H] for each layer."""
+    keys: Tensor
+    """[L, N, R, H]."""
     farthest: Tensor
 
 
@@ -56,9 +51,8 @@ class Decoder:
 
     def empty_cache(self, batch: int) -> Cache:
         config = self._backbone.config
-        nothing = ops.zeros((config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
-        layers = [nothing] * config.n_layer
-        return Cache(layers, layers, ops.zeros((batch, 0), "bool"))
+        nothing = ops.zeros((2, config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
+        return Cache([nothing] * config.n_layer, ops.zeros((batch, 0), "bool"))
 
     def positions(self, prompt_length: Tensor, total_length: Tensor) -> Positions:
         """Projects the distances once, for all the steps up to `total_length` tokens."""
@@ -67,7 +61,7 @@ class Decoder:
             total_length, prompt_length, backbone.config.d_model, backbone.options.clamp_len
         )
         keys = [block.attention.position_keys(Distances(encoding)) for block in backbone.blocks]
-        return Positions(keys, total_length - 1)
+        return Positions(ops.stack(keys), total_length - 1)
 
     def step(
         self, token_ids: Tensor, real: Tensor, cache: Cache, positions: Positions
@@ -94,18 +88,13 @@ class Decoder:
 
         target = backbone.embeddings.targets(batch)[:, None]
         states = ops.concatenate([backbone.embeddings(token_ids), target], 1)  # [B, T + 1, D]
-        longer = Cache([], [], real)
+        layers = []
         for index, block in enumerate(backbone.blocks):
             new = block.attention.keys_and_values(tokens.to_list(states[:, :-1]), tokens)
-            keys = Keys(
-                ops.concatenate([cache.keys[index], new[0]], 2),
-                ops.concatenate([cache.values[index], new[1]], 2),
-                positions.keys[index][:, distances],
-            )
-            longer.keys.append(keys.content)
-            longer.values.append(keys.values)
+            layers.append(layer := ops.concatenate([cache.layers[index], ops.stack(new)], 3))
+            keys = Keys(layer[0], layer[1], positions.keys[index, :, distances])
             biases = backbone.biases.of_layer(index)
             states = queries.to_grid(
                 block(queries.to_list(states), keys=keys, view=view, biases=biases)
             )
-        return self._model.logits(states[:, -1:])[:, 0], longer
+        return self._model.logits(states[:, -1:])[:, 0], Cache(layers, real)
