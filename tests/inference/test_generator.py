@@ -205,8 +205,10 @@ def test_a_pretrained_model_knows_some_english(shared):
 
 def test_a_pretrained_model_continues_prose_as_it_would_without_a_cache(shared):
     generator = XLNetGenerator.from_checkpoint(shared / "golden/release")
-    prompt = generator.tokenizer.encode("It was a dark night, and the wind was in the")
-    [answer] = generator.generate([prompt], sampler="greedy", max_new_tokens=16)
-    expected = answer["ids"] + [EOD_ID] * answer["ended"]
-    assert len(expected) > 3
-    assert Uncached(generator.model).greedy(prompt, len(expected)) == expected
+    uncached = Uncached(generator.model)
+    texts = ["It was a dark night, and", "I", "“My dear Watson,” said he", "She had not been"]
+    prompts = [generator.tokenizer.encode(text) for text in texts]
+    answers = generator.generate(prompts, sampler="greedy", max_new_tokens=16)
+    found = [answer["ids"] + [EOD_ID] * answer["ended"] for answer in answers]
+    assert len(set(itertools.chain(*found))) > 10
+    assert found == [uncached.greedy(p, len(ids)) for p, ids in zip(prompts, found, strict=True)]
