@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import xlnet_tf
-from run_scripts import predict, run_classifier
+from run_scripts import predict, run_classifier, run_ner
 from run_scripts.run_multitask import main
 from tests import support
 from tests.jobs import write_sst2
@@ -117,6 +117,13 @@ def test_a_tasks_own_command_scores_it_the_same(trained, data, tmp_path):
     assert alone["eval_loss"] == pytest.approx(together["sst-2/eval_loss"], abs=1e-6)
 
 
+def test_a_tagger_writes_its_own_format_from_it(trained, data, tmp_path):
+    flags = {"model_dir": trained, "task_name": "names", "test_file": data / "names.conll"}
+    support.run(run_ner.main, **flags, do_predict=True, predict_dir=tmp_path)
+    lines = (tmp_path / "test_predictions.conll").read_text().splitlines()
+    assert lines[1].split() == ["class", "B-TYPE", "B-TYPE"]
+
+
 def test_a_single_task_run_starts_from_it_and_keeps_its_head(trained, data, tmp_path):
     flags = {"task_name": "sst-2", "data_dir": data / "SST-2", "init_checkpoint": trained}
     flags |= {"do_train": True, "train_steps": 1, "learning_rate": 0}
@@ -124,6 +131,8 @@ def test_a_single_task_run_starts_from_it_and_keeps_its_head(trained, data, tmp_
     texts = list(TOPICS)[:2]
     single, member = xlnet_tf.load(tmp_path), xlnet_tf.load(trained, task_name="sst-2")
     assert single.predict(texts) == member.predict(texts)
+    with pytest.raises(xlnet_tf.XLNetError, match="topics contradicts the model"):
+        xlnet_tf.load(tmp_path, task_name="topics")
 
 
 def test_resuming_on_two_replicas_equals_one_run_on_one(data, release, tmp_path):
