@@ -36,7 +36,7 @@ def run(flags: Flags) -> None:
     job.make_task(TaggingTask, labels=labels)
 
     def read(path: str, need_labels: bool) -> list[Sentence]:
-        return read_conll(path, options, labels, need_labels)[0]
+        return read_conll(path, options, labels if need_labels else None, need_labels)[0]
 
     def write(split: str, sentences: Sequence[Sentence], predictions: Sequence[Any]) -> list[str]:
         path = files.join(job.predict_dir, f"{split}_predictions.conll")

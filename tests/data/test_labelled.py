@@ -36,7 +36,7 @@ def test_numbered_classes_are_in_numeric_order():
 def test_a_row_without_a_label_is_counted_in_training_and_kept_in_prediction(caplog):
     assert read(["a", " ", "b"], "class")[0] == ["a", "b"]
     assert "without a label skipped in ram://labelled/a.csv: 1. The first is line 3" in caplog.text
-    assert read(["1", "", "2"], "number", need_labels=False)[0] == [1, None, 2]
+    assert read(["1", "", "?"], "number", need_labels=False)[0] == [None] * 3
 
 
 @pytest.mark.parametrize("both", ["b,a", "a; B", "a|b|", "['a', 'b']", '["a","b"]', "[a, b]"])

@@ -40,11 +40,17 @@ def read_labelled(
         kind: What a label is. For `classes`, an empty cell means that none applies.
         options: What the file does not say about itself.
         labels: The only classes that may occur; by default, those that are found.
-        need_labels: If false, every row is kept, and one without a label has None.
+        need_labels: If false, every row is kept and no label is read: they may be placeholders.
     """
     options, name = options or LabelledTableOptions(), columns.label_column
     records = read_rows(path, columns, options, need_labels, keep_empty_labels=kind == "classes")
-    cells = [(line, row[name]) for line, row in records if name in row]
+    examples = [
+        TextExample(row[columns.text_column], row.get(columns.text_pair_column))
+        for _, row in records
+    ]
+    if not need_labels:
+        return examples, tuple(labels or ())
+    cells = [(line, row[name]) for line, row in records]
     values: Sequence[Any]
     if kind == "number":
         values, labels = read_numbers(path, cells, options.decimal_mark), ()
@@ -53,16 +59,8 @@ def read_labelled(
         values = [label for [label] in lists]
     else:
         values, labels = _spelled(path, _several(path, cells, options.label_separator), labels)
-    remaining = iter(values)
-    examples = [
-        TextExample(
-            row[columns.text_column],
-            row.get(columns.text_pair_column),
-            next(remaining) if name in row else None,
-        )
-        for _, row in records
-    ]
-    return examples, labels
+    labelled = zip(examples, values, strict=True)
+    return [example._replace(label=value) for example, value in labelled], labels
 
 
 def read_rows(
