@@ -1,0 +1,96 @@
+"""Times this package on one of this machine's devices, beside transformers if that is installed.
+
+    xlnet-tf benchmark
+    xlnet-tf benchmark --model_dir=xlnet-base-cased --data_dir=glue/SST-2
+
+Leave the machine otherwise idle. The result is a Markdown table.
+"""
+
+import importlib.util
+import os
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from run_scripts.benchmarking import measuring
+from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, Workload
+from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError, unknown
+
+_COLUMNS = ("Work", "xlnet-tf", "transformers", "Ratio", "Peak GB", "Warm-up", "Share of rate")
+
+
+@dataclass(frozen=True)
+class BenchmarkOptions(Options):
+    model_dir: str = option("", "The release to time; by default, seeded weights of Base's size.")
+    data_dir: str = option("", "GLUE's SST-2 folder, for the workloads on real text.")
+    workloads: tuple[str, ...] = option((), f"Which to run, of: {', '.join(WORKLOADS)}.")
+    runs: int = option(5, "Timed runs of each, after one to warm up.", minimum=1)
+    compare: bool = option(True, "Also time transformers, if it and PyTorch are installed.")
+
+
+def check(flags: Flags) -> None:
+    options = flags.get(BenchmarkOptions)
+    for name in options.workloads:
+        if name not in WORKLOADS:
+            raise unknown("workload", name, WORKLOADS)
+        if WORKLOADS[name].needs_data:
+            flags.require("data_dir", reason=f"for {name}")
+    if options.data_dir:
+        flags.require("model_dir", reason="for its vocabulary, to read --data_dir")
+        for name in ("train.tsv", "dev.tsv"):
+            if not os.path.isfile(os.path.join(options.data_dir, name)):
+                raise XLNetError(f"{options.data_dir} is not SST-2's folder: it has no {name}.")
+
+
+def run(flags: Flags) -> None:
+    options = flags.get(BenchmarkOptions)
+    chosen = [WORKLOADS[name] for name in options.workloads or WORKLOADS]
+    has_peer = options.compare and all(map(importlib.util.find_spec, ("torch", "transformers")))
+    with tempfile.TemporaryDirectory() as scratch:
+        setup = Setup(options.model_dir or f"{scratch}/release", scratch, options.data_dir)
+        with measuring.own_process() as process:
+            ours = (measuring.call, "ours")
+            if not options.model_dir:
+                process.submit(*ours, "write_seeded_release", setup.release, BASE).result()
+            config = process.submit(*ours, "write_models", setup, has_peer).result()
+            rate = process.submit(*ours, "product_rate").result()
+        print(f"{config.n_layer} layers of width {config.d_model}, float32.", end=" ")
+        print(f"Matrix products run at {rate / 1e9:.0f} GFLOP/s.\n")
+        _print_row(_COLUMNS)
+        _print_row(["---"] * len(_COLUMNS))
+        for workload in chosen:
+            if options.data_dir or not workload.needs_data:
+                sides = ("ours", "peer") if has_peer else ("ours",)
+                results = measuring.measure(workload, setup, sides, options.runs)
+                _print_row(_cells(workload, results, workload.operations(config) / rate))
+
+
+def _cells(workload: Workload, results: Sequence[measuring.Measurement], floor: float) -> list[str]:
+    ours, *peer = results
+    return [
+        workload.title,
+        _duration(ours.seconds),
+        _duration(peer[0].seconds) if peer else "",
+        f"{peer[0].seconds / ours.seconds:.2f} x" if peer else "",
+        " / ".join(f"{result.peak_bytes / 1e9:.1f}" for result in results),
+        f"{ours.warm_up_seconds:.0f} s",
+        f"{floor / ours.seconds:.0%}" if floor else "",
+    ]
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 0.5 else f"{seconds * 1e3:.0f} ms"
+
+
+def _print_row(cells: Sequence[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+main = Command(__doc__, run, [BenchmarkOptions], check=check)
+
+if __name__ == "__main__":
+    sys.exit(main())

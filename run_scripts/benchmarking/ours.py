@@ -1,0 +1,187 @@
+"""The workloads, on the code paths that the commands take."""
+
+import contextlib
+import functools
+import io
+import subprocess
+import sys
+import timeit
+from collections.abc import Sequence
+
+import numpy as np
+import sentencepiece
+import tensorflow as tf
+
+from run_scripts import convert_checkpoint, export_model
+from run_scripts.benchmarking import workloads
+from run_scripts.benchmarking.workloads import SST2_BATCH, SST2_LENGTH, Setup, Work, random_ids
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.classification import ClassificationSettings
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.pretraining import RecordSettings
+from xlnet_tf.config.training import OptimizerOptions
+from xlnet_tf.data.batches import padding_for
+from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.rows import Batch, Row
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.inference.loading import load
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.text.packing import pack
+from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
+from xlnet_tf.training.batch_plan import BatchPlan
+from xlnet_tf.training.objective import STATE, Objective
+from xlnet_tf.training.trainer import Trainer
+
+_ONE_DEVICE = DeviceOptions(num_core_per_host=1)
+_OPEN = contextlib.ExitStack()  # What stays open until the process ends.
+
+
+def write_seeded_release(path: str, config: ModelConfig) -> None:
+    """Writes new weights, and a vocabulary of made-up words."""
+    words = (f"w{number}" for number in range(config.n_token - len(SPECIAL_SYMBOLS)))
+    vocabulary = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=words,
+        model_writer=vocabulary,
+        model_type="word",
+        vocab_size=config.n_token,
+        control_symbols=SPECIAL_SYMBOLS[3:],
+        character_coverage=1.0,
+        minloglevel=2,
+    )
+    folder.write_description(path, config, vocabulary.getvalue(), None)
+    model = XLNetLanguageModel(XLNetBackbone(config))
+    Checkpoint.write(f"{path}/xlnet_model.ckpt", named_weights(model))
+
+
+def write_models(setup: Setup, for_peer: bool) -> ModelConfig:
+    """Writes the release with an SST-2 head; and both as the peer reads them."""
+    source = ModelSource.open(setup.release)
+    settings = ClassificationSettings(
+        labels=("0", "1"), head_scope="classification_sst-2", task_name="sst-2"
+    )
+    backbone = XLNetBackbone.from_checkpoint(setup.release, query_stream=False)
+    model = XLNetClassifier(backbone, len(settings.labels), settings.head_scope)
+    Checkpoint.write(folder.step_prefix(setup.classifier, 0), named_weights(model))
+    with tf.io.gfile.GFile(source.vocabulary_path, "rb") as vocabulary:
+        task = folder.StoredTask("classification", settings.to_dict())
+        folder.write_description(setup.classifier, source.config, vocabulary.read(), task)
+    for name in ("release", "classifier") if for_peer else ():
+        paths = [f"--model_dir={getattr(setup, name)}", f"--output_dir={setup.for_peer(name)}"]
+        convert_checkpoint.main([*paths, "--output_format=huggingface", "--verbose"])
+    return source.config
+
+
+def product_rate() -> float:
+    """Returns the operations a second of a large matrix product."""
+    left, right = tf.random.normal((2048, 768)), tf.random.normal((768, 3072))
+    seconds = min(timeit.repeat(lambda: tf.matmul(left, right)[0, 0].numpy(), number=1, repeat=20))
+    return 2 * 2048 * 768 * 3072 / seconds
+
+
+def predict(setup: Setup, batch: int, length: int) -> Work:
+    model = _classifier(setup)
+    step = functools.partial(model.task.predict, model.model)
+    runner = BatchRunner(step, model.replicas, model.task.axes, length, batch)
+    return functools.partial(runner, _full_rows(batch, length))
+
+
+def serve(setup: Setup, batch: int, length: int) -> Work:
+    from xlnet_tf.serving.request import Request
+    from xlnet_tf.serving.session import load_export
+    from xlnet_tf.serving.signatures import IDS, with_length
+
+    export = f"{setup.scratch}/export"
+    export_model.main([f"--model_dir={setup.classifier}", f"--export_dir={export}", "--verbose"])
+    rows = _full_rows(batch, length)
+    inputs = with_length({name: np.stack([row[name] for row in rows]) for name in rows[0]})
+    return functools.partial(_OPEN.enter_context(load_export(f"{export}/1")), Request(IDS, inputs))
+
+
+def fine_tune(setup: Setup, batch: int, length: int) -> Work:
+    rows = [row | {"label": np.array(1, np.int32)} for row in _full_rows(batch, length)]
+    return _fine_tuning(_classifier(setup), [rows])
+
+
+def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -> Work:
+    replicas, source = connect(_ONE_DEVICE), ModelSource.open(setup.release)
+    settings = RecordSettings(seq_len=length, reuse_len=length // 2, num_predict=targets)
+    options = replicas.backbone_options() | {"mem_len": memory, "reuse_len": settings.reuse_len}
+    model = XLNetLanguageModel(XLNetBackbone(source.config, **options))
+    restore(named_weights(model), source.checkpoint)
+    task = Pretraining(model, settings)
+    ranks = np.tile(np.random.default_rng(0).permutation(length), (batch, 1)).astype(np.int32)
+    records = {
+        "token_ids": random_ids(batch, length),
+        "segment_ids": np.zeros((batch, length), np.int32),
+        "is_masked": ranks < targets,
+        "ranks": ranks,
+        "backward": np.zeros(batch, bool),
+        "continues": np.ones(batch, bool),
+    }
+    objective = Objective(
+        named_weights(model),
+        lambda rows, seed: task.loss(rows, rows[STATE], seed),
+        lambda step, share: records,
+        task.first_memory,
+    )
+    return _steps(objective, replicas, [records])
+
+
+def generate(setup: Setup, length: int, new: int) -> Work:
+    model, prompts = XLNetGenerator.from_checkpoint(setup.release), random_ids(1, length).tolist()
+    return lambda: model.generate(prompts, sampler="greedy", max_new_tokens=new)
+
+
+def predict_sst2(setup: Setup) -> Work:
+    texts = [text for text, _ in workloads.sst2_rows(setup.data_dir, "dev")]
+    return functools.partial(_classifier(setup).predict, texts)
+
+
+def fine_tune_sst2(setup: Setup) -> Work:
+    model = _classifier(setup)
+    rows = [
+        model.task.encode(TextExample(text, label=label), training=True).rows[0]
+        for text, label in workloads.sst2_rows(setup.data_dir, "train")
+    ]
+    return _fine_tuning(model, [rows[i : i + SST2_BATCH] for i in range(0, len(rows), SST2_BATCH)])
+
+
+def score_sst2(setup: Setup) -> Work:
+    command = [sys.executable, "-m", "run_scripts.run_classifier", "--do_eval", "--task_name=sst-2"]
+    command += [f"--model_dir={setup.classifier}", f"--data_dir={setup.data_dir}"]
+    command += [f"--eval_batch_size={SST2_BATCH}", "--num_core_per_host=1"]
+    return functools.partial(subprocess.run, command, check=True, capture_output=True)
+
+
+def _classifier(setup: Setup) -> Predictor:
+    return load(setup.classifier, SST2_BATCH, max_seq_length=SST2_LENGTH, num_core_per_host=1)
+
+
+def _full_rows(batch: int, length: int) -> list[Row]:
+    return [pack(ids) for ids in random_ids(batch, length - 2).tolist()]
+
+
+def _fine_tuning(model: Predictor, steps: Sequence[Sequence[Row]]) -> Work:
+    padding = padding_for(model.replicas, model.task.axes, SST2_LENGTH)
+    batches = [padding.collate(rows) for rows in steps]
+    loss = functools.partial(model.task.loss, model.model)
+    objective = Objective(named_weights(model.model), loss, lambda step, share: batches[step])
+    return _steps(objective, model.replicas, batches)
+
+
+def _steps(objective: Objective, replicas: Replicas, batches: Sequence[Batch]) -> Work:
+    options = OptimizerOptions(train_steps=10_000)
+    trainer = Trainer(objective, options, BatchPlan(len(batches[0]["token_ids"])), replicas)
+    return lambda: [trainer.train_step(batch) for batch in batches]

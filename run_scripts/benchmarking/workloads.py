@@ -1,0 +1,95 @@
+"""What is timed. Both sides have a function for each `kind`, which returns the work to repeat."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from xlnet_tf.config.model import ModelConfig
+
+Work = Callable[[], object]
+
+BASE = ModelConfig(12, 768, 12, 64, 3072, "gelu", untie_r=True)
+SST2_BATCH, SST2_LENGTH, SST2_STEPS = 32, 128, 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """The files that the workloads read."""
+
+    release: str
+    scratch: str
+    data_dir: str
+
+    @property
+    def classifier(self) -> str:
+        return f"{self.scratch}/classifier"
+
+    def for_peer(self, name: str) -> str:
+        return f"{self.scratch}/peer-{name}"
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    title: str
+    kind: str
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    passes: int = 0
+    """Forward passes' worth of products: 1 to predict, 3 to train; 0 if they are not counted."""
+    repeats: int = 1
+    """Calls in a timed run, where one is too short to time."""
+
+    @property
+    def needs_data(self) -> bool:
+        return "sst2" in self.kind
+
+    def operations(self, config: ModelConfig) -> int:
+        """Returns the floating-point operations of the matrix products that cannot be avoided."""
+        return self.passes and self.passes * _forward_operations(config, **self.sizes)
+
+
+def _rows(batch: int, length: int) -> dict[str, int]:
+    return {"batch": batch, "length": length}
+
+
+WORKLOADS = {
+    "predict": Workload("predict, 8 x 128 full rows", "predict", _rows(8, 128), 1),
+    "predict-long": Workload("predict, 2 x 512", "predict", _rows(2, 512), 1),
+    "predict-one": Workload("predict, 1 x 32", "predict", _rows(1, 32), 1, repeats=10),
+    "export": Workload("the export, 1 x 32", "serve", _rows(1, 32), 1, repeats=10),
+    "fine-tune": Workload("fine-tuning step, 8 x 128 full rows", "fine_tune", _rows(8, 128), 3),
+    "pretrain": Workload(
+        "pretraining step, 1 x 512, memory 384, 85 targets",
+        "pretrain",
+        {**_rows(1, 512), "memory": 384, "targets": 85},
+        3,
+    ),
+    "generate": Workload("generate 64 tokens after 160", "generate", {"length": 160, "new": 64}),
+    "sst2-predict": Workload("predict SST-2 dev, text to labels, batch 32", "predict_sst2"),
+    "sst2-fine-tune": Workload(f"fine-tune on SST-2, {SST2_STEPS} steps of 32", "fine_tune_sst2"),
+    "sst2-command": Workload("score SST-2 dev, from process start", "score_sst2"),
+}
+
+
+def random_ids(batch: int, length: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(10, 400, (batch, length), np.int32)
+
+
+def sst2_rows(data_dir: str, split: str) -> list[tuple[str, str]]:
+    """Returns the dev set; or the same `SST2_STEPS` batches of the training set, for both sides."""
+    with open(f"{data_dir}/{split}.tsv", encoding="utf-8") as lines:
+        rows = [(text, label) for text, label in (line.strip().split("\t") for line in lines)][1:]
+    if split == "dev":
+        return rows
+    return [rows[i] for i in np.random.default_rng(0).choice(len(rows), SST2_STEPS * SST2_BATCH)]
+
+
+def _forward_operations(
+    config: ModelConfig, batch: int, length: int, memory: int = 0, targets: int = 0
+) -> int:
+    width, heads, keys = config.d_model, config.n_head * config.d_head, memory + length
+    offered = config.n_layer * width * heads * (2 * batch * keys + keys + length)  # k, v and r.
+    # The last layer is needed only for the targets, or for <cls>.
+    queries = batch * ((config.n_layer - 1) * (length + targets) + max(targets, 1))
+    a_query = 2 * width * (heads + config.d_inner) + 3 * keys * heads
+    return 2 * (offered + queries * a_query + batch * targets * width * config.n_token)

@@ -1,0 +1,40 @@
+"""That the benchmark runs. Its times are never tested."""
+
+import importlib
+
+import pytest
+
+from run_scripts import benchmark
+from run_scripts.benchmarking import ours
+from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup
+from tests import support
+from tests.jobs import write_sst2
+from xlnet_tf import XLNetTokenizer
+
+
+def test_the_command_prints_a_row_for_a_workload(tiny_release, capsys):
+    flags = {"workloads": "predict-one", "runs": 1, "compare": False}
+    support.run(benchmark.main, model_dir=tiny_release, **flags)
+    assert capsys.readouterr().out.splitlines()[-1].startswith("| predict, 1 x 32 | ")
+    assert "--data_dir" in support.refusal(benchmark.main, capsys, workloads="sst2-predict")
+
+
+def test_both_sides_do_each_kind_of_work(tiny_release, tmp_path):
+    pytest.importorskip("transformers")
+    peer = importlib.import_module("run_scripts.benchmarking.peer")
+    setup = Setup(str(tiny_release), str(tmp_path), str(write_sst2(tmp_path)))
+    ours.write_models(setup, for_peer=True)
+    for name in ("export", "pretrain", "generate", "sst2-predict", "sst2-fine-tune"):
+        workload = WORKLOADS[name]
+        for side in (ours, peer):
+            assert len(getattr(side, workload.kind)(setup, **workload.sizes)()) > 0
+
+
+def test_seeded_weights_come_with_a_vocabulary_that_fits(tmp_path):
+    ours.write_seeded_release(str(tmp_path), support.TINY)
+    assert XLNetTokenizer.from_checkpoint(tmp_path).vocabulary_size == support.TINY.n_token
+
+
+def test_operations_are_about_two_for_each_weight_and_token():
+    weights = 12 * 12 * 768**2
+    assert WORKLOADS["predict"].operations(BASE) == pytest.approx(2 * weights * 1024, rel=0.05)
