@@ -1,6 +1,7 @@
 """A tiny model of every kind, with seeded weights, and real text for each."""
 
 import csv
+import dataclasses
 from typing import NamedTuple
 
 from tests import support
@@ -44,14 +45,16 @@ def write_model(folder, vocabulary, model):
     settings = {"max_seq_length": 64} | model.settings
     kind = task_type(model.kind)
     task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
-    backbone = XLNetBackbone(support.TINY, init_std=0.2, **task.backbone_options())
+    # One layer halves the tracing. Memory needs a second to show its faults.
+    config = dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
+    backbone = XLNetBackbone(config, init_std=0.2, **task.backbone_options())
     Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
     stored = task.stored()
     if "task_name" in (model.flags or {}):
         first = {"task": "squad", "settings": {}}
         second = {"task": stored.kind, "settings": stored.settings}
         stored = StoredTask("multitask", {"tasks": {"first": first, "second": second}})
-    write_description(folder, support.TINY, vocabulary.read_bytes(), stored)
+    write_description(folder, config, vocabulary.read_bytes(), stored)
     return folder
 
 

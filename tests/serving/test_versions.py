@@ -22,6 +22,7 @@ def export_dir(request, tmp_path, bucket):
 
 
 def write(folder):
+    files.make_folder(files.join(folder, "assets"))
     for name in NAMES:
         files.write_bytes(files.join(folder, name), name.encode())
 

@@ -70,7 +70,10 @@ def _files_under(folder: str) -> list[str]:
     found = []
     for name in files.list_folder(folder):
         path = files.join(folder, name)
-        found += [f"{name}/{n}" for n in _files_under(path)] if files.is_folder(path) else [name]
+        if files.is_folder(path):
+            found += [f"{name}/{inner}" for inner in _files_under(path)]
+        elif files.exists(path):  # A listing by prefix shows `assets.extra` inside `assets`.
+            found.append(name)
     return found
 
 
