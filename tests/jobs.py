@@ -23,6 +23,8 @@ FINE_TUNING = [
     "tagging",
     "ranking",
     "listwise ranking",
+    "long documents",
+    "multi-task",
 ]
 NAMES = [*FINE_TUNING, "pretraining"]
 NO_DROPOUT = {"dropout": 0, "dropatt": 0}
@@ -83,7 +85,7 @@ def write_sst2(folder, dev_size=DEV_SIZE):
 
 
 def write_jobs(folder, release):
-    """Returns the jobs by name. Each is scored on the very data that it learns."""
+    """Returns the jobs by name. Most are scored on the very data that they learn."""
     texts = sentences(TRAIN_SIZE - 1, 0)
 
     def table(name, header, row):
@@ -108,11 +110,11 @@ def write_jobs(folder, release):
         ["query", "candidate", "label"],
         lambda t: (WORDS[len(t) // 3], " ".join(t), int("key" in t)),
     )
+    sst2 = {"task_name": "sst-2", "data_dir": write_sst2(folder)}
+    names = {"task_name": "names", "kind": "tagging", "train_file": conll, "dev_file": conll}
+    (folder / "tasks.json").write_text(json.dumps([sst2, names], default=str))
     fine_tuning = {
-        "classification": (
-            "run_classifier",
-            {"task_name": "sst-2", "data_dir": write_sst2(folder)},
-        ),
+        "classification": ("run_classifier", sst2),
         "regression": ("run_classifier", {**numbers, "is_regression": True}),
         "multi-label": (
             "run_classifier",
@@ -123,6 +125,8 @@ def write_jobs(folder, release):
         "tagging": ("run_ner", {"train_file": conll, "dev_file": conll}),
         "ranking": ("run_ranking", lists),
         "listwise ranking": ("run_ranking", {**lists, "ranking_loss": "listwise"}),
+        "long documents": ("run_classifier", {**sst2, "max_seq_length": 8, "mem_len": 6}),
+        "multi-task": ("run_multitask", {"tasks_file": folder / "tasks.json"}),
     }
     common = {"init_checkpoint": release, "do_train": True, "train_steps": 10}
     common |= {"global_batch_size": 8, "learning_rate": 1e-3}

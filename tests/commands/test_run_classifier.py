@@ -68,7 +68,12 @@ def test_every_real_set_loses_no_row(shared, job, tmp_path, task, folder, metric
 def test_predictions_depend_on_neither_batch_nor_padding(job, trained_classifier, tmp_path):
     data = write_sst2(tmp_path / "data", dev_size=13)
     logits = []
-    for flags in ({"predict_batch_size": 1}, {}, {"pad_to_max_length": True}, {"use_xla": True}):
+    for flags in (
+        {"predict_batch_size": 1},
+        {},
+        {"pad_to_max_length": True},
+        {"use_xla": True, "cpu_devices": 2},
+    ):
         flags = {"predict_batch_size": 4, "do_train": False, "do_predict": True, **flags}
         job.run(trained_classifier, data_dir=data, predict_dir=tmp_path, **flags)
         logits.append(support.read_json(tmp_path / "sst-2.logits.json"))

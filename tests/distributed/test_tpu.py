@@ -14,6 +14,8 @@ from xlnet_tf.devices import strategies
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 
+WIDE_TYPES = {tf.int64, tf.float64, tf.string}
+
 
 @pytest.fixture
 def cloud(monkeypatch):
@@ -82,28 +84,35 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", NAMES)
 def test_steps_are_static_and_compile(cloud, jobs, tmp_path, monkeypatch, name):
     monkeypatch.setattr(environment, "tpu_variables", lambda name: {})
-    compile_step, programs = Replicas.compile, []
+    compile_step, programs = Replicas.compile, {}
 
-    def compile_whole_step(replicas, step, gather=False):
-        """A TPU compiles all that `strategy.run` is given, so do that here too."""
-        whole = tf.function(step, jit_compile=True, autograph=False)
+    def compile_and_record(replicas, step, gather=False):
+        run = compile_step(replicas, step, gather)
 
-        def recording(argument):
-            programs.append((whole, tf.nest.map_structure(tf.TensorSpec.from_tensor, argument)))
-            return whole(argument)
+        def recording(arguments):
+            shapes = str(tf.nest.map_structure(lambda array: tuple(array.shape), arguments))
+            programs[step, shapes] = step, tf.nest.map_structure(tf.convert_to_tensor, arguments[0])
+            return run(arguments)
 
-        return compile_step(replicas, recording, gather)
+        return recording
 
-    monkeypatch.setattr(Replicas, "compile", compile_whole_step)
+    monkeypatch.setattr(Replicas, "compile", compile_and_record)
     flags = {"use_tpu": True, "use_bfloat16": True, "do_eval": True, "eval_batch_size": 4}
     jobs[name].run(tmp_path, **flags, train_steps=3, dropout=0.1)
 
-    assert len(programs) == 2  # One shape to train and one to predict, last batches included.
-    for step, specs in programs:
-        assert all(spec.shape.is_fully_defined() for spec in tf.nest.flatten(specs))
-        graph = step.get_concrete_function(specs).graph
-        types = {tensor.dtype: op.name for op in graph.get_operations() for tensor in op.outputs}
-        assert not {tf.int64, tf.string, tf.float64} & types.keys(), types
-        assert not [op for op in graph.get_operations() if "PyFunc" in op.type]
-        hlo = step.experimental_get_compiler_ir(specs)(stage="hlo")
+    # Each task has one shape to train and one to predict, last batches included.
+    assert len(programs) == (4 if name == "multi-task" else 2)
+    for step, argument in programs.values():
+        # A TPU compiles all that `strategy.run` is given, the update included.
+        whole = tf.function(step, jit_compile=True, autograph=False)
+        hlo = whole.experimental_get_compiler_ir(argument)(stage="hlo")
         assert not re.search(r"[\[,]<=\d", hlo)
+        for op in operations(whole.get_concrete_function(argument).graph):
+            assert "PyFunc" not in op.type
+            assert not {tensor.dtype for tensor in op.outputs} & WIDE_TYPES, op.name
+
+
+def operations(graph):
+    yield from graph.get_operations()
+    for function in graph._functions.values():
+        yield from function.graph.get_operations()

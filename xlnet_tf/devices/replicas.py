@@ -1,6 +1,7 @@
 """The devices of a job, behind one small interface whatever the strategy."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -88,7 +89,9 @@ class Replicas:
         strategy, traces = self.strategy, {}
 
         def run_everywhere(arguments: Sequence[Any]) -> Any:
-            results = strategy.run(step, (self._distribute(arguments),), options=_NO_PADDING)
+            # Given a `tf.function` itself, a strategy would compile all replicas as one.
+            on_replica = functools.partial(step)
+            results = strategy.run(on_replica, (self._distribute(arguments),), options=_NO_PADDING)
             if gather:
                 return tf.nest.map_structure(lambda value: strategy.gather(value, 0), results)
             return list(strategy.experimental_local_results(results))
