@@ -29,8 +29,8 @@ def test_a_batch_is_as_long_as_its_longest_row_or_its_bucket():
         [[1, 0], [1, 0], [0, 0]],
         [[2, 2], [2, 2], [2, 2]],
     ]
-    assert Padding(AXES, 50, bucketed=True).collate(rows)["ids"].shape == (2, 3, 32)
-    assert Padding(AXES, 50, bucketed=True).collate(rows_of([33]))["ids"].shape == (1, 1, 50)
+    assert Padding(AXES, 50, bucket).collate(rows)["ids"].shape == (2, 3, 32)
+    assert Padding(AXES, 50, bucket).collate(rows_of([33]))["ids"].shape == (1, 1, 50)
     assert sorted({bucket(n) for n in range(1, 513)}) == [32, 64, 128, 192, 256, 384, 512]
 
 

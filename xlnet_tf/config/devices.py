@@ -28,7 +28,9 @@ class DeviceOptions(Options):
     use_bfloat16: bool = option(False, "Compute in bfloat16. Weights stay float32.")
     use_float16: bool = option(False, "Compute in float16, with loss scaling.")
     use_xla: bool | None = option(
-        None, "Compile steps with XLA. By default, only long jobs on a GPU, and all on a TPU."
+        None,
+        "Compile whole steps with XLA, or if false nothing. By default, parts of each layer are; "
+        "and whole steps on a TPU, and in long runs on a GPU.",
     )
     pad_to_max_length: bool = option(
         False, "Compute on rows padded to max_seq_length, as the 2019 code did. Only slower."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xlnet_tf.data.rows import Axes, Batch, Padding, Row, longest
+from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket, longest, small_bucket
 from xlnet_tf.devices.replicas import Replicas
 
 
@@ -17,7 +17,7 @@ def padding_for(
         return Padding(axes, max_length, at_least=longest(rows, axes, {"T": max_length}))
     if replicas.options.pad_to_max_length:
         return Padding(axes, max_length, at_least={"T": max_length})
-    return Padding(axes, max_length, bucketed=not replicas.backbone_options()["skip_padding"])
+    return Padding(axes, max_length, small_bucket if replicas.skips_padding else bucket)
 
 
 class ShuffledBatches:

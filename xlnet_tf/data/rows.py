@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -22,15 +22,14 @@ class Padding:
 
     axes: Axes
     max_length: int
-    bucketed: bool = False
-    """Rounds T up to one of a few lengths, so that few shapes are compiled."""
+    rounded: Callable[[int], int] = int
+    """Rounds T up, so that few shapes are compiled."""
     at_least: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
     def collate(self, rows: Sequence[Row]) -> Batch:
         """Stacks rows, with zeros after the end of each axis."""
         sizes = longest(rows, self.axes, self.at_least)
-        if self.bucketed:
-            sizes["T"] = max(sizes["T"], min(bucket(sizes["T"]), self.max_length))
+        sizes["T"] = max(sizes["T"], min(self.rounded(sizes["T"]), self.max_length))
         batch: Batch = {}
         for name, first in rows[0].items():
             shape = [sizes[axis] for axis in self.axes[name]]
@@ -47,6 +46,12 @@ def longest(rows: Iterable[Row], axes: Axes, at_least: Mapping[str, int]) -> dic
         for axis, size in zip(axes[name], shape, strict=True):
             sizes[axis] = max(sizes.get(axis, 1), size)
     return sizes
+
+
+def small_bucket(length: int) -> int:
+    """Returns the next multiple of 8, or of 16 beyond 64, of 32 beyond 128, and so on."""
+    step = max(8, (1 << (length - 1).bit_length()) // 8)
+    return length + -length % step
 
 
 def bucket(length: int) -> int:

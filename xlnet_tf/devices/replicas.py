@@ -9,7 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.fusion import fused
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.layers.fusion import op_by_op
 
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
@@ -57,16 +59,20 @@ class Replicas:
         return self.kind == "TPU"
 
     def uses_xla(self, steps: int) -> bool:
-        """Whether a job of this many steps is compiled. On a CPU, skipping padding gains more."""
+        """Whether a job's whole steps are compiled. On a CPU, skipping padding gains more."""
         if self.options.use_xla is not None and self.kind != "TPU":
             return self.options.use_xla
         return self.kind == "TPU" or (self.kind == "GPU" and steps >= _STEPS_THAT_REPAY_XLA)
 
+    @property
+    def skips_padding(self) -> bool:
+        """Whether dense layers run on real tokens only, which makes shapes depend on the data."""
+        return self.kind == "CPU" and not (self.options.use_xla or self.options.pad_to_max_length)
+
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that suits these devices."""
-        options = self.options
-        skip = self.kind == "CPU" and not (options.use_xla or options.pad_to_max_length)
-        return {"dtype": options.dtype, "skip_padding": skip}
+        fuse = fused if self.options.use_xla is None and self.kind != "TPU" else op_by_op
+        return {"dtype": self.options.dtype, "skip_padding": self.skips_padding, "fuse": fuse}
 
     def scope(self) -> contextlib.AbstractContextManager:
         """Variables made in this scope have a copy on every replica."""

@@ -42,7 +42,8 @@ class XLNetGenerator:
                 f"{source.checkpoint.prefix} is not a language model: fine-tuning drops the "
                 "weights that predict tokens. Use a release, or a model from run_pretraining."
             )
-        self._replicas = connect(DeviceOptions(num_core_per_host=1))
+        # Each step of decoding has a new shape, so nothing is worth compiling.
+        self._replicas = connect(DeviceOptions(num_core_per_host=1, use_xla=False))
         backbone_options = self._replicas.backbone_options() | source.backbone_options()
         self.model = XLNetLanguageModel(XLNetBackbone(source.config, **backbone_options))
         restore(named_weights(self.model), source.checkpoint)

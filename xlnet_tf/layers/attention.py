@@ -8,21 +8,21 @@ Heads come first, [N, B, ...], so that one product scores the distances for the 
 [Q, K] tensor is ever transposed.
 """
 
-import dataclasses
+from typing import NamedTuple
 
 import keras
 from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import Grid
-from xlnet_tf.layers.masks import View
+from xlnet_tf.layers.masks import Sight, View
 from xlnet_tf.layers.positions import Distances, by_key
+from xlnet_tf.layers.residual import Residual
 
 
-@dataclasses.dataclass(frozen=True)
-class Biases:
+class Biases(NamedTuple):
     """One layer's share of the backbone's attention biases."""
 
     content: Tensor
@@ -35,8 +35,7 @@ class Biases:
     """[2, N, H]: for the same segment, and for another."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Keys:
+class Keys(NamedTuple):
     """What one layer offers to every query."""
 
     content: Tensor
@@ -57,7 +56,7 @@ class RelativeAttention(ScopedLayer):
         self.q, self.k, self.v, self.r, self.o = (
             self.weight(f"{n}/kernel", shape) for n in "qkvro"
         )
-        self.norm = LayerNorm(scope / "LayerNorm", config.d_model)
+        self.residual = Residual(scope / "LayerNorm", config.d_model)
 
     def keys_and_values(
         self, x: Tensor, grid: Grid, memory: Tensor | None = None
@@ -75,45 +74,28 @@ class RelativeAttention(ScopedLayer):
 
     def position_keys(self, distances: Distances) -> Tensor:
         """Returns R(d) W_r, projected once for all rows."""
-        encoding, kernel = self.cast(distances.encoding), self.cast(self.r)
+        encoding, matrix = self.cast(distances.encoding), self._matrix(self.r)
+
+        def project(encoding: Tensor, matrix: Tensor) -> Tensor:
+            heads = ops.reshape(ops.matmul(encoding, matrix), (-1, *self.r.shape[1:]))
+            return ops.transpose(heads, (1, 0, 2))
+
         if distances.sign is None:
-            return ops.einsum("rd,dnh->nrh", encoding, kernel)
+            return project(encoding, matrix)
         # Negating a distance negates its sines and leaves its cosines.
-        halves = zip(ops.split(encoding, 2, 1), ops.split(kernel, 2, 0), strict=True)
-        sines, cosines = (ops.einsum("rd,dnh->nrh", *half)[:, None] for half in halves)
-        return sines * self.cast(distances.sign)[:, None, None] + cosines
+        sines, cosines = map(project, ops.split(encoding, 2, 1), ops.split(matrix, 2, 0))
+        return sines[:, None] * self.cast(distances.sign)[:, None, None] + cosines[:, None]
 
     def call(
         self, x: Tensor, keys: Keys, view: View, biases: Biases, seed: Tensor | None = None
     ) -> Tensor:
         """Returns the new states, [S, D], of the queries `x` [S, D]."""
-        options = self.scope.options
-        scores = self._scores(self._heads(self.q, x, view.grid), keys, view, biases)
-        weights = ops.softmax(scores)
-        if view.sees_any is not None:
-            weights *= view.sees_any
-        weights = dropout(self.cast(weights), options.dropatt, seed, "attention weights")
-        read = ops.transpose(ops.matmul(weights, keys.values), (1, 2, 0, 3))  # [B, Q, N, H]
+        queries, rate = self._heads(self.q, x, view.grid), self.scope.options.dropatt
+        read = self.scope.fuse(
+            _attend, queries, keys, biases, sight=view.sight, rate=rate, seed=seed
+        )
         read = ops.reshape(view.grid.to_list(read), (-1, self.config.n_head * self.config.d_head))
-        output = ops.einsum("se,de->sd", read, self._matrix(self.o))
-        return self.norm(x + dropout(output, options.dropout, seed, "attention output"))
-
-    def _scores(self, queries: Tensor, keys: Keys, view: View, biases: Biases) -> Tensor:
-        """[N, B, Q, H] to [N, B, Q, K], in float32."""
-
-        def asking(bias: Tensor) -> Tensor:
-            return (queries + self.cast(bias)[:, None, None]) * self.config.d_head**-0.5
-
-        content = ops.einsum("nbqh,nbkh->nbqk", asking(biases.content), keys.content)
-        position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
-        position = ops.einsum(f"nbqh,{position_axes}->nbqr", asking(biases.position), keys.position)
-        scores = ops.cast(content + by_key(position, view.distance_index), "float32")
-        if view.other_segment is not None and biases.segment_keys is not None:
-            # A softmax ignores what all keys share, so only the two segments' difference counts.
-            difference = self.cast(biases.segment_keys[1] - biases.segment_keys[0])
-            segment = ops.einsum("nbqh,nh->nbq", asking(biases.segment), difference)
-            scores += ops.cast(segment, "float32")[..., None] * view.other_segment
-        return scores if view.penalty is None else scores + view.penalty
+        return self.residual(x, ops.matmul(read, ops.transpose(self._matrix(self.o))), seed=seed)
 
     def _heads(self, kernel: keras.Variable, x: Tensor, grid: Grid) -> Tensor:
         """[S, D] to [N, B, T, H]."""
@@ -123,3 +105,34 @@ class RelativeAttention(ScopedLayer):
     def _matrix(self, kernel: keras.Variable) -> Tensor:
         """[D, N, H] to [D, N x H]."""
         return ops.reshape(self.cast(kernel), (self.config.d_model, -1))
+
+
+def _attend(
+    queries: Tensor, keys: Keys, biases: Biases, sight: Sight, rate: float, seed: Tensor | None
+) -> Tensor:
+    """Returns what the `queries` [N, B, Q, H] read, as [B, Q, N, H]."""
+    weights = ops.softmax(_scores(queries, keys, biases, sight))
+    if sight.sees_any is not None:
+        weights *= sight.sees_any
+    weights = dropout(ops.cast(weights, queries.dtype), rate, seed, "attention weights")
+    return ops.transpose(ops.matmul(weights, keys.values), (1, 2, 0, 3))
+
+
+def _scores(queries: Tensor, keys: Keys, biases: Biases, sight: Sight) -> Tensor:
+    """Returns [N, B, Q, K], in float32."""
+    heads, width = biases.content.shape
+
+    def asking(bias: Tensor) -> Tensor:
+        bias = ops.reshape(ops.cast(bias, queries.dtype), (heads, 1, 1, width))
+        return (queries + bias) * width**-0.5
+
+    content = ops.einsum("nbqh,nbkh->nbqk", asking(biases.content), keys.content)
+    position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
+    position = ops.einsum(f"nbqh,{position_axes}->nbqr", asking(biases.position), keys.position)
+    scores = ops.cast(content + by_key(position, sight.distance_index), "float32")
+    if sight.other_segment is not None:
+        # A softmax ignores what all keys share, so only the two segments' difference counts.
+        same, other = ops.unstack(ops.cast(biases.segment_keys, queries.dtype))
+        segment = ops.einsum("nbqh,nh->nbq", asking(biases.segment), other - same)
+        scores += ops.expand_dims(ops.cast(segment, "float32"), -1) * sight.other_segment
+    return scores if sight.penalty is None else scores + sight.penalty

@@ -8,6 +8,7 @@ import keras
 from keras import ops
 
 from xlnet_tf.config.model import WeightOptions
+from xlnet_tf.layers.fusion import Fuse, op_by_op
 
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""
@@ -22,6 +23,7 @@ class Scope:
     options: WeightOptions
     dtype: str = "float32"
     """The name of a Keras dtype policy."""
+    fuse: Fuse = op_by_op
     path: str = ""
 
     def __truediv__(self, name: str) -> "Scope":
@@ -75,8 +77,17 @@ class Dense(ScopedLayer):
         self.bias = self.weight("bias", (outputs,), "zeros") if use_bias else None
 
     def call(self, x: Tensor) -> Tensor:
-        x = ops.matmul(self.cast(x), self.cast(self.kernel))
-        return x if self.bias is None else ops.add(x, self.cast(self.bias))
+        return self.product(x) if self.bias is None else with_bias(self.product(x), self.bias)
+
+    def product(self, x: Tensor) -> Tensor:
+        """Leaves the bias out, for a kernel to add."""
+        return ops.matmul(self.cast(x), self.cast(self.kernel))
+
+
+def with_bias(x: Tensor, bias: Tensor) -> Tensor:
+    # With the bias a row, TensorFlow does not swap the product before it for oneDNN's fused one,
+    # which runs at half the speed.
+    return x + ops.expand_dims(ops.cast(bias, x.dtype), 0)
 
 
 class LayerNorm(ScopedLayer):
@@ -88,8 +99,11 @@ class LayerNorm(ScopedLayer):
         self.beta = self.weight("beta", (width,), "zeros")
 
     def call(self, x: Tensor) -> Tensor:
-        x = ops.cast(x, "float32")
-        centred = x - ops.mean(x, -1, keepdims=True)
-        variance = ops.mean(ops.square(centred), -1, keepdims=True)
-        normal = centred * ops.rsqrt(variance + _LAYER_NORM_EPSILON)
-        return self.cast(normal * self.gamma + self.beta)
+        return normalised(x, self.gamma, self.beta)
+
+
+def normalised(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+    wide = ops.cast(x, "float32")
+    centred = wide - ops.mean(wide, -1, keepdims=True)
+    variance = ops.mean(ops.square(centred), -1, keepdims=True)
+    return ops.cast(centred * ops.rsqrt(variance + _LAYER_NORM_EPSILON) * gamma + beta, x.dtype)

@@ -1,18 +1,27 @@
 """One layer of the model: relative attention, then a feed-forward network."""
 
 import functools
+import math
 
 from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.layers.attention import Biases, Keys, RelativeAttention
-from xlnet_tf.layers.base import Dense, LayerNorm, Scope, ScopedLayer, Tensor
-from xlnet_tf.layers.dropout import dropout
+from xlnet_tf.layers.base import Dense, Scope, ScopedLayer, Tensor, with_bias
+from xlnet_tf.layers.dropout import dropout, fork
 from xlnet_tf.layers.masks import View
+from xlnet_tf.layers.residual import Residual
+
+
+def _gelu(x: Tensor) -> Tensor:
+    """The tanh form, in the fewest passes over `x`: (1 + tanh(u)) / 2 is sigmoid(2u)."""
+    slope = 2 * math.sqrt(2 / math.pi)
+    return x * ops.sigmoid(x * (ops.square(x) * (0.044715 * slope) + slope))
+
 
 _ACTIVATIONS = {
     "relu": ops.relu,
-    "gelu": functools.partial(ops.gelu, approximate=True),
+    "gelu": _gelu,
     "gelu_exact": functools.partial(ops.gelu, approximate=False),
 }
 
@@ -22,15 +31,26 @@ class FeedForward(ScopedLayer):
 
     def __init__(self, scope: Scope, config: ModelConfig) -> None:
         super().__init__(scope)
-        self.activation = _ACTIVATIONS[config.ff_activation]
+        self.activation = config.ff_activation
         self.widen = Dense(scope / "layer_1", config.d_model, config.d_inner)
         self.narrow = Dense(scope / "layer_2", config.d_inner, config.d_model)
-        self.norm = LayerNorm(scope / "LayerNorm", config.d_model)
+        self.residual = Residual(scope / "LayerNorm", config.d_model)
 
     def call(self, x: Tensor, seed: Tensor | None = None) -> Tensor:
         rate = self.scope.options.dropout
-        inner = dropout(self.activation(self.widen(x)), rate, seed, "inner")
-        return self.norm(x + dropout(self.narrow(inner), rate, seed, "feed-forward output"))
+        inner = self.scope.fuse(
+            _activated,
+            self.widen.product(x),
+            self.widen.bias,
+            name=self.activation,
+            rate=rate,
+            seed=seed,
+        )
+        return self.residual(x, self.narrow.product(inner), bias=self.narrow.bias, seed=seed)
+
+
+def _activated(x: Tensor, bias: Tensor, name: str, rate: float, seed: Tensor | None) -> Tensor:
+    return dropout(_ACTIVATIONS[name](with_bias(x, bias)), rate, seed, "inner")
 
 
 class Block(ScopedLayer):
@@ -45,4 +65,4 @@ class Block(ScopedLayer):
         self, x: Tensor, keys: Keys, view: View, biases: Biases, seed: Tensor | None = None
     ) -> Tensor:
         x = self.attention(x, keys=keys, view=view, biases=biases, seed=seed)
-        return self.feed_forward(x, seed=seed)
+        return self.feed_forward(x, seed=fork(seed, "feed-forward"))

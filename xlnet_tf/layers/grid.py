@@ -1,11 +1,14 @@
 """Two layouts of the same vectors: a grid [B, T, ...] for attention, a list [S, ...] for the rest.
 
-S is B x T, or the number of real tokens when padding is skipped.
+S is B x T, or about the number of real tokens when padding is skipped.
 """
 
 from keras import ops
 
 from xlnet_tf.layers.base import Tensor
+
+_LIST_STEP = 32
+"""A list is filled up to a multiple of this, so that kernels are compiled for few lengths."""
 
 
 class Grid:
@@ -17,22 +20,26 @@ class Grid:
 
     def __init__(self, batch: Tensor, length: Tensor, kept: Tensor | None = None) -> None:
         self.batch, self.length = batch, length
+        self._size = batch * length
         self._places = self._entries = None
         if kept is not None:
-            is_first = ops.arange(batch * length, dtype="int32") == 0  # So the list is never empty.
+            is_first = ops.arange(self._size, dtype="int32") == 0  # So the list is never empty.
             kept = ops.logical_or(ops.reshape(kept, (-1,)), is_first)
-            self._places = ops.nonzero(kept)[0]  # [S]
+            places = ops.nonzero(kept)[0]
+            count = ops.shape(places)[0]
+            spare = ops.minimum(-count % _LIST_STEP, self._size - count)
+            self._places = ops.pad(places, [(0, spare)])  # [S]
             self._entries = ops.cumsum(ops.cast(kept, "int32")) - 1  # [B x T]
 
     def to_list(self, grid: Tensor) -> Tensor:
         """[B, T, ...] to [S, ...]."""
-        flat = ops.reshape(grid, (self.batch * self.length, *ops.shape(grid)[2:]))
+        flat = ops.reshape(grid, (self._size, *_sizes(grid, 2)))
         return flat if self._places is None else ops.take(flat, self._places, axis=0)
 
     def to_grid(self, listed: Tensor) -> Tensor:
         """[S, ...] to [B, T, ...]. A place that was not kept gets a copy of another's vector."""
         flat = listed if self._entries is None else ops.take(listed, self._entries, axis=0)
-        return ops.reshape(flat, (self.batch, self.length, *ops.shape(listed)[1:]))
+        return ops.reshape(flat, (self.batch, self.length, *_sizes(listed, 1)))
 
 
 def pick(grid: Tensor, positions: Tensor) -> Tensor:
@@ -40,3 +47,9 @@ def pick(grid: Tensor, positions: Tensor) -> Tensor:
     batch, length, *rest = ops.shape(grid)
     places = ops.arange(batch, dtype="int32")[:, None] * length + positions
     return ops.take(ops.reshape(grid, (batch * length, *rest)), places, axis=0)
+
+
+def _sizes(x: Tensor, first_axis: int) -> tuple:
+    """`ops.shape` adds ops to a graph for every unknown axis, also for those that are not read."""
+    static = tuple(x.shape[first_axis:])
+    return ops.shape(x)[first_axis:] if None in static else static

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import NamedTuple
 
 from keras import ops
 
@@ -12,12 +13,9 @@ from xlnet_tf.layers.positions import distance_index
 _HIDDEN_SCORE = -1e30
 
 
-@dataclasses.dataclass(frozen=True)
-class View:
-    """How Q queries stand to the K keys. It is made once, and serves every layer."""
+class Sight(NamedTuple):
+    """How Q queries stand to the K keys."""
 
-    grid: Grid
-    """[B, Q]."""
     penalty: Tensor | None = None
     """[B, Q, K] float32, or broadcast to that: 0 for a visible key, and -1e30 for a hidden one."""
     other_segment: Tensor | None = None
@@ -26,6 +24,15 @@ class View:
     """[B, Q, K]. None when the queries are the T tokens in order."""
     sees_any: Tensor | None = None
     """[B, Q, 1] float32: 0 for a query that may see nothing. None when there can be no such."""
+
+
+@dataclasses.dataclass(frozen=True)
+class View:
+    """Who asks, and what they see. It is made once, and serves every layer."""
+
+    grid: Grid
+    """[B, Q]."""
+    sight: Sight
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Visibility:
         """The query stream's view from `positions` [B, P]: none sees itself."""
         visible = _all_of(self._visible(positions), self._ahead(positions) != 0)
         sees_any = ops.cast(ops.any(visible, -1, keepdims=True), "float32")
-        return dataclasses.replace(self._view(positions, visible), sees_any=sees_any)
+        return self._view(positions, visible, sees_any)
 
     @property
     def num_keys(self) -> Tensor:
@@ -80,7 +87,9 @@ class Visibility:
                 masks.append(self._ahead(positions) >= -self.memory_length)
         return _all_of(*masks)
 
-    def _view(self, positions: Tensor | None, visible: Tensor | None) -> View:
+    def _view(
+        self, positions: Tensor | None, visible: Tensor | None, sees_any: Tensor | None = None
+    ) -> View:
         grid, index, other_segment = self.tokens, None, None
         if positions is not None:
             grid = Grid(*ops.shape(positions))
@@ -89,7 +98,8 @@ class Visibility:
             of_keys = ops.pad(self.segment_ids, [(0, 0), (self.memory_length, 0)])  # Memory is 0.
             differs = ops.not_equal(_at(self.segment_ids, positions)[:, :, None], of_keys[:, None])
             other_segment = ops.cast(differs, "float32")
-        return View(grid, None if visible is None else penalty(visible), other_segment, index)
+        hidden = None if visible is None else penalty(visible)
+        return View(grid, Sight(hidden, other_segment, index, sees_any))
 
 
 def penalty(visible: Tensor) -> Tensor:

@@ -29,8 +29,11 @@ def encode_distances(num_keys: Tensor, num_tokens: Tensor, width: int, clamp_len
 
 
 def distance_index(positions: Tensor, num_keys: Tensor, num_tokens: Tensor) -> Tensor:
-    """Returns [B, Q, K]: where the distance from each of `positions` [B, Q] to each key is in R."""
-    return (num_tokens - 1 - positions)[:, :, None] + ops.arange(num_keys, dtype="int32")
+    """Returns [B, Q, K]: where among B x Q x R scores each of `positions` [B, Q] finds each key."""
+    batch, count = ops.shape(positions)
+    queries = ops.reshape(ops.arange(batch * count, dtype="int32"), (batch, count))
+    first = queries * (num_keys + num_tokens) + (num_tokens - 1 - positions)
+    return first[:, :, None] + ops.arange(num_keys, dtype="int32")
 
 
 def by_key(scores: Tensor, index: Tensor | None) -> Tensor:
@@ -40,7 +43,7 @@ def by_key(scores: Tensor, index: Tensor | None) -> Tensor:
     start one place before those of the query above it, which a reshape gives without a gather.
     """
     if index is not None:
-        return ops.take_along_axis(scores, index[None], axis=-1)
+        return ops.take(ops.reshape(scores, (scores.shape[0], -1)), index, axis=1)
     heads, batch, tokens, distances = ops.shape(scores)
     flat = ops.reshape(scores, (heads, batch, tokens * distances))[:, :, tokens - 1 : -1]
     shifted = ops.reshape(flat, (heads, batch, tokens, distances - 1))

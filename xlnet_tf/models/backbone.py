@@ -14,13 +14,17 @@ from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Scope, Tensor
 from xlnet_tf.layers.block import Block
-from xlnet_tf.layers.dropout import dropout, fork
+from xlnet_tf.layers.dropout import dropout, fork, stirred
+from xlnet_tf.layers.fusion import Fuse, op_by_op
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import View, Visibility
 from xlnet_tf.layers.memory import remember
 from xlnet_tf.layers.positions import Distances, encode_distances
 from xlnet_tf.layers.shared_weights import AttentionBiases, Embeddings
 from xlnet_tf.models.inputs import checked_inputs, direction_of, visibility_of
+
+_NARROWEST_FUSED = 256
+"""In a narrower model, compiling kernels takes longer than they save."""
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
@@ -51,15 +55,19 @@ class XLNetBackbone(keras.Model):
 
     Args:
         config: The model's shape.
+        fuse: How the layers' kernels are run. It is not saved with the model.
         **options: The fields of `BackboneOptions`, and Keras's `dtype`, `name` and `trainable`.
     """
 
-    def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
+    def __init__(
+        self, config: ModelConfig | Mapping[str, Any], fuse: Fuse = op_by_op, **options: Any
+    ) -> None:
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
         self.options = BackboneOptions.from_keywords(options)
-        self.scope = Scope(self.options, self.dtype_policy.name)
+        fuse = fuse if self.config.d_model >= _NARROWEST_FUSED else op_by_op
+        self.scope = Scope(self.options, self.dtype_policy.name, fuse)
         scope = self.scope / BACKBONE_SCOPE
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
@@ -84,7 +92,9 @@ class XLNetBackbone(keras.Model):
 
     def dropout_seed(self, seed: Tensor | None, training: bool | None) -> Tensor | None:
         """Returns the caller's seed; failing that, a fresh one in training, as under `fit`."""
-        return self.seed_generator.next() if seed is None and training else seed
+        if seed is None and training:
+            seed = self.seed_generator.next()
+        return None if seed is None else stirred(seed)
 
     def call(
         self,

@@ -11,7 +11,7 @@ from keras import ops
 from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.layers.grid import Grid
-from xlnet_tf.layers.masks import View, penalty
+from xlnet_tf.layers.masks import Sight, View, penalty
 from xlnet_tf.layers.positions import Distances, encode_distances
 from xlnet_tf.models.language_model import XLNetLanguageModel
 
@@ -82,7 +82,7 @@ class Decoder:
         real = ops.concatenate([cache.real, real], 1)  # [B, K]
         num_keys = ops.shape(real)[1]
         tokens, queries = Grid(batch, length), Grid(batch, length + 1)
-        view = View(queries, penalty(real)[:, None])
+        view = View(queries, Sight(penalty(real)[:, None]))
         nearest = positions.farthest + length + 1
         distances = slice(positions.farthest - num_keys, nearest)  # From K down to -T.
 

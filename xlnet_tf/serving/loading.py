@@ -32,7 +32,8 @@ def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     source = ModelSource.open(
         options.model_dir, options.model_config_path, options.spiece_model_file
     )
-    replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", DeviceOptions())
+    as_in_the_server = DeviceOptions(use_xla=False)
+    replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", as_in_the_server)
     has_task = source.task is not None and source.task.kind != "pretraining"
     if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
         return _backbone(source, replicas, given)

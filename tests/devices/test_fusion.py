@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.parity.cases import Case, assert_close
+from xlnet_tf.devices.fusion import fused
+from xlnet_tf.models import backbone as backbone_module
+
+
+@pytest.mark.parametrize("options", [{"skip_padding": True}, {"remat": True}], ids=str)
+def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, options):
+    monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)
+    case = Case("two_stream")
+    inputs = case.inputs() | {
+        "padding_mask": np.ones_like(case["in/input_ids"], bool) & (case["in/input_ids"] % 5 > 0),
+        "memory": case["in/memory"],
+        "target_positions": case["in/target_positions"].astype(np.int32),
+    }
+
+    def query_and_gradients(**more):
+        backbone = backbone_module.XLNetBackbone.from_checkpoint(case.prefix, **more)
+
+        @tf.function(autograph=False)
+        def step(inputs, seed):
+            with tf.GradientTape() as tape:
+                query = backbone(inputs, seed=seed)["query"]
+                loss = tf.reduce_mean(tf.sin(query))
+            return [query, *map(tf.convert_to_tensor, tape.gradient(loss, backbone.weights))]
+
+        return step(inputs, tf.constant([1, 2]))
+
+    compiled = query_and_gradients(fuse=fused, **options)
+    plain = query_and_gradients(**options | {"remat": False})
+    for ours, expected in zip(compiled, plain, strict=True):
+        assert_close(ours, expected.numpy(), 1e-5)

@@ -1,0 +1,12 @@
+"""Kernels: the cheap, memory-bound stretches of a layer, which a device may run in one pass."""
+
+from collections.abc import Callable
+from typing import Any
+
+Fuse = Callable[..., Any]
+"""Runs `kernel(*inputs, **given)`, a pure function. Gradients flow to the `inputs` alone."""
+
+
+def op_by_op(kernel: Callable, *inputs: Any, **given: Any) -> Any:
+    """The default `Fuse`, and all that is needed where a whole step is compiled."""
+    return kernel(*inputs, **given)
