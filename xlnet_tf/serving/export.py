@@ -12,6 +12,8 @@ from xlnet_tf.serving.request import write_warm_up
 from xlnet_tf.serving.session import load_export
 from xlnet_tf.serving.trials import Trial, trials
 
+_log = logging.getLogger(__name__)
+
 
 def export(endpoint: Endpoint, export_dir: files.Path, ids_only: bool = False) -> str:
     """Adds the next version to `export_dir`, and returns its path."""
@@ -25,6 +27,9 @@ def export(endpoint: Endpoint, export_dir: files.Path, ids_only: bool = False) -
         if found := list(faults(draft, endpoint, all_trials)):
             raise XLNetError(f"The export failed its check, and was not published: {found[0]}.")
 
+    _log.info(
+        "Exporting %s parameters, and checking the result.", f"{endpoint.model.count_params():,}"
+    )
     with _without_warnings():
         return versions.publish(export_dir, write)
 

@@ -29,8 +29,9 @@ class Trial(NamedTuple):
         for index, row in enumerate(self.expected):
             for name, value in row.items():
                 wanted = _as_output(value)
-                found = outputs[name][(index, *map(slice, wanted.shape), ...)]
-                yield f"{name} of {self.request.signature}, row {index},", found, wanted
+                unpadded: Any = (index, *map(slice, wanted.shape), ...)
+                where = f"{name} of {self.request.signature}, row {index},"
+                yield where, outputs[name][unpadded], wanted
 
     def differences(self, outputs: Arrays) -> Iterator[str]:
         """Describes each value that is off by more than `TOLERANCE` of its scale, or of 1."""
