@@ -59,8 +59,7 @@ def read_labelled(
         values = [label for [label] in lists]
     else:
         values, labels = _spelled(path, _several(path, cells, options.label_separator), labels)
-    labelled = zip(examples, values, strict=True)
-    return [example._replace(label=value) for example, value in labelled], labels
+    return [example._replace(label=values[i]) for i, example in enumerate(examples)], labels
 
 
 def read_rows(
