@@ -6,6 +6,7 @@
 Leave the machine otherwise idle. The result is a Markdown table.
 """
 
+import functools
 import importlib.util
 import os
 import sys
@@ -53,11 +54,11 @@ def run(flags: Flags) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         setup = Setup(options.model_dir or f"{scratch}/release", scratch, options.data_dir)
         with measuring.own_process() as process:
-            ours = (measuring.call, "ours")
+            ours = functools.partial(measuring.call, "ours")
             if not options.model_dir:
-                process.submit(*ours, "write_seeded_release", setup.release, BASE).result()
-            config = process.submit(*ours, "write_models", setup, has_peer).result()
-            rate = process.submit(*ours, "product_rate").result()
+                process.submit(ours, "write_seeded_release", setup.release, BASE).result()
+            config = process.submit(ours, "write_models", setup, has_peer).result()
+            rate = process.submit(ours, "product_rate").result()
         print(f"{config.n_layer} layers of width {config.d_model}, float32.", end=" ")
         print(f"Matrix products run at {rate / 1e9:.0f} GFLOP/s.\n")
         _print_row(_COLUMNS)

@@ -73,9 +73,8 @@ def run(flags: Flags) -> None:
         write_records(path, progress_bar("Working", records, total=len(file) if file else 1))
         print(f"Wrote {path}.")
     else:
-        encoding = sys.stdout.encoding or "utf-8"  # It may lack some of the model's characters.
         for record in records:
-            print(_shown(record).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+            print(_shown(record), flush=True)
 
 
 def _method(model: "XLNetGenerator", mode: str, flags: Flags) -> tuple[Callable, Callable]:

@@ -1,18 +1,15 @@
-"""Greedy decoding of 64 tokens after 160: with the cache, without it, and by transformers.
+"""Greedy decoding of 64 tokens after 160: with the cache and without it.
 
-    python -m tests.benchmarks.generation RELEASE_FOLDER [cached uncached transformers]
+    python -m tests.benchmarks.generation RELEASE_FOLDER [cached uncached]
 
 Each way runs once on a short text, to leave tracing out. Run it on an idle machine.
 """
 
 import sys
-import tempfile
 import time
 
 import numpy as np
 
-from run_scripts import convert_checkpoint
-from tests import support
 from tests.generation_support import Uncached
 from xlnet_tf.inference.generator import XLNetGenerator
 
@@ -28,26 +25,7 @@ def uncached(path):
     return Uncached(XLNetGenerator.from_checkpoint(path).model).greedy
 
 
-def transformers(path):
-    import torch
-    from transformers import XLNetLMHeadModel
-
-    with tempfile.TemporaryDirectory() as folder:
-        support.run(
-            convert_checkpoint.main, model_dir=path, output_dir=folder, output_format="huggingface"
-        )
-        model = XLNetLMHeadModel.from_pretrained(folder).eval()
-
-    def generate(ids, count):
-        lengths = {"min_new_tokens": count, "max_new_tokens": count}
-        return model.generate(torch.tensor([ids]), do_sample=False, **lengths)[
-            0, len(ids) :
-        ].tolist()
-
-    return generate
-
-
-WAYS = {way.__name__: way for way in (cached, uncached, transformers)}
+WAYS = {way.__name__: way for way in (cached, uncached)}
 
 
 def main(path, *names):

@@ -135,5 +135,5 @@ def _find(folders: tuple[files.Path, ...], names: tuple[str, ...], flag: str) ->
     for path in (files.join(folder, name) for folder in folders for name in names):
         if files.exists(path):
             return path
-    searched = " or ".join(dict.fromkeys(map(os.fspath, folders)))
+    searched = " or ".join(dict.fromkeys(map(str, folders)))
     raise XLNetError(f"There is no {names[0]} in {searched}. Put it there, or give {flag}.")

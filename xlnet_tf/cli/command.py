@@ -1,6 +1,7 @@
 """A command: groups of options in, one call, and errors as plain lines."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
@@ -46,6 +47,8 @@ class Command:
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a text's characters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         if _HELP_FLAGS.intersection(arguments):
             with contextlib.suppress(BrokenPipeError):  # As when it is piped into `head`.
                 print(self._help())

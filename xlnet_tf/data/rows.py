@@ -35,7 +35,8 @@ class Padding:
             shape = [sizes[axis] for axis in self.axes[name]]
             batch[name] = np.zeros((len(rows), *shape), first.dtype)
             for index, row in enumerate(rows):
-                batch[name][(index, *map(slice, row[name].shape))] = row[name]
+                place: tuple = (index, *map(slice, row[name].shape))
+                batch[name][place] = row[name]
         return batch
 
 

@@ -99,7 +99,7 @@ class Replicas:
             on_replica = functools.partial(step)
             results = strategy.run(on_replica, (self._distribute(arguments),), options=_NO_PADDING)
             if gather:
-                return tf.nest.map_structure(lambda value: strategy.gather(value, 0), results)
+                return tf.nest.map_structure(self._joined, results)
             return list(strategy.experimental_local_results(results))
 
         def run(arguments: Sequence[Any]) -> Any:
@@ -120,6 +120,15 @@ class Replicas:
     def from_all(self, number: int) -> list[int]:
         """Returns the `number` of each replica's worker, once all of them have called this."""
         return self.gather([np.array([number], np.int32)] * len(self.local)).tolist()
+
+    def _joined(self, per_replica: Any) -> tf.Tensor:
+        local = self.strategy.experimental_local_results(per_replica)
+        if self.workers == 1:
+            return tf.concat(local, 0)
+        if local[0].dtype != tf.bool:
+            return self.strategy.gather(per_replica, 0)
+        as_numbers = self._distribute([tf.cast(value, tf.float32) for value in local])
+        return self.strategy.gather(as_numbers, 0) > 0  # Workers cannot exchange booleans.
 
     def _spec(self, array: Any) -> tf.TensorSpec:
         shape = array.shape if self.static_shapes else [None] * len(array.shape)

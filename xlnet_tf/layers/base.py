@@ -85,9 +85,9 @@ class Dense(ScopedLayer):
 
 
 def with_bias(x: Tensor, bias: Tensor) -> Tensor:
-    # With the bias a row, TensorFlow does not swap the product before it for oneDNN's fused one,
-    # which runs at half the speed.
-    return x + ops.expand_dims(ops.cast(bias, x.dtype), 0)
+    # The extra axis keeps TensorFlow from swapping the product before this for oneDNN's fused
+    # one, which runs at half the speed.
+    return ops.squeeze(ops.expand_dims(x, 0) + ops.cast(bias, x.dtype), 0)
 
 
 class LayerNorm(ScopedLayer):

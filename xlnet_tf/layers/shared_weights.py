@@ -31,7 +31,7 @@ class AttentionBiases(ScopedLayer):
 
     def __init__(self, scope: Scope, config: ModelConfig, segments: bool) -> None:
         super().__init__(scope)
-        self.name = f"{self.name}.biases"
+        self.name = f"{scope.keras_name}.biases"  # The embeddings have the same scope.
         self.untied = config.untie_r
         heads = (config.n_head, config.d_head)
         shape = (config.n_layer, *heads) if self.untied else heads

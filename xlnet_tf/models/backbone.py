@@ -15,7 +15,7 @@ from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Scope, Tensor
 from xlnet_tf.layers.block import Block
 from xlnet_tf.layers.dropout import dropout, fork, stirred
-from xlnet_tf.layers.fusion import Fuse, op_by_op
+from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import View, Visibility
 from xlnet_tf.layers.memory import remember
@@ -55,13 +55,12 @@ class XLNetBackbone(keras.Model):
 
     Args:
         config: The model's shape.
-        fuse: How the layers' kernels are run. It is not saved with the model.
         **options: The fields of `BackboneOptions`, and Keras's `dtype`, `name` and `trainable`.
+            Also `fuse`, which says how the layers' kernels are run, and is not saved.
     """
 
-    def __init__(
-        self, config: ModelConfig | Mapping[str, Any], fuse: Fuse = op_by_op, **options: Any
-    ) -> None:
+    def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
+        fuse = options.pop("fuse", op_by_op)
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)

@@ -69,7 +69,8 @@ class _Segments:
         self._room = room
         real = ops.cast(real_tokens(self._inputs), "int32")
         self.batch, length = ops.shape(real)
-        self._first = ops.cast(ops.argmax(real, 1), "int32")[:, None]  # [B, 1]
+        leading = ops.cast(ops.cumsum(real, 1) == 0, "int32")
+        self._first = ops.sum(leading, 1, keepdims=True) % length  # [B, 1]
         self._num_tokens = ops.maximum(ops.sum(real, 1, keepdims=True) - _ENDING, 0)  # [B, 1]
         self._places = ops.arange(_least(length, room + _ENDING), dtype="int32")
         self.count = ops.maximum(ops.max(self._num_tokens) + room - 1, room) // room

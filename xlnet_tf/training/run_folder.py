@@ -142,4 +142,6 @@ class RunFolder:
 
 def _fingerprint(checkpoint: Checkpoint | None) -> str | None:
     """The index has a checksum of every weight, so it stands for the whole checkpoint."""
-    return checkpoint and hashlib.sha256(files.read_bytes(checkpoint.prefix + ".index")).hexdigest()
+    if checkpoint is None:
+        return None
+    return hashlib.sha256(files.read_bytes(checkpoint.prefix + ".index")).hexdigest()

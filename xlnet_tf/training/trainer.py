@@ -164,7 +164,8 @@ class Trainer:
     def _attempt(
         self, batch: Batch, votes: Callable[[], Any], between_parts: Callable
     ) -> tuple[StepResult, list[Any]]:
-        parts, states = self.plan.parts, {}
+        parts = self.plan.parts
+        states: dict[int, Any] = {}
         for part in range(parts):
             if part:
                 between_parts()
