@@ -32,24 +32,36 @@ __all__ = [
     "load",
 ]
 
-_KERAS_MODELS = {"XLNetBackbone": "models.backbone", "XLNetClassifier": "models.classifier"}
+_KERAS_MODELS = {
+    "LongTextClassifier": "models.long_text",
+    "XLNetBackbone": "models.backbone",
+    "XLNetClassifier": "models.classifier",
+    "XLNetLanguageModel": "models.language_model",
+    "XLNetMultipleChoice": "models.choice",
+    "XLNetSpanFinder": "models.span",
+    "XLNetTagger": "models.tagger",
+}
 _MODULES = {
     **_KERAS_MODELS,
-    "XLNetTokenizer": "text.tokenizer",
     "XLNetGenerator": "inference.generator",
+    "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
     "load": "inference.loading",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return _imported(name)
 
 
 def __dir__() -> list[str]:
     return __all__
+
+
+def _imported(name: str) -> Any:
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 class _NotYetImported:
@@ -59,7 +71,7 @@ class _NotYetImported:
         self._name = name
 
     def from_config(self, config: dict[str, Any]) -> Any:
-        return __getattr__(self._name).from_config(config)
+        return _imported(self._name).from_config(config)
 
 
 @wrapt.when_imported("keras")
