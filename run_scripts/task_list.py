@@ -86,9 +86,8 @@ def _entry(given: Mapping[str, Any], common: Flags) -> Entry:
     own = dict(given)
     name = own.pop("task_name").strip().lower()
     check_head_name("task_name", name or " ")
-    kind = checked(
-        own.pop("kind", "benchmark" if name in BENCHMARKS else "classification"), str, "kind"
-    )
+    usual = "benchmark" if name in BENCHMARKS else "classification"
+    kind = checked(own.pop("kind", usual), str, "kind").strip().lower()
     if kind not in _GROUPS:
         raise unknown("kind", kind, _GROUPS)
     if (kind == "benchmark") != (name in BENCHMARKS):

@@ -45,7 +45,7 @@ def data(tmp_path_factory):
         {"task_name": "Topics", **on(folder / "topics.csv"), "label_column": "topic"},
         {
             "task_name": "names",
-            "kind": "tagging",
+            "kind": "Tagging ",
             **on(folder / "names.conll"),
             "max_seq_length": 9,
         },
