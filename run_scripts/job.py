@@ -35,7 +35,10 @@ class Job:
     def __init__(self, flags: Flags) -> None:
         self.flags = flags
         self.paths = flags.get(ModelPaths)
-        self.replicas = connect(flags.get(DeviceOptions))
+        devices = flags.get(DeviceOptions)
+        if devices.is_pod and not files.is_remote(self.paths.model_dir):
+            raise XLNetError("A pod's workers write the checkpoints: put --model_dir on a bucket.")
+        self.replicas = connect(devices)
         if "seed" in flags.typed and self.replicas.kind == "GPU":
             tf.config.experimental.enable_op_determinism()
         self.folder = RunFolder(self.paths.model_dir)
@@ -87,7 +90,11 @@ class Job:
     def report(self, scores: Mapping[str, float], split: str = "dev") -> None:
         """Logs an evaluation's final scores, and writes them into `--model_dir` if it can."""
         _log.info("Scores on %s: %s", split, describe(scores))
-        if self.replicas.is_chief and files.is_folder(self.paths.model_dir):
+        # Beside --init_checkpoint, --model_dir is a folder to write, whether or not it exists yet.
+        has_folder = files.is_folder(self.paths.model_dir) or (
+            self.paths.model_dir and self.initial
+        )
+        if self.replicas.is_chief and has_folder:
             name = "test_results.json" if split == "test" else "eval_results.json"
             try:
                 files.write_json(files.join(self.paths.model_dir, name), dict(scores))
@@ -96,6 +103,9 @@ class Job:
 
     def _sizing(self, plan: BatchPlan) -> dict[str, Any]:
         """Returns the global batch, with the flags that led to it."""
-        names = ("train_batch_size", "num_core_per_host", "num_hosts")
+        names = ("train_batch_size", "num_core_per_host")
         known = {**self._run_options, **self.flags.typed}
-        return {name: known.get(name) for name in names} | {"global_batch_size": plan.size}
+        return {name: known.get(name) for name in names} | {
+            "global_batch_size": plan.size,
+            "rows_at_once": plan.rows,
+        }

@@ -27,7 +27,8 @@ def join(folder: Path, *names: str) -> str:
 
 
 def exists(path: Path) -> bool:
-    return tf.io.gfile.exists(os.fspath(path))
+    with reporting("read", path):
+        return tf.io.gfile.exists(os.fspath(path))
 
 
 def is_folder(path: Path) -> bool:
@@ -35,14 +36,16 @@ def is_folder(path: Path) -> bool:
 
 
 def size(path: Path) -> int:
-    return tf.io.gfile.stat(os.fspath(path)).length
+    with reporting("read", path):
+        return tf.io.gfile.stat(os.fspath(path)).length
 
 
 def list_folder(folder: Path) -> list[str]:
     """Returns the sorted names in `folder`; none if there is no such folder."""
     if not is_folder(folder):
         return []
-    return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
+    with reporting("read", folder):
+        return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
 
 
 def glob(pattern: Path) -> list[str]:

@@ -157,6 +157,7 @@ def test_a_vocabulary_of_another_model_is_refused(shared, job, tmp_path, capsys)
         ({"train_steps": 0}, "train_steps must be at least 1"),
         ({"use_bfloat16": True, "use_float16": True}, "not both"),
         ({"data_dir": "nowhere"}, "does not exist"),
+        ({"data_dir": "no-such-scheme://data"}, "Cannot read"),
         ({"init_checkpoint": None}, "Missing --model_config_path"),
         ({"eval_steps": 5, "best_metric": "eval_acuracy"}, "Did you mean 'eval_accuracy'?"),
     ],
@@ -164,3 +165,17 @@ def test_a_vocabulary_of_another_model_is_refused(shared, job, tmp_path, capsys)
 def test_mistakes_are_refused_before_training(job, tmp_path, capsys, flags, message):
     assert message in job.refusal(capsys, tmp_path, **flags)
     assert not list(tmp_path.glob("model.ckpt*"))
+
+
+def test_a_finished_run_says_so_and_keeps_its_settings(job, trained_classifier, tmp_path, capsys):
+    run = shutil.copytree(trained_classifier, tmp_path / "run")
+    job.run(run, max_seq_length=20, learning_rate=0.5)
+    assert "nothing is trained" in capsys.readouterr().err
+    for name in ("task.json", "run.json"):
+        assert (run / name).read_text() == (trained_classifier / name).read_text()
+
+
+def test_scores_go_to_a_new_folder_under_home(job, trained_classifier, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    job.run("~/scores", init_checkpoint=trained_classifier, do_train=False, do_eval=True)
+    assert support.read_json(tmp_path / "scores/eval_results.json")["global_step"] == 10

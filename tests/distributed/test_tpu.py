@@ -73,8 +73,8 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
     (tmp_path / "libtpu").mkdir()
     (tmp_path / "libtpu/__init__.py").write_text("raise SystemExit")
     monkeypatch.syspath_prepend(tmp_path)
-    assert environment.tpu_variables("pod") == {"TPU_LOAD_LIBRARY": "0"}
-    assert environment.tpu_variables(None) == {
+    assert environment.tpu_variables(is_pod=True) == {"TPU_LOAD_LIBRARY": "0"}
+    assert environment.tpu_variables(is_pod=False) == {
         "PJRT_DEVICE": "TPU",
         "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
         "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": str(tmp_path / "libtpu/libtpu.so"),
@@ -83,7 +83,7 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_steps_are_static_and_compile(cloud, jobs, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(environment, "tpu_variables", lambda name: {})
+    monkeypatch.setattr(environment, "tpu_variables", lambda is_pod: {})
     compile_step, programs = Replicas.compile, {}
 
     def compile_and_record(replicas, step, gather=False):

@@ -7,7 +7,7 @@ from xlnet_tf.config.training import BatchOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.training.batch_plan import plan_batches
 
-RUN = {"global_batch_size": 16, "train_batch_size": 8}
+RUN = {"global_batch_size": 16, "train_batch_size": 8, "rows_at_once": 8}
 
 
 def plan(devices=1, workers=1, tpu=False, per_device=True, stored=None, **typed):
@@ -29,14 +29,14 @@ def plan(devices=1, workers=1, tpu=False, per_device=True, stored=None, **typed)
         ({"devices": 2, "workers": 2}, (4, 1, 8)),
         ({"num_core_per_host": 4}, (1, 4, 8)),
         ({"devices": 2, "num_core_per_host": 3}, (2, 2, 6)),
-        ({"num_core_per_host": 2, "num_hosts": 2, "train_batch_size": 3}, (1, 4, 3)),
+        ({"num_core_per_host": 2, "workers": 2, "train_batch_size": 3}, (2, 2, 3)),
         ({"devices": 2, "gradient_accumulation_steps": 2}, (2, 2, 4)),
         ({"gradient_accumulation_steps": 3}, (1, 4, 2)),
         ({"devices": 8, "tpu": True, "train_batch_size": 48, "num_core_per_host": 8}, (8, 1, 6)),
         ({"devices": 2, "per_device": False, "num_core_per_host": 8}, (2, 4, 1)),
         ({"devices": 2, "global_batch_size": 48}, (2, 1, 24)),
         ({"devices": 2, "global_batch_size": 48, "train_batch_size": 5}, (2, 6, 4)),
-        ({"stored": RUN, "train_batch_size": 8}, (1, 1, 16)),
+        ({"stored": RUN, "train_batch_size": 8}, (1, 2, 8)),
         ({"stored": RUN, "devices": 4, "train_batch_size": 4}, (4, 1, 4)),
     ],
     ids=str,

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support import TINY
 from xlnet_tf import files
+from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.training import lock
@@ -63,3 +64,24 @@ def test_the_lock_of_a_dead_run_is_taken_over(path):
     with lock.holding(path):
         RunFolder(path).save(state(1), False, 0)
     assert steps_in(path) == [1]
+
+
+def test_only_numbered_checkpoints_are_rotated(path):
+    Checkpoint.write(files.join(path, "kept"), state(1))
+    for step in (2, 3):
+        RunFolder(path).save(state(step), False, max_save=1)
+    assert steps_in(path) == [1, 3]
+
+
+def test_a_best_model_of_another_metric_is_not_replaced(path):
+    RunFolder(path).keep_if_best(state(1), DESCRIPTION, "eval_f1", 0.5)
+    RunFolder(path).check_best("eval_f1")
+    with pytest.raises(XLNetError, match="not chosen by eval_loss"):
+        RunFolder(path).check_best("eval_loss")
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "spiece.model"])
+def test_a_users_files_are_not_trained_over(path, name):
+    files.write_bytes(files.join(path, name), b"theirs")
+    with pytest.raises(XLNetError, match="Train into another"):
+        RunFolder(path).check_can_hold(Description(TINY, b"ours", None), None)

@@ -124,3 +124,21 @@ def test_half_precision_follows_float32(jobs, trained_classifier, tmp_path, prec
     half = stored_arrays(jobs["classification"].run(tmp_path, **{precision: True}), True)
     assert {value.dtype for value in half.values()} == {np.dtype("float32")}
     assert 0 < largest_difference(half, stored_arrays(trained_classifier)) < 0.02
+
+
+def test_a_signal_during_the_last_save_still_stops_the_job(tmp_path, monkeypatch):
+    save = RunFolder.save
+
+    def signalling(folder, state, *arguments):
+        if state["global_step"] == 6:
+            signal.raise_signal(signal.SIGTERM)
+        save(folder, state, *arguments)
+
+    monkeypatch.setattr(RunFolder, "save", signalling)
+    with pytest.raises(Stopped):
+        run(trainer_of(line), tmp_path)
+    assert locate(tmp_path).step == 6
+
+
+def test_devices_that_cannot_share_equally_are_left_out():
+    assert connect(DeviceOptions(cpu_devices=2, num_core_per_host=3)).count == 1

@@ -13,6 +13,7 @@ from absl import flags as absl_flags
 
 from xlnet_tf.cli import environment, flags
 from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import Stopped, XLNetError
 
@@ -87,7 +88,8 @@ class Command:
             group.check_values(typed)
         self.check(parsed)
         if typed.get("use_tpu"):
-            os.environ.update(environment.tpu_variables(typed.get("tpu")) | dict(os.environ))
+            is_pod = parsed.get(DeviceOptions).is_pod
+            os.environ.update(environment.tpu_variables(is_pod) | dict(os.environ))
         environment.load_tensorflow(typed.get("verbose", False))
         self.run(parsed)
 

@@ -54,9 +54,9 @@ def load_tensorflow(verbose: bool) -> None:
     tensorflow.get_logger().setLevel(logging.ERROR)
 
 
-def tpu_variables(name: str | None) -> dict[str, str]:
-    """Returns the environment in which TensorFlow reaches this VM's TPU, or the pod `name`."""
-    if name not in (None, "", "local"):
+def tpu_variables(is_pod: bool) -> dict[str, str]:
+    """Returns the environment in which TensorFlow reaches this VM's TPU, or a pod."""
+    if is_pod:
         return {"TPU_LOAD_LIBRARY": "0"}  # The pod's own workers hold the chips.
     libtpu = importlib.util.find_spec("libtpu")
     if libtpu is None or not libtpu.origin:

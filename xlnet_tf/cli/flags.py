@@ -1,6 +1,7 @@
 """Flags as a view of option dataclasses."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ DEFINE: Mapping[type, Any] = {
     str: absl_flags.DEFINE_string,
     tuple: absl_flags.DEFINE_list,
 }
+_PATH_ENDINGS = ("_dir", "_file", "_path", "_glob", "_ckpt", "_checkpoint")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,4 +67,12 @@ def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, 
         raise XLNetError(str(error)) from None
     if positional:
         raise XLNetError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
-    return {name: values[name].value for name in values if values[name].present}
+    typed = {name: values[name].value for name in values if values[name].present}
+    return typed | {name: _at_home(typed[name]) for name in typed if name.endswith(_PATH_ENDINGS)}
+
+
+def _at_home(paths: Any) -> Any:
+    """Expands `~`, which a shell leaves as it is in `--name=~/path`."""
+    if isinstance(paths, list):
+        return [_at_home(path) for path in paths]
+    return os.path.expanduser(paths) if isinstance(paths, str) else paths

@@ -7,6 +7,7 @@ from xlnet_tf.errors import XLNetError
 
 IGNORED_DEVICE_FLAGS = {
     "master": (None, "name a TPU with --tpu, and other machines in TF_CONFIG"),
+    "num_hosts": (1, "TF_CONFIG or the TPU says how many machines there are"),
     "tpu_job_name": (None, "TensorFlow finds the TPU's job itself"),
 }
 
@@ -19,7 +20,6 @@ class DeviceOptions(Options):
         "are made up by accumulating gradients.",
         minimum=1,
     )
-    num_hosts: int = option(1, "Number of machines, if more than TF_CONFIG names.", minimum=1)
     cpu_devices: int = option(0, "Run on the CPU, split into this many replicas.", minimum=0)
     use_tpu: bool = option(False, "Run on a TPU.")
     tpu: str | None = option(None, "The TPU's name or address; by default, this TPU VM's own.")
@@ -44,6 +44,11 @@ class DeviceOptions(Options):
             raise XLNetError("Give --use_tpu or --cpu_devices, not both.")
         if self.use_tpu and self.use_float16:
             raise XLNetError("A TPU has no float16. Give --use_bfloat16 instead.")
+
+    @property
+    def is_pod(self) -> bool:
+        """Whether the TPU belongs to other machines, and not to this VM."""
+        return self.use_tpu and self.tpu not in (None, "", "local")
 
     @property
     def dtype(self) -> str:

@@ -50,7 +50,8 @@ def read(path: str) -> Features | None:
     if not files.exists(path):
         return None
     try:
-        records = tf.data.TFRecordDataset(path).as_numpy_iterator()
+        # Not tf.data, which on a TPU pod would look for the file on another machine.
+        records = tf.compat.v1.io.tf_record_iterator(path)
         header = json.loads(next(records))
         tables = [_parse(record) for record in records]
         if len(tables) == header["tables"]:

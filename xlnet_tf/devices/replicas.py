@@ -74,13 +74,15 @@ class Replicas:
         fuse = fused if self.options.use_xla is None and self.kind != "TPU" else op_by_op
         return {"dtype": self.options.dtype, "skip_padding": self.skips_padding, "fuse": fuse}
 
-    def scope(self) -> contextlib.AbstractContextManager:
+    @contextlib.contextmanager
+    def scope(self) -> Iterator[None]:
         """Variables made in this scope have a copy on every replica."""
-        return (
-            self.strategy.scope()
-            if tf.distribute.get_strategy() is not self.strategy
-            else (contextlib.nullcontext())
-        )
+        is_current = tf.distribute.get_strategy() is self.strategy
+        with (
+            _plain_device_errors(),
+            contextlib.nullcontext() if is_current else self.strategy.scope(),
+        ):
+            yield
 
     def compile(self, step: Callable, gather: bool = False) -> Callable[[Sequence[Any]], Any]:
         """Returns a function that runs `step` on every replica, as one graph.

@@ -16,25 +16,41 @@ _log = logging.getLogger(__name__)
 def connect(options: DeviceOptions) -> Replicas:
     """Sets up the devices. Call it before anything makes a tensor, as TensorFlow requires."""
     if options.use_tpu:
-        strategy, kind = _tpu(options.tpu, options.tpu_zone, options.gcp_project), "TPU"
+        pod = options.tpu if options.is_pod else None
+        strategy, kind = _tpu(pod, options.tpu_zone, options.gcp_project), "TPU"
     else:
         kind = "CPU" if options.cpu_devices or not tf.config.get_visible_devices("GPU") else "GPU"
-        if options.cpu_devices > 1:
-            _split_cpu(options.cpu_devices)
-        strategy = _workers() if _names_several_workers() else _local(kind, options)
+        strategy = (_as_worker if _names_several_workers() else _local)(kind, options)
     replicas = Replicas(strategy, kind, options)
     _log.info("Running on %s.", replicas)
     return replicas
 
 
+def _usable(present: int, options: DeviceOptions) -> int:
+    """Returns the most devices that can stand in, in equal shares, for those that are asked for."""
+    asked = options.num_core_per_host or present
+    return max(count for count in range(1, max(present, 1) + 1) if asked % count == 0)
+
+
 def _local(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
+    if options.cpu_devices > 1:
+        _split_cpu(options.cpu_devices)
     present = len(tf.config.list_logical_devices("GPU")) if kind == "GPU" else options.cpu_devices
-    count = min(present, options.num_core_per_host or present)
-    if count > 1:
+    if (count := _usable(present, options)) > 1:
         return _mirrored(kind, count)
     if kind == "CPU" and tf.config.get_visible_devices("GPU"):
         return tf.distribute.OneDeviceStrategy("/CPU:0")
     return tf.distribute.get_strategy()
+
+
+def _as_worker(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
+    """A worker uses every GPU that it sees, or else one CPU."""
+    if options.cpu_devices > 1:
+        raise XLNetError("--cpu_devices splits one process. With TF_CONFIG, start more workers.")
+    gpus = tf.config.get_visible_devices("GPU")
+    if (count := _usable(len(gpus), options) if kind == "GPU" else 0) < len(gpus):
+        tf.config.set_visible_devices(gpus[:count], "GPU")
+    return _workers()
 
 
 @functools.cache  # Two strategies on the same devices would mix up their collective operations.
@@ -77,7 +93,7 @@ def _workers() -> tf.distribute.Strategy:
 def _tpu(name: str | None, zone: str | None, project: str | None) -> tf.distribute.Strategy:
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or "local", zone, project)
-        if name not in (None, "", "local"):
+        if name:
             tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)

@@ -52,7 +52,7 @@ def plan_batches(
     asked = replicas.count
     if not replicas.static_shapes:
         per_host = devices.num_core_per_host or len(replicas.local)
-        asked = per_host * max(devices.num_hosts, replicas.workers)
+        asked = per_host * replicas.workers
     size = options.global_batch_size or options.train_batch_size * (
         asked if per_device and not replicas.static_shapes else 1
     )
@@ -61,7 +61,7 @@ def plan_batches(
     if size % replicas.count:
         raise XLNetError(
             f"A global batch of {size} cannot be shared equally among {replicas.count} devices. "
-            "Give another batch size, or fewer devices with --num_core_per_host."
+            f"Give another, or --global_batch_size={size} with a lower --num_core_per_host."
         )
     if asked > replicas.count:
         _log.info(
@@ -71,6 +71,8 @@ def plan_batches(
     wanted = math.ceil(asked / replicas.count) * options.gradient_accumulation_steps
     if options.global_batch_size and "train_batch_size" in typed:
         wanted = max(wanted, math.ceil(share / options.train_batch_size))
+    if "rows_at_once" in stored and "gradient_accumulation_steps" not in typed:
+        wanted = max(wanted, math.ceil(share / stored["rows_at_once"]))  # That many did fit.
     parts = next((n for n in range(wanted, share) if share % n == 0), share)
     return BatchPlan(share // parts, replicas.count, parts)
 
@@ -78,7 +80,7 @@ def plan_batches(
 def _resumed_size(size: int, typed: Mapping[str, Any], stored: Mapping[str, Any]) -> int:
     """The same command line resumes with the same batch, however many devices there now are."""
     run_size = stored["global_batch_size"]
-    sizing = ("train_batch_size", "global_batch_size", "num_core_per_host", "num_hosts")
+    sizing = ("train_batch_size", "global_batch_size", "num_core_per_host")
     if size != run_size and any(
         typed[name] != stored.get(name) for name in sizing if name in typed
     ):

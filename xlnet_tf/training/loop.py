@@ -56,7 +56,8 @@ class TrainingLoop:
                 stack.enter_context(lock.holding(self.folder.path))
             self._start()
             if replicas.is_chief:
-                self.folder.begin(self.description, stored_options, self.initial)
+                if self.trainer.step < self._last_step:
+                    self.folder.begin(self.description, stored_options, self.initial)
                 stack.enter_context(curves.summaries(self.folder.path))
             self._stop = stack.enter_context(StopRequest())
             self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
@@ -65,10 +66,14 @@ class TrainingLoop:
                 # between saving this step and scoring it.
                 self._validate()
             self._train()
-        replicas.from_all(0)  # No worker reads the folder before the chief has finished it.
+            # This also keeps every worker from reading the folder before the chief has finished it.
+            if any(replicas.from_all(self._stop.signal_number)):
+                raise self._stop.error()
 
     def _start(self) -> None:
         trainer = self.trainer
+        if self.validation and self.options.eval_steps:
+            self.folder.check_best(self.validation.metric)
         if newest := self.folder.newest():
             trainer.restore(newest)
             _log.info("Resuming from %s.", newest.prefix)
@@ -79,7 +84,16 @@ class TrainingLoop:
                 _log.info("New weights, which it does not have: %s.", ", ".join(new))
         if len(set(trainer.replicas.from_all(trainer.step))) > 1:
             raise XLNetError("The workers found different checkpoints: --model_dir must be shared.")
-        _log.info("Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan)
+        if trainer.step < self._last_step:
+            _log.info(
+                "Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan
+            )
+        else:
+            _log.warning(
+                "This run is finished, at step %d, so nothing is trained. To go on, raise "
+                "--train_steps; to start anew, give another --model_dir.",
+                trainer.step,
+            )
 
     def _train(self) -> None:
         trainer, options = self.trainer, self.options
@@ -138,7 +152,8 @@ class TrainingLoop:
         if self.validation is None:
             return
         step, metric = self.trainer.step, self.validation.metric
-        with self._stop.all_saved():
+        # Several workers can agree to stop only in a step.
+        with self._stop.all_saved() if self._alone else contextlib.nullcontext():
             scores = self.validation.scores(step)
         _log.info("step %d | %s", step, describe(scores))
         curves.plot(scores, step)

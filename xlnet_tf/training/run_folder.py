@@ -13,6 +13,7 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, TRAINING_STATE, Checkpoint, is_weight
+from xlnet_tf.checkpoints.huggingface.tensors import find_weights
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.metrics.comparison import is_better
@@ -25,6 +26,7 @@ BEST_FOLDER = "best"
 
 _INTERIM = TRAINING_STATE + "interim"
 _SCORE = TRAINING_STATE + "score/"
+_NUMBERED = re.compile(r"(^|[/\\])model\.ckpt-\d+$")
 _UNFINISHED = re.compile(r"model\.ckpt-\d+\..*\.tempstate\d+|\..*\.[0-9a-f]{8}\.partial")
 
 
@@ -61,10 +63,17 @@ class RunFolder:
 
     def check_can_hold(self, description: Description, initial: Checkpoint | None) -> None:
         """Refuses a folder that holds a release, or a run of another task or model."""
-        if (newest := self.newest()) is None:
-            return
-        if difference := self._difference(newest, description, initial):
+        if difference := self._difference(description, initial):
             raise XLNetError(f"{self.path} holds {difference}. Train into another --model_dir.")
+
+    def check_best(self, metric: str) -> None:
+        """Refuses a folder `best` whose model was chosen in another way, and would be replaced."""
+        for checkpoint in folder.list_checkpoints(files.join(self.path, BEST_FOLDER)):
+            if _SCORE + metric not in checkpoint.shapes:
+                raise XLNetError(
+                    f"{checkpoint.prefix} was not chosen by {metric}. Give the --best_metric that "
+                    "chose it, or move it away."
+                )
 
     def begin(
         self, description: Description, options: Mapping[str, Any], initial: Checkpoint | None
@@ -74,9 +83,9 @@ class RunFolder:
             for name in filter(_UNFINISHED.fullmatch, files.list_folder(path)):
                 files.remove(files.join(path, name))
         origin = _fingerprint(initial) if self.newest() is None else self._origin()
-        description.write(self.path)
         content = {"format_version": RUN_FORMAT, "options": {**options, "origin": origin}}
         files.write_json(files.join(self.path, RUN_FILE), content)
+        description.write(self.path)
 
     def save(self, state: Mapping[str, Any], interim: bool, max_save: int) -> None:
         """Adds a checkpoint, then drops the interim ones before it and those beyond `max_save`."""
@@ -84,7 +93,7 @@ class RunFolder:
         prefix = folder.step_prefix(self.path, int(state[GLOBAL_STEP]))
         Checkpoint.write(prefix, {**state, _INTERIM: np.True_} if interim else state)
         _log.info("Saved %s.", prefix)
-        ours = [checkpoint for checkpoint in earlier if checkpoint.prefix != prefix]
+        ours = [c for c in earlier if c.prefix != prefix and _NUMBERED.search(c.prefix)]
         if ours and _INTERIM in ours[-1].shapes:
             ours.pop().remove()
         if max_save:
@@ -99,8 +108,7 @@ class RunFolder:
         path = files.join(self.path, BEST_FOLDER)
         earlier = folder.list_checkpoints(path)
         key = _SCORE + metric
-        scored = [checkpoint for checkpoint in earlier if key in checkpoint.shapes]
-        if scored and not is_better(metric, score, float(scored[-1].read(key))):
+        if earlier and not is_better(metric, score, float(earlier[-1].read(key))):
             return
         description.write(path)
         weights = {name: value for name, value in state.items() if is_weight(name)}
@@ -117,11 +125,13 @@ class RunFolder:
     def _origin(self) -> str | None:
         return self.stored_options().get("origin")
 
-    def _difference(
-        self, newest: Checkpoint, description: Description, initial: Checkpoint | None
-    ) -> str | None:
-        if not os.path.basename(newest.prefix).startswith("model.ckpt"):
+    def _difference(self, description: Description, initial: Checkpoint | None) -> str | None:
+        newest = self.newest()
+        is_release = newest and not os.path.basename(newest.prefix).startswith("model.ckpt")
+        if is_release or (not newest and find_weights(self.path)):
             return "a release, which training never writes into"
+        if not newest and files.exists(files.join(self.path, RUN_FILE)):
+            return None  # A run that ended before its first checkpoint has nothing to lose.
         task, stored = description.task, folder.read_task(self.path)
         if task and stored and task.kind != stored.kind:
             return f"a run of another task, {stored.kind}"
