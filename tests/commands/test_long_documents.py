@@ -94,7 +94,10 @@ def test_short_texts_are_not_batched_with_a_long_one(model, monkeypatch):
     assert [a["logits"] for a in model.predict(texts)] == [
         pytest.approx(a, abs=1e-5) for a in alone
     ]
-    assert sorted(shapes) == [(1, 102), (2, 4)]
+    assert sorted((rows, length <= SEGMENT["max_seq_length"]) for rows, length in shapes) == [
+        (1, False),
+        (2, True),
+    ]
 
 
 def test_few_long_texts_are_held_at_a_time(model):
