@@ -22,6 +22,14 @@ def pytest_configure():
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keeps tests that share costly fixtures in one process: a file's, and all of serving's."""
+    for item in items:
+        shared = item.path.parent if item.path.parent.name == "serving" else item.path
+        item.add_marker(pytest.mark.xdist_group(f"{shared.parent.name}-{shared.stem}"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_cache(tmp_path_factory):
     os.environ["XLNET_TF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
