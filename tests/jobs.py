@@ -61,9 +61,9 @@ def largest_difference(first, second):
     return max(np.abs(value - second[name]).max() for name, value in first.items())
 
 
-def sentences(count, seed):
+def sentences(count):
     """Returns texts of many lengths. Every second one has the word "key"."""
-    draw = random.Random(seed)
+    draw = random.Random(0)
     return [
         [*draw.choices(WORDS[:-1], k=draw.randrange(1, 9)), *["key"] * (number % 2)]
         for number in range(count)
@@ -78,15 +78,15 @@ def write_table(path, header, rows, delimiter=","):
 
 
 def write_sst2(folder, dev_size=DEV_SIZE):
-    for seed, (split, count) in enumerate([("train", TRAIN_SIZE), ("dev", dev_size)]):
-        rows = [(" ".join(words), int("key" in words)) for words in sentences(count, seed)]
+    for split, count in (("train", TRAIN_SIZE), ("dev", dev_size)):
+        rows = [(" ".join(words), int("key" in words)) for words in sentences(count)]
         write_table(folder / f"{split}.tsv", ["sentence", "label"], rows, "\t")
     return folder
 
 
 def write_jobs(folder, release):
-    """Returns the jobs by name. Most are scored on the very data that they learn."""
-    texts = sentences(TRAIN_SIZE - 1, 0)
+    """Returns the jobs by name. Each is scored on the very data that they learn."""
+    texts = sentences(TRAIN_SIZE - 1)
 
     def table(name, header, row):
         path = write_table(folder / f"{name}.csv", header, map(row, texts))

@@ -41,7 +41,7 @@ class Replicas:
         self.workers = self.count // len(self.local)
         self.is_chief = self.local.start == 0
         """Whether this worker is the one that writes files."""
-        self._gather = self.compile(lambda values: values, gather=True)
+        self._gather = self.compile(tf.identity, gather=True)
 
     def __str__(self) -> str:
         devices = f"{self.count} {self.kind} device{'s' * (self.count > 1)}"

@@ -38,8 +38,11 @@ class Grid:
 
     def to_grid(self, listed: Tensor) -> Tensor:
         """[S, ...] to [B, T, ...]. A place that was not kept gets a copy of another's vector."""
-        flat = listed if self._entries is None else ops.take(listed, self._entries, axis=0)
-        return ops.reshape(flat, (self.batch, self.length, *_sizes(listed, 1)))
+        rest = _sizes(listed, 1)
+        if self._entries is not None:
+            # The reshape makes the gather's gradient dense, which a recomputed layer needs.
+            listed = ops.take(ops.reshape(listed, (-1, *rest)), self._entries, axis=0)
+        return ops.reshape(listed, (self.batch, self.length, *rest))
 
 
 def pick(grid: Tensor, positions: Tensor) -> Tensor:

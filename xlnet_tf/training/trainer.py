@@ -132,7 +132,7 @@ class Trainer:
             sums = {name: value + self._pending[name] for name, value in sums.items()}
             for name in sums:
                 self._pending[name].assign(tf.zeros(self._pending[name].shape))
-        sums["votes"] = inputs["votes"]
+        sums["votes"] = tf.identity(inputs["votes"])  # All-reduce needs it placed on a device.
         if self.replicas.count > 1:
             sums = tf.distribute.get_replica_context().all_reduce("sum", sums)
         votes, (total, count) = sums.pop("votes"), tf.unstack(sums.pop(_TOTALS))
