@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["TF_NUM_INTEROP_THREADS"] = "1"  # As a typed --seed does, for runs that repeat exactly.
 os.environ["HF_HUB_OFFLINE"] = "1"  # A missing path such as a/b is tried as a hub name.
 
 import hypothesis

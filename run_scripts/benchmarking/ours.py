@@ -56,7 +56,7 @@ def write_seeded_release(path: str, config: ModelConfig) -> None:
         model_writer=vocabulary,
         model_type="word",
         vocab_size=config.n_token,
-        control_symbols=SPECIAL_SYMBOLS[3:],
+        control_symbols=list(SPECIAL_SYMBOLS[3:]),
         character_coverage=1.0,
         minloglevel=2,
     )

@@ -1,5 +1,6 @@
 """That the benchmark runs. Its times are never tested."""
 
+import dataclasses
 import importlib
 
 import pytest
@@ -19,10 +20,12 @@ def test_the_command_prints_a_row_for_a_workload(tiny_release, capsys):
     assert "--data_dir" in support.refusal(benchmark.main, capsys, workloads="sst2-predict")
 
 
-def test_both_sides_do_each_kind_of_work(tiny_release, tmp_path):
+def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
     pytest.importorskip("transformers")
     peer = importlib.import_module("run_scripts.benchmarking.peer")
-    setup = Setup(str(tiny_release), str(tmp_path), str(write_sst2(tmp_path)))
+    config = dataclasses.replace(support.TINY, d_head=16)  # transformers needs N x H = D.
+    release = support.write_release(tmp_path / "release", tiny_vocabulary, config)
+    setup = Setup(str(release), str(tmp_path), str(write_sst2(tmp_path)))
     ours.write_models(setup, for_peer=True)
     for name in ("export", "pretrain", "generate", "sst2-predict", "sst2-fine-tune"):
         workload = WORKLOADS[name]

@@ -90,6 +90,9 @@ class Command:
         if typed.get("use_tpu"):
             is_pod = parsed.get(DeviceOptions).is_pod
             os.environ.update(environment.tpu_variables(is_pod) | dict(os.environ))
+        if "seed" in typed:
+            # With ops side by side, the order of a sum's terms depends on which finishes first.
+            os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
         environment.load_tensorflow(typed.get("verbose", False))
         self.run(parsed)
 

@@ -156,7 +156,6 @@ def _plain_device_errors() -> Iterator[None]:
             "--eval_batch_size or --predict_batch_size help too."
         ) from None
     except _LOST_WORKER as error:
-        reason = error.message.strip().splitlines()[-1]
         raise XLNetError(
-            f"Lost another worker or a device ({reason}). Start the job again to resume."
-        ) from None
+            "Lost another worker or a device. Start the job again to resume."
+        ) from error
