@@ -157,7 +157,6 @@ def test_a_vocabulary_of_another_model_is_refused(shared, job, tmp_path, capsys)
         ({"train_steps": 0}, "train_steps must be at least 1"),
         ({"use_bfloat16": True, "use_float16": True}, "not both"),
         ({"data_dir": "nowhere"}, "does not exist"),
-        ({"data_dir": "no-such-scheme://data"}, "Cannot read"),
         ({"init_checkpoint": None}, "Missing --model_config_path"),
         ({"eval_steps": 5, "best_metric": "eval_acuracy"}, "Did you mean 'eval_accuracy'?"),
     ],

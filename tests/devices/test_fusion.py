@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.devices.fusion import fused
 from xlnet_tf.models import backbone as backbone_module
@@ -33,3 +34,15 @@ def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, opti
     plain = query_and_gradients(**options | {"remat": False})
     for ours, expected in zip(compiled, plain, strict=True):
         assert_close(ours, expected.numpy(), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [("long documents", {}), ("squad", {"cpu_devices": 2, "remat": True, "use_bfloat16": True})],
+)
+def test_a_job_runs_on_compiled_kernels(jobs, tmp_path, monkeypatch, name, flags):
+    flags = {**flags, "train_steps": 2, "adam_epsilon": 1e-3, "do_eval": True}
+    plain = stored_arrays(jobs[name].run(tmp_path / "plain", **flags))
+    monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)
+    compiled = stored_arrays(jobs[name].run(tmp_path / "compiled", **flags))
+    assert 0 < largest_difference(plain, compiled) < (1e-3 if "use_bfloat16" in flags else 1e-5)
