@@ -92,7 +92,7 @@ class FineTuning(Job):
         if self._stored_kind not in (None, kind):
             raise XLNetError(f"{other}, {self._stored_kind}.")
         for name, value in from_data.items():
-            if _as_json(stored.get(name, value)) != _as_json(value):
+            if stored.get(name) is not None and _as_json(stored[name]) != _as_json(value):
                 raise XLNetError(
                     f"{other}: its {name} is {stored[name]!r:.200}, not {_as_json(value)!r:.200}."
                 )

@@ -69,7 +69,7 @@ def write_models(setup: Setup, for_peer: bool) -> ModelConfig:
     """Writes the release with an SST-2 head; and both as the peer reads them."""
     source = ModelSource.open(setup.release)
     settings = ClassificationSettings(
-        labels=("0", "1"), head_scope="classification_sst-2", task_name="sst-2"
+        labels=("0", "1"), pair=False, head_scope="classification_sst-2", task_name="sst-2"
     )
     backbone = XLNetBackbone.from_checkpoint(setup.release, query_stream=False)
     model = XLNetClassifier(backbone, len(settings.labels), settings.head_scope)

@@ -27,6 +27,7 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
     release = support.write_release(tmp_path / "release", tiny_vocabulary, config)
     setup = Setup(str(release), str(tmp_path), str(write_sst2(tmp_path)))
     ours.write_models(setup, for_peer=True)
+    assert ours.score_sst2(setup)().returncode == 0
     for name in ("export", "pretrain", "generate", "sst2-predict", "sst2-fine-tune"):
         workload = WORKLOADS[name]
         for side in (ours, peer):
