@@ -1,10 +1,11 @@
 """Rows of features: kept unpadded, and padded only when they meet in a batch."""
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
+
+from xlnet_tf.data.streams import chunks
 
 Row = dict[str, np.ndarray]
 """The features of one input: int32, float32 or bool."""
@@ -120,6 +121,4 @@ class RowTable(Sequence[Row]):
 
 def in_tables(rows: Iterable[Row], rows_a_table: int = 2048) -> list[RowTable]:
     """Packs rows as they come, so that no long list of them is ever held."""
-    stream = iter(rows)
-    chunks = iter(lambda: list(itertools.islice(stream, rows_a_table)), [])
-    return [RowTable.of(chunk) for chunk in chunks]
+    return [RowTable.of(chunk) for chunk in chunks(rows, rows_a_table)]

@@ -9,12 +9,12 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
+from xlnet_tf.data.streams import chunks, several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.likelihood import Likelihoods
 from xlnet_tf.inference.pretrained import text_handling
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
-from xlnet_tf.inference.streams import chunks, several
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.language_model import XLNetLanguageModel
 

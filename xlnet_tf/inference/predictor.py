@@ -4,15 +4,15 @@ import collections
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any
 
 import keras
 import numpy as np
 
 from xlnet_tf.data.rows import Row
+from xlnet_tf.data.streams import several
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.features import Truncations, report
@@ -37,11 +37,8 @@ class Predictor:
 
     def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
         """Returns a dict for each input: a string, or a tuple or dict of the task's fields."""
-        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
-            raise XLNetError(
-                "predict takes a list of inputs. For just one, write predict([input])."
-            )
-        return list(self.answers([self.task.example(value) for value in inputs]))
+        examples = [self.task.example(value) for value in several(inputs, "predict")]
+        return list(self.answers(examples))
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
         """Yields the prediction for each of the task's examples in turn, holding few at a time."""

@@ -10,10 +10,10 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.vectors import VectorSettings
+from xlnet_tf.data.streams import several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.pretrained import text_handling
 from xlnet_tf.inference.segment_reader import SegmentReader
-from xlnet_tf.inference.streams import several
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.text.segments import memory_options, segment_room

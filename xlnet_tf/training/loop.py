@@ -120,7 +120,7 @@ class TrainingLoop:
 
         def give_up_if_asked() -> None:
             # A step of many parts can take minutes. Several workers can agree only at its end.
-            if self._stop.signal_number and self.trainer.replicas.workers == 1:
+            if self._stop.signal_number and self._alone:
                 raise self._stop.error()
 
         try:
