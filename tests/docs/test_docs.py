@@ -1,0 +1,54 @@
+"""What the manual's prose names is there: links, flags and public names."""
+
+import re
+
+import pytest
+
+import xlnet_tf
+from run_scripts.__main__ import COMMANDS, command
+from tests.docs.pages import DOCS, PAGES, prose
+from tests.support import GOLDEN, read_json
+
+# absl's own, and TF Serving's.
+OTHER_FLAGS = {"help", "flagfile", "enable_batching"}
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def first_column(page):
+    return set(re.findall(r"^\| `(\w+)` \|", prose(page), re.MULTILINE))
+
+
+@each_page
+def test_links_lead_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_every_flag_that_is_named_exists():
+    known = OTHER_FLAGS.union(*(command(name).flag_values() for name in COMMANDS))
+    for page in PAGES:
+        assert not set(re.findall(r"`--(\w+)", prose(page))) - known, page.name
+
+
+def test_the_public_names_are_listed():
+    from xlnet_tf import hub
+
+    assert first_column(DOCS / "python.md") == set(xlnet_tf.__all__)
+    assert first_column(DOCS / "keras-nlp.md") == set(hub.__all__)
+
+
+def test_every_2019_script_and_every_idle_flag_is_listed():
+    text = prose(DOCS / "from-2019.md")
+    for script in read_json(GOLDEN / "flags.json"):
+        assert f"`python {script}.py`" in text
+    for name in COMMANDS:
+        rows = re.findall(rf"^\| (?:`{name}`|All that train) \|.*", text, re.MULTILINE)
+        assert not command(name).ignored.keys() - set(re.findall(r"--(\w+)", str(rows))), name
