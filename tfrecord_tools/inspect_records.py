@@ -1,5 +1,6 @@
 """`xlnet-tf inspect_records`"""
 
+import contextlib
 import logging
 import sys
 from dataclasses import dataclass
@@ -41,9 +42,14 @@ def _check(flags: Flags) -> None:
 
 
 def _run(flags: Flags) -> None:
+    import tensorflow as tf
+
     from tfrecord_tools.survey import survey
     from xlnet_tf.data.pretraining.record_set import find_all_records
 
+    # The masks are made by a few ops, the first of which would take all of each GPU's memory.
+    with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
+        tf.config.set_visible_devices([], "GPU")
     options = flags.get(_InspectionOptions)
     for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
         if number:

@@ -59,7 +59,13 @@ def write_shard(
     files.make_folder(folder)
     with tempfile.TemporaryDirectory(prefix="xlnet-tf-") as scratch:
         encoders = min(processes, sum(map(files.size, paths)) // CHUNK_CHARACTERS)
-        stream = write_token_stream(paths, tokenizer, options, scratch, encoders)
+        try:
+            stream = write_token_stream(paths, tokenizer, options, scratch, encoders)
+        except OSError as error:
+            raise XLNetError(
+                f"Cannot keep the corpus's ids in {tempfile.gettempdir()}: "
+                f"{error.strerror or error}. Set TMPDIR to use another folder."
+            ) from None
         maker = RecordMaker(stream, options, word_start_table(tokenizer))
         if not maker.num_batch:
             raise XLNetError(
@@ -84,19 +90,21 @@ def _write_records(
         perm_size=options.block_size(options),
         num_task=options.num_task,
     )
-    path = files.join(folder, name.records)
+    path, info_path = files.join(folder, name.records), files.join(folder, name.info)
     blocks = ordered_map(maker.encode_block, maker.blocks(), processes)
     batches = (batch for block in blocks for batch in block)
     offsets, size = [], 0
-    with files.writing(path) as output:
+    # All is written before an earlier run's files are touched, and the info takes its name last.
+    with files.staged(info_path) as info_draft, files.writing(path) as output:
         bar = progress_bar("Writing", batches, total=maker.num_batch, unit=" batches")
         for index, batch in enumerate(bar):
             if index % BATCHES_PER_OFFSET == 0:
                 offsets.append(size)
             size += output.write(batch)
-        files.remove(files.join(folder, name.info))  # An earlier run's must not vouch for these.
-    _describe_corpus(options, tokenizer, settings)
-    write_info(folder, name, provenance, maker.num_batch, size, offsets)
+        output.flush()
+        write_info(info_draft, name, provenance, maker.num_batch, size, offsets)
+        _describe_corpus(options, tokenizer, settings)
+        files.remove(info_path)  # An earlier run's must not vouch for these.
     counts = (maker.num_batch, options.bsz_per_host, maker.stream.length)
     _log.info("Wrote {:,} batches of {} records, from {:,} tokens, to %s".format(*counts), path)
 

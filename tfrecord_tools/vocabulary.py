@@ -4,7 +4,6 @@ import io
 import logging
 import random
 import re
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 import sentencepiece
@@ -19,7 +18,8 @@ from xlnet_tf.text.symbols import CLS_ID, EOP_ID, SPECIAL_SYMBOLS
 _log = logging.getLogger(__name__)
 
 _OWN_PIECES = (".", "(", ")", '"', "-", "–", "£", "€")  # As in the released vocabulary.
-_LONGEST_SENTENCE = 1000  # In characters. SentencePiece passes over lines of more than 4,192 bytes.
+# Up to 1,000 characters, cut at a space if there is one: SentencePiece passes over longer lines.
+_STRETCH = re.compile(r"[^ ].{0,999}(?= |$)|[^ ]{1000}")
 _THREADS = 16  # The pieces depend on this number, so it is not the machine's.
 _ONLY_ERRORS = 2
 _SIZE_ERRORS = {
@@ -65,11 +65,7 @@ def _cleaned(
 ) -> Iterator[str]:
     for path in paths:
         for sentence in corpus.read_sentences(path, corpus_options):
-            text = clean(sentence, options.uncased, options.keep_accents)
-            if len(text) > _LONGEST_SENTENCE:
-                yield from textwrap.wrap(text, _LONGEST_SENTENCE, break_on_hyphens=False)
-            elif text:
-                yield text
+            yield from _STRETCH.findall(clean(sentence, options.uncased, options.keep_accents))
 
 
 def _sample(lines: Iterable[str], size: int, generator: random.Random) -> tuple[list[str], int]:

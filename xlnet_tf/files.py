@@ -44,27 +44,32 @@ def list_folder(folder: Path) -> list[str]:
     """Returns the sorted names in `folder`; none if there is no such folder."""
     if not is_folder(folder):
         return []
-    with reporting("read", folder):
-        return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
+    try:
+        with reporting("read", folder):
+            return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
+    except UnicodeDecodeError as error:
+        name = error.object.decode(errors="replace")
+        raise XLNetError(f"The name of {name} in {folder} is not UTF-8. Rename it.") from None
 
 
 def glob(pattern: Path) -> list[str]:
     """Returns the sorted paths that match; none if the pattern's folder is missing."""
-    with contextlib.suppress(tf.errors.NotFoundError):
+    with reporting("read", pattern), contextlib.suppress(tf.errors.NotFoundError):
         return sorted(tf.io.gfile.glob(os.fspath(pattern)))
     return []
 
 
 def make_folder(folder: Path) -> None:
-    with reporting("create", folder):
-        tf.io.gfile.makedirs(os.fspath(folder))
+    if not os.path.isfile(folder):
+        with reporting("create", folder):
+            tf.io.gfile.makedirs(os.fspath(folder))
     if not is_folder(folder):
         raise XLNetError(f"{folder} is a file, and a folder is needed.")
 
 
 def remove(path: Path) -> None:
     """Removes a file, if it is there."""
-    with contextlib.suppress(tf.errors.NotFoundError):
+    with reporting("remove", path), contextlib.suppress(tf.errors.NotFoundError):
         tf.io.gfile.remove(os.fspath(path))
 
 
@@ -84,6 +89,12 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 @contextlib.contextmanager
 def staged(path: Path) -> Iterator[str]:
     """Yields a temporary file's path, which becomes `path` only if the block ends well."""
+    if os.path.isdir(path):
+        raise XLNetError(f"{path} is a folder, and a file is needed.")
+    if _is_device(path):  # Renaming would put a file in its place.
+        with reporting("write", path, only_about=os.fspath(path)):
+            yield os.fspath(path)
+        return
     name = os.path.basename(path)
     folder = os.fspath(path).removesuffix(name)  # Not `dirname`, which makes "ram:" of "ram://".
     if not folder.endswith("://"):
@@ -94,14 +105,23 @@ def staged(path: Path) -> Iterator[str]:
             yield temporary
             tf.io.gfile.rename(temporary, os.fspath(path), overwrite=True)
     finally:
-        with contextlib.suppress(tf.errors.OpError):
+        with contextlib.suppress(XLNetError):
             remove(temporary)
+
+
+def _is_device(path: Path) -> bool:
+    """Whether `path` is a pipe, or the like of /dev/null and /dev/stdout."""
+    is_descriptor = os.fspath(path).startswith(("/dev/std", "/dev/fd/"))
+    return os.path.exists(path) and (is_descriptor or not os.path.isfile(path))
 
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Opens a binary stream whose content appears at `path` whole or not at all."""
-    with staged(path) as temporary, io.BufferedWriter(_RawFile(temporary, "wb")) as stream:
+    with (
+        staged(path) as temporary,
+        io.BufferedWriter(_RawFile(temporary, "wb"), _BUFFER_BYTES) as stream,
+    ):
         yield stream
 
 
@@ -128,12 +148,26 @@ def write_bytes(path: Path, content: bytes) -> None:
 def read_json(path: Path) -> Any:
     """Reads JSON in UTF-8, UTF-16 or UTF-32, with or without a byte-order mark."""
     content = read_bytes(path)
+    if not content or content.isspace():
+        raise XLNetError(f"{path} is empty.")
     try:
         return json.loads(content)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise XLNetError(
+            f"{path}, line {line}: the byte 0x{error.object[error.start]:02X} is not "
+            f"{error.encoding} text. Save the file as UTF-8, and not compressed."
+        ) from None
     except RecursionError:
         raise XLNetError(f"{path} is nested too deeply to be read as JSON.") from None
     except ValueError as error:
         raise XLNetError(f"{path} is not valid JSON: {error}.") from None
+
+
+def read_json_object(path: Path) -> dict[str, Any]:
+    if not isinstance(stored := read_json(path), dict):
+        raise XLNetError(f"{path} is damaged: it must hold a JSON object.")
+    return stored
 
 
 def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
@@ -143,13 +177,17 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
 
 @contextlib.contextmanager
 def reporting(verb: str, path: Path, only_about: str = "") -> Iterator[None]:
-    """Turns TensorFlow's file errors, such as a full disk, into ours."""
+    """Turns TensorFlow's file errors, such as a full disk, into ours.
+
+    Around a block that also computes, `only_about` is a part of the path that the error must name.
+    """
     try:
         yield
     except tf.errors.OpError as error:
         if only_about not in error.message:
             raise
-        raise XLNetError(f"Cannot {verb} {path}: {error.message.split('; ')[-1]}.") from None
+        reason = error.message.split("; ")[-1].split(" [Op:")[0].partition("\n")[0]
+        raise XLNetError(f"Cannot {verb} {path}: {reason}.") from None
 
 
 class _RawFile(io.RawIOBase):
@@ -183,6 +221,8 @@ class _RawFile(io.RawIOBase):
     def write(self, buffer: Any) -> int:
         content = bytes(buffer)
         self._file.write(content)
+        if not is_remote(self._file.name):  # A bucket would get the whole file at each flush.
+            self._file.flush()  # So that a full disk shows now, and not only on closing.
         return len(content)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:

@@ -1,8 +1,10 @@
 import re
 import shutil
+from unittest import mock
 
 import matplotlib.image
 import pytest
+import tensorflow as tf
 
 from tests import support
 from tests.pretraining_support import create, features, write_corpus
@@ -29,6 +31,12 @@ def test_settings_statistics_text_and_picture(folder, tmp_path, capsys):
     assert "Record 9 (batch 1, row 1, forward" in shown
     assert shown.count("<sep> <cls>\n") == 2
     assert matplotlib.image.imread(tmp_path / "masks.png").shape[:2] == (720, 1300)
+
+
+def test_no_gpu_is_taken(folder):
+    with mock.patch.object(tf.config, "set_visible_devices") as choose:
+        support.run(main, record_info_dir=folder, max_batches=1)
+    choose.assert_called_once_with([], "GPU")
 
 
 def test_the_brackets_hold_the_targets(folder):

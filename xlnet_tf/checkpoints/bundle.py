@@ -16,6 +16,8 @@ GLOBAL_STEP = "global_step"
 TRAINING_STATE = "training/"
 """The prefix of all that this project adds to a checkpoint in order to resume from it."""
 
+_DATA = r"data-\d+-of-\d+"
+_UNFINISHED = rf"(index|{_DATA})\.tempstate\d+"
 _OPTIMIZER_NAME = re.compile(r"(.*/)?(Adam|Adam_1|adam_m|adam_v|beta[12]_power)")
 
 
@@ -45,16 +47,18 @@ class Checkpoint:
         files.make_folder(checkpoint.folder)
         files.remove(checkpoint.tuned_path)
         try:
-            with tf.device("CPU:0"):
+            with files.reporting("write", prefix), tf.device("CPU:0"):
                 tf.raw_ops.SaveV2(
                     prefix=checkpoint.prefix,
                     tensor_names=list(arrays),
                     shape_and_slices=[""] * len(arrays),
                     tensors=[tf.convert_to_tensor(array) for array in arrays.values()],
                 )
-        except tf.errors.OpError as error:
-            reason = error.message.split("; ")[-1].split(" [Op:")[0]
-            raise XLNetError(f"Cannot write {prefix}: {reason}.") from None
+        except XLNetError:  # What TensorFlow leaves behind would keep a full disk full.
+            has_index = files.exists(f"{checkpoint.prefix}.index")
+            for path in checkpoint._paths(_UNFINISHED if has_index else f"{_UNFINISHED}|{_DATA}"):
+                files.remove(path)
+            raise
         return checkpoint
 
     @functools.cached_property
@@ -77,15 +81,16 @@ class Checkpoint:
 
     def paths(self) -> list[str]:
         """Returns this checkpoint's files, the index first."""
-        stem = os.path.basename(self.prefix)
-        own = re.compile(re.escape(stem) + r"\.(index|meta|data-\d+-of-\d+|tuned\.json)")
-        names = filter(own.fullmatch, files.list_folder(self.folder))
-        ordered = sorted(names, key=lambda name: not name.endswith(".index"))
-        return [files.join(self.folder, name) for name in ordered]
+        return self._paths("index") + self._paths(rf"meta|{_DATA}|tuned\.json")
 
     def remove(self) -> None:
         for path in self.paths():
             files.remove(path)
+
+    def _paths(self, ending: str) -> list[str]:
+        own = re.compile(rf"{re.escape(os.path.basename(self.prefix))}\.({ending})")
+        names = filter(own.fullmatch, files.list_folder(self.folder))
+        return [files.join(self.folder, name) for name in names]
 
     @functools.cached_property
     def _reader(self) -> Any:

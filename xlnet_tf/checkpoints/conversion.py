@@ -1,7 +1,8 @@
 """A copy of a model's weights, in the original's format or in Hugging Face's."""
 
+import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,20 +21,14 @@ _log = logging.getLogger(__name__)
 
 def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Checkpoint:
     """Writes a model folder with the weights alone, as `model.ckpt-0`, as the 2019 code did."""
-    _check_unused(target)
-    weights = mean_weights(source.checkpoint, average_last)
-    beside = set(files.list_folder(source.checkpoint.folder))
-    has_vocabulary = source.spiece_model_file or folder.VOCABULARY_FILE in beside
-    if source.model_config_path or has_vocabulary or beside & set(folder.CONFIG_FILES):
-        vocabulary = files.read_bytes(source.vocabulary_path) if has_vocabulary else None
-        folder.write_description(target, source.config, vocabulary, source.task)
-    else:  # As in every training folder that the 2019 code wrote.
-        _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
-    checkpoint = Checkpoint.write(
-        folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
-    )
-    _copy_tuned(source, checkpoint, average_last)
-    folder.write_checkpoint_list(target)
+    with _filling(target):
+        weights = mean_weights(source.checkpoint, average_last)
+        _copy_description(source, target)
+        checkpoint = Checkpoint.write(
+            folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
+        )
+        _copy_tuned(source, checkpoint, average_last)
+        folder.write_checkpoint_list(target)
     return checkpoint
 
 
@@ -50,13 +45,23 @@ def to_huggingface(
         settings: Those that the model was trained with, where it has no `task.json` to say so.
         member: The task whose head to write, of a model that has several.
     """
-    _check_unused(target)
-    config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
-    weights = mean_weights(source.checkpoint, average_last)
-    task = member or source.task
-    architecture = writing.write_folder(target, weights, config, vocabulary, task, settings)
-    _copy_tuned(source, tuned_owner(target), average_last)
+    with _filling(target):
+        config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
+        weights = mean_weights(source.checkpoint, average_last)
+        task = member or source.task
+        architecture = writing.write_folder(target, weights, config, vocabulary, task, settings)
+        _copy_tuned(source, tuned_owner(target), average_last)
     return architecture
+
+
+def _copy_description(source: ModelSource, target: str) -> None:
+    beside = set(files.list_folder(source.checkpoint.folder))
+    has_vocabulary = source.spiece_model_file or folder.VOCABULARY_FILE in beside
+    if source.model_config_path or has_vocabulary or beside & set(folder.CONFIG_FILES):
+        vocabulary = files.read_bytes(source.vocabulary_path) if has_vocabulary else None
+        folder.write_description(target, source.config, vocabulary, source.task)
+    else:  # As in every training folder that the 2019 code wrote.
+        _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
 
 
 def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> None:
@@ -70,7 +75,18 @@ def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> Non
         )
 
 
-def _check_unused(target: str) -> None:
-    """Refuses a folder with files of its own, which ours could replace or be mixed up with."""
-    if visible := [name for name in files.list_folder(target) if not name.startswith(".")]:
-        raise XLNetError(f"{target} already holds {visible[0]}. Give a new or empty --output_dir.")
+@contextlib.contextmanager
+def _filling(target: str) -> Iterator[None]:
+    """Refuses a folder with files of its own. After a failure it is empty again, for a new try."""
+
+    def visible() -> list[str]:
+        return [name for name in files.list_folder(target) if not name.startswith(".")]
+
+    if found := visible():
+        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty --output_dir.")
+    try:
+        yield
+    except BaseException:
+        for name in visible():
+            files.remove(files.join(target, name))
+        raise

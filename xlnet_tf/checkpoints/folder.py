@@ -19,6 +19,11 @@ TASK_FORMAT = 1
 TUNED_FORMAT = 1
 
 _INDEX = re.compile(r"(?P<stem>[^.].*?(-(?P<step>\d+))?)\.index")
+_SIZED_BY = {
+    "word_embedding/lookup_table": ("n_token", "d_model"),
+    "layer_0/rel_attn/q/kernel": ("d_model", "n_head", "d_head"),
+    "layer_0/ff/layer_1/kernel": ("d_model", "d_inner"),
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,9 +65,9 @@ def find_vocabulary(*folders: files.Path) -> str:
 
 
 def read_config(path: files.Path) -> ModelConfig:
-    stored = files.read_json(path)
+    stored = files.read_json_object(path)
     for key in ModelConfig.rules():
-        if not isinstance(stored, dict) or key not in stored:
+        if key not in stored:
             raise XLNetError(f"{path} is not an XLNet config: it has no {key!r}.")
     try:
         return ModelConfig.from_dict(stored)
@@ -71,9 +76,19 @@ def read_config(path: files.Path) -> ModelConfig:
 
 
 def check_config(config: ModelConfig, checkpoint: Checkpoint) -> None:
-    """Refuses a config with fewer layers than the checkpoint, which shapes alone may not show."""
-    if f"{BACKBONE_SCOPE}/layer_{config.n_layer}/ff/layer_1/kernel" in checkpoint.shapes:
-        raise XLNetError(f"{checkpoint.prefix} has more layers than the config's {config.n_layer}.")
+    """Refuses another model's config, before a model of its size is built or a copy is written."""
+    shapes = checkpoint.shapes
+    if not (layers := sum(name.endswith("/rel_attn/q/kernel") for name in shapes)):
+        raise XLNetError(f"{checkpoint.prefix} is not an XLNet checkpoint: it has no rel_attn.")
+    sizes = {"n_layer": layers}
+    for name, axes in _SIZED_BY.items():
+        sizes.update(zip(axes, shapes.get(f"{BACKBONE_SCOPE}/{name}", ()), strict=False))
+    for key, size in sizes.items():
+        if size != getattr(config, key):
+            raise XLNetError(
+                f"{checkpoint.prefix} is of another shape: it has {key}={size}, "
+                f"and the config says {getattr(config, key)}."
+            )
 
 
 def read_task(folder: files.Path) -> StoredTask | None:
@@ -120,9 +135,8 @@ def write_description(
 
 def read_versioned(path: files.Path, newest: int) -> dict[str, Any]:
     """Reads a JSON object of ours, and refuses one whose `format_version` is beyond `newest`."""
-    stored = files.read_json(path)
-    version = stored.get("format_version") if isinstance(stored, dict) else None
-    if not isinstance(version, int):
+    stored = files.read_json_object(path)
+    if not isinstance(version := stored.get("format_version"), int):
         raise XLNetError(f"{path} was not written by xlnet-tf: it has no format_version.")
     if version > newest:
         raise XLNetError(

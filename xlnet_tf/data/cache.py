@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
+from google.protobuf.message import DecodeError
 
 from xlnet_tf import files
 from xlnet_tf.data.rows import Column, RowTable
@@ -56,7 +57,7 @@ def read(path: str) -> Features | None:
         tables = [_parse(record) for record in records]
         if len(tables) == header["tables"]:
             return Features(tables, header["notes"])
-    except (tf.errors.DataLossError, StopIteration):
+    except (tf.errors.DataLossError, DecodeError, KeyError, StopIteration, TypeError, ValueError):
         pass
     _log.warning("%s is damaged, so the features are made again.", path)
     return None
@@ -75,8 +76,9 @@ def _serialize(table: RowTable) -> bytes:
 def _parse(record: bytes) -> RowTable:
     features = tf.train.Example.FromString(record).features.feature
     return RowTable(
-        {
-            name: Column(*(np.load(io.BytesIO(npy)) for npy in features[name].bytes_list.value))
-            for name in sorted(features)
-        }
+        {name: Column(*map(_array, features[name].bytes_list.value)) for name in sorted(features)}
     )
+
+
+def _array(npy: bytes) -> np.ndarray:
+    return np.lib.format.read_array(io.BytesIO(npy), allow_pickle=False)

@@ -38,11 +38,7 @@ _THEIR_DEFAULTS = {
 
 def read(folder: str, shown_as: str) -> dict[str, Any]:
     """Returns the folder's config with transformers' defaults, if it is one that we can run."""
-    path = files.join(folder, CONFIG_FILE)
-    stored = files.read_json(path)
-    if not isinstance(stored, dict):
-        raise XLNetError(f"{path} is damaged: it must hold a JSON object.")
-    theirs = _THEIR_DEFAULTS | stored
+    theirs = _THEIR_DEFAULTS | files.read_json_object(files.join(folder, CONFIG_FILE))
     for key, assumed in _ASSUMED.items():
         if theirs[key] != assumed:
             raise XLNetError(

@@ -30,9 +30,7 @@ def write(folder: files.Path, vocabulary: bytes, text: TextSettings) -> None:
 def read_settings(folder: str) -> dict[str, bool]:
     """Returns the fields of `TextSettings` that the folder states."""
     path = files.join(folder, SETTINGS_FILE)
-    stored = files.read_json(path) if files.exists(path) else {}
-    if not isinstance(stored, dict):
-        raise XLNetError(f"{path} is damaged: it must hold a JSON object.")
+    stored = files.read_json_object(path) if files.exists(path) else {}
     names = {"uncased": "do_lower_case", "keep_accents": "keep_accents"}
     return {ours: bool(stored[theirs]) for ours, theirs in names.items() if theirs in stored}
 
@@ -46,7 +44,7 @@ def read_vocabulary(folder: str) -> bytes | None:
     stored = files.read_json(path)
     try:
         return _as_sentencepiece(stored)
-    except (AttributeError, KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
         raise XLNetError(
             f"{path} is not an XLNet tokenizer. Put the model's {VOCABULARY_FILE} beside it."
         ) from None

@@ -57,7 +57,7 @@ def sha256(tokenizer: XLNetTokenizer) -> str:
 
 
 def write_info(
-    folder: str,
+    path: str,
     name: ShardName,
     provenance: Provenance,
     num_batch: int,
@@ -72,14 +72,13 @@ def write_info(
         "num_bytes": num_bytes,
         "offsets": list(offsets),
     }
-    files.write_json(files.join(folder, name.info), info, indent=None)
+    files.write_json(path, info, indent=None)
 
 
 def read_shard(folder: str, name: ShardName) -> Shard:
     path = files.join(folder, name.info)
-    info = files.read_json(path)
-    is_ours = isinstance(info, dict) and "format_version" in info
-    if is_ours:
+    info = files.read_json_object(path)
+    if is_ours := "format_version" in info:
         read_versioned(path, INFO_FORMAT)
     if not _is_valid(info):
         raise XLNetError(
