@@ -1,7 +1,15 @@
+import contextlib
+import csv
+import gzip
+import io
 import tarfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tests.data.damage import damaged
+from xlnet_tf import files
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.data.benchmarks import read_benchmark
 from xlnet_tf.data.examples import TextExample
@@ -39,11 +47,53 @@ def test_the_real_files_lose_no_row(shared, caplog, name):
 
 def test_rows_cut_short_are_skipped_in_training_and_kept_in_a_submission(tmp_path, caplog):
     header = "id\tquestion1\tquestion2"
-    (tmp_path / "train.tsv").write_text(f'{header}\tis_duplicate\n1\t"A\tB\t1\n2\tCut\nhere"\t0\n')
+    rows = '1\t"A\t"""B"""\t1\n2\tCut\nhere"\t0\n'
+    (tmp_path / "train.tsv").write_text(f"{header}\tis_duplicate\n{rows}")
     (tmp_path / "test.tsv").write_text(f"{header}\n0\tCut\n1\tA\tB\n")
-    assert read_benchmark("qqp", tmp_path, "train") == [TextExample('"A', "B", "1")]
+    assert read_benchmark("qqp", tmp_path, "train") == [TextExample('"A', '"B"', "1")]
     assert "train.tsv: 2. The first is line 3: '2\\tCut'" in caplog.text
     assert read_benchmark("qqp", tmp_path, "test") == [("Cut", "", None), ("A", "B", None)]
+
+
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_files_that_a_spreadsheet_saved_again_read_the_same(tmp_path, delimiter, quoting):
+    text = '"One; two," he said'
+    saved = {
+        "sst-2": ("train.tsv", [["sentence", "label"], [text, 1.0]]),
+        "cola": ("train.tsv", [["source", 1, "", text]]),
+        "yelp5": ("train.csv", [[1, text]]),
+    }
+    for name, (file, rows) in saved.items():
+        with open(tmp_path / file, "w", encoding="utf-16", newline="") as stream:
+            csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows(rows)
+        assert read_benchmark(name, tmp_path, "train") == [(text, None, "1")]
+
+
+@given(st.sampled_from(["cola", "sts-b", "yelp5"]), st.data())
+def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(name, data):
+    content = {
+        "cola": 'a\t1\t\t"One\nb\t0\t*\tTwo',
+        "sts-b": "sentence1\tsentence2\tscore\nA\tB\t1.5\nC\tD\t0\n",
+        "yelp5": '"5","One, two"\n"1","Three"\n',
+    }
+    benchmark = BENCHMARKS[name]
+    files.write_bytes(f"ram://glue/{benchmark.splits['train']}", data.draw(damaged(content[name])))
+    with contextlib.suppress(XLNetError):
+        for *_, label in read_benchmark(name, "ram://glue", "train"):
+            assert label in benchmark.labels if benchmark.labels else isinstance(label, float)
+
+
+@given(st.data())
+def test_a_damaged_archive_gives_true_reviews_or_is_refused_plainly(data):
+    review, member = b"A fine film. " * 39, tarfile.TarInfo("aclImdb/train/pos/1.txt")
+    member.size = len(review)
+    with tarfile.open(fileobj=(tar := io.BytesIO()), mode="w") as archive:
+        archive.addfile(member, io.BytesIO(review))
+    packed = gzip.compress(tar.getvalue()[:2048], compresslevel=0, mtime=0)
+    files.write_bytes("ram://imdb/aclImdb.tar.gz", data.draw(damaged(packed)))
+    with contextlib.suppress(XLNetError):
+        assert read_benchmark("imdb", "ram://imdb", "train") == [(review.decode(), None, "pos")]
 
 
 def test_yelp_is_unescaped_as_the_original_did_it(tmp_path):
@@ -65,7 +115,7 @@ def test_imdb_reads_the_same_from_its_folders_and_its_archive(tmp_path):
         assert examples == [("Bad", None, "neg"), ("Good\x85 film", None, "pos")]
 
     archive.write_bytes(archive.read_bytes()[:200])
-    with pytest.raises(XLNetError, match="damaged or cut off"):
+    with pytest.raises(XLNetError, match="cut off or damaged"):
         read_benchmark("imdb", archive, "train")
 
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.data.damage import damaged
 from xlnet_tf import files
 from xlnet_tf.config.tables import ConllOptions
 from xlnet_tf.data.conll import read_conll, write_conll
@@ -45,8 +46,10 @@ SAVED_AS = {
     "semicolons": written('"{quoted}";{tag}\n', ";\n"),
     "commas": written('"{quoted}",{tag}\n', ",\n"),
     "spreadsheet": written().replace('"', '""""'),
+    "all quoted": written('"{quoted}"\t"{tag}"\n', '""\t""\n'),
+    "empty column": written(',"{quoted}",{tag}\n', ",,\n"),
     "title": "My own corpus\nword\ttag\n" + written(),
-    "comments": "# id = 1\n" + written(between="\n# two\n"),
+    "comments": "# id = 1\n# text = Plan B\n" + written(between="\n# two\n# text = So do I\n"),
     "letter case": written().replace("I-PER", "i-per ").replace("\tO", "\to", 1),
 }
 
@@ -59,6 +62,12 @@ def test_a_file_reads_the_same_however_it_was_saved(name):
 def test_skipped_lines_are_counted(caplog):
     read(SAVED_AS["title"])
     assert f"skipped in {PATH}: 2. The first is line 1: 'My own corpus'" in caplog.text
+
+
+def test_a_missing_word_and_missing_empty_lines_are_reported(caplog):
+    assert read("a\tO\n\tO\n" + "b\tO\n" * 1000) == [(["a"] + ["b"] * 1000, ("O",) * 1001)]
+    assert f"without a word skipped in {PATH}: 1. The first is line 2" in caplog.text
+    assert "Very long sentences" in caplog.text
 
 
 def test_other_letters_for_tags_are_understood():
@@ -105,17 +114,12 @@ def test_what_is_written_is_read_back(sentences):
     assert [list(zip(*sentence, strict=True)) for sentence in found] == sentences
 
 
-@given(
-    st.sampled_from([name for name, content in SAVED_AS.items() if isinstance(content, str)]),
-    st.integers(0, 100),
-    st.integers(0, 10),
-    st.text('"\n\r,; \t#OB-', max_size=4),
-)
-def test_a_damaged_file_is_read_or_refused_plainly(name, start, removed, inserted):
-    content = SAVED_AS[name]
+@given(st.sampled_from(sorted(SAVED_AS)), st.data())
+def test_a_damaged_file_is_read_or_refused_plainly(name, data):
     with contextlib.suppress(XLNetError):
-        for words, tags in read(content[:start] + inserted + content[start + removed :]):
+        for words, tags in read(data.draw(damaged(SAVED_AS[name]))):
             assert len(words) == len(tags)
+            assert all(words)
             assert all(re.fullmatch(r"O|[BIES]-.+", tag) for tag in tags)
 
 

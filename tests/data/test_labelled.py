@@ -1,9 +1,11 @@
+import contextlib
 import csv
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.data.damage import damaged
 from xlnet_tf import files
 from xlnet_tf.config.tables import LabelledTableOptions, TextColumns
 from xlnet_tf.data.labelled import read_labelled
@@ -27,6 +29,11 @@ def test_labels_are_found_under_their_commonest_spelling(caplog):
     assert labels == ["good", "good", "bad", "good", "bad", "bad", "goood"]
     assert "respelled in ram://labelled/a.csv: 2. The first is line 2" in caplog.text
     assert "one example in ram://labelled/a.csv: 1. The first is line 8: 'goood'" in caplog.text
+
+
+def test_a_label_that_may_mean_no_value_is_reported(caplog):
+    assert read(["EU", "NA", "NA"], "class")[1] == ("EU", "NA")
+    assert "no value, taken as a class in ram://labelled/a.csv: 2" in caplog.text
 
 
 def test_numbered_classes_are_in_numeric_order():
@@ -67,6 +74,7 @@ def test_the_whole_column_decides_the_decimal_mark(cells, numbers):
         (["1e99"], "number", "line 2: '1e99' is not a finite number"),
         (["good,bad", "good|bad"], "classes", "line 3: .*--label_separator"),
         (["good", "baad"], "class", "line 3: Unknown label 'baad'. Did you mean 'bad'"),
+        (["[0, 1, 0]"], "classes", "line 2: .*a 0 or 1 for each class.*--label_column"),
         ([""], "class", "holds no labelled examples"),
     ],
 )
@@ -79,6 +87,21 @@ def test_flags_settle_unclear_labels():
     assert read(["1,234"], "number", decimal_mark=",")[0] == [1.234]
     assert read(["1,234"], "number", decimal_mark=".")[0] == [1234]
     assert read(["a, b|c"], "classes", label_separator="|")[1] == ("a, b", "c")
+
+
+def test_each_class_may_have_a_column(tmp_path):
+    path, columns = tmp_path / "a.csv", TextColumns(label_column="rude, off_topic")
+    path.write_text("text;Off topic;rude\nA;1;TRUE\nB;0;\nC;1,0;no\n")
+    examples, classes = read_labelled(path, columns, "classes")
+    assert classes == ("rude", "off_topic")
+    assert [example.label for example in examples] == [("off_topic", "rude"), (), ("off_topic",)]
+    with pytest.raises(XLNetError, match=r"--multi_label, it may list a column of 0 and 1"):
+        read_labelled(path, TextColumns(), "classes")
+    path.write_text("text,off_topic,rude\nA,1,0.7\n")
+    with pytest.raises(XLNetError, match=r"line 2: 'rude' must be 0 or 1, not '0.7'"):
+        read_labelled(path, columns, "classes")
+    path.write_text("text\nA\n")
+    assert len(read_labelled(path, columns, "classes", need_labels=False)[0]) == 1
 
 
 def test_json_lines_give_pairs_and_lists(tmp_path):
@@ -100,6 +123,24 @@ def test_numbers_read_the_same_in_either_convention(numbers, commas, grouped):
     swap = str.maketrans(",.", ".," if commas else ",.")
     labels, _ = read([cell.translate(swap) for cell in cells], "number")
     assert labels == [round(number, 2) for number in numbers]
+
+
+@given(
+    damaged('text,a,b\nx,1,0\ny,"1,0",1\n')
+    | damaged('{"text": "x", "a": 1, "b": 0}\n{"text": "y", "a": [1, "c"], "b": null}\n'),
+    st.sampled_from([("class", "b"), ("classes", "a"), ("classes", "a,b"), ("number", "b")]),
+)
+def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(content, case):
+    kind, column = case
+    files.write_bytes("ram://labelled/any", content)
+    with contextlib.suppress(XLNetError):
+        examples, classes = read_labelled(
+            "ram://labelled/any", TextColumns("text", "", column), kind
+        )
+        for text, _, label in examples:
+            assert text.strip()
+            names = label if kind == "classes" else [label]
+            assert isinstance(label, float) if kind == "number" else set(names) <= set(classes)
 
 
 def test_banking77_keeps_the_newlines_in_its_cells(shared):

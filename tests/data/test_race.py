@@ -38,8 +38,15 @@ def test_an_article_without_answers_is_unlabelled(tmp_path):
 def test_other_files_are_reported_and_hidden_ones_are_not(tmp_path, caplog):
     for name in (".DS_Store", "._1.txt", "Thumbs.db"):
         write_json(tmp_path / "dev/high" / name, 0)
+    write_json(tmp_path / "dev/college/1.txt", ARTICLE)
     assert len(read(tmp_path)) == 2
     assert "1, first Thumbs.db" in caplog.text
+    assert "not being middle or high: 1, first college" in caplog.text
+
+
+def test_a_levels_folder_may_be_in_capitals(tmp_path):
+    write_json(tmp_path / "dev/Middle/1.TXT", ARTICLE)
+    assert [question.level for question in read(tmp_path)] == ["middle"] * 2 + ["high"] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,10 @@
-import pytest
+import contextlib
 
+import pytest
+from hypothesis import given
+
+from tests.data.damage import damaged
+from xlnet_tf import files
 from xlnet_tf.config.tables import RankingTableOptions, TextColumns
 from xlnet_tf.data.ranking import read_queries, write_qrels, write_run
 from xlnet_tf.errors import XLNetError
@@ -36,6 +41,15 @@ def test_rows_are_grouped_by_id_or_else_by_text(tmp_path):
 def test_mistakes_are_named(tmp_path, row, message):
     with pytest.raises(XLNetError, match=f"line 5: {message}"):
         read(tmp_path, TABLE + row)
+
+
+@given(damaged(TABLE))
+def test_a_damaged_table_gives_whole_trec_lines_or_is_refused_plainly(content):
+    files.write_bytes("ram://ranking/a.csv", content)
+    with contextlib.suppress(XLNetError):
+        write_qrels("ram://ranking/qrels", read_queries("ram://ranking/a.csv", COLUMNS, WITH_IDS))
+        lines = files.read_bytes("ram://ranking/qrels").decode().splitlines()
+        assert {len(line.split()) for line in lines} == {4}
 
 
 def test_trec_files(tmp_path):

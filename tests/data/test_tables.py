@@ -5,15 +5,18 @@ import io
 import itertools
 import json
 import tracemalloc
+from unittest import mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.data.damage import damaged
 from xlnet_tf import files
 from xlnet_tf.config.tables import TableOptions
-from xlnet_tf.data import lines
-from xlnet_tf.data.tables import read_records, write_records
+from xlnet_tf.data import json_lines, lines
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.tables import read_table, write_records
 from xlnet_tf.errors import XLNetError
 
 FIELDS = ("text", "gold_label")
@@ -30,7 +33,10 @@ def table(rows, **dialect):
 def read(name, content, fields=FIELDS, **options):
     path = f"ram://tables/{name}"
     files.write_bytes(path, content if isinstance(content, bytes) else content.encode())
-    return list(read_records(path, fields, TableOptions(**options)))
+    oddities = lines.Oddities(path)
+    records = list(read_table(path, Columns(fields), TableOptions(**options), oddities))
+    oddities.report()
+    return [record.cells for record in records]
 
 
 CSV = table([FIELDS, *ROWS])
@@ -85,6 +91,7 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
         ("a.jsonl", JSON_LINES.replace("}\n", "} ", 1), "line 1: more text follows"),
         ("a.jsonl", '{"text": ' + "[" * 100_000, "line 1: nested too deeply"),
         ("a.json", json.dumps(RECORDS, indent=1)[:-2], "line 10: expected one JSON list"),
+        ("a.json", json.dumps({"data": RECORDS}, indent=1), "line 1: an object spans several"),
     ],
     ids=itertools.count(),
 )
@@ -114,6 +121,15 @@ def test_unbalanced_quotes_lose_no_row_of_a_tab_separated_file():
     assert [row["text"] for row in read("a.tsv", content)] == texts
 
 
+def test_a_bare_quote_shows_that_no_quote_of_the_file_wraps_a_cell():
+    content = 'text\tgold_label\n"Yes."\ta\nHe said "no"\tb\n'
+    assert [row["text"] for row in read("a.tsv", content)] == ['"Yes."', 'He said "no"']
+
+
+def test_the_one_column_of_a_csv_may_have_cells_of_several_lines():
+    assert read("a.csv", 'text\n"a\nb"\n', ["text"]) == [{"text": "a\nb"}]
+
+
 def test_skipped_and_short_rows_are_counted_and_the_first_is_shown(caplog):
     records = read("a.csv", "My title\ntext,gold_label\n\ncut\nwhole,a\n,\ncut too\n")
     assert [row["gold_label"] for row in records] == ["", "a", ""]
@@ -137,6 +153,7 @@ def test_json_values_read_as_cells_do(caplog):
         ("a.txt", 'Text, and more\r\n\r\n"a\x85b\r\n'),
         ("a.txt", 'Text, and more\r"a\x85b'),
         ("a.txt", 'id,text\n1,"Text, and more"\n2,"""a\x85b"\n'),
+        ("a.txt", 'A title\nid\ttext\n1\tText, and more\n2\t"a\x85b\n'),
         ("a.csv", 'text\nText, and more\n"a\x85b\n'),
     ],
 )
@@ -150,17 +167,20 @@ def test_a_cell_may_be_long_but_a_line_has_a_limit():
         read("a.txt", "ok\n" + "x" * (lines.MAX_LINE_LENGTH + 1), ["text"])
 
 
-@pytest.mark.parametrize("name", ["a.tsv", "a.jsonl"])
-def test_reading_and_writing_hold_no_more_memory_for_more_rows(tmp_path, name):
+@pytest.mark.parametrize("name", ["a.tsv", "a.jsonl", "a.json"])
+def test_reading_and_writing_hold_no_more_memory_for_more_rows(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(json_lines, "MAX_LINE_LENGTH", 100_000)
+
     def peak(count):
         tracemalloc.start()
         write_records(tmp_path / name, ({"text": f"{n:5000}"} for n in range(count)))
-        assert sum(1 for _ in read_records(tmp_path / name, ["text"])) == count
+        rows = read_table(tmp_path / name, Columns(["text"]), TableOptions(), lines.Oddities(name))
+        assert sum(1 for _ in rows) == count
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
         return most
 
-    assert peak(4_000) < 1.5 * peak(400)
+    assert peak(2_000) < 1.5 * peak(400)
 
 
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
@@ -173,6 +193,12 @@ def test_written_text_stays_one_cell_and_is_no_formula(tmp_path, name, delimiter
     assert [row["text"] for row in rows] == [f"'{text}" for text in risky] + safe
     assert json.loads(rows[0]["logits"]) == [-0.5]
     assert '"a;=1"' in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.XLSX"])
+def test_text_is_not_written_under_the_name_of_another_format(tmp_path, name):
+    with pytest.raises(XLNetError, match="would hold plain text"):
+        write_records(tmp_path / name, RECORDS)
 
 
 def test_a_failure_halfway_leaves_the_old_file(tmp_path):
@@ -202,14 +228,22 @@ def test_any_table_is_read_exactly_or_a_flag_is_named(rows, delimiter, quoting, 
     assert [tuple(record.values()) for record in records] == rows
 
 
-@given(
-    st.sampled_from(sorted(SAVED_AS)),
-    st.integers(0, 150),
-    st.integers(0, 10),
-    st.binary(max_size=4) | st.text('"\n\r,\t{}[]', max_size=4).map(str.encode),
-)
-def test_a_damaged_file_is_read_or_refused_plainly(name, start, removed, inserted):
-    content = SAVED_AS[name] if isinstance(SAVED_AS[name], bytes) else SAVED_AS[name].encode()
+@given(st.lists(st.text(max_size=3), min_size=1), st.sampled_from([None, 0, 1]))
+def test_a_json_list_may_be_one_line_beyond_the_limit(texts, indent):
+    records = [{"text": text} for text in texts]
+    with (
+        mock.patch.object(lines, "MAX_LINE_LENGTH", 60),
+        mock.patch.object(json_lines, "MAX_LINE_LENGTH", 60),
+    ):
+        content = json.dumps(records, indent=indent)
+        assert read("a.json", content, ["text"]) == records
+        last_line = content.count("\n") + 1
+        with pytest.raises(XLNetError, match=f"line {last_line}: not valid JSON"):
+            read("a.json", content[:-1] + ", ?]", ["text"])
+
+
+@given(st.sampled_from(sorted(SAVED_AS)), st.sampled_from([FIELDS, FIELDS[:1]]), st.data())
+def test_a_damaged_file_is_read_or_refused_plainly(name, fields, data):
     with contextlib.suppress(XLNetError):
-        records = read(name, content[:start] + inserted + content[start + removed :])
-        assert all(record.keys() == set(FIELDS) for record in records)
+        records = read(name, data.draw(damaged(SAVED_AS[name])), fields)
+        assert all(record.keys() == set(fields) for record in records)

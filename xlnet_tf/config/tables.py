@@ -91,7 +91,11 @@ class TextColumns(Options):
 
     text_column: str = option("text", "The column of the text.")
     text_pair_column: str = option("", "The column of the second text, for pairs.")
-    label_column: str = option("label", "The column of the labels.")
+    label_column: str = option(
+        "label",
+        "The column of the labels. With --multi_label, it may be a column of 0 and 1 for each "
+        "class, with commas between their names.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

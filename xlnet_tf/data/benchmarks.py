@@ -1,5 +1,7 @@
 """Readers of GLUE, Yelp and IMDB, in the forms in which they are published."""
 
+import gzip
+import os
 import re
 import tarfile
 import zlib
@@ -8,16 +10,17 @@ from collections.abc import Iterator
 from xlnet_tf import files
 from xlnet_tf.config.benchmarks import BENCHMARKS, Benchmark
 from xlnet_tf.config.tables import TableOptions
-from xlnet_tf.data.columns import Columns, loosely
-from xlnet_tf.data.delimited import read_delimited
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.delimited import has_bare_quotes, read_delimited, unquoted
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.errors import XLNetError, unknown
 
 _IMDB_FOLDER = "aclImdb"
 _IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
-_IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.txt)$")
+_IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.(?i:txt))$")
 
 
 def read_benchmark(
@@ -46,38 +49,39 @@ def _read_table(
     benchmark: Benchmark, path: str, split: str, encoding: str
 ) -> Iterator[TextExample]:
     is_yelp, label_column = benchmark.layout == "yelp", benchmark.label_column
-    options = TableOptions(encoding, delimiter="," if is_yelp else "\t", quoting=is_yelp)
+    # In most of GLUE, quotes are ordinary text. Saved again by a spreadsheet, they wrap cells.
+    options = TableOptions(encoding, quoting=is_yelp or not has_bare_quotes(path, encoding))
     if split == "test":
         columns = Columns(benchmark.text_columns, [label_column])
     else:
         columns = Columns([*benchmark.text_columns, label_column])
     names = benchmark.header if is_yelp or split != "test" else ()
-    oddities = Oddities(path)
+    oddities, known = Oddities(path), LabelSet(benchmark.labels)
     for line, cells in read_delimited(path, columns, options, oddities, names):
         texts = [cells[column] for column in benchmark.text_columns]
         if is_yelp:
             texts = [text.replace('""', '"').replace('\\"', '"') for text in texts]
-        label = loosely(cells.get(label_column, ""))
+        elif not options.quoting:  # QQP wraps its cells, but its full file has broken ones too.
+            texts = [unquoted(text) if '""' in text else text for text in texts]
+        label = cells.get(label_column, "").strip()
         if split != "test" and not (label and any(texts)):
             oddities.add("Rows without a label or a text skipped", line, texts[0])
             continue
         try:
-            yield TextExample(*texts)._replace(label=_label(benchmark, label))
+            yield TextExample(*texts)._replace(label=_label(known, label))
         except XLNetError as error:
             raise error_at(path, line, error) from None
     oddities.report()
 
 
-def _label(benchmark: Benchmark, label: str) -> str | float | None:
-    if not label:
+def _label(known: LabelSet, written: str) -> str | float | None:
+    if not written:
         return None
-    if not benchmark.labels:
-        if (score := parse_number(label.replace(",", "."), ".")) is None:
-            raise XLNetError(f"the score {label[:40]!r} is not a number.")
-        return score
-    if label not in benchmark.labels:
-        raise unknown("label", label[:40], benchmark.labels)
-    return label
+    if known.names:
+        return known.spell(written)
+    if (score := parse_number(written.replace(",", "."), ".")) is None:
+        raise XLNetError(f"the score {written[:40]!r} is not a number.")
+    return score
 
 
 def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tuple[str, str, str]]:
@@ -101,13 +105,15 @@ def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tu
 
 def _archived_reviews(path: str, part: str) -> Iterator[tuple[str, str, str]]:
     try:
-        with files.reading(path) as stream, tarfile.open(fileobj=stream, mode="r:gz") as archive:
-            for member in archive:
-                match = _IMDB_MEMBER.search(member.name)
-                if match and match[1] == part and member.isfile():
-                    content = archive.extractfile(member)
-                    if content is None or member.size > MAX_LINE_LENGTH:
-                        raise XLNetError(f"{path}: {member.name} is too large for a review.")
-                    yield match[2], match[3], content.read().decode("utf-8-sig")
+        with files.reading(path) as stream, gzip.GzipFile(fileobj=stream) as unpacked:
+            with tarfile.open(fileobj=unpacked, mode="r:") as archive:
+                for member in archive:
+                    match = _IMDB_MEMBER.search(member.name)
+                    if match and match[1] == part and member.isfile():
+                        content = archive.extractfile(member)
+                        if content is None or member.size > MAX_LINE_LENGTH:
+                            raise XLNetError(f"{path}: {member.name} is too large for a review.")
+                        yield match[2], match[3], content.read().decode("utf-8-sig")
+            unpacked.seek(0, os.SEEK_END)  # tarfile stops short of gzip's checksum.
     except (tarfile.TarError, EOFError, OSError, UnicodeError, zlib.error) as error:
-        raise XLNetError(f"{path} is damaged or cut off: {error}.") from None
+        raise XLNetError(f"{path} is cut off or damaged; copy it again. ({error})") from None

@@ -1,13 +1,13 @@
 """CoNLL files: a word a line, with its tag, and an empty line between sentences."""
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import ConllOptions
 from xlnet_tf.data.conll_layout import TAG, Layout, find_layout, is_comment
+from xlnet_tf.data.delimited import QUOTED_CELL, unquoted
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.lines import Oddities, error_at, read_lines
@@ -16,7 +16,7 @@ from xlnet_tf.errors import XLNetError
 _PREFIX_SYNONYMS = {"L": "E", "U": "S", "M": "I"}  # BILOU and BMES are IOBES in other letters.
 _UNTYPED = "ENTITY"
 _DOCUMENT_START = "-DOCSTART-"
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_LONGEST_USUAL_SENTENCE = 1000
 
 
 class _Word(NamedTuple):
@@ -57,6 +57,8 @@ def read_conll(
     for is_sentence, group in itertools.groupby(_unquoted(rows), bool):
         if is_sentence:
             words = list(filter(None, group))
+            if len(words) > _LONGEST_USUAL_SENTENCE:
+                oddities.add("Very long sentences (only an empty line ends one)", words[0].line)
             spelled = tuple(_spell(path, word, known) for word in words if word.tag)
             sentences.append(Sentence.of_words([word.text for word in words], spelled or None))
     oddities.report()
@@ -86,7 +88,10 @@ def _rows(
             yield None
         elif fits and (tag is None or TAG.fullmatch(tag)):
             started = True
-            yield _Word(number, cells[layout.word], tag)
+            if cells[layout.word]:
+                yield _Word(number, cells[layout.word], tag)
+            else:
+                oddities.add("Lines without a word skipped", number, line)
         elif is_comment(line):
             oddities.add("Comments skipped", number, line)
         elif not started:
@@ -102,12 +107,9 @@ def _rows(
 def _unquoted(rows: list[_Word | None]) -> list[_Word | None]:
     """Undoes a spreadsheet's quoting, which shows in the word `"` being written four times over."""
     with_quotes = [row.text for row in rows if row and '"' in row.text]
-    if '""""' not in with_quotes or not all(map(_QUOTED.fullmatch, with_quotes)):
+    if '""""' not in with_quotes or not all(map(QUOTED_CELL.fullmatch, with_quotes)):
         return rows
-    return [
-        row._replace(text=row.text[1:-1].replace('""', '"')) if row and '"' in row.text else row
-        for row in rows
-    ]
+    return [row and row._replace(text=unquoted(row.text)) for row in rows]
 
 
 def _split_tag(tag: str) -> tuple[str, str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import ConllOptions
+from xlnet_tf.data.delimited import QUOTED_CELL
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
@@ -54,7 +55,7 @@ def find_layout(path: files.Path, lines: Sequence[str], options: ConllOptions) -
     with_tags = _tag_columns(columns)
     tag = options.tag_column - 1 if options.tag_column else max(with_tags, default=None)
     others = [place for place in range(len(columns)) if place != tag]
-    words = (p for p in others if p not in with_tags and not _mostly(columns[p], str.isdigit))
+    words = (p for p in others if p not in with_tags and _mostly(columns[p], _is_word))
     word = options.word_column - 1 if options.word_column else next(words, min(others, default=0))
     if word == tag:
         raise XLNetError(f"Column {word + 1} of {path} cannot hold both the words and the tags.")
@@ -65,14 +66,18 @@ def find_layout(path: files.Path, lines: Sequence[str], options: ConllOptions) -
 
 def is_comment(line: str) -> bool:
     """Tells `# id = 7` from the word `#` and its tag."""
-    return line.startswith("# ") and not any(map(TAG.fullmatch, line.split()[-1:]))
+    return line.startswith("# ") and (" = " in line or not TAG.fullmatch(line.split()[-1]))
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not cell.isdigit()
 
 
 def _split(line: str, delimiter: str) -> list[str]:
     if delimiter == _BLANKS:
         return re.split("[ \t]+", line.strip(" \t"))
     cells = line.split(delimiter)
-    if delimiter != "\t":
+    if delimiter != "\t" or (len(cells) > 1 and all(map(QUOTED_CELL.fullmatch, cells))):
         with contextlib.suppress(csv.Error):  # A lone quote is a word.
             cells = next(csv.reader([line], delimiter=delimiter, strict=True))
     return [cell.strip(" ") for cell in cells]

@@ -1,19 +1,23 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
+import contextlib
 import csv
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines, suffix_of
 from xlnet_tf.errors import XLNetError
 
+MOST_TITLE_LINES = 50
+QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+
 _DELIMITERS = "\t,;|"  # Tab first: the commas in a table of one column are then text.
-_MOST_TITLE_LINES = 50
 
 
 class _Header(NamedTuple):
@@ -33,7 +37,7 @@ def read_delimited(
     """Yields a table's rows. `names` are the columns of a file that has no header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
     if names:
-        header = _Header(0, options.delimiter or ",", names)
+        header = _Header(0, options.delimiter or _find_delimiter(path, names, options), names)
     else:
         header = _find_header(path, columns, options, oddities)
     try:
@@ -65,11 +69,32 @@ def read_delimited(
             yield Record(line, {name: cells[place] for name, place in places.items()})
 
 
+def has_bare_quotes(path: files.Path, encoding: str) -> bool:
+    """Whether a tab-separated line has a double quote that no spreadsheet would have left so."""
+    lines = (line for line in read_lines(path, encoding) if '"' in line and "\t" in line)
+    cells = (cell.strip() for line in lines for cell in line.split("\t") if '"' in cell)
+    return not all(map(QUOTED_CELL.fullmatch, cells))
+
+
+def unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(cell) else cell
+
+
+def _find_delimiter(path: files.Path, names: Sequence[str], options: TableOptions) -> str:
+    """Returns the one that cuts the first row of a file without a header into its columns."""
+    for mark in _DELIMITERS:
+        rows = _rows(path, _Header(0, mark, names), options.encoding, bool(options.quoting))
+        with contextlib.suppress(_BadQuotes):
+            if len(next((cells for _, cells in rows if not _is_blank(cells)), ())) >= len(names):
+                return mark
+    return "," if suffix_of(path) == ".csv" else "\t"
+
+
 def _find_header(
     path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> _Header:
     """Returns the first line with the required columns, or else the one most like a header."""
-    lines = list(itertools.islice(read_lines(path, options.encoding), _MOST_TITLE_LINES + 1))
+    lines = list(itertools.islice(read_lines(path, options.encoding), MOST_TITLE_LINES + 1))
     candidates = []
     for number, line in enumerate(lines, 1):
         for delimiter in (options.delimiter or _DELIMITERS) if line.strip() else "":
@@ -122,8 +147,11 @@ def _is_quoted(path: files.Path, header: _Header, encoding: str) -> bool:
         except _BadQuotes:
             return math.inf
 
-    quoted, plain = misfits(True), misfits(False)
-    if quoted == plain:
+    if (quoted := misfits(True)) == math.inf:
+        return False
+    if suffix_of(path) == ".csv" and len(header.names) == 1:  # Any reading fits one column.
+        return True
+    if quoted == (plain := misfits(False)):
         for line, cells in _rows(path, header, encoding, True):
             if any("\n" in cell or "\r" in cell for cell in cells):
                 raise error_at(
@@ -132,7 +160,8 @@ def _is_quoted(path: files.Path, header: _Header, encoding: str) -> bool:
                     "a double quote may open a cell of several lines, or be ordinary text. "
                     "Pass --quoting=true for the first, or --quoting=false.",
                 )
-    return quoted <= plain
+        return not has_bare_quotes(path, encoding)
+    return quoted < plain
 
 
 def _is_blank(cells: Iterable[str]) -> bool:

@@ -1,6 +1,7 @@
 """JSON Lines, and files that hold one JSON list of objects."""
 
 import functools
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -8,13 +9,14 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.lines import Oddities, error_at, read_lines
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
 from xlnet_tf.errors import XLNetError
 
 # Numbers stay as they were written, so that a record reads the same from JSON as from CSV.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: "")
 _LIST_START = re.compile(r"\s*\[\s*")
 _LIST_GAP = re.compile(r"\s*(?:,\s*|(?=\]))")
+_SHAPES = "one JSON list of objects, or an object a line."
 
 
 def read_json_lines(
@@ -49,6 +51,8 @@ def _line_values(path: files.Path, encoding: str, oddities: Oddities) -> Iterato
         if not line:
             oddities.add("Empty rows skipped", number)
             continue
+        if line == "{":
+            raise error_at(path, number, f"an object spans several lines. Give {_SHAPES}")
         value, end = _decode(line, 0, path, number)
         if end < len(line):
             raise error_at(path, number, "more text follows the object. Write one object a line.")
@@ -56,18 +60,31 @@ def _line_values(path: files.Path, encoding: str, oddities: Oddities) -> Iterato
 
 
 def _list_items(path: files.Path, encoding: str) -> Iterator[tuple[int, Any]]:
-    """Takes a list's items one by one, to know the line of each."""
-    text = "".join(read_lines(path, encoding))
-    line, counted = 1, 0
-    gap = _LIST_START.match(text)
-    while gap and not text.startswith("]", gap.end()):
-        line += text.count("\n", counted, gap.end())
-        counted = gap.end()
-        value, end = _decode(text, counted, path, line)
+    """Takes a list's items one by one, from a window that holds the longest item allowed."""
+    pieces = read_lines(path, encoding, cut_long=True)
+    text, start, end, line, pattern = "", 0, 0, 1, _LIST_START
+    while True:
+        if len(text) - end < MAX_LINE_LENGTH and (more := _take(pieces)):
+            text, start, end = text[start:] + more, 0, end - start
+        gap = pattern.match(text, end)
+        if not gap or text.startswith("]", gap.end()):
+            break
+        line += text.count("\n", start, gap.end())
+        start, pattern = gap.end(), _LIST_GAP
+        value, end = _decode(text, start, path, line)
         yield line, value
-        gap = _LIST_GAP.match(text, end)
-    if not gap or text[gap.end() :].strip() != "]":
-        raise error_at(path, line, "expected one JSON list of objects, or an object a line.")
+    if not gap or text[gap.end() :].strip() != "]" or any(map(str.strip, pieces)):
+        raise error_at(path, line, f"expected {_SHAPES}")
+
+
+def _take(pieces: Iterator[str]) -> str:
+    """Returns at least the longest line's worth of text, or all that is left."""
+    taken = io.StringIO(newline="")
+    for piece in pieces:
+        taken.write(piece)
+        if taken.tell() >= MAX_LINE_LENGTH:
+            break
+    return taken.getvalue()
 
 
 def _decode(text: str, start: int, path: files.Path, line: int) -> tuple[Any, int]:

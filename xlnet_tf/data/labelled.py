@@ -1,7 +1,5 @@
 """A user's own table of texts, with a class, several classes or a number for each."""
 
-import collections
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -9,7 +7,7 @@ from xlnet_tf import files
 from xlnet_tf.config.tables import LabelledTableOptions, TableOptions, TextColumns
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.examples import TextExample
-from xlnet_tf.data.labels import LabelSet
+from xlnet_tf.data.label_cells import one_name, several_names, spell_names, ticked_names
 from xlnet_tf.data.lines import Oddities, error_at
 from xlnet_tf.data.numbers import read_numbers
 from xlnet_tf.data.tables import read_table
@@ -17,11 +15,7 @@ from xlnet_tf.errors import XLNetError
 
 LabelKind = Literal["class", "classes", "number"]
 
-_Cells = Sequence[tuple[int, Any]]
-"""Labels as they are written, each after its line's number."""
-
-_SEPARATORS = ",;|"
-_LIST_ITEM = re.compile(r""" "([^"]*)" | '([^']*)' | ([^\s,][^,]*) """, re.VERBOSE)
+_LABEL_HINT = "Set --label_column. With --multi_label, it may list a column of 0 and 1 a class."
 
 
 def read_labelled(
@@ -43,23 +37,32 @@ def read_labelled(
         need_labels: If false, every row is kept and no label is read: they may be placeholders.
     """
     options, name = options or LabelledTableOptions(), columns.label_column
-    records = read_rows(path, columns, options, need_labels, keep_empty_labels=kind == "classes")
+    by_class = _class_columns(name) if kind == "classes" and "," in name else []
+    records = read_rows(path, columns, options, need_labels, kind == "classes", by_class=by_class)
     examples = [
         TextExample(row[columns.text_column], row.get(columns.text_pair_column))
         for _, row in records
     ]
     if not need_labels:
         return examples, tuple(labels or ())
-    cells = [(line, row[name]) for line, row in records]
+    cells = [(line, row.get(name)) for line, row in records]
     values: Sequence[Any]
     if kind == "number":
         values, labels = read_numbers(path, cells, options.decimal_mark), ()
     elif kind == "class":
-        lists, labels = _spelled(path, _single(path, cells), labels)
+        lists, labels = spell_names(path, one_name(path, cells), labels)
         values = [label for [label] in lists]
+    elif by_class:
+        ticked = ticked_names(path, records, by_class)
+        values, labels = spell_names(path, ticked, labels or by_class)
     else:
-        values, labels = _spelled(path, _several(path, cells, options.label_separator), labels)
+        written = several_names(path, cells, options.label_separator)
+        values, labels = spell_names(path, written, labels)
     return [example._replace(label=values[i]) for i, example in enumerate(examples)], labels
+
+
+def _class_columns(listed: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
 
 
 def read_rows(
@@ -69,16 +72,20 @@ def read_rows(
     need_labels: bool,
     keep_empty_labels: bool = False,
     others: Mapping[str, str] | None = None,
+    by_class: Sequence[str] = (),
 ) -> list[Record]:
     """Returns the usable rows. One without a label has no such cell, or is skipped if it needs one.
 
-    `others` maps further flags to the text columns that they name.
+    `others` maps further flags to the text columns that they name. `by_class` are columns of 0
+    and 1 that stand in for the label's.
     """
     label = columns.label_column
     texts = {"text_column": columns.text_column, "text_pair_column": columns.text_pair_column}
     texts = {flag: name for flag, name in (texts | dict(others or {})).items() if name}
-    hints = {name: f"Set --{flag}." for flag, name in (texts | {"label_column": label}).items()}
-    required, optional = ([label], []) if need_labels else ([], [label])
+    hints = {name: f"Set --{flag}." for flag, name in texts.items()}
+    label_columns = list(by_class) or [label]
+    hints |= dict.fromkeys(label_columns, _LABEL_HINT)
+    required, optional = (label_columns, []) if need_labels else ([], label_columns)
     oddities, records = Oddities(path), []
     wanted = Columns([*texts.values(), *required], optional, hints)
     for line, cells in read_table(path, wanted, options, oddities):
@@ -87,7 +94,7 @@ def read_rows(
                 raise error_at(path, line, f"{name!r} must be a string, not {cells[name]!r:.40}.")
         if not keep_empty_labels and not str(cells.get(label, "")).strip():
             cells.pop(label, None)
-        if need_labels and label not in cells:
+        if need_labels and label_columns[0] not in cells:
             oddities.add("Rows without a label skipped", line, cells[columns.text_column])
         elif need_labels and not all(cells[name].strip() for name in columns.text_columns):
             oddities.add("Rows without a text skipped", line)
@@ -97,66 +104,3 @@ def read_rows(
     if not records:
         raise XLNetError(f"{path} holds no {'labelled ' if need_labels else ''}examples.")
     return records
-
-
-def _single(path: files.Path, cells: _Cells) -> _Cells:
-    for line, cell in cells:
-        if not isinstance(cell, str):
-            problem = f"the label {cell!r:.40} is not one name. For lists, pass --multi_label."
-            raise error_at(path, line, problem)
-    return [(line, [cell]) for line, cell in cells]
-
-
-def _several(path: files.Path, cells: _Cells, separator: str | None) -> _Cells:
-    """Splits `a,b`, `a|b` and the `['a', 'b']` that pandas writes. JSON's lists are kept."""
-    cells = [(line, _unbracketed(cell)) for line, cell in cells]
-    joined = [(line, cell) for line, cell in cells if isinstance(cell, str)]
-    separator = separator or _find_separator(path, joined)
-    lists = []
-    for line, cell in cells:
-        names = cell.split(separator) if isinstance(cell, str) else cell
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise error_at(path, line, f"the labels {cell!r:.40} are not a list of names.")
-        lists.append((line, [name for name in names if name.strip()]))
-    return lists
-
-
-def _unbracketed(cell: Any) -> Any:
-    if isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]"):
-        return ["".join(groups) for groups in _LIST_ITEM.findall(text[1:-1])]
-    return cell
-
-
-def _find_separator(path: files.Path, cells: _Cells) -> str:
-    found: list[str] = []
-    for line, cell in cells:
-        found += [mark for mark in _SEPARATORS if mark in cell and mark not in found]
-        if len(found) > 1:
-            problem = f"both {found[0]!r} and {found[1]!r} may separate the file's labels."
-            raise error_at(path, line, f"{problem} Name the one that does with --label_separator.")
-    return found[0] if found else _SEPARATORS[0]
-
-
-def _spelled(
-    path: files.Path, lists: _Cells, labels: Sequence[str] | None
-) -> tuple[list[tuple[str, ...]], tuple[str, ...]]:
-    """Returns each list with its labels in their one spelling, and all the labels."""
-    written = (name for _, names in lists for name in names)
-    known = LabelSet.found_in(written) if labels is None else LabelSet(labels)
-    oddities, spelled = Oddities(path), []
-    for line, names in lists:
-        try:
-            row = [known.spell(name) for name in names]
-        except XLNetError as error:
-            raise error_at(path, line, error) from None
-        for name, label in zip(names, row, strict=True):
-            if name.strip() != label:
-                oddities.add("Labels respelled", line, f"{name} as {label}")
-        spelled.append(tuple(sorted(set(row))))
-    if labels is None:  # Such a label is often a slip of the keyboard.
-        counts = collections.Counter(label for row in spelled for label in row)
-        for (line, _), names in zip(lists, spelled, strict=True):
-            for label in (name for name in names if counts[name] == 1):
-                oddities.add("Labels with only one example", line, label)
-    oddities.report()
-    return spelled, known.names

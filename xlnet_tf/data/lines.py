@@ -5,6 +5,7 @@ import collections
 import gzip
 import io
 import logging
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -32,17 +33,22 @@ def error_at(path: files.Path, line: int, problem: object) -> XLNetError:
     return XLNetError(f"{path}, line {line}: {problem}")
 
 
-def read_lines(path: files.Path, encoding: str = "utf-8") -> Iterator[str]:
+def suffix_of(path: files.Path) -> str:
+    """Returns the end of the name that tells a file's format: `.csv` for `a.CSV.gz`."""
+    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+
+
+def read_lines(path: files.Path, encoding: str = "utf-8", cut_long: bool = False) -> Iterator[str]:
     """Yields each line with its end: LF, CRLF or CR. The file may be gzipped.
 
-    A byte-order mark overrides `encoding`.
+    A byte-order mark overrides `encoding`. A line beyond the limit is refused, or with `cut_long`
+    comes in pieces.
     """
     with files.reading(path) as stream:
         try:
             is_packed = _start(stream).startswith(_GZIP_MARK)
-            yield from _decoded(
-                path, gzip.GzipFile(fileobj=stream) if is_packed else stream, encoding
-            )
+            content = gzip.GzipFile(fileobj=stream) if is_packed else stream
+            yield from _decoded(path, content, encoding, cut_long)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise XLNetError(f"{path} is cut off or damaged. Copy it again.") from None
 
@@ -53,16 +59,18 @@ def _start(stream: Any) -> bytes:
     return start
 
 
-def _decoded(path: files.Path, stream: Any, encoding: str) -> Iterator[str]:
+def _decoded(path: files.Path, stream: Any, encoding: str, cut_long: bool) -> Iterator[str]:
     start = _start(stream)
     marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
     encoding = next(marked, encoding)
     # Bad bytes are let through as surrogates, so that the error can name their line.
     text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+    number, longest = 1, MAX_LINE_LENGTH if cut_long else MAX_LINE_LENGTH + 1
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+        while line := text.readline(longest):
             if problem := _fault(line, encoding):
                 raise error_at(path, number, problem)
+            number += line[-1] in "\r\n"
             yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
     except UnicodeError:
         raise XLNetError(

@@ -2,7 +2,7 @@
 
 import logging
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
@@ -31,11 +31,13 @@ def read_split(
     data_dir: files.Path, split: str, levels: Sequence[str] = LEVELS
 ) -> list[MultipleChoice]:
     """Returns the questions of `<data_dir>/<split>/<level>/*.txt`, by level and file name."""
+    present = _only(files.join(data_dir, split), lambda name: name.lower() in LEVELS, LEVELS)
     questions = [
         question
         for level in levels
-        for name in _article_files(files.join(data_dir, split, level))
-        for question in _read_article(data_dir, split, level, name)
+        for folder in (f"{split}/{name}" for name in present if name.lower() == level)
+        for name in _article_files(files.join(data_dir, folder))
+        for question in _read_article(data_dir, f"{folder}/{name}", level)
     ]
     if not questions:
         folders = " or ".join(files.join(data_dir, split, level) for level in levels)
@@ -58,18 +60,22 @@ def checked_options(options: Any, place: str) -> tuple[str, ...]:
 
 
 def _article_files(folder: str) -> list[str]:
+    return _only(folder, lambda name: name.lower().endswith(_SUFFIXES), _SUFFIXES)
+
+
+def _only(folder: str, is_wanted: Callable[[str], bool], kinds: Sequence[str]) -> list[str]:
+    """Returns the wanted names in `folder`, and reports any others that are not hidden."""
     names = [name for name in files.list_folder(folder) if not name.startswith(".")]
-    if others := [name for name in names if not name.lower().endswith(_SUFFIXES)]:
+    if others := [name for name in names if not is_wanted(name)]:
+        what = " or ".join(kinds)
         _log.warning(
-            "Left out of %s, not being .txt or .json: %d, first %s.", folder, len(others), others[0]
+            "Left out of %s, not being %s: %d, first %s.", folder, what, len(others), others[0]
         )
-    return [name for name in names if name.lower().endswith(_SUFFIXES)]
+    return list(filter(is_wanted, names))
 
 
-def _read_article(
-    data_dir: files.Path, split: str, level: str, name: str
-) -> Iterator[MultipleChoice]:
-    path = files.join(data_dir, split, level, name)
+def _read_article(data_dir: files.Path, inside: str, level: str) -> Iterator[MultipleChoice]:
+    path = files.join(data_dir, inside)
     record = files.read_json(path)
     article = field(record, "article", str, path)
     questions = field(record, "questions", list, path)
@@ -85,7 +91,7 @@ def _read_article(
         if "answers" in lists:
             answer = _option_index(lists["answers"][i], len(options), f"{path}: answers[{i}]")
         text = checked(question, str, f"{path}: questions[{i}]")
-        yield MultipleChoice(article, text, options, answer, level, f"{split}/{level}/{name}:{i}")
+        yield MultipleChoice(article, text, options, answer, level, f"{inside}:{i}")
 
 
 def _option_index(answer: Any, num_options: int, place: str) -> int:

@@ -1,53 +1,56 @@
 """Users' files of records, in and out: CSV, TSV, JSON Lines and plain text. Both ways stream."""
 
 import csv
+import itertools
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TextIO
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.delimited import read_delimited
+from xlnet_tf.data.delimited import MOST_TITLE_LINES, read_delimited
 from xlnet_tf.data.json_lines import read_json_lines
-from xlnet_tf.data.lines import Oddities, read_lines
+from xlnet_tf.data.lines import Oddities, read_lines, suffix_of
 from xlnet_tf.errors import XLNetError
 
 _DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_NOT_WRITTEN = (".gz", ".zip", ".xls", ".xlsx", ".parquet")
 _JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
 _BETWEEN_HEADINGS = re.compile(r"\t|[,;](?! )")  # In prose, a space follows a comma.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 
 
-def read_records(
-    path: files.Path, fields: Sequence[str], options: TableOptions | None = None
-) -> Iterator[dict[str, Any]]:
-    """Yields the `fields` of each row. With one field, plain text gives a record a line."""
+def count_rows(path: files.Path, rows: Callable[[Oddities], Iterable[object]]) -> int:
+    """Reads a file through, so that a fault in its last row shows before any work on its first."""
     oddities = Oddities(path)
-    for record in read_table(path, Columns(fields), options or TableOptions(), oddities):
-        yield record.cells
+    count = sum(1 for _ in rows(oddities))
     oddities.report()
+    if not count:
+        raise XLNetError(f"{path} has no texts.")
+    return count
 
 
 def read_table(
     path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> Iterator[Record]:
-    """Like `read_records`, with line numbers, for readers that go on to check the cells."""
-    suffix = _suffix(os.fspath(path).removesuffix(".gz"))
-    first = next(filter(None, map(str.strip, read_lines(path, options.encoding))), None)
-    if first is None:
+    """Yields the rows of a file in any of the formats, which its name or its start tells."""
+    suffix = suffix_of(path)
+    lines = filter(None, map(str.strip, read_lines(path, options.encoding, cut_long=True)))
+    if (first := next(lines, None)) is None:
         raise XLNetError(f"{path} is empty.")
     if suffix in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
         return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
-    headings = _BETWEEN_HEADINGS.split(first)
-    has_header = len(headings) > 1 and not columns.missing(headings)
-    is_table = suffix in _DELIMITER_OF_SUFFIX or options.delimiter or has_header
-    if is_table or len(columns.required) > 1:
+    if suffix in _DELIMITER_OF_SUFFIX or options.delimiter or len(columns.required) > 1:
         return read_delimited(path, columns, options, oddities)
+    for line in itertools.chain([first], itertools.islice(lines, MOST_TITLE_LINES)):
+        headings = _BETWEEN_HEADINGS.split(line)
+        if len(headings) > 1 and not columns.missing(headings):
+            return read_delimited(path, columns, options, oddities)
     return _read_plain(path, columns.required[0], options.encoding, oddities)
 
 
@@ -65,7 +68,9 @@ def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> Non
     A table's columns are the first record's keys, and its lists are written as JSON. Text that a
     spreadsheet would run as a formula gets an apostrophe in front.
     """
-    suffix = _suffix(path)
+    if os.fspath(path).lower().endswith(_NOT_WRITTEN):
+        raise XLNetError(f"{path} would hold plain text. End its name in .csv, .tsv or .jsonl.")
+    suffix = suffix_of(path)
     with files.writing_text(path) as text:
         if suffix in _DELIMITER_OF_SUFFIX:
             _write_delimited(text, records, _DELIMITER_OF_SUFFIX[suffix])
@@ -102,7 +107,3 @@ def _as_cell(value: Any) -> Any:
 
 def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _suffix(path: files.Path) -> str:
-    return os.path.splitext(path)[1].lower()

@@ -7,7 +7,7 @@ from xlnet_tf import files
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
-from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.tables import count_rows, read_table
 from xlnet_tf.errors import XLNetError
 
 Result = TypeVar("Result")
@@ -25,11 +25,7 @@ class TextFile:
 
     def __init__(self, path: files.Path, column: str, options: TableOptions) -> None:
         self._path, self._column, self._options = path, column, options
-        oddities = Oddities(path)
-        self._count = sum(1 for _ in self._read(oddities))
-        oddities.report()
-        if not self._count:
-            raise XLNetError(f"{path} has no texts.")
+        self._count = count_rows(path, self._read)
 
     def __len__(self) -> int:
         return self._count
