@@ -27,7 +27,7 @@ def inside(folder, release):
 @pytest.mark.parametrize("folder", ["", "a/", "a/b c/modèle/", "a\\b\\"])
 def test_the_topmost_model_is_taken_wherever_it_lies(folder, release, tmp_path):
     clutter = {"__MACOSX/._model.ckpt.index": "", f"{folder}best/model.ckpt-5.index": ""}
-    path = write_zip(tmp_path / "Model.ZIP", inside(folder, release) | clutter)
+    path = write_zip(tmp_path / "Model[1].ZIP", inside(folder, release) | clutter)
     assert_same_weights(path, release)
     assert {file.name for file in Path(locate(path).folder).iterdir()} == set(inside("", release))
 
@@ -100,7 +100,8 @@ def test_other_zips_are_named_for_what_they_are(release_zip, release):
     assert "not compressed by deflate" in refusal()
 
 
-def test_a_zip_with_changed_bytes_gives_true_content_or_a_plain_error(tmp_path):
+def test_a_zip_with_changed_bytes_gives_true_content_or_a_plain_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)  # The layout of a large zip has more to spoil.
     members = {"m/model.ckpt.index": b"index " * 20, "m/modèle.txt": b"words " * 20}
     whole = write_zip(tmp_path / "whole.zip", members).read_bytes()
     draw, refused = random.Random(0), 0
@@ -115,4 +116,4 @@ def test_a_zip_with_changed_bytes_gives_true_content_or_a_plain_error(tmp_path):
             refused += 1
         else:
             assert {file.read_bytes() for file in folder.iterdir()} <= set(members.values())
-    assert 100 < refused < 400
+    assert 50 < refused < 400

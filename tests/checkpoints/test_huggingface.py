@@ -204,6 +204,15 @@ def test_a_tokenizer_of_another_kind_is_refused(hf_folder):
         locate(hf_folder)
 
 
+def test_a_pickle_of_tensors_without_plain_values_is_refused(hf_folder):
+    torch = pytest.importorskip("torch")
+    (hf_folder / WEIGHTS).unlink()
+    for tensor in (torch.eye(2).to_sparse(), torch.empty(2, device="meta")):
+        torch.save({BIAS: tensor}, hf_folder / "pytorch_model.bin")
+        with pytest.raises(XLNetError, match="sparse, or was saved without its values"):
+            locate(hf_folder)
+
+
 def test_a_pickle_without_pytorch_names_the_extra(hf_folder, monkeypatch):
     (hf_folder / WEIGHTS).rename(hf_folder / "pytorch_model.bin")
     monkeypatch.setitem(sys.modules, "torch", None)

@@ -107,6 +107,11 @@ def test_a_wrong_path_gets_a_plain_error_without_the_network(release, path, mess
         locate(path)
 
 
+def test_brackets_in_a_path_are_not_taken_for_damage(release):
+    with pytest.raises(XLNetError, match="for a pattern"):
+        weights_of(release.rename("model[1]"))
+
+
 def test_a_local_folder_wins_over_a_release_of_its_name(release):
     release.rename("xlnet-base-cased")
     assert locate("xlnet-base-cased").folder == "xlnet-base-cased"

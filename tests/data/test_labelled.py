@@ -95,7 +95,7 @@ def test_each_class_may_have_a_column(tmp_path):
     examples, classes = read_labelled(path, columns, "classes")
     assert classes == ("rude", "off_topic")
     assert [example.label for example in examples] == [("off_topic", "rude"), (), ("off_topic",)]
-    with pytest.raises(XLNetError, match=r"--multi_label, it may list a column of 0 and 1"):
+    with pytest.raises(XLNetError, match=r"--multi_label, it may list a 0/1 column"):
         read_labelled(path, TextColumns(), "classes")
     path.write_text("text,off_topic,rude\nA,1,0.7\n")
     with pytest.raises(XLNetError, match=r"line 2: 'rude' must be 0 or 1, not '0.7'"):

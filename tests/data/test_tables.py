@@ -240,6 +240,8 @@ def test_a_json_list_may_be_one_line_beyond_the_limit(texts, indent):
         last_line = content.count("\n") + 1
         with pytest.raises(XLNetError, match=f"line {last_line}: not valid JSON"):
             read("a.json", content[:-1] + ", ?]", ["text"])
+        with pytest.raises(XLNetError, match="longer than the limit"):
+            read("a.json", json.dumps([*records, {"text": "x" * 500}]), ["text"])
 
 
 @given(st.sampled_from(sorted(SAVED_AS)), st.sampled_from([FIELDS, FIELDS[:1]]), st.data())

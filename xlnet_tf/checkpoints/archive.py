@@ -30,6 +30,7 @@ _DAMAGE = (
     EOFError,
     NotImplementedError,
     UnicodeDecodeError,
+    tf.errors.InvalidArgumentError,  # These two are from seeking outside the file.
     tf.errors.OutOfRangeError,
 )
 
@@ -60,8 +61,9 @@ def _opened(path: str) -> Iterator[zipfile.ZipFile]:
     with files.reading(path) as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
-                if any(member.header_offset < 0 for member in archive.filelist):
-                    raise zipfile.BadZipFile("A file starts before the zip does")
+                inside = range(files.size(path))
+                if any(member.header_offset not in inside for member in archive.filelist):
+                    raise zipfile.BadZipFile("A file starts outside the zip")
                 yield archive
         except _DAMAGE as error:
             raise XLNetError(f"{path} is cut off or damaged; get it again. ({error})") from None

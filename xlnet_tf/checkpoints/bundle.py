@@ -106,5 +106,7 @@ class Checkpoint:
                 pass
         if not any(".data-" in os.path.basename(path) for path in paths):
             return XLNetError(f"{self.prefix}.data-* is missing: the index holds no weights.")
+        if "[" in self.prefix and not files.glob(paths[0]):
+            return XLNetError(f"TensorFlow takes the [ in {self.prefix} for a pattern. Rename it.")
         reason = getattr(error, "message", str(error)).splitlines()[0]
         return XLNetError(f"{self.prefix} is cut off or damaged; copy it again. ({reason})")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable
 
@@ -31,7 +32,8 @@ def entry_path(name: str) -> str:
 def entry_name(source: str, fingerprint: object) -> str:
     """Returns a name that a person can trace to `source`, and that changes with `fingerprint`."""
     digest = hashlib.sha256(repr(fingerprint).encode()).hexdigest()
-    return f"{os.path.basename(source.rstrip('/'))[:50]}-{digest[:16]}"
+    name = re.sub(r"[][]", "_", os.path.basename(source.rstrip("/")))  # See `Checkpoint._damaged`.
+    return f"{name[:50]}-{digest[:16]}"
 
 
 def cached(name: str, fill: Callable[[str], None]) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, TOO_LONG, Oddities, error_at, read_lines
 from xlnet_tf.errors import XLNetError
 
 # Numbers stay as they were written, so that a record reads the same from JSON as from CSV.
@@ -62,17 +62,16 @@ def _line_values(path: files.Path, encoding: str, oddities: Oddities) -> Iterato
 def _list_items(path: files.Path, encoding: str) -> Iterator[tuple[int, Any]]:
     """Takes a list's items one by one, from a window that holds the longest item allowed."""
     pieces = read_lines(path, encoding, cut_long=True)
-    text, start, end, line, pattern = "", 0, 0, 1, _LIST_START
-    while True:
-        if len(text) - end < MAX_LINE_LENGTH and (more := _take(pieces)):
-            text, start, end = text[start:] + more, 0, end - start
-        gap = pattern.match(text, end)
-        if not gap or text.startswith("]", gap.end()):
-            break
+    text, start, line = _take(pieces), 0, 1
+    gap = _LIST_START.match(text)
+    while gap and not text.startswith("]", gap.end()):
         line += text.count("\n", start, gap.end())
-        start, pattern = gap.end(), _LIST_GAP
+        start = gap.end()
+        if len(text) - start < MAX_LINE_LENGTH and (more := _take(pieces)):
+            text, start = text[start:] + more, 0
         value, end = _decode(text, start, path, line)
         yield line, value
+        gap = _LIST_GAP.match(text, end)
     if not gap or text[gap.end() :].strip() != "]" or any(map(str.strip, pieces)):
         raise error_at(path, line, f"expected {_SHAPES}")
 
@@ -93,5 +92,8 @@ def _decode(text: str, start: int, path: files.Path, line: int) -> tuple[Any, in
     except RecursionError:
         raise error_at(path, line, "nested too deeply to be read as JSON.") from None
     except json.JSONDecodeError as error:
+        reached = len(text) if error.msg.startswith("Unterminated") else error.pos
+        if reached - start >= MAX_LINE_LENGTH:
+            raise error_at(path, line, TOO_LONG) from None
         line += text.count("\n", start, error.pos)
         raise error_at(path, line, f"not valid JSON. {error.msg}: column {error.colno}.") from None

@@ -15,7 +15,7 @@ from xlnet_tf.errors import XLNetError
 
 LabelKind = Literal["class", "classes", "number"]
 
-_LABEL_HINT = "Set --label_column. With --multi_label, it may list a column of 0 and 1 a class."
+_LABEL_HINT = "Set --label_column. With --multi_label, it may list a 0/1 column for each class."
 
 
 def read_labelled(

@@ -17,6 +17,7 @@ from xlnet_tf.errors import XLNetError
 _log = logging.getLogger(__name__)
 
 MAX_LINE_LENGTH = 1 << 24
+TOO_LONG = f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
 
 _BYTE_ORDER_MARKS = {  # UTF-32's come first, since one of them starts like UTF-16's.
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -85,7 +86,7 @@ def _fault(line: str, encoding: str) -> str | None:
             "for UTF-16 without a byte-order mark, pass --encoding=utf-16-le."
         )
     if len(line) > MAX_LINE_LENGTH:
-        return f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
+        return TOO_LONG
     if not line.isascii() and (byte := _UNDECODED_BYTE.search(line)):
         return (
             f"the byte 0x{ord(byte[0]) & 0xFF:02X} is not {encoding} text. "

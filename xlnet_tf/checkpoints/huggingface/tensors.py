@@ -89,6 +89,8 @@ def _read_pickle(path: str) -> dict[str, np.ndarray]:
     if not isinstance(stored, Mapping) or not all(map(torch.is_tensor, stored.values())):
         raise XLNetError(f"{path} is not a model's weights by name (a state_dict).")
     for name, tensor in stored.items():
+        if tensor.is_meta or tensor.layout != torch.strided:
+            raise XLNetError(f"{path}: {name} is sparse, or was saved without its values.")
         if not tensor.is_floating_point():
             raise _quantized(path, name, tensor.dtype)
     return {str(name): tensor.detach().float().numpy() for name, tensor in stored.items()}
