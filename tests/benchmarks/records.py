@@ -11,17 +11,9 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-
-def best_seconds(work):
-    def once():
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(3))
+from tests.benchmarks.timing import best_seconds
 
 
 def measure(corpus, vocabulary, copies, scratch):

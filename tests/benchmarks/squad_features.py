@@ -5,26 +5,21 @@
 Times are CPU seconds, the best of three, and leave imports out.
 """
 
+import functools
 import itertools
 import sys
 import tempfile
 import time
 import tracemalloc
 
+from tests.benchmarks.timing import best_seconds
 from xlnet_tf.config.squad import SquadSettings
 from xlnet_tf.data.squad import Answer, Question, read_questions
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.squad import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-
-def best_seconds(work):
-    def once():
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(3))
+cpu_seconds = functools.partial(best_seconds, clock=time.process_time)
 
 
 def main(path, vocabulary):
@@ -40,14 +35,14 @@ def main(path, vocabulary):
             tokenizer.processor.encode(question.question)
             tokenizer.processor.encode(question.context)
 
-    plain, ours = best_seconds(encode), best_seconds(lambda: features(read_questions(path)))
+    plain, ours = cpu_seconds(encode), cpu_seconds(lambda: features(read_questions(path)))
     print(f"plain encoding {plain:.2f} s; file to cache {ours:.2f} s; ratio {ours / plain:.1f}")
 
     words = " ".join(dict.fromkeys(question.context for question in questions)).split()
     for count in (10_000, 100_000, 1_000_000):
         passage = " ".join(itertools.islice(itertools.cycle(words), count))
         long = [Question(passage, "Where?", (Answer(passage[:30], 0),))]
-        seconds = best_seconds(lambda long=long: features(long))
+        seconds = cpu_seconds(lambda long=long: features(long))
         tracemalloc.start()
         features(long)
         peak = tracemalloc.get_traced_memory()[1] >> 20

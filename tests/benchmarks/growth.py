@@ -1,0 +1,137 @@
+"""Time and memory of the readers and of `xlnet-tf predict`, at a usual size and ten times it.
+
+    python -m tests.benchmarks.growth [CASE ...]
+
+The inputs are made up, with texts of 20 words. Each run is a process of its own, forked after the
+imports, and its memory is how far its peak lies above its start. It needs Linux.
+"""
+
+import csv
+import json
+import logging
+import multiprocessing
+import random
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from run_scripts import predict
+from tests import support
+from tfrecord_tools.corpus import read_sentences
+from xlnet_tf.config.pretraining import CorpusOptions
+from xlnet_tf.config.tables import TableOptions, TextColumns
+from xlnet_tf.data.benchmarks import read_benchmark
+from xlnet_tf.data.conll import read_conll
+from xlnet_tf.data.labelled import read_labelled
+from xlnet_tf.data.race import read_split
+from xlnet_tf.data.ranking import read_queries
+from xlnet_tf.data.squad import read_questions
+from xlnet_tf.data.text_file import TextFile
+
+MODEL = support.ROOT / "tests/samples/model_v1"
+WORDS = re.findall(r"[a-z]+", __doc__)
+
+
+def texts(count):
+    draw = random.Random(0)
+    return (" ".join(draw.choices(WORDS, k=20)) for _ in range(count))
+
+
+def write_table(path, count):
+    rows = ((text, f"query {n // 10}", n % 2) for n, text in enumerate(texts(count)))
+    with path.open("w", newline="") as stream:
+        writer = csv.writer(stream, delimiter="\t" if path.suffix == ".tsv" else ",")
+        writer.writerow(["sentence", "query", "label"])
+        writer.writerows(rows)
+
+
+def write_json_list(path, count):
+    path.write_text(json.dumps([{"sentence": text} for text in texts(count)]))
+
+
+def write_json_lines(path, count):
+    path.write_text("".join(json.dumps({"sentence": text}) + "\n" for text in texts(count)))
+
+
+def write_lines(path, count):
+    path.write_text("".join(f"{text.capitalize()}.\n" for text in texts(count)))
+
+
+def write_conll(path, count):
+    path.write_text("".join(text.replace(" ", " O\n") + " B-END\n\n" for text in texts(count)))
+
+
+def write_squad(path, count):
+    def paragraph(text):
+        question = {"question": text, "answers": [{"text": text[:9], "answer_start": 0}]}
+        return {"context": text * 6, "qas": [question] * 5}
+
+    path.write_text(json.dumps({"data": [{"paragraphs": list(map(paragraph, texts(count // 5)))}]}))
+
+
+def write_race(path, count):
+    (folder := path / "high").mkdir(parents=True)
+    for number, text in enumerate(texts(count // 4)):
+        article = {"article": text * 15, "questions": [text] * 4, "options": [[text[:30]] * 4] * 4}
+        (folder / f"{number}.txt").write_text(json.dumps(article))
+
+
+def check_texts(path):
+    TextFile(path, "sentence", TableOptions())
+
+
+def read_corpus(path):
+    sum(1 for _ in read_sentences(path, CorpusOptions(join_lines=True)))
+
+
+def run_predict(path):
+    support.run(predict.main, model_dir=MODEL, input_file=path, output_file=f"{path}.jsonl")
+
+
+CASES = {  # The file's name, the usual number of rows, its writer and its reader.
+    "labelled": ("a.csv", 20_000, write_table, lambda p: read_labelled(p, TextColumns("sentence"))),
+    "glue": ("dev.tsv", 20_000, write_table, lambda p: read_benchmark("sst-2", p.parent, "dev")),
+    "ranking": (
+        "a.csv",
+        20_000,
+        write_table,
+        lambda p: read_queries(p, TextColumns("query", "sentence")),
+    ),
+    "conll": ("a.conll", 5_000, write_conll, read_conll),
+    "squad": ("a.json", 20_000, write_squad, read_questions),
+    "race": ("dev", 5_000, write_race, lambda p: read_split(p.parent, "dev")),
+    "json_lines": ("a.jsonl", 50_000, write_json_lines, check_texts),
+    "json_list": ("a.json", 50_000, write_json_list, check_texts),
+    "corpus": ("a.txt", 50_000, write_lines, read_corpus),
+    "predict": ("a.txt", 10_000, write_lines, run_predict),
+}
+
+
+def mebibytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
+
+
+def measure(name, count, read, path):
+    logging.disable(logging.WARNING)
+    memory, start = mebibytes("VmRSS"), time.perf_counter()
+    read(path)
+    seconds, added = time.perf_counter() - start, mebibytes("VmHWM") - memory
+    print(f"{name:<12}{count:>9,} rows {seconds:7.2f} s {added:6} MiB", flush=True)
+
+
+def in_a_process(function, *arguments):
+    process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
+    process.start()
+    process.join()
+    assert process.exitcode == 0
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or CASES:
+        file_name, usual, write, read = CASES[name]
+        for count in (usual, 10 * usual):
+            with tempfile.TemporaryDirectory() as scratch:
+                in_a_process(write, Path(scratch, file_name), count)
+                in_a_process(measure, name, count, read, Path(scratch, file_name))
