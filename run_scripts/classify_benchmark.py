@@ -4,27 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from run_scripts import fine_tuning_flags
 from xlnet_tf.cli.flags import Flags
-from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
-from xlnet_tf.config.classification import HeadOptions
+from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.tables import EncodingOptions, LabelledTableOptions, TextColumns
+from xlnet_tf.config.tables import LabelledTableOptions, TextColumns
 from xlnet_tf.errors import XLNetError, unknown
 
-_STS_RANGE = (0.0, 5.0)
 _FOR_OWN_DATA = {"multi_label", *TextColumns.rules(), *LabelledTableOptions.rules()} - {"encoding"}
 
 
 @dataclass(frozen=True)
-class BenchmarkOptions(Options):
+class DataFolder(Options):
     data_dir: str = option("", "The folder of the data set that --task_name names.")
 
 
 def check(flags: Flags) -> None:
-    fine_tuning_flags.check(flags)
     flags.require("task_name", "data_dir", reason="without --train_file, --dev_file or --test_file")
-    name = flags.typed["task_name"].lower()
+    name = flags.typed["task_name"]
     if name not in BENCHMARKS:
         raise unknown("task", name, BENCHMARKS)
     is_regression = not BENCHMARKS[name].labels
@@ -36,41 +32,19 @@ def check(flags: Flags) -> None:
 
 
 def run(flags: Flags) -> None:
+    from run_scripts import task_data
     from run_scripts.fine_tuning import FineTuning
-    from xlnet_tf.data.benchmarks import read_benchmark
+    from xlnet_tf import files
     from xlnet_tf.tasks.classification import ClassificationTask
 
-    name, data_dir = flags.typed["task_name"].lower(), flags.get(BenchmarkOptions).data_dir
-    benchmark, encoding = BENCHMARKS[name], flags.get(EncodingOptions).encoding
-    job = FineTuning(Flags({**flags.typed, "task_name": name}, flags.defaults))
-    variables = job.start.shapes if job.start else ()
-    scope = head_scope(name, flags.get(HeadOptions).cls_scope, job.stored, variables)
-    job.make_task(
-        ClassificationTask, head_scope=scope, labels=benchmark.labels, pair=benchmark.pair
-    )
-
-    split = "test" if name == "ax" else job.evaluation.eval_split
-    scores = job.evaluation.do_eval or flags.typed.get("eval_steps")
-    examples = []
-    if scores or job.prediction.do_predict:
-        examples = read_benchmark(name, data_dir, split, encoding)
-    if scores and any(example.label is None for example in examples):
-        raise XLNetError(f"The {split} split of {name} has no labels. Use --do_predict alone.")
-
-    if job.training.do_train:
-        job.train(read_benchmark(name, data_dir, "train", encoding), examples)
-    if job.evaluation.do_eval:
-        job.evaluate(examples)
-    if job.prediction.do_predict:
-        predictions = job.predict(examples)
-        if job.replicas.is_chief:
-            _write_predictions(job.predict_dir, name, split, predictions)
-
-
-def _write_predictions(
-    folder: str, name: str, split: str, predictions: Sequence[Mapping[str, Any]]
-) -> None:
-    from xlnet_tf import files
+    name = flags.typed["task_name"]
+    benchmark = BENCHMARKS[name]
+    if "dev" not in benchmark.splits:
+        flags = flags.updated(eval_split="test")
+    job = FineTuning(flags, ClassificationTask)
+    logits_path, labels_path = (job.prediction_path(name + end) for end in (".logits.json", ".tsv"))
+    submission = job.evaluation.eval_split == "test" and benchmark.submission
+    submission_path = job.prediction_path("submission", submission) if submission else ""
 
     def write_labels(path: str, labels: Sequence[Any]) -> None:
         with files.writing_text(path) as text:
@@ -78,11 +52,18 @@ def _write_predictions(
             text.writelines(f"{index}\t{label}\n" for index, label in enumerate(labels))
         print(f"Wrote {len(labels)} predictions to {path}.")
 
-    logits = [prediction["logits"] for prediction in predictions]
-    files.write_json(files.join(folder, f"{name}.logits.json"), logits, indent=None)
-    labels = [prediction["label"] for prediction in predictions]
-    write_labels(files.join(folder, f"{name}.tsv"), labels)
-    if split == "test" and (submission := BENCHMARKS[name].submission):
-        if not BENCHMARKS[name].labels:  # GLUE's server refuses scores outside the scale.
-            labels = [round(min(max(label, _STS_RANGE[0]), _STS_RANGE[1]), 3) for label in labels]
-        write_labels(files.join(folder, "submission", submission), labels)
+    def write(examples: Sequence[Any], predictions: Sequence[Mapping[str, Any]]) -> None:
+        files.write_json(logits_path, [answer["logits"] for answer in predictions], indent=None)
+        labels = [answer["label"] for answer in predictions]
+        write_labels(labels_path, labels)
+        if submission_path:
+            write_labels(submission_path, labels if benchmark.labels else _on_sts_scale(labels))
+
+    variables = job.start.checkpoint.shapes if job.start.checkpoint else ()
+    head = task_data.benchmark_head(flags, job.start.settings, variables)
+    job.run(task_data.benchmark_split, write, **head)
+
+
+def _on_sts_scale(scores: Sequence[float]) -> list[float]:
+    """GLUE's server refuses scores outside the scale."""
+    return [round(min(max(score, 0.0), 5.0), 3) for score in scores]

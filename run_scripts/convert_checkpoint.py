@@ -10,6 +10,7 @@ Hugging Face's format from a checkpoint of the 2019 code, which does not record 
 
 import sys
 
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.conversion import ConversionOptions
@@ -26,15 +27,17 @@ def check(flags: Flags) -> None:
             flags.require(name)
         elif flags.typed.get(name):
             raise XLNetError(f"--{original} is another name for --{name}. Give one of them.")
-    if flags.get(ConversionOptions).output_format != "huggingface":
-        for name in flags.typed.keys() & {*SummarySettings.rules(), *MemberChoice.rules()}:
+    options = flags.get(ConversionOptions)
+    outputs.check_folder(options.output_dir or options.clean_output_model_dir)
+    if options.output_format != "huggingface":
+        for name in flags.given(SummarySettings, MemberChoice):
             raise XLNetError(f"--{name} is only for --output_format=huggingface.")
 
 
 def run(flags: Flags) -> None:
     from xlnet_tf.checkpoints import conversion
     from xlnet_tf.checkpoints.source import ModelSource
-    from xlnet_tf.tasks.multitask import chosen
+    from xlnet_tf.tasks.multitask import chosen, no_choice
     from xlnet_tf.text.tokenizer import XLNetTokenizer
 
     options = flags.get(ConversionOptions)
@@ -49,10 +52,10 @@ def run(flags: Flags) -> None:
 
     task_name = flags.get(MemberChoice).task_name
     task = source.task and chosen(source.task, task_name)
-    if task_name and task is source.task:
-        raise XLNetError(f"--task_name chooses among a model's tasks, and {path} has no choice.")
+    if task_name and not task:
+        raise no_choice(task_name)
     flags.get(SummarySettings, source.settings)  # Refuses a flag that contradicts the model.
-    settings = {name: flags.typed[name] for name in SummarySettings.rules() if name in flags.typed}
+    settings = flags.given(SummarySettings)
     architecture = conversion.to_huggingface(source, target, settings, options.average_last, task)
     print(f"Wrote {target}. In transformers: {architecture}.from_pretrained({target!r})")
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from run_scripts.__main__ import command
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.options import Options, option
@@ -35,7 +36,12 @@ class DemoOptions(Options):
 
 
 def check(flags: Flags) -> None:
-    if (folder := flags.get(DemoOptions).output_dir) and any(Path(folder).glob("*")):
+    if not (folder := flags.get(DemoOptions).output_dir):
+        return
+    if "://" in folder:
+        raise XLNetError("The demo needs an --output_dir on this machine.")
+    outputs.check_folder(folder)
+    if any(Path(folder).glob("*")):
         raise XLNetError(f"{folder} is not empty. Give the demo a new --output_dir.")
 
 

@@ -9,6 +9,7 @@ code stores none: give the flags that it was trained with.
 
 import sys
 
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
@@ -16,6 +17,7 @@ from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
 
 def check(flags: Flags) -> None:
     flags.require("model_dir", "export_dir")
+    outputs.check_folder(flags.typed["export_dir"])
 
 
 def run(flags: Flags) -> None:
@@ -25,8 +27,7 @@ def run(flags: Flags) -> None:
     from xlnet_tf.serving.request import read_warm_up
 
     options = flags.get(ExportOptions)
-    names = {name for group in MODEL_SETTINGS for name in group.rules()}
-    endpoint = load_endpoint(options, {k: v for k, v in flags.typed.items() if k in names})
+    endpoint = load_endpoint(options, flags.given(*MODEL_SETTINGS))
     version = export(endpoint, options.export_dir, options.ids_only)
     print(f"Checked and wrote {version}. To serve it, and to call it:\n")
     print(docker_line(options.export_dir))

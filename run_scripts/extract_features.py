@@ -31,7 +31,6 @@ def check(flags: Flags) -> None:
     flags.require("model_dir", "input_file", "output_file")
     text_job.check(flags, _index_path(flags.typed["output_file"]))
     flags.get(VectorSettings)
-    flags.get(DeviceOptions)
     for name, level in _LEVEL_OF_FLAG.items():
         if flags.typed.get(name) and flags.get(LevelOptions).level != level:
             raise XLNetError(f"--{name} is only for --level={level}.")
@@ -43,7 +42,7 @@ def run(flags: Flags) -> None:
 
     path, level = flags.typed["output_file"], flags.get(LevelOptions).level
     texts = text_job.open_texts(flags)
-    options = text_job.typed(flags, VectorSettings, DeviceOptions)
+    options = flags.given(VectorSettings, DeviceOptions)
     model = XLNetVectorizer(text_job.open_model(flags), **options)
     count = len(texts)
     if level != "pooled":

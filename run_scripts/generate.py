@@ -43,7 +43,7 @@ def check(flags: Flags) -> None:
     if (options.text is None) == (not flags.typed.get("input_file")):
         raise XLNetError("Give either --text or --input_file.")
     for mode, group in _OPTIONS_OF_MODE.items():
-        if mode != options.mode and (unused := list(text_job.typed(flags, group))):
+        if mode != options.mode and (unused := list(flags.given(group))):
             raise XLNetError(f"--{unused[0]} is for --mode={mode}, and the mode is {options.mode}.")
     if "mode" not in flags.typed and MASK in (options.text or ""):
         raise XLNetError(f"To fill in {MASK}, give --mode=fill. --mode=continue reads it as text.")
@@ -56,7 +56,7 @@ def run(flags: Flags) -> None:
 
     options = flags.get(GenerateOptions)
     file = text_job.open_texts(flags) if options.text is None else None
-    model = XLNetGenerator(text_job.open_model(flags), **text_job.typed(flags, GeneratorSettings))
+    model = XLNetGenerator(text_job.open_model(flags), **flags.given(GeneratorSettings))
     encode, answer = _method(model, options.mode, flags)
 
     def texts() -> Iterable[str]:

@@ -1,5 +1,6 @@
 """What every command that trains has in common: its devices, its folder and its trainer."""
 
+import contextlib
 import dataclasses
 import functools
 import logging
@@ -9,9 +10,10 @@ from typing import Any
 import tensorflow as tf
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.jobs import ModelPaths
@@ -20,6 +22,7 @@ from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.metrics.comparison import describe
+from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
 from xlnet_tf.training.loop import TrainingLoop, Validation
 from xlnet_tf.training.objective import Objective
@@ -32,9 +35,9 @@ _log = logging.getLogger(__name__)
 class Job:
     """One run of a command. Make it before any tensor, since it sets up the devices."""
 
-    def __init__(self, flags: Flags) -> None:
-        self.flags = flags
-        self.paths = flags.get(ModelPaths)
+    def __init__(self, flags: Flags, trains: bool) -> None:
+        self.flags, self.trains = flags, trains
+        self.paths, self.loop = flags.get(ModelPaths), flags.get(LoopOptions)
         devices = flags.get(DeviceOptions)
         if devices.is_pod and not files.is_remote(self.paths.model_dir):
             raise XLNetError("A pod's workers write the checkpoints: put --model_dir on a bucket.")
@@ -54,6 +57,17 @@ class Job:
         """Returns the last checkpoint that training has left in `--model_dir`."""
         return self.folder.newest() if self.paths.model_dir else None
 
+    def latest(self) -> Checkpoint:
+        """Returns that checkpoint; failing it, the initial one, or whatever `--model_dir` names."""
+        return self.newest() or self.initial or locate(self.paths.model_dir)
+
+    @property
+    def has_folder(self) -> bool:
+        """Whether `--model_dir` is a folder. Beside `--init_checkpoint`, it may be one to make."""
+        return bool(
+            self.paths.model_dir and (self.initial or files.is_folder(self.paths.model_dir))
+        )
+
     def source(self, checkpoint: Checkpoint) -> ModelSource:
         paths, others = self.paths, (self.initial.folder,) if self.initial else ()
         return ModelSource(checkpoint, paths.model_config_path, paths.spiece_model_file, others)
@@ -62,6 +76,12 @@ class Job:
         """Returns the options of a backbone to train here."""
         remat = {"remat": self.flags.get(BatchOptions).remat}
         return self.replicas.backbone_options() | self.weight_options.to_dict() | remat
+
+    def check_fits(self, weights: Mapping[str, Any]) -> None:
+        """Refuses a checkpoint to train from whose backbone has another shape. It reads nothing."""
+        if checkpoint := self.newest() or self.initial:
+            unfit = {n: w for n, w in weights.items() if checkpoint.shapes.get(n) != tuple(w.shape)}
+            restore(unfit, checkpoint, allow_new_head=True)
 
     def plan(self, per_device: bool) -> BatchPlan:
         """Returns the batch; `per_device` says if `--train_batch_size` counts for each device."""
@@ -81,25 +101,34 @@ class Job:
         optimizer = self.flags.get(OptimizerOptions, self._run_options)
         optimizer = dataclasses.replace(optimizer, train_steps=train_steps or optimizer.train_steps)
         trainer = Trainer(objective, optimizer, plan, self.replicas, self.weight_options.seed)
-        loop_options = self.flags.get(LoopOptions)
-        loop = TrainingLoop(
-            trainer, self.folder, description, loop_options, self.initial, validation
-        )
+        loop = TrainingLoop(trainer, self.folder, description, self.loop, self.initial, validation)
         loop.run({**optimizer.to_dict(), **self.weight_options.to_dict(), **self._sizing(plan)})
 
-    def report(self, scores: Mapping[str, float], split: str = "dev") -> None:
+    def report(self, scores: Mapping[str, float], split: str) -> None:
         """Logs an evaluation's final scores, and writes them into `--model_dir` if it can."""
         _log.info("Scores on %s: %s", split, describe(scores))
-        # Beside --init_checkpoint, --model_dir is a folder to write, whether or not it exists yet.
-        has_folder = files.is_folder(self.paths.model_dir) or (
-            self.paths.model_dir and self.initial
-        )
-        if self.replicas.is_chief and has_folder:
+        best = self.folder.best() if self.has_folder else None
+        if best and best.step != scores[GLOBAL_STEP]:
+            _log.info(
+                "These are not the scores of the best model, from step %d. To use that, give "
+                "--model_dir=%s.",
+                best.step,
+                best.folder,
+            )
+        if self.replicas.is_chief and self.has_folder:
             name = "test_results.json" if split == "test" else "eval_results.json"
             try:
                 files.write_json(files.join(self.paths.model_dir, name), dict(scores))
             except XLNetError as error:
                 _log.warning("The scores are not saved. %s", error)
+
+    def evaluation_curves(self, split: str) -> contextlib.AbstractContextManager:
+        """Opens TensorBoard's curves of the split, if this is a run of ours to add them to."""
+        stack = contextlib.ExitStack()
+        if self.replicas.is_chief and self.paths.model_dir and self.folder.stored_options():
+            with contextlib.suppress(XLNetError):  # `report` warns of a read-only folder.
+                stack.enter_context(curves.summaries(files.join(self.paths.model_dir, split)))
+        return stack
 
     def _sizing(self, plan: BatchPlan) -> dict[str, Any]:
         """Returns the global batch, with the flags that led to it."""

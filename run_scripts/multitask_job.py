@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from run_scripts import task_data
 from run_scripts.fine_tuning import FineTuning
-from run_scripts.task_data import read_split
 from run_scripts.task_list import Entry, read_entries
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.cli.flags import Flags
@@ -24,38 +24,38 @@ _log = logging.getLogger(__name__)
 Data = Sequence[tuple[str, Sequence[Any]]]
 """Each task's name with its examples. It stands where a single task has its examples."""
 
+_READERS: Mapping[str, task_data.Reader] = {
+    "benchmark": task_data.benchmark_split,
+    "classification": task_data.classification_split,
+    "tagging": task_data.tagging_split,
+    "ranking": task_data.ranking_split,
+    "squad": task_data.squad_split,
+    "race": task_data.race_split,
+}
+
 
 class MultiTaskJob(FineTuning):
-    task: Any  # A MultiTask, which has only what training and scoring need of a Task.
+    task: MultiTask
 
     def __init__(self, flags: Flags) -> None:
-        super().__init__(flags)
-        self.check_stored(MultiTask.kind, {}, {})
         self._entries = read_entries(flags)
-        self._trained_tasks = members(self.stored) if "tasks" in self.stored else {}
+        super().__init__(flags, MultiTask)
+        stored = self.start.settings
+        self._trained_tasks = members(stored) if "tasks" in stored else {}
         self._check_names()
-        self._common = flags.get(MultiTaskSettings, self.stored)
-        self._tokenizer = self.open_tokenizer(self._common)
+        self._common = flags.get(MultiTaskSettings, stored)
+        self._tokenizer = self.start.open_tokenizer(self._common)
         self._training_data: list[tuple[str, Sequence[Any]]] = []
         tasks = {entry.name: self._make_member(entry) for entry in self._entries}
         self.task = MultiTask(self._common, tasks)
         self._scorers: dict[str, Predictor] = {}
 
-    def run(self) -> None:
-        """Every file is read first, so mistakes show at once."""
-        split, trains = self.evaluation.eval_split, self.training.do_train
-        held_out = self._read("dev") if trains and self.flags.typed.get("eval_steps") else ()
-        to_score: Data = ()
-        if self.evaluation.do_eval:
-            to_score = held_out if held_out and split == "dev" else self._read(split)
-        if trains:
-            self.train(self._training_data, held_out)
-        if to_score:
-            self.evaluate(to_score)
+    def train_and_score(self) -> None:
+        self._run_splits(self._training_data, self._read)
 
     def _check_names(self) -> None:
         names, trained = [entry.name for entry in self._entries], list(self._trained_tasks)
-        if self.training.do_train:
+        if self.trains:
             if trained and names != trained:  # Their order decides whose turn a step is.
                 raise XLNetError(
                     f"{self.paths.model_dir} holds a run of {', '.join(trained)}. Give those "
@@ -76,31 +76,30 @@ class MultiTaskJob(FineTuning):
             raise XLNetError(
                 f"The model's {entry.name} is of kind {trained.kind}, not {kind.kind}."
             )
-        known = dict(trained.settings)
-        if self.training.do_train:
-            examples, from_data = read_split(entry, "train", known)
-            self.check_stored(MultiTask.kind, known, from_data)
+        settled = _head(entry, trained.settings)
+        if self.trains:
+            if not entry.has("train"):
+                raise XLNetError(f'The task {entry.name} needs a "train_file".')
+            examples, from_data = _READERS[entry.kind](entry.flags, "train", trained.settings, True)
             self._training_data.append((entry.name, examples))
-            known |= from_data
-        return kind(entry.flags.get(kind.settings_type, known), self._tokenizer)
+            settled = {**settled, **from_data}
+        self.start.check_agrees(trained.settings, settled)
+        settings = entry.flags.get(kind.settings_type, {**trained.settings, **settled})
+        return kind(settings, self._tokenizer)
 
-    def _read(self, split: str) -> Data:
+    def _read(self, split: str, labelled: bool) -> Data:
         """Returns the split of each task that has it."""
         data = []
         for entry in self._entries:
             if entry.has(split):
                 known = self.task.tasks[entry.name].settings.to_dict()
-                examples, from_data = read_split(entry, split, known)
-                self.check_stored(MultiTask.kind, known, from_data)
+                examples, _ = _READERS[entry.kind](entry.flags, split, known, labelled)
                 data.append((entry.name, examples))
             else:
                 _log.warning('%s has no "%s_file", so it is not scored.', entry.name, split)
         if not data:
             raise XLNetError(f'There is nothing to score: no task has a "{split}_file".')
         return data
-
-    def _own_part(self, stored: StoredTask) -> StoredTask:
-        return stored
 
     def _batches(self, examples: Data, size: int) -> tuple[Batches, int]:
         sources, sizes = {}, []
@@ -117,10 +116,19 @@ class MultiTaskJob(FineTuning):
         for name, own in examples:
             task = self.task.tasks[name]
             if name not in self._scorers:
-                model, batch_size = self.model.models[name], self.evaluation.eval_batch_size
+                model, batch_size = self._model.models[name], self.evaluation.eval_batch_size
                 self._scorers[name] = Predictor(task, model, self.replicas, batch_size)
             predictions = list(self._scorers[name].answers(own))
             curves.show(of_task(name, task.pictures(own, predictions)), step)
             scores[name] = task.score(own, predictions)
             _log.info("%s: %s", name, describe(scores[name]))
         return self.task.score(scores)
+
+
+def _head(entry: Entry, known: task_data.Settings) -> task_data.Settings:
+    """Returns what an entry settles of its head. Heads of one name would be one layer."""
+    if entry.kind == "benchmark":
+        return task_data.benchmark_head(entry.flags, known)
+    if entry.kind == "classification":
+        return task_data.classification_head(entry.flags, known)
+    return {} if entry.kind in ("squad", "race") else {"head_scope": f"{entry.kind}_{entry.name}"}

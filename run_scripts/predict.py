@@ -7,17 +7,16 @@ field, plain text with an example a line. The output has a row for each of the i
 """
 
 import itertools
-import os
 import sys
 from dataclasses import dataclass
 
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TableOptions
-from xlnet_tf.errors import XLNetError
 
 
 @dataclass(frozen=True)
@@ -26,9 +25,11 @@ class PredictOptions(Options):
     input_file: str = option("", "The examples.")
     output_file: str = option("", "Where to write: .csv, .tsv, .json, or else JSON Lines.")
     input_columns: tuple[str, ...] = option(
-        (), "The input's names for the task's fields, in their order, if they differ."
+        (),
+        "The input's names for the task's fields, in their order. By default, the fields' own "
+        "or those of the training file.",
     )
-    predict_batch_size: int = option(32, "Rows in a step.", minimum=1)
+    batch_size: int = option(32, "Rows in a step.", minimum=1)
 
 
 @dataclass(frozen=True)
@@ -41,30 +42,25 @@ class ChangedSettings(MemberChoice):
 
 def check(flags: Flags) -> None:
     flags.require("model_dir", "input_file", "output_file")
-    flags.get(DeviceOptions)
-    options = flags.get(PredictOptions)
-    if os.path.realpath(options.input_file) == os.path.realpath(options.output_file):
-        raise XLNetError("--output_file would overwrite --input_file.")
+    flags.get(TableOptions)
+    outputs.check_file(flags.typed["output_file"], flags)
 
 
 def run(flags: Flags) -> None:
-    from xlnet_tf.data.tables import read_records, write_records
+    from run_scripts.prediction_input import PredictionInput
+    from xlnet_tf.data.tables import write_records
     from xlnet_tf.inference.loading import load
 
     options = flags.get(PredictOptions)
-    changed = {name: flags.typed[name] for name in ChangedSettings.rules() if name in flags.typed}
-    devices = flags.get(DeviceOptions).to_dict()
-    model = load(options.model_dir, options.predict_batch_size, **devices, **changed)
-    fields = model.task.input_fields
-    columns = options.input_columns or fields
-    may_be_pairs = getattr(model.task.settings, "pair", False) is None  # A model from elsewhere.
-    if len(columns) != len(fields) and not (may_be_pairs and len(columns) == 2):
-        raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
-
-    records = read_records(options.input_file, columns, flags.get(TableOptions))
-    to_predict, to_copy = itertools.tee(records)
-    answers = model.answers(model.task.example([r[c] for c in columns]) for r in to_predict)
-    rows = ({**record, **answer} for answer, record in zip(answers, to_copy, strict=True))
+    model = load(
+        options.model_dir, options.batch_size, **flags.given(ChangedSettings, DeviceOptions)
+    )
+    inputs = PredictionInput(
+        options.input_file, options.input_columns, flags.get(TableOptions), model.task
+    )
+    to_predict, to_copy = itertools.tee(inputs)
+    answers = model.answers(example for _, example in to_predict)
+    rows = ({**cells, **answer} for answer, (cells, _) in zip(answers, to_copy, strict=True))
     if model.replicas.is_chief:
         write_records(options.output_file, rows)
         print(f"Wrote {options.output_file}.")

@@ -9,16 +9,16 @@ from typing import Any
 from run_scripts.job import Job
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
-from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.pretraining import PretrainingJobOptions, PretrainingOptions, RecordSettings
 from xlnet_tf.config.task import TextSettings
-from xlnet_tf.config.training import BatchOptions, LoopOptions
+from xlnet_tf.config.training import BatchOptions
 from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
 from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.inference.pretrained import check_language_model
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.progress import progress_bar
@@ -39,11 +39,13 @@ class PretrainingJob(Job):
     """Finds and checks the records and the model when it is made, before any long work."""
 
     def __init__(self, flags: Flags, trains: bool) -> None:
-        super().__init__(flags)
-        self.request, self.loop = flags.get(PretrainingJobOptions), flags.get(LoopOptions)
+        super().__init__(flags, trains)
+        self.request = flags.get(PretrainingJobOptions)
         resumed = self.newest()
-        start = resumed or self.initial or (None if trains else locate(self.paths.model_dir))
+        start = (resumed or self.initial) if trains else self.latest()
         self.start = self.source(start) if start else None
+        if self.start and not resumed:
+            check_language_model(self.start)
         stored = self.start.settings if self.start else {}
         run = stored.get(_RUN, {}) if resumed or not trains else {}
         self.options = flags.get(PretrainingOptions, stored | run)
@@ -86,7 +88,7 @@ class PretrainingJob(Job):
         self.run_training(objective, self._description(), self.batch, validation)
 
     def evaluate(self) -> None:
-        checkpoint = self.newest() or self.initial or locate(self.paths.model_dir)
+        checkpoint = self.latest()
         restore(named_weights(self.model), checkpoint)
         self.report(self._score() | {GLOBAL_STEP: checkpoint.step}, self.request.eval_split)
 

@@ -25,21 +25,27 @@ def _part(flags: Flags) -> ModuleType:
     return classify_benchmark if flags.get(DataFiles) == DataFiles() else classify_own_data
 
 
+def _with_plain_name(flags: Flags) -> Flags:
+    name = flags.typed.get("task_name")
+    return flags.updated(task_name=name.strip().lower()) if name else flags
+
+
 def check(flags: Flags) -> None:
     flags.get(HeadOptions)
     flags.get(LabelledTableOptions)
-    _part(flags).check(flags)
+    fine_tuning_flags.check(flags)
+    _part(flags).check(_with_plain_name(flags))
 
 
 def run(flags: Flags) -> None:
-    _part(flags).run(flags)
+    _part(flags).run(_with_plain_name(flags))
 
 
 main = Command(
     __doc__,
     run,
     [
-        classify_benchmark.BenchmarkOptions,
+        classify_benchmark.DataFolder,
         DataFiles,
         ClassificationSettings,
         HeadOptions,

@@ -33,10 +33,16 @@ def check(flags: Flags) -> None:
 def run(flags: Flags) -> None:
     from run_scripts.multitask_job import MultiTaskJob
 
-    MultiTaskJob(flags).run()
+    MultiTaskJob(flags).train_and_score()
 
 
-main = Command(__doc__, run, [TaskListOptions, MultiTaskSettings, *_GROUPS], check=check)
+main = Command(
+    __doc__,
+    run,
+    [TaskListOptions, MultiTaskSettings, *_GROUPS],
+    absent={"do_predict": "use `predict`, or the task's own command, with --task_name"},
+    check=check,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -10,40 +10,35 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from run_scripts import fine_tuning_flags, own_data
+from run_scripts import fine_tuning_flags
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.tables import ConllOptions, DataFiles
 from xlnet_tf.config.tagging import TaggingSettings
 from xlnet_tf.data.examples import Sentence
-from xlnet_tf.errors import XLNetError
 from xlnet_tf.metrics.entities import to_iob2
+
+
+def check(flags: Flags) -> None:
+    fine_tuning_flags.check(flags)
+    fine_tuning_flags.check_task_name(flags)
+    fine_tuning_flags.check_files(flags)
 
 
 def run(flags: Flags) -> None:
     from run_scripts.fine_tuning import FineTuning
-    from xlnet_tf import files
-    from xlnet_tf.data.conll import read_conll, write_conll
+    from run_scripts.task_data import tagging_split
+    from xlnet_tf.data.conll import write_conll
     from xlnet_tf.tasks.tagging import TaggingTask
 
-    job, options, paths = FineTuning(flags), flags.get(ConllOptions), flags.get(DataFiles)
-    if job.training.do_train:
-        training, labels = read_conll(paths.train_file, options)
-        if not labels:
-            raise XLNetError(f"{paths.train_file} has no entity to learn from: every tag is O.")
-    else:
-        training, labels = [], own_data.stored_labels(job)
-    job.make_task(TaggingTask, labels=labels)
+    job = FineTuning(flags, TaggingTask)
+    path = job.prediction_path(f"{fine_tuning_flags.split_to_predict(flags)}_predictions.conll")
 
-    def read(path: str, need_labels: bool) -> list[Sentence]:
-        return read_conll(path, options, labels if need_labels else None, need_labels)[0]
-
-    def write(split: str, sentences: Sequence[Sentence], predictions: Sequence[Any]) -> list[str]:
-        path = files.join(job.predict_dir, f"{split}_predictions.conll")
+    def write(sentences: Sequence[Sentence], predictions: Sequence[Any]) -> None:
         write_conll(path, map(_lines, sentences, predictions))
-        return [path]
+        print(f"Wrote {path}.")
 
-    own_data.run_splits(job, training, read, write)
+    job.run(tagging_split, write)
 
 
 def _lines(sentence: Sentence, prediction: Any) -> list[tuple[str, ...]]:
@@ -53,10 +48,7 @@ def _lines(sentence: Sentence, prediction: Any) -> list[tuple[str, ...]]:
 
 
 main = Command(
-    __doc__,
-    run,
-    [DataFiles, ConllOptions, TaggingSettings, *fine_tuning_flags.GROUPS],
-    check=own_data.check,
+    __doc__, run, [DataFiles, ConllOptions, TaggingSettings, *fine_tuning_flags.GROUPS], check=check
 )
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ The records' settings come from their files. Flags such as --seq_len only choose
 
 import sys
 
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import IGNORED_DEVICE_FLAGS, DeviceOptions
@@ -47,7 +48,6 @@ def _trains(flags: Flags) -> bool:
 
 
 def check(flags: Flags) -> None:
-    flags.get(DeviceOptions)
     options, trains = flags.get(PretrainingJobOptions), _trains(flags)
     if not (trains or options.do_eval):
         raise XLNetError("There is nothing to do. Give --do_train or --do_eval.")
@@ -55,13 +55,15 @@ def check(flags: Flags) -> None:
         raise XLNetError("Missing --record_info_dir.")
     if trains or not flags.typed.get("init_checkpoint"):
         flags.require("model_dir")
+    if trains:
+        outputs.check_folder(flags.typed["model_dir"])
 
 
 def run(flags: Flags) -> None:
     from run_scripts.pretraining import PretrainingJob
 
     job = PretrainingJob(flags, _trains(flags))
-    if _trains(flags):
+    if job.trains:
         job.train()
     if job.request.do_eval:
         job.evaluate()

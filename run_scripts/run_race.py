@@ -5,7 +5,9 @@
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from run_scripts import fine_tuning_flags
 from xlnet_tf.cli.command import Command
@@ -24,6 +26,7 @@ class RaceOptions(Options):
 
 def check(flags: Flags) -> None:
     fine_tuning_flags.check(flags)
+    fine_tuning_flags.check_task_name(flags)
     flags.require("data_dir")
     options = flags.get(RaceOptions)
     if options.middle_only and options.high_only:
@@ -32,34 +35,19 @@ def check(flags: Flags) -> None:
 
 def run(flags: Flags) -> None:
     from run_scripts.fine_tuning import FineTuning
+    from run_scripts.task_data import race_split
     from xlnet_tf import files
-    from xlnet_tf.data.race import LEVELS, read_split, require_labels
     from xlnet_tf.tasks.race import RaceTask
 
-    options, job = flags.get(RaceOptions), FineTuning(flags)
-    job.make_task(RaceTask)
-    levels = ("middle",) if options.middle_only else ("high",) if options.high_only else LEVELS
+    job = FineTuning(flags, RaceTask)
+    path = job.prediction_path("logits.json")
 
-    scores = job.evaluation.do_eval or flags.typed.get("eval_steps")
-    questions = []
-    if scores or job.prediction.do_predict:
-        questions = read_split(options.data_dir, job.evaluation.eval_split, levels)
-    if scores:
-        require_labels(questions, options.data_dir, "scoring")
+    def write(questions: Sequence[Any], predictions: Sequence[Any]) -> None:
+        logits = {q.id: p["logits"] for q, p in zip(questions, predictions, strict=True)}
+        files.write_json(path, logits, indent=None)
+        print(f"Wrote the logits of {len(logits)} questions to {path}.")
 
-    if job.training.do_train:
-        to_learn = read_split(options.data_dir, "train", levels)
-        require_labels(to_learn, options.data_dir, "training")
-        job.train(to_learn, questions)
-    if job.evaluation.do_eval:
-        job.evaluate(questions)
-    if job.prediction.do_predict:
-        predictions = job.predict(questions)
-        if job.replicas.is_chief:
-            logits = {q.id: p["logits"] for q, p in zip(questions, predictions, strict=True)}
-            path = files.join(job.predict_dir, "logits.json")
-            files.write_json(path, logits, indent=None)
-            print(f"Wrote the logits of {len(logits)} questions to {path}.")
+    job.run(race_split, write)
 
 
 main = Command(

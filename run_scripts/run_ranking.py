@@ -11,61 +11,47 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from run_scripts import fine_tuning_flags, own_data
+from run_scripts import fine_tuning_flags
 from xlnet_tf.cli.command import Command
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.config.tables import DataFiles, RankingTableOptions
 from xlnet_tf.data.examples import Query
-from xlnet_tf.errors import XLNetError
+
+
+def check(flags: Flags) -> None:
+    fine_tuning_flags.check(flags)
+    fine_tuning_flags.check_task_name(flags)
+    fine_tuning_flags.check_files(flags)
 
 
 def run(flags: Flags) -> None:
     from run_scripts.fine_tuning import FineTuning
+    from run_scripts.task_data import ranking_split
     from xlnet_tf import files
-    from xlnet_tf.data.ranking import read_queries, write_qrels, write_run
+    from xlnet_tf.data.ranking import write_qrels, write_run
     from xlnet_tf.tasks.ranking import RankingTask
 
-    job = FineTuning(flags)
-    task = job.make_task(RankingTask)
+    job, split = FineTuning(flags, RankingTask), fine_tuning_flags.split_to_predict(flags)
+    run_path, qrels_path = (job.prediction_path(split + end) for end in (".run", ".qrels"))
 
-    def read(path: str, need_labels: bool) -> list[Query]:
-        return read_queries(path, task.settings, flags.get(RankingTableOptions), need_labels)
-
-    def write(split: str, queries: Sequence[Query], predictions: Sequence[Any]) -> list[str]:
-        run_path, qrels_path = (files.join(job.predict_dir, split + s) for s in (".run", ".qrels"))
-        write_run(run_path, queries, map(task.ranking, queries, predictions))
-        if _grades(queries) == {None}:
+    def write(queries: Sequence[Query], predictions: Sequence[Any]) -> None:
+        write_run(run_path, queries, map(job.task.ranking, queries, predictions))
+        if any(c.relevance is not None for query in queries for c in query.candidates):
+            write_qrels(qrels_path, queries)
+            print(f"Wrote {run_path} and {qrels_path}.")
+        else:
             files.remove(qrels_path)  # One that another file left would not fit this run.
-            return [run_path]
-        write_qrels(qrels_path, queries)
-        return [run_path, qrels_path]
+            print(f"Wrote {run_path}.")
 
-    path = flags.get(DataFiles).train_file
-    training = read(path, True) if job.training.do_train else []
-    check_grades(path, training, task.settings.ranking_loss)
-    own_data.run_splits(job, training, read, write)
-
-
-def check_grades(path: str, queries: Sequence[Query], ranking_loss: str) -> None:
-    """Refuses training data from which the pointwise loss can learn nothing."""
-    is_one_sided = len({(grade or 0) > 0 for grade in _grades(queries)}) == 1
-    if is_one_sided and ranking_loss == "pointwise":
-        raise XLNetError(
-            f"{path} needs both relevant candidates, from 1 up, and others, with 0. "
-            "For grades that are all above 0, pass --ranking_loss=listwise."
-        )
-
-
-def _grades(queries: Sequence[Query]) -> set[int | None]:
-    return {candidate.relevance for query in queries for candidate in query.candidates}
+    job.run(ranking_split, write)
 
 
 main = Command(
     __doc__,
     run,
     [DataFiles, RankingSettings, RankingTableOptions, *fine_tuning_flags.GROUPS],
-    check=own_data.check,
+    check=check,
 )
 
 if __name__ == "__main__":

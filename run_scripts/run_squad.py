@@ -17,18 +17,18 @@ from xlnet_tf.errors import XLNetError
 _PROCESSES = "one process makes the features quickly enough"
 
 
-def with_implied(flags: Flags) -> Flags:
+def _with_implied(flags: Flags) -> Flags:
     """Tuning implies predicting. Training is the default only if there is a file for it."""
-    typed = dict(flags.typed)
-    if typed.get("tune_threshold"):
-        typed["do_predict"] = True
+    if flags.typed.get("tune_threshold"):
+        flags = flags.updated(do_predict=True)
+    typed = flags.typed
     if not typed.get("train_file") and (typed.get("do_predict") or typed.get("do_eval")):
-        typed.setdefault("do_train", False)
-    return Flags(typed, flags.defaults)
+        flags = flags.updated(do_train=typed.get("do_train", False))
+    return flags.updated(dev_file=typed.get("predict_file"), test_file=typed.get("predict_file"))
 
 
 def check(flags: Flags) -> None:
-    flags = with_implied(flags)
+    flags = _with_implied(flags)
     typed = flags.typed
     if typed.get("do_prepro"):
         flags.require("train_file", reason="for --do_prepro")
@@ -36,8 +36,10 @@ def check(flags: Flags) -> None:
             flags.require("spiece_model_file", "output_dir", reason="for --do_prepro")
         elif not typed.get("model_dir"):
             flags.require("output_dir", reason="for --do_prepro")
+        fine_tuning_flags.check_cache(flags)
         return
     fine_tuning_flags.check(flags)
+    fine_tuning_flags.check_task_name(flags)
     if typed.get("do_train", True):
         flags.require("train_file", reason="to train")
     if any(map(typed.get, ("do_predict", "do_eval", "eval_steps"))):
@@ -48,11 +50,13 @@ def check(flags: Flags) -> None:
 
 def run(flags: Flags) -> None:
     from run_scripts.squad_job import SquadJob, cache_features
+    from run_scripts.task_data import squad_split
 
     if flags.typed.get("do_prepro"):
         cache_features(flags)
     else:
-        SquadJob(with_implied(flags)).run()
+        job = SquadJob(_with_implied(flags))
+        job.run(squad_split, job.write)
 
 
 main = Command(

@@ -3,15 +3,18 @@
 import dataclasses
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 from run_scripts.fine_tuning import FineTuning
+from run_scripts.task_data import squad_split
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.cli import outputs
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.jobs import FineTuningOptions, ModelPaths
 from xlnet_tf.config.squad import SquadOptions, SquadSettings
-from xlnet_tf.data.squad import Question, read_questions, require_distinct_ids, require_labels
+from xlnet_tf.data.squad import Question
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.squad import SquadTask
 from xlnet_tf.tasks.task import Prediction
@@ -19,15 +22,17 @@ from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _log = logging.getLogger(__name__)
 
+_FILES = ("answers.json", "predictions.json", "nbest_predictions.json", "null_odds.json")
+
 
 def cache_features(flags: Flags) -> None:
     """Fills the cache that training reads. As in the 2019 code, a vocabulary is all it needs."""
     paths, training = flags.get(ModelPaths), flags.get(FineTuningOptions)
-    questions = _training_questions(flags.get(SquadOptions))
+    questions = squad_split(flags, "train", {}, True).examples
     if paths.init_checkpoint:
-        job = FineTuning(flags)
-        job.make_task(SquadTask)
-        job.features(questions)
+        job = FineTuning(flags, SquadTask)
+        job.make_task()
+        job.features(questions, job.task)
         return
     settings = flags.get(SquadSettings)
     tokenizer = XLNetTokenizer.from_file(
@@ -41,57 +46,35 @@ class SquadJob(FineTuning):
     task: SquadTask
 
     def __init__(self, flags: Flags) -> None:
-        super().__init__(flags)
+        super().__init__(flags, SquadTask)
         self.options = flags.get(SquadOptions)
-        self.make_task(SquadTask)
+        self._paths = [self.prediction_path(name) for name in _FILES]
+        if self.options.tune_threshold and not self.trains:
+            outputs.check_folder(self.checkpoint_to_predict_with().folder)
 
-    def run(self) -> None:
-        questions = self._held_out_questions()
-        if self.training.do_train:
-            self.train(_training_questions(self.options), questions)
-        if self.evaluation.do_eval:
-            self.evaluate(questions)
-        if self.prediction.do_predict:
-            predictions = self.predict(questions)
-            if self.options.tune_threshold:
-                self._tune(questions, predictions)
-            if self.replicas.is_chief:
-                self._write(questions, predictions)
-            if not self.evaluation.do_eval or self.options.tune_threshold:
-                self._score_labelled(questions, predictions)
-
-    def _held_out_questions(self) -> list[Question]:
-        scores = self.evaluation.do_eval or self.flags.typed.get("eval_steps")
-        if not (scores or self.prediction.do_predict):
-            return []
-        path = self.options.predict_file
-        questions = read_questions(path)
-        if scores or self.options.tune_threshold:
-            require_labels(questions, path, "scoring")
-        if self.prediction.do_predict:
-            require_distinct_ids(questions, path)
-        return questions
+    def write(self, questions: Sequence[Question], predictions: Sequence[Prediction]) -> None:
+        """Writes the answers under a threshold that it may first tune, and scores them."""
+        if self.options.tune_threshold:
+            self._tune(questions, predictions)
+        contents: tuple[Sequence[Any], ...] = (
+            self.task.answers(predictions),
+            [prediction["candidates"][0]["text"] for prediction in predictions],
+            [prediction["candidates"] for prediction in predictions],
+            [prediction["null_odds"] for prediction in predictions],
+        )
+        for path, values in zip(self._paths, contents, strict=True):
+            files.write_json(path, {q.id: v for q, v in zip(questions, values, strict=True)})
+        print(f"Wrote {len(questions)} answers to {self._paths[0]}.")
+        if not self.evaluation.do_eval or self.options.tune_threshold:
+            self._score_labelled(questions, predictions)
 
     def _tune(self, questions: Sequence[Question], predictions: Sequence[Prediction]) -> None:
         measure = self.options.target_eval_key.removeprefix("best_")
         threshold = self.task.best_threshold(measure, questions, predictions)
         self.task.settings = dataclasses.replace(self.task.settings, no_answer_threshold=threshold)
-        if self.replicas.is_chief:
-            checkpoint = self.checkpoint_to_predict_with()
-            folder.write_tuned(checkpoint, {"no_answer_threshold": threshold})
-            _log.info("Stored the no-answer threshold %.6g with %s.", threshold, checkpoint.prefix)
-
-    def _write(self, questions: Sequence[Question], predictions: Sequence[Prediction]) -> None:
-        contents: dict[str, Sequence] = {
-            "answers.json": self.task.answers(predictions),
-            "predictions.json": [p["candidates"][0]["text"] for p in predictions],
-            "nbest_predictions.json": [p["candidates"] for p in predictions],
-            "null_odds.json": [p["null_odds"] for p in predictions],
-        }
-        for name, values in contents.items():
-            by_id = {question.id: value for question, value in zip(questions, values, strict=True)}
-            files.write_json(files.join(self.predict_dir, name), by_id)
-        print(f"Wrote {len(questions)} answers to {files.join(self.predict_dir, 'answers.json')}.")
+        checkpoint = self.checkpoint_to_predict_with()
+        folder.write_tuned(checkpoint, {"no_answer_threshold": threshold})
+        _log.info("Stored the no-answer threshold %.6g with %s.", threshold, checkpoint.prefix)
 
     def _score_labelled(
         self, questions: Sequence[Question], predictions: Sequence[Prediction]
@@ -107,9 +90,3 @@ class SquadJob(FineTuning):
         )
         step = self.checkpoint_to_predict_with().step
         self.report(scores | {GLOBAL_STEP: step}, self.evaluation.eval_split)
-
-
-def _training_questions(options: SquadOptions) -> list[Question]:
-    questions = read_questions(options.train_file)
-    require_labels(questions, options.train_file, "training")
-    return questions

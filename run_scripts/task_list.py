@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from run_scripts.classify_benchmark import BenchmarkOptions
+from run_scripts.classify_benchmark import DataFolder
 from xlnet_tf import files
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.benchmarks import BENCHMARKS
@@ -28,12 +28,12 @@ from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.errors import XLNetError, unknown
 
 _GROUPS: Mapping[str, tuple[type[Options], ...]] = {
-    "benchmark": (BenchmarkOptions, EncodingOptions, TaskSettings),
+    "benchmark": (DataFolder, EncodingOptions, TaskSettings),
     "classification": (DataFiles, LabelledTableOptions, ClassificationSettings, HeadOptions),
     "tagging": (DataFiles, ConllOptions, TaggingSettings),
     "ranking": (DataFiles, RankingTableOptions, RankingSettings),
     "squad": (DataFiles, SquadSettings),
-    "race": (BenchmarkOptions, RaceSettings),
+    "race": (DataFolder, RaceSettings),
 }
 _DEFAULTS = {"squad": {"max_seq_length": 512}, "race": {"max_seq_length": 512}}
 _COMMON = MultiTaskSettings.rules().keys() - {"max_seq_length"}
@@ -100,7 +100,7 @@ def _entry(given: Mapping[str, Any], common: Flags) -> Entry:
             raise unknown(f"key for a {kind} task", key, sorted(offered - _COMMON))
     if "data_dir" in offered and not own.get("data_dir"):
         raise XLNetError(f'{name} needs a "data_dir".')
-    shared = {k: v for k, v in common.typed.items() if k in MultiTaskSettings.rules()}
+    shared = common.given(MultiTaskSettings)
     flags = Flags(shared | own | {"task_name": name}, _DEFAULTS.get(kind, {}))
     for group in _GROUPS[kind]:
         flags.get(group)

@@ -1,3 +1,5 @@
+import os
+import runpy
 import subprocess
 import sys
 
@@ -6,6 +8,9 @@ import pytest
 from run_scripts import __main__ as entry
 from run_scripts import run_classifier
 from tests import support
+from xlnet_tf.cli import environment
+from xlnet_tf.cli.command import Command
+from xlnet_tf.config.model import WeightOptions
 
 
 def test_help_and_wrong_flags_need_no_tensorflow():
@@ -20,14 +25,58 @@ def test_help_and_wrong_flags_need_no_tensorflow():
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize(("name", "folder"), entry.COMMANDS.items())
-def test_a_command_runs_as_a_module_and_as_a_file(name, folder):
-    for form in (["-m", f"{folder}.{name}"], [f"{folder}/{name}.py"]):
-        shown = subprocess.check_output([sys.executable, *form, "--help"], cwd=support.ROOT)
-        assert b"--flagfile" in shown
+def test_a_command_runs_as_a_module_and_as_a_file(name, folder, monkeypatch, capsys):
+    as_file = [sys.executable, f"{folder}/{name}.py", "--help"]
+    assert b"--flagfile" in subprocess.check_output(as_file, cwd=support.ROOT)
+    monkeypatch.setattr(sys, "argv", [name, "--help"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_module(f"{folder}.{name}", run_name="__main__")
+    assert "--flagfile" in capsys.readouterr().out
 
 
 def test_unknown_names_get_the_nearest_match(capsys):
     assert entry.main(["run_clasifier"]) == 1
     assert "Did you mean 'run_classifier'?" in capsys.readouterr().err
     assert "Did you mean '--do_train'?" in support.refusal(run_classifier.main, capsys, do_trian=1)
+
+
+@pytest.mark.parametrize(("flags", "threads"), [({}, None), ({"seed": 0}, "1")])
+def test_a_typed_seed_runs_ops_one_at_a_time(monkeypatch, flags, threads):
+    def load_tensorflow(verbose):
+        seen.append(os.environ.get("TF_NUM_INTEROP_THREADS"))
+
+    seen = []
+    monkeypatch.delenv("TF_NUM_INTEROP_THREADS")
+    monkeypatch.setattr(environment, "load_tensorflow", load_tensorflow)
+    support.run(Command("", lambda flags: None, [WeightOptions]), **flags)
+    assert seen == [threads]
+
+
+@pytest.mark.parametrize("first_line", ["", "# A comment.\r\n", "\r\n"])
+def test_a_flagfile_is_read_as_windows_saves_it(tmp_path, capsys, first_line):
+    seen, path = [], tmp_path / "run.flags"
+    command = Command("", lambda flags: seen.append(flags.typed["dropout"]), [WeightOptions])
+    path.write_bytes(f"{first_line}--dropout=0.5\r\n".encode("utf-8-sig"))
+    support.run(command, flagfile=path)
+    assert seen == [0.5]
+    path.write_text("--dropout=0.5", "utf-16")
+    assert "must be text in UTF-8" in support.refusal(command, capsys, flagfile=path)
+
+
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (MemoryError(), "ran out of memory"),
+        (ModuleNotFoundError(name="keras_nlp"), "needs the module keras_nlp"),
+        (PermissionError(13, "Permission denied", "run"), "Permission denied: 'run'"),
+    ],
+)
+def test_what_the_machine_lacks_is_one_line_unless_verbose(capsys, error, message):
+    def fail(flags):
+        raise error
+
+    assert message in support.refusal(Command("", fail, []), capsys)
+    with pytest.raises(type(error)):
+        Command("", fail, [])(["--verbose=true"])

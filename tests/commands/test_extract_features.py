@@ -16,24 +16,24 @@ OPTIONS = {"max_seq_length": 12, "mem_len": 8, "pretokenized": True}
 
 
 @pytest.fixture(scope="module")
-def vectorizer(tiny_release):
-    return XLNetVectorizer.from_checkpoint(tiny_release, layers=[0, -1], **OPTIONS)
+def vectorizer(one_layer_release):
+    return XLNetVectorizer.from_checkpoint(one_layer_release, layers=[0, -1], **OPTIONS)
 
 
 @pytest.fixture
-def flags(tiny_release, tmp_path):
+def flags(one_layer_release, tmp_path):
     (tmp_path / "texts.txt").write_text(f"{TEXTS[0]}\n\n{TEXTS[1]}\r\n{TEXTS[2]}")
     paths = {"input_file": tmp_path / "texts.txt", "output_file": tmp_path / "vectors.npy"}
-    return {"model_dir": tiny_release, **paths}
+    return {"model_dir": one_layer_release, **paths}
 
 
 def json_lines(path):
     return [json.loads(line) for line in files.read_bytes(path).splitlines()]
 
 
-def test_one_command_turns_a_text_file_into_vectors(flags, tiny_release, tmp_path, capsys):
+def test_one_command_turns_a_text_file_into_vectors(flags, one_layer_release, tmp_path, capsys):
     support.run(main, **flags)
-    expected = XLNetVectorizer.from_checkpoint(tiny_release).pooled(TEXTS)
+    expected = XLNetVectorizer.from_checkpoint(one_layer_release).pooled(TEXTS)
     np.testing.assert_allclose(np.load(tmp_path / "vectors.npy"), expected, atol=1e-6)
     assert json_lines(tmp_path / "vectors.index.jsonl") == [
         {"index": index, "line": line, "truncated": False, "text": text}

@@ -6,21 +6,19 @@ import xlnet_tf
 from run_scripts import predict
 from run_scripts.run_classifier import main
 from tests import support
-from tests.long_text_support import ROOM, SEGMENT, write_documents, write_one_layer_release
+from tests.long_text_support import ROOM, SEGMENT, write_documents
 from xlnet_tf.inference.runner import BatchRunner
 
 CHANCE = pytest.approx(0.5, abs=0.1)
 
 
 @pytest.fixture(scope="module")
-def train(tmp_path_factory, tiny_vocabulary):
-    release = write_one_layer_release(tmp_path_factory.mktemp("release"), tiny_vocabulary)
-
+def train(tmp_path_factory, one_layer_release):
     def train(task, **flags):
         folder = tmp_path_factory.mktemp(task)
         support.run(
             main,
-            init_checkpoint=release,
+            init_checkpoint=one_layer_release,
             model_dir=folder / "model",
             train_file=write_documents(folder / "train.csv", 1000, 0, task),
             dev_file=write_documents(folder / "dev.csv", 200, 1, task),

@@ -9,6 +9,7 @@ import pytest
 import tensorflow as tf
 
 import xlnet_tf
+from run_scripts import predict
 from run_scripts.run_classifier import main
 from tests import support
 from xlnet_tf.data.tables import write_records
@@ -22,7 +23,7 @@ QUICK = {"train_batch_size": 12, "learning_rate": 1e-2, "dropout": 0, "dropatt":
 
 
 @pytest.fixture(scope="module")
-def topics(tmp_path_factory, tiny_release):
+def topics(tmp_path_factory, one_layer_release):
     """A folder with the files of three topics, and a model that was trained on them."""
     folder = tmp_path_factory.mktemp("topics")
     rows = "".join(f"{TOPICS[word]};{text}\r\n" for text, word in TEXTS.items())
@@ -31,7 +32,7 @@ def topics(tmp_path_factory, tiny_release):
     (folder / "test.csv").write_text("id,body\n1,a loop is\n2,\n3,the string is\n")
     support.run(
         main,
-        init_checkpoint=tiny_release,
+        init_checkpoint=one_layer_release,
         model_dir=folder / "model",
         **{f"{p.stem}_file": p for p in folder.iterdir()},
         text_column="body",
@@ -83,10 +84,17 @@ def test_the_model_remembers_its_columns_and_labels(topics, tmp_path, capsys):
     assert "     0.500     1.000     0.667         1  Flow" in capsys.readouterr().err
 
 
-def train(tmp_path, tiny_release, records, **flags):
+def test_predict_finds_the_columns_of_the_training_file(topics, tmp_path):
+    paths = {"input_file": topics / "test.csv", "output_file": tmp_path / "out.json"}
+    support.run(predict.main, model_dir=topics / "model", batch_size=2, **paths)
+    first, *_ = support.read_json(tmp_path / "out.json")
+    assert (first["body"], first["label"]) == ("a loop is", "Flow")
+
+
+def train(tmp_path, release, records, **flags):
     write_records(tmp_path / "data.csv", records)
     files = {"train_file": tmp_path / "data.csv", "dev_file": tmp_path / "data.csv"}
-    paths = {"init_checkpoint": tiny_release, "model_dir": tmp_path / "model"}
+    paths = {"init_checkpoint": release, "model_dir": tmp_path / "model"}
     support.run(main, do_train=True, do_eval=True, train_steps=60, **files | paths | QUICK | flags)
     return xlnet_tf.load(tmp_path / "model"), support.read_json(
         tmp_path / "model/eval_results.json"
@@ -103,11 +111,11 @@ def test_several_labels_may_apply(tmp_path, tiny_release):
     ]
 
 
-def test_regression_on_pairs_with_decimal_commas(tmp_path, tiny_release):
+def test_regression_on_pairs_with_decimal_commas(tmp_path, one_layer_release):
     numbers = {"class": "-1,5", "loop": "0", "string": "1,5"}
     records = ({"text": "x", "other": text, "label": numbers[w]} for text, w in TEXTS.items())
     flags = {"is_regression": True, "text_pair_column": "other"}
-    model, scores = train(tmp_path, tiny_release, records, **flags)
+    model, scores = train(tmp_path, one_layer_release, records, **flags)
     assert scores["eval_pearsonr"] > 0.95
     assert model.predict([("x", "a string is")])[0]["label"] == pytest.approx(1.5, abs=0.3)
 
@@ -136,16 +144,20 @@ def test_mistakes_are_named(topics, capsys, flags, message):
     [("x,yes\ny,no\n", "dev.csv, line 2: Unknown label 'noo'"), ("x,yes\n", "too few classes")],
 )
 def test_bad_labels_are_refused_before_training(
-    tmp_path, tiny_release, capsys, train_rows, message
+    tmp_path, one_layer_release, capsys, train_rows, message
 ):
     (tmp_path / "train.csv").write_text(f"text,label\n{train_rows}")
     (tmp_path / "dev.csv").write_text("text,label\nz,noo\n")
     files = {f"{path.stem}_file": path for path in tmp_path.iterdir()}
-    paths = {"init_checkpoint": tiny_release, "model_dir": tmp_path / "model"}
+    paths = {"init_checkpoint": one_layer_release, "model_dir": tmp_path / "model"}
     assert message in support.refusal(main, capsys, do_train=True, do_eval=True, **files, **paths)
     assert not (tmp_path / "model").exists()
 
 
-def test_a_release_cannot_predict(topics, tiny_release, capsys):
-    flags = {"init_checkpoint": tiny_release, "dev_file": topics / "dev.jsonl", "do_eval": True}
+def test_a_release_cannot_predict(topics, one_layer_release, capsys):
+    flags = {
+        "init_checkpoint": one_layer_release,
+        "dev_file": topics / "dev.jsonl",
+        "do_eval": True,
+    }
     assert "Fine-tune it first" in support.refusal(main, capsys, **flags)

@@ -7,6 +7,7 @@ import xlnet_tf
 from run_scripts import predict
 from tests import support
 from tests.parity.cases import assert_close
+from xlnet_tf.inference.predictor import Predictor
 
 TEXTS = ["a long list of the names of every class", "key", "=1+1", "a value, a type"]
 
@@ -44,6 +45,11 @@ def test_wrong_models_and_options_are_refused(tiny_release, trained_classifier):
         xlnet_tf.load(tiny_release)
     with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'max_seq_length'"):
         xlnet_tf.load(trained_classifier, max_length=9)
+    with pytest.raises(xlnet_tf.XLNetError, match="mem_len must be of type int, not True"):
+        xlnet_tf.load(trained_classifier, mem_len=True)
+    for model_type in (xlnet_tf.XLNetVectorizer, xlnet_tf.XLNetGenerator):
+        with pytest.raises(xlnet_tf.XLNetError, match="call `from_checkpoint`"):
+            model_type(tiny_release)
 
 
 def test_the_command_equals_the_python_call(model, trained_classifier, tmp_path):
@@ -61,10 +67,13 @@ def test_the_command_equals_the_python_call(model, trained_classifier, tmp_path)
     assert [row["label"] for row in cells] == [row["label"] for row in expected]
 
 
-def test_a_failure_leaves_no_output(trained_classifier, tmp_path, capsys):
+@pytest.mark.parametrize("last_line", ['{"text": ', '{"text": ["a"]}'])
+def test_a_bad_line_is_found_before_any_is_predicted(
+    trained_classifier, tmp_path, capsys, monkeypatch, last_line
+):
+    monkeypatch.delattr(Predictor, "answers")
     source = tmp_path / "in.jsonl"
-    source.write_text('{"text": "a"}\n{"text": \n')
+    source.write_text(f'{{"text": "a"}}\n{last_line}\n')
     flags = {"model_dir": trained_classifier, "input_file": source}
     assert "line 2" in support.refusal(predict.main, capsys, **flags, output_file=tmp_path / "out")
-    assert "overwrite" in support.refusal(predict.main, capsys, **flags, output_file=source)
     assert list(tmp_path.iterdir()) == [source]

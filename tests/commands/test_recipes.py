@@ -56,11 +56,11 @@ def test_every_recipe_is_published():
 
 
 @pytest.mark.parametrize("recipe", PUBLISHED)
-def test_a_recipe_and_three_paths_take_a_step(recipe, tiny_release, tmp_path):
+def test_a_recipe_and_three_paths_take_a_step(recipe, one_layer_release, tmp_path):
     path, model_dir = RECIPES / f"{recipe}.flags", tmp_path / "model"
     name, data = command_and_data(recipe, tmp_path)
     assert f"xlnet-tf {name} --flagfile" in path.read_text()
-    flags = {"init_checkpoint": tiny_release, "model_dir": model_dir, **data}
+    flags = {"init_checkpoint": one_layer_release, "model_dir": model_dir, **data}
     run(command(name), flagfile=path, **flags, train_steps=1)
     assert (model_dir / "model.ckpt-1.index").exists()
 

@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from run_scripts import run_classifier
 from tests import support
-from tests.jobs import Job, write_sst2
+from tests.jobs import Job, write_sst2, write_table
 from tests.parity.cases import assert_close
 from xlnet_tf import files
 from xlnet_tf.checkpoints.locate import locate
@@ -34,6 +34,11 @@ def job(jobs):
     return jobs["classification"]
 
 
+@pytest.fixture
+def quick_job(job, one_layer_release):
+    return Job(job.command, job.flags | {"init_checkpoint": one_layer_release})
+
+
 def predicted_rows(path):
     header, *rows = (line.split("\t") for line in path.read_text().splitlines())
     assert header == ["index", "prediction"]
@@ -46,8 +51,9 @@ def test_flags_are_the_originals():
 
 
 @pytest.mark.parametrize(("task", "folder", "metric", "dev", "test"), REAL_SETS)
-def test_every_real_set_loses_no_row(shared, job, tmp_path, task, folder, metric, dev, test):
-    job = Job(job.command, job.flags | {"task_name": task, "data_dir": shared / "data" / folder})
+def test_every_real_set_loses_no_row(shared, quick_job, tmp_path, task, folder, metric, dev, test):
+    data = {"task_name": task, "data_dir": shared / "data" / folder}
+    job = Job(quick_job.command, quick_job.flags | data)
     job.run(tmp_path, train_steps=1, do_eval=True, do_predict=True)
     assert metric in support.read_json(tmp_path / "eval_results.json")
     assert len(predicted_rows(tmp_path / f"{task}.tsv")) == dev
@@ -92,29 +98,46 @@ def test_threshold_and_checkpoint_can_be_chosen(job, trained_classifier, tmp_pat
     assert support.read_json(tmp_path / "sst-2.logits.json") != newest
 
 
-def test_the_best_checkpoint_is_kept_and_found(job, tmp_path):
-    choice = {"best_metric": "eval_loss", "learning_rate": 0.3}
+def test_the_best_checkpoint_is_kept_and_found(quick_job, tmp_path, capsys):
+    for split, label in (("train", 1), ("dev", 0)):  # So each step makes the dev loss worse.
+        write_table(tmp_path / f"data/{split}.tsv", ["sentence", "label"], [("key", label)], "\t")
+    job = Job(quick_job.command, quick_job.flags | {"data_dir": tmp_path / "data"})
+    choice = {"best_metric": "eval_loss"}
     job.run(tmp_path, **choice, eval_steps=2, save_steps=2, do_eval=True, eval_all_ckpt=True)
     curves = EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
     assert [event.step for event in curves.Tensors("eval_loss")] == [0, 2, 4, 6, 8, 10]
     assert len(curves.Tensors("loss")) == len(curves.Tensors("learning_rate")) == 10
     best = support.read_json(tmp_path / "eval_results.json")
-    assert locate(tmp_path / "best").step == best["global_step"] != 10
+    assert locate(tmp_path / "best").step == best["global_step"] == 2
+    assert "not the scores of the best" not in capsys.readouterr().err
+
+    job.run(tmp_path, do_train=False, do_eval=True)
+    assert support.read_json(tmp_path / "eval_results.json")["global_step"] == 10
+    assert f"give --model_dir={tmp_path / 'best'}." in capsys.readouterr().err
 
 
-def test_the_log_tells_of_truncation_new_heads_and_idle_flags(job, tmp_path, capsys):
-    job.run(tmp_path, train_steps=None, num_epochs=2, max_seq_length=6, shuffle_buffer=5)
+def test_the_best_checkpoint_is_never_chosen_on_the_test_split(job, tmp_path, capsys):
+    data = write_sst2(tmp_path / "data")
+    (data / "dev.tsv").rename(data / "test.tsv")
+    flags = {"data_dir": data, "eval_steps": 2, "eval_split": "test", "do_eval": True}
+    assert "dev.tsv does not exist" in job.refusal(capsys, tmp_path / "run", **flags)
+
+
+def test_the_log_tells_of_truncation_new_heads_and_idle_flags(quick_job, tmp_path, capsys):
+    flags = {"num_epochs": 2, "max_seq_length": 6, "shuffle_buffer": 5, "warmup_steps": 8}
+    quick_job.run(tmp_path, train_steps=None, **flags)
     log = capsys.readouterr().err
     assert "truncated at max_seq_length 6" in log
     assert "model/classification_sst-2/logit/kernel" in log
+    assert "ends before its --warmup_steps=8" in log
     assert "--shuffle_buffer has no effect" in log
     assert locate(tmp_path).step == 7  # 2 x 26 rows, 8 at a time.
 
 
-def test_everything_works_from_a_bucket(job, tiny_release, tmp_path, monkeypatch):
+def test_everything_works_from_a_bucket(job, one_layer_release, tmp_path, monkeypatch):
     monkeypatch.setattr("xlnet_tf.training.lock.RENEWAL_SECONDS", 0.1)
     bucket = f"ram://{uuid.uuid4().hex}"
-    for name, folder in (("release", tiny_release), ("data", write_sst2(tmp_path))):
+    for name, folder in (("release", one_layer_release), ("data", write_sst2(tmp_path))):
         for path in folder.iterdir():
             files.write_bytes(f"{bucket}/{name}/{path.name}", path.read_bytes())
     remote = {"init_checkpoint": f"{bucket}/release", "data_dir": f"{bucket}/data"}
@@ -157,7 +180,7 @@ def test_a_vocabulary_of_another_model_is_refused(shared, job, tmp_path, capsys)
         ({"train_steps": 0}, "train_steps must be at least 1"),
         ({"use_bfloat16": True, "use_float16": True}, "not both"),
         ({"data_dir": "nowhere"}, "does not exist"),
-        ({"init_checkpoint": None}, "Missing --model_config_path"),
+        ({"init_checkpoint": None}, "Missing --init_checkpoint"),
         ({"eval_steps": 5, "best_metric": "eval_acuracy"}, "Did you mean 'eval_accuracy'?"),
     ],
 )

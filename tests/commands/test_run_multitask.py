@@ -9,7 +9,6 @@ from run_scripts import predict, run_classifier, run_ner
 from run_scripts.run_multitask import main
 from tests import support
 from tests.jobs import write_sst2
-from tests.long_text_support import write_one_layer_release
 from tests.reading_sets import write_json, write_random_race, write_random_squad
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
@@ -25,11 +24,6 @@ TRAINING |= {"dropout": 0, "dropatt": 0}
 
 def on(path):
     return {"train_file": str(path), "dev_file": str(path)}
-
-
-@pytest.fixture(scope="module")
-def release(tmp_path_factory, tiny_vocabulary):
-    return write_one_layer_release(tmp_path_factory.mktemp("release"), tiny_vocabulary)
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +54,16 @@ def tasks(data):
 
 
 @pytest.fixture(scope="module")
-def trained(data, tasks, release):
+def trained(data, tasks, one_layer_release):
     flags = {"train_steps": 210, "save_steps": 1, "max_save": 4, "eval_steps": 105, "do_eval": True}
     flags |= {"mixing_temperature": 100, "weight_decay": 0.01, "max_seq_length": 32}
     support.run(
-        main, init_checkpoint=release, model_dir=data / "model", **tasks, **TRAINING, **flags
+        main,
+        init_checkpoint=one_layer_release,
+        model_dir=data / "model",
+        **tasks,
+        **TRAINING,
+        **flags,
     )
     return data / "model"
 
@@ -135,8 +134,8 @@ def test_a_single_task_run_starts_from_it_and_keeps_its_head(trained, data, tmp_
         xlnet_tf.load(tmp_path, task_name="topics")
 
 
-def test_resuming_on_two_replicas_equals_one_run_on_one(data, release, tmp_path):
-    flags = {"init_checkpoint": release, "tasks_file": data / "tasks.json", **TRAINING}
+def test_resuming_on_two_replicas_equals_one_run_on_one(data, one_layer_release, tmp_path):
+    flags = {"init_checkpoint": one_layer_release, "tasks_file": data / "tasks.json", **TRAINING}
     flags |= {"train_steps": 6, "save_steps": 3, "global_batch_size": 4}
     flags |= {"adam_epsilon": 1e-4}
     support.run(main, **flags, model_dir=tmp_path / "whole", mixing_temperature=3)
@@ -148,7 +147,9 @@ def test_resuming_on_two_replicas_equals_one_run_on_one(data, release, tmp_path)
         np.testing.assert_allclose(resumed.read(name), whole.read(name), atol=1e-5, err_msg=name)
 
 
-def test_the_other_kinds_train_together_and_an_unscored_task_is_named(release, tmp_path, capsys):
+def test_the_other_kinds_train_together_and_an_unscored_task_is_named(
+    one_layer_release, tmp_path, capsys
+):
     squad = write_random_squad(tmp_path / "squad.json", 4)
     for split in ("train", "dev"):
         write_random_race(tmp_path / "race" / split, 4)
@@ -160,7 +161,11 @@ def test_the_other_kinds_train_together_and_an_unscored_task_is_named(release, t
         {"task_name": "search", "kind": "ranking", "train_file": str(tmp_path / "ranking.tsv")},
     ]
     flags = {"tasks_file": write_json(tmp_path / "tasks.json", tasks), "mixing_temperature": 100}
-    flags |= {"init_checkpoint": release, "model_dir": tmp_path / "model", "train_steps": 3}
+    flags |= {
+        "init_checkpoint": one_layer_release,
+        "model_dir": tmp_path / "model",
+        "train_steps": 3,
+    }
     support.run(main, **flags, do_train=True, do_eval=True)
     scores = support.read_json(tmp_path / "model/eval_results.json")
     mean = (scores["answers/best_f1"] / 100 + scores["exam/eval_accuracy"]) / 2
@@ -187,9 +192,13 @@ def test_the_other_kinds_train_together_and_an_unscored_task_is_named(release, t
     ],
 )
 def test_a_faulty_list_is_refused_before_anything_is_written(
-    release, tmp_path, capsys, listed, message
+    one_layer_release, tmp_path, capsys, listed, message
 ):
-    flags = {"init_checkpoint": release, "model_dir": tmp_path / "model", "do_train": True}
+    flags = {
+        "init_checkpoint": one_layer_release,
+        "model_dir": tmp_path / "model",
+        "do_train": True,
+    }
     path = write_json(tmp_path / "tasks.json", listed)
     assert message in support.refusal(main, capsys, **flags, tasks_file=path)
     assert not (tmp_path / "model").exists()
@@ -215,7 +224,7 @@ def test_flags_that_do_not_fit_the_run_are_refused(trained, tasks, capsys, chang
 def test_a_single_task_run_does_not_train_into_its_folder(trained, data, capsys):
     flags = {"task_name": "sst-2", "data_dir": data / "SST-2", "model_dir": trained}
     error = support.refusal(run_classifier.main, capsys, **flags, do_train=True)
-    assert "another task, multitask" in error
+    assert "another task: multitask" in error
 
 
 def test_the_first_format_of_its_task_file_still_loads(trained, tmp_path):

@@ -17,13 +17,13 @@ SENTENCES = [
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, tiny_release):
+def trained(tmp_path_factory, one_layer_release):
     folder = tmp_path_factory.mktemp("ner")
     write_conll(folder / "train.conll", SENTENCES)
     write_conll(folder / "dev.conll", [*SENTENCES, [("Ann", "S-LOC"), ("is", "O")]])
     support.run(
         main,
-        init_checkpoint=tiny_release,
+        init_checkpoint=one_layer_release,
         model_dir=folder / "model",
         train_file=folder / "train.conll",
         dev_file=folder / "dev.conll",
@@ -75,8 +75,13 @@ def test_words_without_tags_are_predicted(trained, tmp_path):
     assert (tmp_path / "test_predictions.conll").read_text() == "Ann\tB-PER\nis\tO\n\n"
 
 
-def test_a_file_without_entities_is_refused(tmp_path, tiny_release, capsys):
+def test_a_task_name_is_refused_where_there_is_no_choice(trained, capsys):
+    flags = {"model_dir": trained / "model", "dev_file": trained / "dev.conll", "do_eval": True}
+    assert "has no choice of tasks" in support.refusal(main, capsys, **flags, task_name="names")
+
+
+def test_a_file_without_entities_is_refused(tmp_path, one_layer_release, capsys):
     (tmp_path / "train.conll").write_text("all\tO\nplain\tO\n")
     paths = {"train_file": tmp_path / "train.conll", "model_dir": tmp_path / "model"}
-    error = support.refusal(main, capsys, do_train=True, init_checkpoint=tiny_release, **paths)
+    error = support.refusal(main, capsys, do_train=True, init_checkpoint=one_layer_release, **paths)
     assert "no entity to learn from" in error

@@ -116,18 +116,19 @@ def test_the_folder_is_a_release_that_fine_tunes_with_its_casing(trained, tmp_pa
     assert tuned.config.n_token == 500
 
 
-def test_going_on_from_a_release_in_a_bucket(records, tiny_release):
+def test_going_on_from_a_release_in_a_bucket(records, one_layer_release, monkeypatch):
+    monkeypatch.setattr("xlnet_tf.training.lock.RENEWAL_SECONDS", 0.1)
     for path in records.glob("tfrecords/*"):
         files.write_bytes(f"ram://pretraining/records/{path.name}", path.read_bytes())
-    flags = {"record_info_dir": "ram://pretraining/records", "init_checkpoint": tiny_release}
+    flags = {"record_info_dir": "ram://pretraining/records", "init_checkpoint": one_layer_release}
     folder = "ram://pretraining/model"
     support.run(
         main, model_dir=folder, train_steps=1, learning_rate=0, stored_permutations=True, **flags
     )
     ours = arrays(folder)
-    for name, expected in arrays(tiny_release).items():
+    for name, expected in arrays(one_layer_release).items():
         np.testing.assert_array_equal(ours[name], expected, name)
-    assert ModelSource.open(folder).config == support.TINY
+    assert ModelSource.open(folder).config == ModelSource.open(one_layer_release).config
     assert files.exists(f"{folder}/spiece.model")
 
 

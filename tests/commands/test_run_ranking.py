@@ -15,12 +15,12 @@ HOPELESS = {"query": "who", "candidate": "the loop", "label": 0}
 
 
 @pytest.fixture(scope="module", params=["pointwise", "listwise"])
-def model_dir(request, tmp_path_factory, tiny_release):
+def model_dir(request, tmp_path_factory, one_layer_release):
     folder = tmp_path_factory.mktemp("ranking")
     write_records(folder / "data.tsv", [*ROWS, HOPELESS])
     support.run(
         main,
-        init_checkpoint=tiny_release,
+        init_checkpoint=one_layer_release,
         model_dir=folder / "model",
         train_file=folder / "data.tsv",
         dev_file=folder / "data.tsv",
@@ -52,8 +52,8 @@ def test_ir_measures_gives_the_written_files_the_same_scores(model_dir):
     assert ir.calc_aggregate([ir.AP], qrels, run)[ir.AP] == pytest.approx(scores["eval_map"])
 
 
-def test_candidates_that_are_all_relevant_are_refused(tmp_path, tiny_release, capsys):
+def test_candidates_that_are_all_relevant_are_refused(tmp_path, one_layer_release, capsys):
     write_records(tmp_path / "train.csv", (row for row in ROWS if row["label"]))
     paths = {"train_file": tmp_path / "train.csv", "model_dir": tmp_path / "model"}
-    error = support.refusal(main, capsys, do_train=True, init_checkpoint=tiny_release, **paths)
+    error = support.refusal(main, capsys, do_train=True, init_checkpoint=one_layer_release, **paths)
     assert "needs both relevant candidates" in error

@@ -124,14 +124,20 @@ def test_a_threshold_stored_in_format_1_is_read(model_dir):
     assert xlnet_tf.load(model_dir).task.settings.no_answer_threshold == -1.25
 
 
-def test_training_reads_what_do_prepro_cached(tiny_release, tmp_path, capsys):
+def test_training_reads_what_do_prepro_cached(one_layer_release, tmp_path, capsys):
     wrong = [{"question": "?", "answers": [{"text": t, "answer_start": -1}]} for t in ("key", "no")]
     flags = {
         "train_file": write_squad(tmp_path / "train.json", ("a key", wrong)),
         "output_dir": tmp_path / "cache",
     }
-    run(main, do_prepro=True, spiece_model_file=tiny_release / "spiece.model", num_proc=2, **flags)
-    flags["init_checkpoint"] = tiny_release
+    run(
+        main,
+        do_prepro=True,
+        spiece_model_file=one_layer_release / "spiece.model",
+        num_proc=2,
+        **flags,
+    )
+    flags["init_checkpoint"] = one_layer_release
     for job in ({"do_prepro": True}, {"model_dir": tmp_path / "model", "train_steps": 1}):
         capsys.readouterr()
         run(main, **flags, **job)
@@ -155,9 +161,9 @@ def test_missing_and_contradictory_flags_are_refused(tmp_path, capsys, flags, me
     assert message in refusal(main, capsys, model_dir=tmp_path, **flags)
 
 
-def test_bad_files_are_refused_before_training(tiny_release, questions, tmp_path, capsys):
+def test_bad_files_are_refused_before_training(one_layer_release, questions, tmp_path, capsys):
     twins = write_squad(tmp_path / "twins.json", ("text", [{"id": "a", "question": "?"}] * 2))
-    flags = {"init_checkpoint": tiny_release, "model_dir": tmp_path / "model"}
+    flags = {"init_checkpoint": one_layer_release, "model_dir": tmp_path / "model"}
     assert "which training needs" in refusal(main, capsys, train_file=twins, **flags)
     flags |= {"train_file": questions, "predict_file": twins, "do_predict": True}
     assert "2 questions have the id 'a'" in refusal(main, capsys, **flags)

@@ -45,14 +45,15 @@ def unbroken(jobs, tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["classification", "pretraining"])
-def test_five_steps_and_five_more_are_ten(jobs, tmp_path, name):
+def test_five_steps_and_five_more_are_ten(quick_jobs, tmp_path, name):
     flags = {"warmup_steps": 2, "adam_epsilon": 1e-6, **NO_DROPOUT}
-    whole = jobs[name].run(tmp_path / "whole", **flags, save_steps=5)
+    job = quick_jobs[name]
+    whole = job.run(tmp_path / "whole", **flags, save_steps=5)
     for replicas, tolerance in ((1, 0), (2, 1e-5)):
         resumed = shutil.copytree(whole, tmp_path / str(replicas))
         list_checkpoints(resumed)[-1].remove()
         # The run's own options need not be typed again.
-        jobs[name].run(resumed, cpu_devices=replicas, global_batch_size=None, learning_rate=None)
+        job.run(resumed, cpu_devices=replicas, global_batch_size=None, learning_rate=None)
         assert_same_state(resumed, whole, tolerance)
 
 

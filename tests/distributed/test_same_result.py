@@ -26,8 +26,10 @@ def flags(name):
 
 
 @pytest.fixture(scope="module")
-def one_replica(jobs, tmp_path_factory):
-    return {name: jobs[name].run(tmp_path_factory.mktemp(name), **flags(name)) for name in NAMES}
+def one_replica(quick_jobs, tmp_path_factory):
+    return {
+        name: quick_jobs[name].run(tmp_path_factory.mktemp(name), **flags(name)) for name in NAMES
+    }
 
 
 def assert_same_result(name, folder, reference):
@@ -45,8 +47,8 @@ def assert_same_result(name, folder, reference):
         assert list(answers[0].items()) == list(answers[1].items())
 
 
-def test_the_steps_move_the_weights(one_replica, tiny_release):
-    first = stored_arrays(tiny_release)
+def test_the_steps_move_the_weights(one_replica, quick_jobs):
+    first = stored_arrays(quick_jobs["squad"].flags["init_checkpoint"])
     for folder in one_replica.values():
         trained = {name: value for name, value in stored_arrays(folder).items() if name in first}
         assert largest_difference(trained, first) > 1e-3
@@ -54,13 +56,13 @@ def test_the_steps_move_the_weights(one_replica, tiny_release):
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", NAMES)
-def test_in_one_process(jobs, one_replica, tmp_path, name, way):
-    jobs[name].run(tmp_path, **flags(name), **WAYS[way])
+def test_in_one_process(quick_jobs, one_replica, tmp_path, name, way):
+    quick_jobs[name].run(tmp_path, **flags(name), **WAYS[way])
     assert_same_result(name, tmp_path, one_replica[name])
 
 
-def test_two_workers(jobs, one_replica, tmp_path):
-    command_lines = [jobs[name].arguments(tmp_path / name, **flags(name)) for name in NAMES]
+def test_two_workers(quick_jobs, one_replica, tmp_path):
+    command_lines = [quick_jobs[name].arguments(tmp_path / name, **flags(name)) for name in NAMES]
     with processes.running(command_lines, workers=2) as workers:
         assert processes.statuses(workers) == [0, 0]
     for name in NAMES:
@@ -75,9 +77,9 @@ def test_remat_gives_the_same_gradients_with_dropout(jobs, tmp_path):
     assert largest_difference(stored_arrays(plain), stored_arrays(remat)) < 1e-5
 
 
-def test_the_log_gives_the_batch(jobs, tmp_path, capsys):
+def test_the_log_gives_the_batch(quick_jobs, tmp_path, capsys):
     sizing = {"global_batch_size": None, "train_batch_size": 2, "num_core_per_host": 4}
-    jobs["classification"].run(tmp_path, **sizing, cpu_devices=2, train_steps=1)
+    quick_jobs["classification"].run(tmp_path, **sizing, cpu_devices=2, train_steps=1)
     log = capsys.readouterr().err
     assert "Running on 2 CPU devices" in log
     assert "2 of the 4 devices are made up by accumulation" in log

@@ -82,7 +82,7 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_steps_are_static_and_compile(cloud, jobs, tmp_path, monkeypatch, name):
+def test_steps_are_static_and_compile(cloud, jobs, quick_jobs, tmp_path, monkeypatch, name):
     monkeypatch.setattr(environment, "tpu_variables", lambda is_pod: {})
     compile_step, programs = Replicas.compile, {}
 
@@ -98,7 +98,9 @@ def test_steps_are_static_and_compile(cloud, jobs, tmp_path, monkeypatch, name):
 
     monkeypatch.setattr(Replicas, "compile", compile_and_record)
     flags = {"use_tpu": True, "use_bfloat16": True, "do_eval": True, "eval_batch_size": 4}
-    jobs[name].run(tmp_path, **flags, train_steps=3, dropout=0.1)
+    # Between them, these have every kind of layer that is not the last.
+    job = (jobs if name in ("long documents", "pretraining") else quick_jobs)[name]
+    job.run(tmp_path, **flags, train_steps=3, dropout=0.1)
 
     # Each task has one shape to train and one to predict, last batches included.
     assert len(programs) == (4 if name == "multi-task" else 2)

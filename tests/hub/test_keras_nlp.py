@@ -135,3 +135,9 @@ def test_mistakes_are_named(tiny_release, tokenizer):
         preprocessor(x=("a", "b", "c"))
     with pytest.raises(XLNetError, match="a string or a list of strings"):
         preprocessor([["a", "b"], ["c", "d"]])
+    with pytest.raises(XLNetError, match="a string or a list of strings"):
+        tokenizer([1, 2])
+    with pytest.raises(XLNetError, match="as many second texts as first"):
+        preprocessor(x=(["a"], ["b", "c"]))
+    with pytest.raises(XLNetError, match="which is a Keras layer"):
+        hub.XLNetTextClassifierPreprocessor(tokenizer.plain)

@@ -62,6 +62,12 @@ def test_a_missing_option_has_no_probability(exported):
     assert (outputs["probabilities"] > 0).sum(1).tolist() == [3, 2]
 
 
+def test_empty_options_at_the_end_are_padding_for_predict_too(exported):
+    race = exported("race")
+    outputs = check(race, [race.endpoint.samples()[0] | {"options": ["", "a", "", ""]}])
+    assert outputs["probabilities"].shape == (1, 2)
+
+
 def test_many_blanks_and_a_long_option_do_not_multiply(exported):
     sample = {"context": "A text.", "question": "_" * 200_000, "options": ["word " * 40_000, "a"]}
     assert exported("race").ask(text_request([sample]))["truncated"].tolist() == [True]

@@ -43,6 +43,8 @@ class Command:
     """This command's defaults, where they differ from the groups'."""
     ignored: Mapping[str, tuple[Any, str]] = field(default_factory=dict)
     """Flags of the 2019 code that mean nothing here, each with its default and the reason."""
+    absent: Mapping[str, str] = field(default_factory=dict)
+    """Flags that similar commands have and this one lacks, each with what to do instead."""
     check: Callable[[Flags], None] = lambda flags: None
     """Refuses missing or contradictory flags, before TensorFlow loads."""
 
@@ -54,13 +56,16 @@ class Command:
             with contextlib.suppress(BrokenPipeError):  # As when it is piped into `head`.
                 print(self._help())
             return 0
+        verbose = False
         try:
+            typed = self._parse(arguments)
+            verbose = typed.get("verbose", False)
             with environment.logging_to_stderr():
-                self._parse_and_run(arguments)
-        except (XLNetError, OSError) as error:
-            if "--verbose" in arguments:
+                self._run(typed, verbose)
+        except (XLNetError, OSError, MemoryError, ModuleNotFoundError) as error:
+            if verbose:
                 raise
-            print(f"Error: {error}", file=sys.stderr)
+            print(f"Error: {_in_plain_words(error)}", file=sys.stderr)
             return 1
         except Stopped as stopped:
             print(stopped, file=sys.stderr)
@@ -78,14 +83,21 @@ class Command:
             define(name, default, f"Has no effect: {reason}.", flag_values=values)
         return values
 
-    def _parse_and_run(self, arguments: Sequence[str]) -> None:
-        typed = flags.parse(self.flag_values(), arguments)
+    def _parse(self, arguments: Sequence[str]) -> dict[str, Any]:
+        for name in (argument.lstrip("-").partition("=")[0] for argument in arguments):
+            if name in self.absent:
+                raise XLNetError(f"This command has no --{name}: {self.absent[name]}.")
+        return flags.parse(self.flag_values(), arguments)
+
+    def _run(self, typed: dict[str, Any], verbose: bool) -> None:
         for name in sorted(self.ignored.keys() & typed.keys()):
             _log.info("--%s has no effect: %s.", name, self.ignored[name][1])
             del typed[name]
         parsed = Flags(typed, self.defaults)
         for group in self.groups:
             group.check_values(typed)
+        if DeviceOptions in self.groups:
+            parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
         self.check(parsed)
         if typed.get("use_tpu"):
             is_pod = parsed.get(DeviceOptions).is_pod
@@ -93,7 +105,7 @@ class Command:
         if "seed" in typed:
             # With ops side by side, the order of a sum's terms depends on which finishes first.
             os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
-        environment.load_tensorflow(typed.get("verbose", False))
+        environment.load_tensorflow(verbose)
         self.run(parsed)
 
     def _help(self) -> str:
@@ -103,3 +115,11 @@ class Command:
             default = "" if flag.default in (None, "", []) else flag.default
             lines += [f"  --{flag.name}={default}", absl_flags.text_wrap(flag.help, 96, " " * 6)]
         return "\n".join(lines)
+
+
+def _in_plain_words(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "This machine ran out of memory. Lower the batch size or the lengths."
+    if isinstance(error, ModuleNotFoundError):
+        return f"This needs the module {error.name}, which is not installed."
+    return str(error)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ DEFINE: Mapping[type, Any] = {
     tuple: absl_flags.DEFINE_list,
 }
 _PATH_ENDINGS = ("_dir", "_file", "_path", "_glob", "_ckpt", "_checkpoint")
+_BYTE_ORDER_MARK = "\ufeff"
+_MARK_WITHOUT_FLAG = re.compile(_BYTE_ORDER_MARK + r"\s*((#|//).*)?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +38,19 @@ class Flags:
     ) -> OptionsT:
         """Returns a group of options: as typed, else as `stored` in `source`, else the defaults."""
         return group.merge(self.typed, stored or {}, self.defaults, source)
+
+    def given(self, *groups: type[Options]) -> dict[str, Any]:
+        """Returns those options of `groups` that were typed."""
+        return {name: self.typed[name] for g in groups for name in g.rules() if name in self.typed}
+
+    def paths(self) -> dict[str, str]:
+        """Returns the typed flags that each name one file or folder."""
+        named = ((name, v) for name, v in self.typed.items() if name.endswith(_PATH_ENDINGS))
+        return {name: value for name, value in named if value and isinstance(value, str)}
+
+    def updated(self, **typed: Any) -> "Flags":
+        """Returns these flags, as if `typed` had come after them."""
+        return Flags({**self.typed, **typed}, self.defaults)
 
     def require(self, *names: str, reason: str = "") -> None:
         """Raises an error unless each of these flags was given a value."""
@@ -60,15 +76,27 @@ def define(groups: Sequence[type[Options]], defaults: Mapping[str, Any]) -> absl
 def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, Any]:
     """Returns the flags that `arguments`, or a `--flagfile` among them, set."""
     try:
-        _, *positional = values(["xlnet-tf", *arguments])
+        _, *positional = values(["xlnet-tf", *_with_flagfiles(values, arguments)])
     except absl_flags.UnrecognizedFlagError as error:
         raise unknown("flag", f"--{error.flagname}", (f"--{name}" for name in values)) from None
     except absl_flags.Error as error:
-        raise XLNetError(str(error)) from None
+        raise XLNetError(str(error).removeprefix("ERROR:: ")) from None
+    except UnicodeDecodeError:
+        raise XLNetError("A --flagfile must be text in UTF-8, with a flag a line.") from None
     if positional:
         raise XLNetError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
     typed = {name: values[name].value for name in values if values[name].present}
     return typed | {name: _at_home(typed[name]) for name in typed if name.endswith(_PATH_ENDINGS)}
+
+
+def _with_flagfiles(values: absl_flags.FlagValues, arguments: Sequence[str]) -> list[str]:
+    """Reads each `--flagfile`. absl would take a byte-order mark for a part of its first line."""
+    lines = values.read_flags_from_files(list(arguments))
+    return [
+        line.removeprefix(_BYTE_ORDER_MARK)
+        for line in lines
+        if not _MARK_WITHOUT_FLAG.fullmatch(line)
+    ]
 
 
 def _at_home(paths: Any) -> Any:

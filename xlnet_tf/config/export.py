@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
+from xlnet_tf.config.jobs import SourceOptions
 from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.options import Options, option, value_type
 from xlnet_tf.config.race import RaceSettings
@@ -13,15 +14,15 @@ from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings
 
 
 @dataclass(frozen=True)
-class ExportOptions(Options):
-    model_dir: str = option("", "The model: its folder, one of its checkpoints, or a release.")
+class ExportOptions(SourceOptions):
     export_dir: str = option("", "The folder of numbered versions, to which one is added.")
-    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
-    spiece_model_file: str | None = option(None, "The vocabulary, if not beside the checkpoint.")
     backbone_only: bool = option(False, "Export vectors, and leave out any head.")
     ids_only: bool = option(False, "Leave out the tokenizer, and with it TensorFlow Text's ops.")
     max_windows: int = option(
-        32, "Most windows read of a passage, or of a text to tag. The rest is truncated.", minimum=1
+        32,
+        "Most windows read of a passage, or of a text to tag. The rest is truncated.",
+        minimum=1,
+        maximum=4096,
     )
 
 

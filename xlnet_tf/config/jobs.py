@@ -6,20 +6,29 @@ from xlnet_tf.config.options import Options, option
 
 
 @dataclass(frozen=True)
-class ModelPaths(Options):
+class SourceOptions(Options):
+    """Where a model is read from."""
+
+    model_dir: str = option("", "The model: a folder, a zip, a checkpoint, or xlnet-base-cased.")
+    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
+    spiece_model_file: str = option("", "The vocabulary, if not beside the checkpoint.")
+
+
+@dataclass(frozen=True)
+class ModelPaths(SourceOptions):
+    """Where a model is trained, and what it starts from."""
+
     model_dir: str = option("", "The folder of the trained model, and of its training.")
     init_checkpoint: str | None = option(
         None, "The model to start from: a folder, a zip, a checkpoint, or xlnet-base-cased."
     )
-    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
-    spiece_model_file: str = option("", "The vocabulary, if not beside the checkpoint.")
 
 
 @dataclass(frozen=True)
 class FineTuningOptions(Options):
     do_train: bool = option(False, "Train, or go on training.")
     num_epochs: float | None = option(
-        None, "Passes over the training data, in place of --train_steps.", minimum=0
+        None, "Passes over the training data, in place of --train_steps.", minimum=0.001
     )
     output_dir: str = option("", "Where to cache features; by default, in --model_dir.")
     overwrite_data: bool = option(False, "Make features anew, even if they are cached.")
@@ -27,7 +36,11 @@ class FineTuningOptions(Options):
 
 @dataclass(frozen=True)
 class EvaluationOptions(Options):
-    do_eval: bool = option(False, "Score the model on --eval_split.")
+    do_eval: bool = option(
+        False,
+        "Score the newest checkpoint on --eval_split. For the best that --eval_steps kept, add "
+        "/best to --model_dir.",
+    )
     eval_split: str = option("dev", "The data to score and to predict.", choices=("dev", "test"))
     eval_batch_size: int = option(128, "Rows in a step of evaluation.", minimum=1)
     eval_all_ckpt: bool = option(False, "Score every checkpoint, and report the best.")

@@ -7,7 +7,7 @@ from xlnet_tf.config.task import MAX_SEQ_LENGTH
 
 
 @dataclass(frozen=True)
-class LongTextSettings(Options):
+class MemorySettings(Options):
     mem_len: int = option(
         0,
         "If positive, a long text is not truncated, but read in segments of --max_seq_length, "
@@ -15,6 +15,10 @@ class LongTextSettings(Options):
         minimum=0,
         maximum=MAX_SEQ_LENGTH,
     )
+
+
+@dataclass(frozen=True)
+class LongTextSettings(MemorySettings):
     max_segments: int = option(
         8,
         "With --mem_len, the most segments of a text that training and an export read.",

@@ -11,6 +11,9 @@ from xlnet_tf.errors import XLNetError, unknown
 
 OptionsT = TypeVar("OptionsT", bound="Options")
 
+_LARGEST: Mapping[type, Any] = {int: 2**31 - 1, float: 1e38}
+"""Options end up in tensors of int32 and float32."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Rule:
@@ -101,7 +104,8 @@ def _check(field: dataclasses.Field, value: Any) -> None:
     if value is None and isinstance(field.type, types.UnionType):
         return
     name, expected = field.name, value_type(field)
-    if not isinstance(value, (int, float) if expected is float else expected):
+    is_of_type = isinstance(value, (int, float) if expected is float else expected)
+    if not is_of_type or isinstance(value, bool) != (expected is bool):
         raise XLNetError(f"{name} must be of type {expected.__name__}, not {value!r}.")
     if isinstance(value, float) and not math.isfinite(value):
         raise XLNetError(f"{name} must be a finite number, not {value}.")
@@ -112,3 +116,5 @@ def _check(field: dataclasses.Field, value: Any) -> None:
         raise XLNetError(f"{name} must be at least {rule.minimum}, not {value}.")
     if rule.maximum is not None and value > rule.maximum:
         raise XLNetError(f"{name} must be at most {rule.maximum}, not {value}.")
+    if (largest := _LARGEST.get(expected)) and not -largest <= value <= largest:
+        raise XLNetError(f"{name} must lie between -{largest} and {largest}, not {value}.")

@@ -4,21 +4,27 @@ from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
 
+MAX_BATCH_SIZE = 65_536
+
 
 @dataclass(frozen=True)
 class OptimizerOptions(Options):
     train_steps: int = option(1000, "Number of updates in the whole run.", minimum=1)
-    learning_rate: float = option(1e-5, "The rate at the end of the warm-up.", minimum=0)
+    learning_rate: float = option(
+        1e-5, "The rate at the end of the warm-up.", minimum=0, maximum=10
+    )
     warmup_steps: int = option(0, "Steps over which the rate rises from 0.", minimum=0)
     decay_method: str = option(
         "poly", "How the rate then falls: in a line, or by a cosine.", choices=("poly", "cos")
     )
-    min_lr_ratio: float = option(0.0, "The last rate, as a share of the highest.", minimum=0)
+    min_lr_ratio: float = option(
+        0.0, "The last rate, as a share of the highest.", minimum=0, maximum=1
+    )
     clip: float = option(1.0, "Largest norm of the gradient; 0 for no limit.", minimum=0)
     weight_decay: float = option(0.0, "Decoupled weight decay.", minimum=0)
     adam_epsilon: float = option(1e-8, "Adam's epsilon.", minimum=1e-30)
     lr_layer_decay_rate: float = option(
-        1.0, "Each layer's factor, as a share of that of the layer above it.", minimum=0
+        1.0, "Each layer's factor, as a share of that of the layer above it.", minimum=0, maximum=1
     )
     layer_decay_on: str = option(
         "gradients",

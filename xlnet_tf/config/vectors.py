@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from xlnet_tf.config.long_text import MemorySettings
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
 from xlnet_tf.errors import XLNetError
 
 
 @dataclass(frozen=True)
-class VectorSettings(TextSettings):
+class VectorSettings(MemorySettings, TextSettings):
     layers: tuple[int, ...] = option(
         (), "The layers whose outputs are joined. 0 is the embeddings; -1, the default, the last."
     )
@@ -20,12 +21,6 @@ class VectorSettings(TextSettings):
         512,
         "Most tokens in a row. A longer text is truncated, unless --mem_len is set.",
         minimum=3,
-        maximum=MAX_SEQ_LENGTH,
-    )
-    mem_len: int = option(
-        0,
-        "If positive, a long text is read in segments, each seeing this many tokens before it.",
-        minimum=0,
         maximum=MAX_SEQ_LENGTH,
     )
     batch_size: int = option(32, "Texts in a step.", minimum=1)

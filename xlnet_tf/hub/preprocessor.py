@@ -10,6 +10,7 @@ from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
+from xlnet_tf.text import tokenizer as plain
 from xlnet_tf.text.graph_packing import pack_to_fit
 
 
@@ -31,6 +32,8 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
         sequence_length: int = TaskSettings.max_seq_length,
         **kwargs: Any,
     ) -> None:
+        if isinstance(tokenizer, plain.XLNetTokenizer):
+            raise XLNetError("This needs an xlnet_tf.hub.XLNetTokenizer, which is a Keras layer.")
         TaskSettings.check_values({"max_seq_length": sequence_length})
         super().__init__(tokenizer, sequence_length, **kwargs)
         if self.truncate != "round_robin":
@@ -45,6 +48,8 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
             raise XLNetError(f"A row holds one text or two, not {len(texts)}.")
         with tf.device("CPU:0"):
             ids = [self.tokenizer.encode(text) for text in texts]
+            if len(counts := {rows.shape[0] for rows in ids} - {None}) > 1:
+                raise XLNetError(f"Pairs need as many second texts as first, not {sorted(counts)}.")
             packed, _ = pack_to_fit(ids, self.sequence_length)
             inputs = {name: self._padded(rows) for name, rows in packed.items()}
         if tf.convert_to_tensor(texts[0]).shape.rank == 0:

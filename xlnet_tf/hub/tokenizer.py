@@ -60,13 +60,10 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
 
     def encode(self, text: Any) -> tf.RaggedTensor:
         """Returns int32 ids [B, None] for strings [B], or for one string with B = 1."""
-        text = tf.convert_to_tensor(text, tf.string)
-        if (text.shape.rank or 0) > 1:
-            raise XLNetError(f"Expected a string or a list of strings, not shape {text.shape}.")
-        return self._graph.encode(tf.reshape(text, [-1]))
+        return self._graph.encode(tf.reshape(_as_strings(text), [-1]))
 
     def tokenize(self, inputs: Any) -> Any:
-        text = tf.convert_to_tensor(inputs, tf.string)
+        text = _as_strings(inputs)
         ids = self.encode(text)
         rows = ids.to_list() if tf.executing_eagerly() else ids
         return rows[0] if text.shape.rank == 0 else rows
@@ -105,3 +102,12 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
         self._graph = GraphTokenizer(self.plain)  # Now, since it cannot be made while tracing.
         for name, symbol_id in _SPECIAL_TOKENS.items():
             self._add_special_token(symbols.SPECIAL_SYMBOLS[symbol_id], name)
+
+
+def _as_strings(texts: Any) -> tf.Tensor:
+    strings = tf.convert_to_tensor(texts, dtype_hint=tf.string)
+    if strings.dtype != tf.string or (strings.shape.rank or 0) > 1:
+        raise XLNetError(
+            f"Expected a string or a list of strings, not {strings.dtype.name} {strings.shape}."
+        )
+    return strings

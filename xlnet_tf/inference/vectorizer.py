@@ -82,17 +82,13 @@ class XLNetVectorizer:
         self, texts: Iterable[str], level: str
     ) -> Iterator[tuple[Units, Iterator[np.ndarray]]]:
         """Yields each text's units, with their vectors in one or more arrays [n, W]."""
-        truncations = Truncations(self.settings.max_seq_length)
+        truncations = Truncations(f"max_seq_length {self.settings.max_seq_length}")
         reader = self._readers[level == "pooled"]
         for units, vectors in reader.read(self.units(text, level) for text in texts):
             truncations.add(units.text, units.truncated)
             yield units, vectors
-        report(
-            {
-                f"{note}, which mem_len would read whole": n
-                for note, n in truncations.notes().items()
-            }
-        )
+        notes = truncations.notes().items()
+        report({f"{note}, which mem_len would read whole": count for note, count in notes})
 
     def _listed(self, texts: Iterable[str], level: str) -> list[dict[str, Any]]:
         return [

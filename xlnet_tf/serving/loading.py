@@ -57,12 +57,16 @@ def _backbone(source: ModelSource, replicas: Replicas, given: Mapping[str, Any])
 
 def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:
     settings = task.settings.to_dict()
-    _refuse_others(given, {*settings, "task_name", *HeadOptions.rules()}, f"a {task.kind} model")
+    head_flags = HeadOptions.rules() if "pair" in settings else ()
+    _refuse_others(given, {*settings, "task_name", *head_flags}, f"a {task.kind} model")
     stored = chosen(source.task, given.get("task_name")).settings if source.task else {}
-    known = {"pair": stored.get("pair"), "task_name": source.settings.get("task_name")}
-    known["is_regression"] = settings.get("labels") == ()
+    known = {
+        "pair": stored.get("pair"),
+        "is_regression": settings.get("labels") == (),
+        "cls_scope": settings["head_scope"].partition("_")[2] if settings.get("labels") else None,
+    }
     for name, value in known.items():
-        if value is not None and str(given.get(name, value)).lower() != str(value).lower():
+        if value is not None and given.get(name, value) != value:
             raise XLNetError(f"--{name}={given[name]} contradicts the model, with {name}={value}.")
 
 

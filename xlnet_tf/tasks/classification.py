@@ -30,6 +30,14 @@ from xlnet_tf.text.packing import kept_lengths, pack
 from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
+_PAIR_FIELDS = ("text", "text_pair")
+
+
+def _has_two_texts(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return value.get("text_pair") is not None
+    return isinstance(value, list | tuple) and len(value) == 2
+
 
 def fitted_row(texts: Sequence[list[int]], max_length: int) -> tuple[Row, bool]:
     """Returns the row of one text's ids or of two, and whether they were cut to fit."""
@@ -49,7 +57,7 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
 
     def __init__(self, settings: ClassificationSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
-        self.input_fields = ("text", "text_pair") if settings.pair else ("text",)
+        self.input_fields = _PAIR_FIELDS if settings.pair else ("text",)
         self.axes = {**TOKEN_AXES, "label": "C" if settings.multi_label else ""}
         self.main_metric = "eval_accuracy" if settings.labels else "eval_pearsonr"
         if settings.multi_label:
@@ -79,12 +87,10 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         )
 
     def example(self, value: Any) -> TextExample:
-        if self.settings.pair is None:  # The input decides.
-            if isinstance(value, Mapping) and value.get("text_pair") is not None:
-                return TextExample(self.fields_of(value)[0], value["text_pair"])
-            if isinstance(value, list | tuple) and len(value) == 2:
-                return TextExample(*value)
-        return TextExample(*self.fields_of(value))
+        names = self.input_fields
+        if self.settings.pair is None and _has_two_texts(value):  # The input decides.
+            names = _PAIR_FIELDS
+        return TextExample(*self.texts_of(value, names))
 
     def encode(self, example: TextExample, training: bool = False) -> Encoded:
         texts = [self.tokenizer.encode(text) for text in example[:2] if text is not None]

@@ -35,9 +35,9 @@ def training_rows(
 class Truncations:
     """Counts the examples that did not fit, and remembers the first."""
 
-    def __init__(self, limit: int | str) -> None:
-        """`limit` is `max_seq_length`, or words for another limit."""
-        self._limit = limit if isinstance(limit, str) else f"max_seq_length {limit}"
+    def __init__(self, limit: str) -> None:
+        """`limit` says in words what they did not fit."""
+        self._limit = limit
         self._seen = self._count = 0
         self._first = ""
 

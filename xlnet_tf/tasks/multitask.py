@@ -91,17 +91,25 @@ def members(settings: Mapping[str, Any]) -> dict[str, StoredTask]:
 
 def chosen(stored: StoredTask, name: str | None) -> StoredTask:
     """Returns the task `name` of a model that has several, and any other model's only task."""
+    name = str(name or "").lower()
     if stored.kind != MultiTask.kind:
-        return stored
+        if not name or name == stored.kind or answers_to(stored, name):
+            return stored
+        if own := stored.settings.get("task_name"):
+            raise XLNetError(f"--task_name={name} contradicts the model, with task_name={own}.")
+        raise no_choice(name)
     tasks = members(stored.settings)
     if not name:
         raise XLNetError(
             f"This model has several tasks: {', '.join(tasks)}. Choose one with --task_name."
         )
-    name = str(name).lower()
     if found := tasks.get(name) or next((t for t in tasks.values() if answers_to(t, name)), None):
         return found
     raise unknown("task", name, tasks)
+
+
+def no_choice(name: str) -> XLNetError:
+    return XLNetError(f"The model has no choice of tasks, and was not made for --task_name={name}.")
 
 
 def answers_to(stored: StoredTask, name: str) -> bool:

@@ -61,10 +61,13 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
         if isinstance(options, str):  # A table's cell holds the list as JSON.
             with contextlib.suppress(ValueError, RecursionError):
                 options = json.loads(options)
+        listed = checked_options(
+            list(options) if isinstance(options, tuple) else options, "options"
+        )
+        # Empty strings at the end are padding, as they must be in a request to an export.
+        count = max((number for number, option in enumerate(listed, 1) if option), default=1)
         return MultipleChoice(
-            checked(context, str, "context"),
-            checked(question, str, "question"),
-            checked_options(list(options) if isinstance(options, tuple) else options, "options"),
+            checked(context, str, "context"), checked(question, str, "question"), listed[:count]
         )
 
     def encode(self, example: MultipleChoice, training: bool = False) -> Encoded:

@@ -45,7 +45,7 @@ class RankingTask(Task[RankingSettings, Query]):
         )
 
     def example(self, value: Any) -> Query:
-        query, candidate = self.fields_of(value)
+        query, candidate = self.texts_of(value)
         return Query("", query, [Candidate("", candidate)])
 
     def encode(self, example: Query, training: bool = False) -> Encoded:

@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.squad import SquadSettings
-from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.squad import Question
 from xlnet_tf.layers.base import Tensor
@@ -53,8 +52,7 @@ class SquadTask(Task[SquadSettings, Question]):
         return XLNetSpanFinder(backbone, self.settings.start_n_top, self.settings.end_n_top)
 
     def example(self, value: Any) -> Question:
-        context, question = self.fields_of(value)
-        return Question(checked(context, str, "context"), checked(question, str, "question"))
+        return Question(*self.texts_of(value))
 
     def encode(self, example: Question, training: bool = False) -> Encoded:
         whole_question = self.tokenizer.encode(example.question)

@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from xlnet_tf.config.tagging import TaggingSettings
 from xlnet_tf.data.examples import Sentence
-from xlnet_tf.data.json_fields import checked
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.metrics.entities import entity_scores, find_entities, to_iob2
@@ -51,8 +50,8 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         return XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
 
     def example(self, value: Any) -> Sentence:
-        [text] = self.fields_of(value)
-        return Sentence(text, word_spans(checked(text, str, "A text")))
+        [text] = self.texts_of(value)
+        return Sentence(text, word_spans(text))
 
     def encode(self, example: Sentence, training: bool = False) -> Encoded:
         """The context is, for each row, the positions of the words that are read there."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.config.task import TaskSettings
+from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Tensor
@@ -83,9 +84,14 @@ class Task(abc.ABC, Generic[Settings, Example]):
     def example(self, value: Any) -> Example:
         """Makes an unlabelled example of a user's string, tuple, or dict of `input_fields`."""
 
-    def fields_of(self, value: Any) -> list[Any]:
-        """Returns the `input_fields`, in order, of a dict, a tuple or a lone string."""
-        names = self.input_fields
+    def texts_of(self, value: Any, names: Sequence[str] = ()) -> list[Any]:
+        """Like `fields_of`, for fields that must all be strings."""
+        named = zip(names or self.input_fields, self.fields_of(value, names), strict=True)
+        return [checked(text, str, name) for name, text in named]
+
+    def fields_of(self, value: Any, names: Sequence[str] = ()) -> list[Any]:
+        """Returns the `input_fields`, or other `names`, of a dict, a tuple or a lone string."""
+        names = names or self.input_fields
         if isinstance(value, Mapping):
             values = [value.get(name) for name in names]
         else:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from xlnet_tf.config.training import BatchOptions
+from xlnet_tf.config.training import MAX_BATCH_SIZE, BatchOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 
@@ -58,6 +58,10 @@ def plan_batches(
     )
     if stored:
         size = _resumed_size(size, typed, stored)
+    if size > MAX_BATCH_SIZE:
+        raise XLNetError(
+            f"These flags give a global batch of {size:,}, and the limit is {MAX_BATCH_SIZE:,}."
+        )
     if size % replicas.count:
         raise XLNetError(
             f"A global batch of {size} cannot be shared equally among {replicas.count} devices. "

@@ -8,17 +8,20 @@ import tensorflow as tf
 
 from xlnet_tf import files
 
+_EVENT_FILE = "events.out.tfevents"
+
 
 @contextlib.contextmanager
 def summaries(folder: str) -> Iterator[tf.summary.SummaryWriter]:
     """Opens an event file in `folder`, into which `tf.summary` writes while the block runs."""
     with files.reporting("write into", folder), tf.device("CPU:0"):
         writer = tf.summary.create_file_writer(folder)
-    try:
-        with writer.as_default():
-            yield writer
-    finally:
-        writer.close()
+    with (
+        files.reporting("write into", folder, only_about=_EVENT_FILE),
+        contextlib.closing(writer),
+        writer.as_default(),
+    ):
+        yield writer
 
 
 def plot(values: Mapping[str, float], step: int) -> None:

@@ -88,6 +88,12 @@ class TrainingLoop:
             _log.info(
                 "Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan
             )
+            if (warmup_steps := trainer.optimizer.options.warmup_steps) > self._last_step:
+                _log.warning(
+                    "The run ends before its --warmup_steps=%d, so it never reaches its "
+                    "--learning_rate.",
+                    warmup_steps,
+                )
         else:
             _log.warning(
                 "This run is finished, at step %d, so nothing is trained. To go on, raise "

@@ -51,6 +51,9 @@ class RunFolder:
     def newest(self) -> Checkpoint | None:
         return next(reversed(folder.list_checkpoints(self.path)), None)
 
+    def best(self) -> Checkpoint | None:
+        return next(reversed(folder.list_checkpoints(files.join(self.path, BEST_FOLDER))), None)
+
     def stored_options(self) -> dict[str, Any]:
         """Returns the options of the run to resume; none if there is none, or it is not ours."""
         path = files.join(self.path, RUN_FILE)

@@ -1,0 +1,50 @@
+"""Refuses a place that cannot be written, or must not be, before the work that would go there.
+
+Nothing is created. A bucket can be asked only through TensorFlow, so it is taken on trust.
+"""
+
+import os
+import re
+
+from xlnet_tf.cli.flags import Flags
+from xlnet_tf.errors import XLNetError
+
+_PART_OF_A_MODEL = re.compile(
+    r"(xlnet_config|config|task|run|.*\.tuned)\.json|spiece\.model|checkpoint"
+    r"|.*\.(index|data-\d+-of-\d+|safetensors|bin)"
+)
+
+
+def check_folder(folder: str) -> None:
+    """Refuses a folder that is not writable, or could not be made."""
+    if "://" in folder:
+        return
+    if os.path.exists(f"{folder}.index"):
+        raise XLNetError(f"{folder} is a checkpoint, and a folder is needed.")
+    existing = folder or "."
+    while not os.path.lexists(existing):
+        existing = os.path.dirname(existing.rstrip("/")) or "."
+    if not os.path.isdir(existing):
+        raise XLNetError(f"{existing} is a file, and a folder is needed.")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise XLNetError(f"Cannot write into {folder or '.'}: {existing} is not writable.")
+
+
+def check_file(path: str, flags: Flags) -> None:
+    """Refuses a file that could not be written, or that is an input or a part of the model."""
+    if os.path.isdir(path) or path.endswith("/"):
+        raise XLNetError(f"{path} is a folder, and a file's name is needed.")
+    if "://" not in path and not path.startswith("/dev/"):  # A device is written as it is.
+        check_folder(os.path.dirname(path))
+    inputs = {name: other for name, other in flags.paths().items() if name != "output_file"}
+    for name, other in inputs.items():
+        if os.path.realpath(other) == os.path.realpath(path):
+            raise XLNetError(f"Writing {path} would overwrite --{name}.")
+    folder, name = os.path.split(os.path.realpath(path))
+    if _PART_OF_A_MODEL.fullmatch(name) and _holds_a_model(folder):
+        raise XLNetError(f"Writing {path} would damage the model in that folder.")
+
+
+def _holds_a_model(folder: str) -> bool:
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return any(name.endswith((".index", ".safetensors", "_model.bin")) for name in names)
