@@ -87,9 +87,11 @@ class FineTuning(Job):
             settled = {**settled, **from_data}
         self.make_task(**settled)
         known = self.task.settings.to_dict()
-        self._run_splits(
-            training, lambda s, labelled: reader(self.flags, s, known, labelled)[0], write
-        )
+
+        def read(split: str, labelled: bool) -> Examples:
+            return reader(self.flags, split, known, labelled).examples
+
+        self._run_splits(training, read, write)
 
     def features(self, examples: Examples, task: Task) -> RowTable:
         """Returns the rows to train on, by way of the cache."""
@@ -151,10 +153,10 @@ class FineTuning(Job):
                 scores[GLOBAL_STEP] = checkpoint.step
                 if len(checkpoints) > 1:
                     _log.info("%s", describe(scores))
-                    score_of(scores, metric)
+                    score_of(scores, metric)  # Refuses an unknown one.
                 if not best or is_better(metric, scores[metric], best[metric]):
                     best = scores
-        self.report(best, split)
+            self.report(best, split)  # Before the curves are closed, which a full disk can fail.
         if table := label_table(best):
             _log.info("%s", table)
 

@@ -18,8 +18,8 @@ def summaries(folder: str) -> Iterator[tf.summary.SummaryWriter]:
         writer = tf.summary.create_file_writer(folder)
     with (
         files.reporting("write into", folder, only_about=_EVENT_FILE),
-        contextlib.closing(writer),
         writer.as_default(),
+        contextlib.closing(writer),  # First: if leaving `as_default` failed, it would stay default.
     ):
         yield writer
 
