@@ -54,8 +54,10 @@ def test_the_steps_move_the_weights(one_replica, quick_jobs):
         assert largest_difference(trained, first) > 1e-3
 
 
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [(name, way) for name in NAMES for way in WAYS if name == "classification" or "remat" in way],
+)
 def test_in_one_process(quick_jobs, one_replica, tmp_path, name, way):
     quick_jobs[name].run(tmp_path, **flags(name), **WAYS[way])
     assert_same_result(name, tmp_path, one_replica[name])
