@@ -126,7 +126,6 @@ class FineTuning(Job):
         task, plan = self.task, self.plan(per_device=True)
         description = Description(self.start.config, task.tokenizer.vocabulary, task.stored())
         self.folder.check_can_hold(description, self.initial)  # Before the cache is written.
-        self.check_fits(named_weights(self._model))
         if self.loop.best_metric and to_score and not held_out:
             score_of(self._scores(to_score, 0), self._best_metric)  # Refuses an unknown one now.
         batches, num_rows = self._batches(examples, plan.size)

@@ -13,7 +13,6 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.jobs import ModelPaths
@@ -76,12 +75,6 @@ class Job:
         """Returns the options of a backbone to train here."""
         remat = {"remat": self.flags.get(BatchOptions).remat}
         return self.replicas.backbone_options() | self.weight_options.to_dict() | remat
-
-    def check_fits(self, weights: Mapping[str, Any]) -> None:
-        """Refuses a checkpoint to train from whose backbone has another shape. It reads nothing."""
-        if checkpoint := self.newest() or self.initial:
-            unfit = {n: w for n, w in weights.items() if checkpoint.shapes.get(n) != tuple(w.shape)}
-            restore(unfit, checkpoint, allow_new_head=True)
 
     def plan(self, per_device: bool) -> BatchPlan:
         """Returns the batch; `per_device` says if `--train_batch_size` counts for each device."""
