@@ -91,7 +91,7 @@ def product_rate() -> float:
 
 
 def predict(setup: Setup, batch: int, length: int) -> Work:
-    model = _classifier(setup)
+    model = _classifier(setup, length)
     step = functools.partial(model.task.predict, model.model)
     runner = BatchRunner(step, model.replicas, model.task.axes, length, batch)
     return functools.partial(runner, _full_rows(batch, length))
@@ -165,8 +165,8 @@ def score_sst2(setup: Setup) -> Work:
     return functools.partial(subprocess.run, command, check=True, capture_output=True)
 
 
-def _classifier(setup: Setup) -> Predictor:
-    return load(setup.classifier, SST2_BATCH, max_seq_length=SST2_LENGTH, num_core_per_host=1)
+def _classifier(setup: Setup, length: int = SST2_LENGTH) -> Predictor:
+    return load(setup.classifier, SST2_BATCH, max_seq_length=length, num_core_per_host=1)
 
 
 def _full_rows(batch: int, length: int) -> list[Row]:

@@ -43,6 +43,8 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
             raise unknown("option", name, known)
     model = build_model(task, source.config, replicas)
     restore(named_weights(model), source.checkpoint)
+    if replicas.count == 1 and not replicas.uses_xla(steps=0):
+        model.backbone.keep_positions(task.settings.max_seq_length)
     return Predictor(task, model, replicas, batch_size)
 
 

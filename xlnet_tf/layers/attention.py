@@ -99,8 +99,8 @@ class RelativeAttention(ScopedLayer):
 
     def _heads(self, kernel: keras.Variable, x: Tensor, grid: Grid) -> Tensor:
         """[S, D] to [N, B, T, H]."""
-        projected = ops.reshape(ops.matmul(x, self._matrix(kernel)), (-1, *kernel.shape[1:]))
-        return ops.transpose(grid.to_grid(projected), (2, 0, 1, 3))
+        projected = ops.matmul(x, self._matrix(kernel))
+        return grid.to_heads(ops.reshape(projected, (-1, *kernel.shape[1:])))
 
     def _matrix(self, kernel: keras.Variable) -> Tensor:
         """[D, N, H] to [D, N x H]."""

@@ -3,6 +3,7 @@
 S is B x T, or about the number of real tokens when padding is skipped.
 """
 
+import numpy as np
 from keras import ops
 
 from xlnet_tf.layers.base import Tensor
@@ -43,6 +44,15 @@ class Grid:
             # The reshape makes the gather's gradient dense, which a recomputed layer needs.
             listed = ops.take(ops.reshape(listed, (-1, *rest)), self._entries, axis=0)
         return ops.reshape(listed, (self.batch, self.length, *rest))
+
+    def to_heads(self, listed: Tensor) -> Tensor:
+        """[S, N, H] to [N, B, T, H], in one pass."""
+        if self._entries is None:
+            return ops.transpose(self.to_grid(listed), (2, 0, 1, 3))
+        heads, width = listed.shape[1:]
+        entries = ops.reshape(self._entries, (self.batch, self.length))
+        rows = entries * heads + np.arange(heads, dtype=np.int32)[:, None, None]
+        return ops.take(ops.reshape(listed, (-1, width)), rows, axis=0)
 
 
 def pick(grid: Tensor, positions: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Relative positions: sinusoids of distances, and which distance each query has to each key."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 from keras import ops
@@ -16,6 +17,21 @@ class Distances:
     """[R, D]: sines, then cosines."""
     sign: Tensor | None = None
     """[B]: -1 for the rows that run backwards, and 1 for the others."""
+
+
+class PositionTable(NamedTuple):
+    """Every layer's R(d) W_r, which is the same for all texts while the weights do not change."""
+
+    layers: list[Tensor]
+    """[N, R, H] for each layer."""
+    num_keys: Tensor
+    """The distances start at this less one."""
+
+    def keys(self, layer: int, num_keys: Tensor, num_tokens: Tensor) -> Tensor:
+        """Returns [N, K + T, H]: the distances from K - 1 down to -T."""
+        heads, _, width = self.layers[layer].shape
+        start, shape = (0, self.num_keys - num_keys, 0), (heads, num_keys + num_tokens, width)
+        return ops.slice(self.layers[layer], start, shape)
 
 
 def encode_distances(num_keys: Tensor, num_tokens: Tensor, width: int, clamp_len: int) -> Tensor:

@@ -1,7 +1,7 @@
 """The XLNet backbone. It keeps no state: memory goes in, and comes out."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -19,7 +19,7 @@ from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import View, Visibility
 from xlnet_tf.layers.memory import remember
-from xlnet_tf.layers.positions import Distances, encode_distances
+from xlnet_tf.layers.positions import Distances, PositionTable, encode_distances
 from xlnet_tf.layers.shared_weights import AttentionBiases, Embeddings
 from xlnet_tf.models.inputs import checked_inputs, direction_of, visibility_of
 
@@ -72,6 +72,7 @@ class XLNetBackbone(keras.Model):
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
+        self._kept_positions: Callable[[int, Tensor, Tensor], Tensor] | None = None
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -95,6 +96,16 @@ class XLNetBackbone(keras.Model):
             seed = self.seed_generator.next()
         return None if seed is None else stirred(seed)
 
+    def position_table(self, num_keys: Tensor, num_tokens: Tensor) -> PositionTable:
+        """Projects the distances of all inputs with at most so many keys and tokens."""
+        distances = Distances(self._encoding(num_keys, num_tokens))
+        return PositionTable([b.attention.position_keys(distances) for b in self.blocks], num_keys)
+
+    def keep_positions(self, max_length: int) -> None:
+        """Spares later predictions a product in each layer. The weights must no longer change."""
+        table = self.position_table(max_length + self.options.mem_len, max_length)
+        self._kept_positions = table.keys
+
     def call(
         self,
         inputs: Mapping[str, Tensor],
@@ -107,7 +118,7 @@ class XLNetBackbone(keras.Model):
         seed = self.dropout_seed(seed, training)
         visibility = visibility_of(inputs, options)
         tokens = visibility.tokens
-        distances = self._distances(inputs, visibility, seed)
+        position_keys = self._position_keys(inputs, visibility, seed)
         views, states = self._embed(inputs, visibility, seed)
         memories = (
             ops.unstack(inputs["memory"], len(self.blocks), 1) if "memory" in inputs else None
@@ -121,7 +132,9 @@ class XLNetBackbone(keras.Model):
                 views[0] = visibility.content(positions)
                 states[0] = views[0].grid.to_list(pick(tokens.to_grid(states[0]), positions))
             memory = memories[index] if memories else None
-            layer = functools.partial(self._layer, index, tokens, memory, distances, [*views], seed)
+            layer = functools.partial(
+                self._layer, index, tokens, memory, position_keys, [*views], seed
+            )
             layer = keras.remat(layer) if options.remat else layer
             states = list(layer(contents[-1], *states))
 
@@ -135,17 +148,20 @@ class XLNetBackbone(keras.Model):
             outputs |= self._new_memory(contents, memories, visibility)
         return outputs
 
-    def _distances(
+    def _encoding(self, num_keys: Tensor, num_tokens: Tensor) -> Tensor:
+        return encode_distances(num_keys, num_tokens, self.config.d_model, self.options.clamp_len)
+
+    def _position_keys(
         self, inputs: Mapping[str, Tensor], visibility: Visibility, seed: Tensor | None
-    ) -> Distances:
-        encoding = encode_distances(
-            visibility.num_keys,
-            visibility.tokens.length,
-            self.config.d_model,
-            self.options.clamp_len,
-        )
-        encoding = dropout(encoding, self.options.dropout, seed, "distances")
-        return Distances(encoding, direction_of(inputs, self.options))
+    ) -> Callable[[int], Tensor]:
+        """Returns a function from a layer's index to its `Keys.position`."""
+        sizes = visibility.num_keys, visibility.tokens.length
+        direction, kept = direction_of(inputs, self.options), self._kept_positions
+        if kept and seed is None and direction is None:
+            return lambda index: kept(index, *sizes)
+        encoding = dropout(self._encoding(*sizes), self.options.dropout, seed, "distances")
+        distances = Distances(encoding, direction)
+        return lambda index: self.blocks[index].attention.position_keys(distances)
 
     def _embed(
         self, inputs: Mapping[str, Tensor], visibility: Visibility, seed: Tensor | None
@@ -167,7 +183,7 @@ class XLNetBackbone(keras.Model):
         index: int,
         tokens: Grid,
         memory: Tensor | None,
-        distances: Distances,
+        position_keys: Callable[[int], Tensor],
         views: Sequence[View],
         seed: Tensor | None,
         content: Tensor,
@@ -175,10 +191,7 @@ class XLNetBackbone(keras.Model):
     ) -> list[Tensor]:
         """Moves each stream's `states` up one layer. All attend to the memory and `content`."""
         block, biases = self.blocks[index], self.biases.of_layer(index)
-        keys = Keys(
-            *block.attention.keys_and_values(content, tokens, memory),
-            block.attention.position_keys(distances),
-        )
+        keys = Keys(*block.attention.keys_and_values(content, tokens, memory), position_keys(index))
         return [
             block(x, keys=keys, view=view, biases=biases, seed=fork(seed, f"layer {index}, {i}"))
             for i, (x, view) in enumerate(zip(states, views, strict=True))

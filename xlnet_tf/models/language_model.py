@@ -6,7 +6,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor, with_bias
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel
 
@@ -22,7 +22,7 @@ class _TiedOutput(ScopedLayer):
         n_token, width = table.shape
         flat = ops.reshape(self.cast(states), (-1, width))  # One matrix product is the quickest.
         scores = ops.cast(ops.matmul(flat, ops.transpose(self.cast(table))), "float32")
-        return ops.reshape(ops.add(scores, self.bias), (*ops.shape(states)[:-1], n_token))
+        return ops.reshape(with_bias(scores, self.bias), (*ops.shape(states)[:-1], n_token))
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
