@@ -9,6 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
+_LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
+
 
 def fused(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
     """A `layers.fusion.Fuse`. `inputs` are tensors, or nests of tensors and None."""
@@ -24,6 +26,20 @@ def fused(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
         return _forward(kernel, nested, given), lambda dy: _backward(kernel, nested, given, dy)
 
     return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
+
+
+def fused_at_few_lengths(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
+    """`fused`, for lists [S, ...] whose length depends on the data.
+
+    A kernel treats each entry of a list by itself, so zeros can be added and then cut off again.
+    """
+    if inputs[0].shape.rank != 2:
+        return fused(kernel, *inputs, **given)
+    length, width = tf.shape(inputs[0])[0], inputs[0].shape[1]
+    longer = tf.reduce_min(tf.where(length <= _LIST_LENGTHS, _LIST_LENGTHS, tf.int32.max))
+    padding = [(0, longer - length), (0, 0)]
+    padded = [x if x is None or len(x.shape) != 2 else tf.pad(x, padding) for x in inputs]
+    return tf.slice(fused(kernel, *padded, **given), (0, 0), (length, width))
 
 
 @tf.function(jit_compile=True, autograph=False)

@@ -9,9 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.devices.fusion import fused
+from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.fusion import op_by_op
+from xlnet_tf.layers.fusion import Fuse, op_by_op
 
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
@@ -71,7 +71,9 @@ class Replicas:
 
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that suits these devices."""
-        fuse = fused if self.options.use_xla is None and self.kind != "TPU" else op_by_op
+        fuse: Fuse = op_by_op
+        if self.options.use_xla is None and self.kind != "TPU":
+            fuse = fused_at_few_lengths if self.skips_padding else fused
         return {"dtype": self.options.dtype, "skip_padding": self.skips_padding, "fuse": fuse}
 
     @contextlib.contextmanager

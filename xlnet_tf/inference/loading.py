@@ -15,6 +15,7 @@ from xlnet_tf.config.task import TextSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.inference.freezing import freeze
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.catalog import task_type
@@ -43,8 +44,7 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
             raise unknown("option", name, known)
     model = build_model(task, source.config, replicas)
     restore(named_weights(model), source.checkpoint)
-    if replicas.count == 1 and not replicas.uses_xla(steps=0):
-        model.backbone.keep_positions(task.settings.max_seq_length)
+    freeze(model.backbone, replicas, task.settings.max_seq_length)
     return Predictor(task, model, replicas, batch_size)
 
 

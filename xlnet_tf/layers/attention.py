@@ -94,7 +94,9 @@ class RelativeAttention(ScopedLayer):
         read = self.scope.fuse(
             _attend, queries, keys, biases, sight=view.sight, rate=rate, seed=seed
         )
-        read = ops.reshape(view.grid.to_list(read), (-1, self.config.n_head * self.config.d_head))
+        read = ops.reshape(
+            view.grid.from_heads(read), (-1, self.config.n_head * self.config.d_head)
+        )
         return self.residual(x, ops.matmul(read, ops.transpose(self._matrix(self.o))), seed=seed)
 
     def _heads(self, kernel: keras.Variable, x: Tensor, grid: Grid) -> Tensor:
@@ -110,12 +112,12 @@ class RelativeAttention(ScopedLayer):
 def _attend(
     queries: Tensor, keys: Keys, biases: Biases, sight: Sight, rate: float, seed: Tensor | None
 ) -> Tensor:
-    """Returns what the `queries` [N, B, Q, H] read, as [B, Q, N, H]."""
+    """Returns what the `queries` read. Both are [N, B, Q, H]."""
     weights = ops.softmax(_scores(queries, keys, biases, sight))
     if sight.sees_any is not None:
         weights *= sight.sees_any
     weights = dropout(ops.cast(weights, queries.dtype), rate, seed, "attention weights")
-    return ops.transpose(ops.matmul(weights, keys.values), (1, 2, 0, 3))
+    return ops.matmul(weights, keys.values)
 
 
 def _scores(queries: Tensor, keys: Keys, biases: Biases, sight: Sight) -> Tensor:

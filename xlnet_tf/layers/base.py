@@ -75,13 +75,19 @@ class Dense(ScopedLayer):
         super().__init__(scope)
         self.kernel = self.weight("kernel", (inputs, outputs))
         self.bias = self.weight("bias", (outputs,), "zeros") if use_bias else None
+        self._transposed: Tensor | None = None
+
+    def keep_transposed(self) -> None:
+        """From now on, reads a transposed copy of the kernel, which must no longer change."""
+        self._transposed = ops.transpose(self.cast(self.kernel))
 
     def call(self, x: Tensor) -> Tensor:
         return self.product(x) if self.bias is None else with_bias(self.product(x), self.bias)
 
     def product(self, x: Tensor) -> Tensor:
         """Leaves the bias out, for a kernel to add."""
-        return ops.matmul(self.cast(x), self.cast(self.kernel))
+        kernel = self.kernel if self._transposed is None else ops.transpose(self._transposed)
+        return ops.matmul(self.cast(x), self.cast(kernel))
 
 
 def with_bias(x: Tensor, bias: Tensor) -> Tensor:

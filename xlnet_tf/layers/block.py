@@ -14,9 +14,9 @@ from xlnet_tf.layers.residual import Residual
 
 
 def _gelu(x: Tensor) -> Tensor:
-    """The tanh form, in the fewest passes over `x`: (1 + tanh(u)) / 2 is sigmoid(2u)."""
-    slope = 2 * math.sqrt(2 / math.pi)
-    return x * ops.sigmoid(x * (ops.square(x) * (0.044715 * slope) + slope))
+    """The tanh form, in few passes over `x`."""
+    slope = math.sqrt(2 / math.pi)
+    return x * (ops.tanh(x * (ops.square(x) * (0.044715 * slope) + slope)) * 0.5 + 0.5)
 
 
 _ACTIVATIONS = {

@@ -1,15 +1,12 @@
 """Two layouts of the same vectors: a grid [B, T, ...] for attention, a list [S, ...] for the rest.
 
-S is B x T, or about the number of real tokens when padding is skipped.
+S is B x T, or the number of real tokens when padding is skipped.
 """
 
 import numpy as np
 from keras import ops
 
 from xlnet_tf.layers.base import Tensor
-
-_LIST_STEP = 32
-"""A list is filled up to a multiple of this, so that kernels are compiled for few lengths."""
 
 
 class Grid:
@@ -26,10 +23,7 @@ class Grid:
         if kept is not None:
             is_first = ops.arange(self._size, dtype="int32") == 0  # So the list is never empty.
             kept = ops.logical_or(ops.reshape(kept, (-1,)), is_first)
-            places = ops.nonzero(kept)[0]
-            count = ops.shape(places)[0]
-            spare = ops.minimum(-count % _LIST_STEP, self._size - count)
-            self._places = ops.pad(places, [(0, spare)])  # [S]
+            self._places = ops.nonzero(kept)[0]  # [S]
             self._entries = ops.cumsum(ops.cast(kept, "int32")) - 1  # [B x T]
 
     def to_list(self, grid: Tensor) -> Tensor:
@@ -46,13 +40,21 @@ class Grid:
         return ops.reshape(listed, (self.batch, self.length, *rest))
 
     def to_heads(self, listed: Tensor) -> Tensor:
-        """[S, N, H] to [N, B, T, H], in one pass."""
+        """[S, N, H] to [N, B, T, H]. One gather also does the work of the transpose."""
         if self._entries is None:
             return ops.transpose(self.to_grid(listed), (2, 0, 1, 3))
         heads, width = listed.shape[1:]
         entries = ops.reshape(self._entries, (self.batch, self.length))
         rows = entries * heads + np.arange(heads, dtype=np.int32)[:, None, None]
         return ops.take(ops.reshape(listed, (-1, width)), rows, axis=0)
+
+    def from_heads(self, by_head: Tensor) -> Tensor:
+        """[N, B, T, H] to [S, N, H]."""
+        if self._places is None:
+            return self.to_list(ops.transpose(by_head, (1, 2, 0, 3)))
+        heads, width = by_head.shape[0], by_head.shape[-1]
+        rows = self._places[:, None] + ops.arange(heads, dtype="int32") * self._size
+        return ops.take(ops.reshape(by_head, (-1, width)), rows, axis=0)
 
 
 def pick(grid: Tensor, positions: Tensor) -> Tensor:

@@ -72,7 +72,7 @@ class XLNetBackbone(keras.Model):
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
-        self._kept_positions: Callable[[int, Tensor, Tensor], Tensor] | None = None
+        self.kept_positions: PositionTable | None = None
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -100,11 +100,6 @@ class XLNetBackbone(keras.Model):
         """Projects the distances of all inputs with at most so many keys and tokens."""
         distances = Distances(self._encoding(num_keys, num_tokens))
         return PositionTable([b.attention.position_keys(distances) for b in self.blocks], num_keys)
-
-    def keep_positions(self, max_length: int) -> None:
-        """Spares later predictions a product in each layer. The weights must no longer change."""
-        table = self.position_table(max_length + self.options.mem_len, max_length)
-        self._kept_positions = table.keys
 
     def call(
         self,
@@ -156,9 +151,9 @@ class XLNetBackbone(keras.Model):
     ) -> Callable[[int], Tensor]:
         """Returns a function from a layer's index to its `Keys.position`."""
         sizes = visibility.num_keys, visibility.tokens.length
-        direction, kept = direction_of(inputs, self.options), self._kept_positions
-        if kept and seed is None and direction is None:
-            return lambda index: kept(index, *sizes)
+        direction, kept = direction_of(inputs, self.options), self.kept_positions
+        if kept is not None and seed is None and direction is None:
+            return lambda index: kept.keys(index, *sizes)
         encoding = dropout(self._encoding(*sizes), self.options.dropout, seed, "distances")
         distances = Distances(encoding, direction)
         return lambda index: self.blocks[index].attention.position_keys(distances)

@@ -12,7 +12,7 @@ from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.layers.grid import Grid
 from xlnet_tf.layers.masks import Sight, View, penalty
-from xlnet_tf.layers.positions import Distances, encode_distances
+from xlnet_tf.layers.positions import PositionTable
 from xlnet_tf.models.language_model import XLNetLanguageModel
 
 
@@ -28,14 +28,6 @@ class Cache(NamedTuple):
         """Returns these rows, in this order: the beams that live on."""
         layers = [ops.take(layer, rows, axis=2) for layer in self.layers]
         return Cache(layers, ops.take(self.real, rows, axis=0))
-
-
-class Positions(NamedTuple):
-    """The projections of all distances that a text will need, from `farthest` downwards."""
-
-    keys: Tensor
-    """[L, N, R, H]."""
-    farthest: Tensor
 
 
 class Decoder:
@@ -54,17 +46,12 @@ class Decoder:
         nothing = ops.zeros((2, config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
         return Cache([nothing] * config.n_layer, ops.zeros((batch, 0), "bool"))
 
-    def positions(self, prompt_length: Tensor, total_length: Tensor) -> Positions:
+    def positions(self, prompt_length: Tensor, total_length: Tensor) -> PositionTable:
         """Projects the distances once, for all the steps up to `total_length` tokens."""
-        backbone = self._backbone
-        encoding = encode_distances(
-            total_length, prompt_length, backbone.config.d_model, backbone.options.clamp_len
-        )
-        keys = [block.attention.position_keys(Distances(encoding)) for block in backbone.blocks]
-        return Positions(ops.stack(keys), total_length - 1)
+        return self._backbone.position_table(total_length, prompt_length)
 
     def step(
-        self, token_ids: Tensor, real: Tensor, cache: Cache, positions: Positions
+        self, token_ids: Tensor, real: Tensor, cache: Cache, positions: PositionTable
     ) -> tuple[Tensor, Cache]:
         """Reads more tokens, and returns the logits [B, V] of the next one with the longer cache.
 
@@ -83,8 +70,6 @@ class Decoder:
         num_keys = ops.shape(real)[1]
         tokens, queries = Grid(batch, length), Grid(batch, length + 1)
         view = View(queries, Sight(penalty(real)[:, None]))
-        nearest = positions.farthest + length + 1
-        distances = slice(positions.farthest - num_keys, nearest)  # From K down to -T.
 
         target = backbone.embeddings.targets(batch)[:, None]
         states = ops.concatenate([backbone.embeddings(token_ids), target], 1)  # [B, T + 1, D]
@@ -92,7 +77,7 @@ class Decoder:
         for index, block in enumerate(backbone.blocks):
             new = block.attention.keys_and_values(tokens.to_list(states[:, :-1]), tokens)
             layers.append(layer := ops.concatenate([cache.layers[index], ops.stack(new)], 3))
-            keys = Keys(layer[0], layer[1], positions.keys[index, :, distances])
+            keys = Keys(layer[0], layer[1], positions.keys(index, num_keys + 1, length))
             biases = backbone.biases.of_layer(index)
             states = queries.to_grid(
                 block(queries.to_list(states), keys=keys, view=view, biases=biases)
