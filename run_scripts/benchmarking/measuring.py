@@ -8,11 +8,12 @@ import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 from run_scripts.benchmarking.workloads import Setup, Work, Workload
 from xlnet_tf.cli import environment
+from xlnet_tf.errors import XLNetError
 
 _work: Work
 """What this process repeats, if it is one of the sides."""
@@ -46,8 +47,14 @@ def measure(workload: Workload, setup: Setup, sides: Sequence[str], runs: int) -
 
 @contextlib.contextmanager
 def own_process() -> Iterator[Executor]:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        yield process
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            yield process
+    except BrokenExecutor:
+        raise XLNetError(
+            "A workload's process was killed, probably for lack of memory. "
+            "--workloads and --compare=false need less."
+        ) from None
 
 
 def call(side: str, function: str, *arguments: Any, **keywords: Any) -> Any:

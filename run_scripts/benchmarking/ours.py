@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import io
-import subprocess
-import sys
 import timeit
 from collections.abc import Sequence
 
@@ -159,10 +157,10 @@ def fine_tune_sst2(setup: Setup) -> Work:
 
 
 def score_sst2(setup: Setup) -> Work:
-    command = [sys.executable, "-m", "run_scripts.run_classifier", "--do_eval", "--task_name=sst-2"]
+    command = ["run_scripts.run_classifier", "--do_eval", "--task_name=sst-2"]
     command += [f"--model_dir={setup.classifier}", f"--data_dir={setup.data_dir}"]
     command += [f"--eval_batch_size={SST2_BATCH}", "--num_core_per_host=1"]
-    return functools.partial(subprocess.run, command, check=True, capture_output=True)
+    return functools.partial(workloads.run_process, *command)
 
 
 def _classifier(setup: Setup, length: int = SST2_LENGTH) -> Predictor:

@@ -4,7 +4,6 @@ That is float32, no unused memory, a fused optimizer, and each batch padded to i
 """
 
 import functools
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -63,8 +62,8 @@ def fine_tune_sst2(setup: Setup) -> Work:
 
 
 def score_sst2(setup: Setup) -> Work:
-    command = [sys.executable, "-m", __name__, setup.release, setup.scratch, setup.data_dir]
-    return functools.partial(subprocess.run, command, check=True, capture_output=True)
+    command = [__name__, setup.release, setup.scratch, setup.data_dir]
+    return functools.partial(workloads.run_process, *command)
 
 
 def _load(setup: Setup, name: str, **settings: Any) -> Any:

@@ -1,11 +1,14 @@
 """What is timed. Both sides have a function for each `kind`, which returns the work to repeat."""
 
 import dataclasses
+import subprocess
+import sys
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.errors import XLNetError
 
 Work = Callable[[], object]
 
@@ -45,7 +48,9 @@ class Workload:
 
     def operations(self, config: ModelConfig) -> int:
         """Returns the floating-point operations of the matrix products that cannot be avoided."""
-        return self.passes and self.passes * _forward_operations(config, **self.sizes)
+        return self.passes and self.passes * _forward_operations(
+            config, self.passes > 1, **self.sizes
+        )
 
 
 def _rows(batch: int, length: int) -> dict[str, int]:
@@ -71,6 +76,15 @@ WORKLOADS = {
 }
 
 
+def run_process(*arguments: str) -> subprocess.CompletedProcess:
+    """Runs `python -m` with `arguments`, and keeps its output to itself."""
+    result = subprocess.run([sys.executable, "-m", *arguments], capture_output=True, text=True)
+    if result.returncode:
+        reason = result.stderr.strip().rpartition("\n")[2] or f"status {result.returncode}"
+        raise XLNetError(f"{arguments[0]} failed: {reason}")
+    return result
+
+
 def random_ids(batch: int, length: int) -> np.ndarray:
     return np.random.default_rng(0).integers(10, 400, (batch, length), np.int32)
 
@@ -85,10 +99,11 @@ def sst2_rows(data_dir: str, split: str) -> list[tuple[str, str]]:
 
 
 def _forward_operations(
-    config: ModelConfig, batch: int, length: int, memory: int = 0, targets: int = 0
+    config: ModelConfig, training: bool, batch: int, length: int, memory: int = 0, targets: int = 0
 ) -> int:
     width, heads, keys = config.d_model, config.n_head * config.d_head, memory + length
-    offered = config.n_layer * width * heads * (2 * batch * keys + keys + length)  # k, v and r.
+    # For k and v; and for r in training, where it cannot be kept from one step to the next.
+    offered = config.n_layer * width * heads * (2 * batch * keys + training * (keys + length))
     # The last layer is needed only for the targets, or for <cls>.
     queries = batch * ((config.n_layer - 1) * (length + targets) + max(targets, 1))
     a_query = 2 * width * (heads + config.d_inner) + 3 * keys * heads

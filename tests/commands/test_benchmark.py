@@ -2,15 +2,16 @@
 
 import dataclasses
 import importlib
+import os
 
 import pytest
 
 from run_scripts import benchmark
-from run_scripts.benchmarking import ours
-from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup
+from run_scripts.benchmarking import measuring, ours
+from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, run_process
 from tests import support
 from tests.jobs import write_sst2
-from xlnet_tf import XLNetTokenizer
+from xlnet_tf import XLNetError, XLNetTokenizer
 
 
 def test_the_command_prints_a_row_for_a_workload(tiny_release, capsys):
@@ -32,6 +33,13 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
         workload = WORKLOADS[name]
         for side in (ours, peer):
             assert len(getattr(side, workload.kind)(setup, **workload.sizes)()) > 0
+
+
+def test_a_process_that_fails_is_a_plain_error():
+    with pytest.raises(XLNetError, match="No module named absent"):
+        run_process("absent")
+    with pytest.raises(XLNetError, match="killed"), measuring.own_process() as process:
+        process.submit(os._exit, 9).result()
 
 
 def test_seeded_weights_come_with_a_vocabulary_that_fits(tmp_path):

@@ -4,11 +4,16 @@ import tensorflow as tf
 
 from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
-from xlnet_tf.devices.fusion import fused
+from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
+from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.models import backbone as backbone_module
 
 
-@pytest.mark.parametrize("options", [{"skip_padding": True}, {"remat": True}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"fuse": fused_at_few_lengths, "skip_padding": True}, {"fuse": fused, "remat": True}],
+    ids=["skip_padding", "remat"],
+)
 def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, options):
     monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)
     case = Case("two_stream")
@@ -30,10 +35,23 @@ def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, opti
 
         return step(inputs, tf.constant([1, 2]))
 
-    compiled = query_and_gradients(fuse=fused, **options)
-    plain = query_and_gradients(**options | {"remat": False})
+    compiled = query_and_gradients(**options)
+    plain = query_and_gradients(**options | {"fuse": op_by_op, "remat": False})
     for ours, expected in zip(compiled, plain, strict=True):
         assert_close(ours, expected.numpy(), 1e-5)
+
+
+def test_lists_of_many_lengths_meet_a_kernel_at_few():
+    seen = set()
+
+    def kernel(x, bias):
+        seen.add(x.shape[0])
+        return x + bias
+
+    for length in (1, 32, 33, 47, 48):
+        x = tf.reshape(tf.range(2.0 * length), (length, 2))
+        assert np.array_equal(fused_at_few_lengths(kernel, x, tf.ones(2)), x + 1)
+    assert seen == {32, 48}
 
 
 @pytest.mark.parametrize(

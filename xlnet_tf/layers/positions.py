@@ -29,7 +29,7 @@ class PositionTable(NamedTuple):
 
     def keys(self, layer: int, num_keys: Tensor, num_tokens: Tensor) -> Tensor:
         """Returns [N, K + T, H]: the distances from K - 1 down to -T."""
-        heads, _, width = self.layers[layer].shape
+        heads, _, width = ops.shape(self.layers[layer])
         start, shape = (0, self.num_keys - num_keys, 0), (heads, num_keys + num_tokens, width)
         return ops.slice(self.layers[layer], start, shape)
 
