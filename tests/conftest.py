@@ -8,6 +8,9 @@ import hypothesis
 import pytest
 
 from tests import support
+from xlnet_tf import onednn
+
+onednn.turn_on()  # As the commands do.
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+from xlnet_tf import onednn
 from xlnet_tf.errors import XLNetError
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    onednn.turn_on()
     return _imported(name)
 
 

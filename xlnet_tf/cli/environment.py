@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from tqdm import tqdm
 
+from xlnet_tf import onednn
 from xlnet_tf.errors import XLNetError
 
 _OUR_LOGGERS = ("xlnet_tf", "run_scripts", "tfrecord_tools", "__main__")
@@ -44,6 +45,7 @@ def logging_to_stderr() -> Iterator[None]:
 def load_tensorflow(verbose: bool) -> None:
     """Imports TensorFlow, after setting the variables that it reads only once."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    onednn.turn_on()
     if verbose or "tensorflow" in sys.modules:
         importlib.import_module("tensorflow")
         return
