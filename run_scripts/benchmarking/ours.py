@@ -4,7 +4,7 @@ import contextlib
 import functools
 import io
 import timeit
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import sentencepiece
@@ -25,16 +25,18 @@ from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.rows import Batch, Row
+from xlnet_tf.data.streams import chunks
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.inference.loading import load
+from xlnet_tf.inference.loading import build_model, load, stored_task
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.training.batch_plan import BatchPlan
@@ -109,7 +111,7 @@ def serve(setup: Setup, batch: int, length: int) -> Work:
 
 def fine_tune(setup: Setup, batch: int, length: int) -> Work:
     rows = [row | {"label": np.array(1, np.int32)} for row in _full_rows(batch, length)]
-    return _fine_tuning(_classifier(setup), [rows])
+    return _fine_tuning(setup, lambda task: [rows])
 
 
 def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -> Work:
@@ -148,12 +150,12 @@ def predict_sst2(setup: Setup) -> Work:
 
 
 def fine_tune_sst2(setup: Setup) -> Work:
-    model = _classifier(setup)
-    rows = [
-        model.task.encode(TextExample(text, label=label), training=True).rows[0]
-        for text, label in workloads.sst2_rows(setup.data_dir, "train")
-    ]
-    return _fine_tuning(model, [rows[i : i + SST2_BATCH] for i in range(0, len(rows), SST2_BATCH)])
+    def steps(task: Task) -> Iterable[Sequence[Row]]:
+        examples = workloads.sst2_rows(setup.data_dir, "train")
+        rows = (task.encode(TextExample(x, label=y), training=True).rows[0] for x, y in examples)
+        return chunks(rows, SST2_BATCH)
+
+    return _fine_tuning(setup, steps)
 
 
 def score_sst2(setup: Setup) -> Work:
@@ -171,12 +173,14 @@ def _full_rows(batch: int, length: int) -> list[Row]:
     return [pack(ids) for ids in random_ids(batch, length - 2).tolist()]
 
 
-def _fine_tuning(model: Predictor, steps: Sequence[Sequence[Row]]) -> Work:
-    padding = padding_for(model.replicas, model.task.axes, SST2_LENGTH)
-    batches = [padding.collate(rows) for rows in steps]
-    loss = functools.partial(model.task.loss, model.model)
-    objective = Objective(named_weights(model.model), loss, lambda step, share: batches[step])
-    return _steps(objective, model.replicas, batches)
+def _fine_tuning(setup: Setup, steps: Callable[[Task], Iterable[Sequence[Row]]]) -> Work:
+    replicas, source = connect(_ONE_DEVICE), ModelSource.open(setup.classifier)
+    task = stored_task(source, {"max_seq_length": SST2_LENGTH})
+    model = build_model(task, source.config, replicas)
+    restore(weights := named_weights(model), source.checkpoint)
+    batches = list(map(padding_for(replicas, task.axes, SST2_LENGTH).collate, steps(task)))
+    loss = functools.partial(task.loss, model)
+    return _steps(Objective(weights, loss, lambda step, share: batches[step]), replicas, batches)
 
 
 def _steps(objective: Objective, replicas: Replicas, batches: Sequence[Batch]) -> Work:

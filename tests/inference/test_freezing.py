@@ -1,25 +1,37 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.parity.cases import assert_close
-from xlnet_tf import XLNetBackbone, onednn
+from xlnet_tf import XLNetBackbone, XLNetClassifier, onednn
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.freezing import freeze
 
+ANY_SHAPE = {
+    "token_ids": tf.TensorSpec([None, None], tf.int32),
+    "memory": tf.TensorSpec([None] * 4),
+}
+
 
 @pytest.mark.parametrize("options", [{}, {"clamp_len": 3}, {"bi_data": True}], ids=str)
-def test_freezing_changes_no_output(tiny_release, monkeypatch, options):
+def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, monkeypatch, options):
     monkeypatch.setattr(onednn, "is_on", lambda: True)
     plain, frozen = (
         XLNetBackbone.from_checkpoint(tiny_release, mem_len=5, **options) for _ in range(2)
     )
-    freeze(frozen, connect(DeviceOptions()), max_length=9)
+    freeze(model := XLNetClassifier(frozen, 2), connect(DeviceOptions()), max_length=9)
     assert frozen.kept_positions is not None
     assert frozen.count_params() == plain.count_params()
-    memory = None
-    for length in (2, 9, 9, 1):
-        inputs = {"token_ids": np.arange(2 * length).reshape(2, -1), "memory": memory}
+    assert not model.trainable_weights
+    as_graph = tf.function(lambda x: frozen(x), [ANY_SHAPE], autograph=False)
+    memory = plain({"token_ids": np.ones((2, 2))})["memory"]
+    for length in (9, 9, 10, 1):
+        inputs = {
+            "token_ids": np.arange(2 * length, dtype="int32").reshape(2, -1),
+            "memory": memory,
+        }
         expected = plain(inputs)
-        assert_close(frozen(inputs)["hidden"], expected["hidden"].numpy(), 1e-5)
+        for run in (frozen, as_graph):
+            assert_close(run(inputs)["hidden"], expected["hidden"].numpy(), 1e-5)
         memory = expected["memory"]

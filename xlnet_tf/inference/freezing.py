@@ -1,20 +1,32 @@
-"""Work that a loaded model does once, and not for each batch. It counts most for one short text."""
+"""Work that a loaded model does once, and not for each batch. It counts most for one short text.
+
+What is kept is a copy, so the model's weights must not change afterwards.
+"""
+
+import keras
 
 from xlnet_tf import onednn
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.models.backbone import XLNetBackbone
 
-_MOST_KEPT_KEYS = 2048
-"""Base's positions then take 150 MB."""
+_MOST_KEPT_KEYS = 1024
+"""Base's positions then take 75 MB."""
 
 
-def freeze(backbone: XLNetBackbone, replicas: Replicas, max_length: int) -> None:
-    """Prepares for inputs of at most `max_length` tokens. The weights must no longer change."""
+def freeze(model: keras.Model, replicas: Replicas, max_length: int) -> None:
+    """Prepares a model with a backbone to predict here, for rows of up to `max_length` tokens."""
+    model.trainable = False
     if replicas.count > 1 or replicas.uses_xla(steps=0):
         return  # What is kept would be copied to the devices in every step.
-    if (num_keys := backbone.options.mem_len + max_length) <= _MOST_KEPT_KEYS:
-        backbone.kept_positions = backbone.position_table(num_keys, max_length)
+    num_keys = min(model.backbone.options.mem_len + max_length, _MOST_KEPT_KEYS)
+    keep_positions(model, replicas, num_keys)
     if replicas.kind == "CPU" and onednn.is_on():
         # With few rows, oneDNN reads a matrix of long rows at 60% of its usual speed.
-        for block in backbone.blocks:
-            block.feed_forward.widen.keep_transposed()
+        with replicas.scope():
+            for block in model.backbone.blocks:
+                block.feed_forward.widen.keep_transposed()
+
+
+def keep_positions(model: keras.Model, replicas: Replicas, num_keys: int) -> None:
+    """Spares inputs of up to `num_keys` keys one product in each layer."""
+    with replicas.scope():
+        model.backbone.kept_positions = model.backbone.position_table(num_keys, num_keys)

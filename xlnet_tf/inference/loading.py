@@ -19,7 +19,7 @@ from xlnet_tf.inference.freezing import freeze
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.catalog import task_type
-from xlnet_tf.tasks.multitask import MultiTask, answers_to, chosen
+from xlnet_tf.tasks.multitask import MultiTask, chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -44,7 +44,7 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
             raise unknown("option", name, known)
     model = build_model(task, source.config, replicas)
     restore(named_weights(model), source.checkpoint)
-    freeze(model.backbone, replicas, task.settings.max_seq_length)
+    freeze(model, replicas, task.settings.max_seq_length)
     return Predictor(task, model, replicas, batch_size)
 
 
@@ -56,11 +56,7 @@ def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
             "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
         )
     given = dict(given)
-    name = given.pop("task_name", None)
-    stored = chosen(source.task, name)
-    own_name = stored.settings.get("task_name")
-    if name and own_name and not answers_to(stored, str(name).lower()):
-        raise XLNetError(f"--task_name={name} contradicts the model, with task_name={own_name}.")
+    stored = chosen(source.task, given.pop("task_name", None))
     kind = task_type(stored.kind)
     settings = kind.settings_type.merge(given, {**stored.settings, **read_tuned(source.checkpoint)})
     return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))

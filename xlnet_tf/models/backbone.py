@@ -11,6 +11,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
+from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Scope, Tensor
 from xlnet_tf.layers.block import Block
@@ -60,6 +61,8 @@ class XLNetBackbone(keras.Model):
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
+        if not isinstance(config, ModelConfig | Mapping):
+            raise XLNetError(f"To load a model from {config!r:.80}, call `from_checkpoint`.")
         fuse = options.pop("fuse", op_by_op)
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
@@ -72,7 +75,7 @@ class XLNetBackbone(keras.Model):
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
-        self.kept_positions: PositionTable | None = None
+        self.kept_positions: PositionTable | None = None  # Internal: see `inference/freezing.py`.
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -97,7 +100,7 @@ class XLNetBackbone(keras.Model):
         return None if seed is None else stirred(seed)
 
     def position_table(self, num_keys: Tensor, num_tokens: Tensor) -> PositionTable:
-        """Projects the distances of all inputs with at most so many keys and tokens."""
+        """Internal. Projects the distances of all inputs with at most so many keys and tokens."""
         distances = Distances(self._encoding(num_keys, num_tokens))
         return PositionTable([b.attention.position_keys(distances) for b in self.blocks], num_keys)
 
@@ -153,7 +156,11 @@ class XLNetBackbone(keras.Model):
         sizes = visibility.num_keys, visibility.tokens.length
         direction, kept = direction_of(inputs, self.options), self.kept_positions
         if kept is not None and seed is None and direction is None:
-            return lambda index: kept.keys(index, *sizes)
+            return ops.cond(
+                visibility.num_keys <= kept.num_keys,
+                lambda: [kept.keys(index, *sizes) for index in range(len(self.blocks))],
+                lambda: self.position_table(*sizes).layers,
+            ).__getitem__
         encoding = dropout(self._encoding(*sizes), self.options.dropout, seed, "distances")
         distances = Distances(encoding, direction)
         return lambda index: self.blocks[index].attention.position_keys(distances)

@@ -13,6 +13,7 @@ from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.freezing import keep_positions
 from xlnet_tf.inference.loading import build_model, stored_task
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.pretrained import text_handling
@@ -25,6 +26,8 @@ from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 
 _BATCH_SIZE = 8
+_MOST_KEPT_KEYS = 128
+"""Their positions add 2% to the size of an export of Base."""
 
 
 def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
@@ -42,6 +45,7 @@ def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     _check_given(given, task, source)
     model = build_model(task, source.config, replicas)
     restore(named_weights(model), source.checkpoint)
+    keep_positions(model, replicas, min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
     return ENDPOINTS[task.kind](Predictor(task, model, replicas, _BATCH_SIZE), options)
 
 
