@@ -26,8 +26,8 @@ class PredictOptions(Options):
     output_file: str = option("", "Where to write: .csv, .tsv, .json, or else JSON Lines.")
     input_columns: tuple[str, ...] = option(
         (),
-        "The input's names for the task's fields, in their order. By default, the fields' own "
-        "or those of the training file.",
+        "The input's names for the task's fields, in their order. By default, those of the "
+        "training file, or else the fields' own.",
     )
     batch_size: int = option(32, "Rows in a step.", minimum=1)
 
@@ -63,7 +63,7 @@ def run(flags: Flags) -> None:
     rows = ({**cells, **answer} for answer, (cells, _) in zip(answers, to_copy, strict=True))
     if model.replicas.is_chief:
         write_records(options.output_file, rows)
-        print(f"Wrote {options.output_file}.")
+        print(f"Wrote {options.output_file}.", file=sys.stderr)  # The file may be /dev/stdout.
     else:
         for _ in rows:  # This worker still has to compute its share.
             pass

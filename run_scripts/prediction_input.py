@@ -1,13 +1,14 @@
 """The input file of `predict`, as a task's examples."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
-from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.tables import count_rows, is_plain_text, read_table
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.task import Task
 
@@ -26,22 +27,19 @@ class PredictionInput:
         if len(columns) not in (0, len(fields), 2 * may_be_pairs):
             raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
         self._columns = columns or self._usual_columns()
-        oddities = Oddities(path)
-        count = sum(1 for _ in self._read(self._columns, oddities))
-        oddities.report()
-        if not count:
-            raise XLNetError(f"{path} has no examples.")
+        count_rows(path, functools.partial(self._read, self._columns))
 
     def __iter__(self) -> Iterator[tuple[Mapping[str, Any], Any]]:
         return self._read(self._columns, Oddities(self._path))
 
     def _usual_columns(self) -> Sequence[str]:
-        """Returns the task's fields, unless the file has only the columns of the training file."""
+        """Returns the training file's columns if this file has them, or else the task's fields."""
         fields = self._task.input_fields
-        for columns in (fields, getattr(self._task.settings, "text_columns", fields)):
+        trained_on = getattr(self._task.settings, "text_columns", fields)
+        if not is_plain_text(self._path, Columns(trained_on), self._options):
             with contextlib.suppress(XLNetError):
-                next(self._read(columns, Oddities(self._path)), None)
-                return columns
+                next(self._read(trained_on, Oddities(self._path)), None)
+                return trained_on
         return fields
 
     def _read(

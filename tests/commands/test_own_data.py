@@ -10,9 +10,13 @@ import tensorflow as tf
 
 import xlnet_tf
 from run_scripts import predict
+from run_scripts.prediction_input import PredictionInput
 from run_scripts.run_classifier import main
 from tests import support
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.tables import write_records
+from xlnet_tf.inference.loading import stored_task
 
 TOPICS = {"class": "Types", "loop": "Flow", "string": "=Text"}
 TEXTS = {
@@ -89,6 +93,24 @@ def test_predict_finds_the_columns_of_the_training_file(topics, tmp_path):
     support.run(predict.main, model_dir=topics / "model", batch_size=2, **paths)
     first, *_ = support.read_json(tmp_path / "out.json")
     assert (first["body"], first["label"]) == ("a loop is", "Flow")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.csv", "id,type,body\n1,text,a loop is\n", "body"),
+        ("a.csv", "text,body\nthe class is,a loop is\n", "body"),
+        ("a.txt", "id\tbody\n1\ta loop is\n", "body"),
+        ("a.txt", "id\ttext\n1\ta loop is\n", "text"),
+        ("a.jsonl", '{"text": "a loop is"}', "text"),
+        ("a.txt", "a loop is\n", "text"),
+    ],
+)
+def test_the_training_files_columns_come_before_the_fields(topics, tmp_path, name, content, column):
+    (tmp_path / name).write_text(content)
+    task = stored_task(ModelSource.open(topics / "model"), {})
+    inputs = PredictionInput(str(tmp_path / name), (), TableOptions(), task)
+    assert [cells for cells, _ in inputs] == [{column: "a loop is"}]
 
 
 def train(tmp_path, release, records, **flags):

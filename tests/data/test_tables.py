@@ -161,6 +161,12 @@ def test_one_field_comes_from_plain_text_or_from_a_table(name, content):
     assert read(name, content, ["text"]) == [{"text": "Text, and more"}, {"text": '"a\x85b'}]
 
 
+@pytest.mark.parametrize("line", ["call,text,email me", "Text,"])
+def test_a_line_that_looks_like_a_header_leaves_plain_text_plain(line):
+    texts = ["first", line, "third, with a comma", "1,000 more", "last"]
+    assert [row["text"] for row in read("a.txt", "\n".join(texts), ["text"])] == texts
+
+
 def test_a_cell_may_be_long_but_a_line_has_a_limit():
     assert len(read("a.csv", f'text\n"{"x" * 1_000_000}"\n', ["text"])[0]["text"]) == 1_000_000
     with pytest.raises(XLNetError, match="line 2: longer than the limit"):

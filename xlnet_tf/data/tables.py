@@ -39,19 +39,35 @@ def read_table(
     path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> Iterator[Record]:
     """Yields the rows of a file in any of the formats, which its name or its start tells."""
-    suffix = suffix_of(path)
-    lines = filter(None, map(str.strip, read_lines(path, options.encoding, cut_long=True)))
+    if is_plain_text(path, columns, options):
+        return _read_plain(path, columns.required[0], options.encoding, oddities)
+    first = next(_filled_lines(path, options))
+    if suffix_of(path) in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
+        return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
+    return read_delimited(path, columns, options, oddities)
+
+
+def is_plain_text(path: files.Path, columns: Columns, options: TableOptions) -> bool:
+    """Whether each line is a text, since nothing marks the file as a table with `columns`."""
+    lines = _filled_lines(path, options)
     if (first := next(lines, None)) is None:
         raise XLNetError(f"{path} is empty.")
-    if suffix in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
-        return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
-    if suffix in _DELIMITER_OF_SUFFIX or options.delimiter or len(columns.required) > 1:
-        return read_delimited(path, columns, options, oddities)
-    for line in itertools.chain([first], itertools.islice(lines, MOST_TITLE_LINES)):
-        headings = _BETWEEN_HEADINGS.split(line)
+    is_named = suffix_of(path) in (*_JSON_SUFFIXES, *_DELIMITER_OF_SUFFIX)
+    if is_named or _JSON_OBJECT.match(first) or options.delimiter or len(columns.required) > 1:
+        return False
+    start = [first, *itertools.islice(lines, MOST_TITLE_LINES)]
+    rows = [_BETWEEN_HEADINGS.split(line) for line in start]
+    for index, headings in enumerate(rows):
         if len(headings) > 1 and not columns.missing(headings):
-            return read_delimited(path, columns, options, oddities)
-    return _read_plain(path, columns.required[0], options.encoding, oddities)
+            # Below the first line, a text may look like a header by chance.
+            fits = [len(cells) >= len(headings) for cells in rows[index + 1 :]]
+            if index == 0 or 2 * sum(fits) > len(fits):
+                return False
+    return True
+
+
+def _filled_lines(path: files.Path, options: TableOptions) -> Iterator[str]:
+    return filter(None, map(str.strip, read_lines(path, options.encoding, cut_long=True)))
 
 
 def _read_plain(path: files.Path, name: str, encoding: str, oddities: Oddities) -> Iterator[Record]:
