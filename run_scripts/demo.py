@@ -40,7 +40,7 @@ def check(flags: Flags) -> None:
         return
     if "://" in folder:
         raise XLNetError("The demo needs an --output_dir on this machine.")
-    outputs.check_folder(folder)
+    outputs.check_model_folder(folder)
     if any(Path(folder).glob("*")):
         raise XLNetError(f"{folder} is not empty. Give the demo a new --output_dir.")
 

@@ -17,7 +17,7 @@ from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
 
 def check(flags: Flags) -> None:
     flags.require("model_dir", "export_dir")
-    outputs.check_folder(flags.typed["export_dir"])
+    outputs.check_model_folder(flags.typed["export_dir"])
 
 
 def run(flags: Flags) -> None:

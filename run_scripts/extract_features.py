@@ -49,17 +49,16 @@ def run(flags: Flags) -> None:
         count = sum(texts.map(lambda text: len(model.units(text, level))))
     vectors = progress_bar("Extracting", _described(model, texts, level), total=count)
 
+    wrote = f"Wrote {count} vectors of width {model.width} to {path}"
     if not model.replicas.is_chief:
         for _ in vectors:  # This worker still has to compute its share.
             pass
     elif index := _index_path(path):
         write_as_array(path, index, vectors, (count, model.width))
-        print(
-            f"Wrote {count} vectors of width {model.width} to {path}, and their index to {index}."
-        )
+        print(f"{wrote}, and their index to {index}.", file=sys.stderr)
     else:
         write_as_text(path, vectors)
-        print(f"Wrote {count} vectors of width {model.width} to {path}.")
+        print(f"{wrote}.", file=sys.stderr)  # The file may be /dev/stdout.
 
 
 def _described(model: "XLNetVectorizer", texts: "TextFile", level: str) -> Iterator["Described"]:

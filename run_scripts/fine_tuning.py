@@ -127,7 +127,7 @@ class FineTuning(Job):
         description = Description(self.start.config, task.tokenizer.vocabulary, task.stored())
         self.folder.check_can_hold(description, self.initial)  # Before the cache is written.
         if self.loop.best_metric and to_score and not held_out:
-            score_of(self._scores(to_score, 0), self._best_metric)  # Refuses an unknown one now.
+            self._check_best_metric(to_score)
         batches, num_rows = self._batches(examples, plan.size)
         loss = functools.partial(task.loss, self._model)
         objective = Objective(named_weights(self._model), loss, batches)
@@ -136,6 +136,11 @@ class FineTuning(Job):
         if self.training.num_epochs is not None:
             steps = math.ceil(self.training.num_epochs * num_rows / plan.size)
         self.run_training(objective, description, plan, validation, steps)
+
+    def _check_best_metric(self, examples: Examples) -> None:
+        """Refuses an unknown one before training. A few examples show most of the names."""
+        if self._best_metric not in self._scores(examples[: self.evaluation.eval_batch_size], 0):
+            score_of(self._scores(examples, 0), self._best_metric)
 
     def _evaluate(self, examples: Examples) -> None:
         """Scores the newest checkpoint, or with `--eval_all_ckpt` the best, and reports that."""
@@ -183,7 +188,9 @@ class FineTuning(Job):
     def _trained(self) -> Checkpoint:
         """Returns the model to score, as it is now."""
         path = self.prediction.predict_ckpt
-        if path and not (self.trains or (self.evaluation.do_eval and self.newest())):
+        if self.trains:
+            return locate(self.paths.model_dir)  # Never the initial model.
+        if path and not (self.evaluation.do_eval and self.newest()):
             return locate(path)
         return self.latest()
 

@@ -42,7 +42,7 @@ def check(flags: Flags) -> None:
         raise XLNetError("There is nothing to do. Give --do_train, --do_eval or --do_predict.")
     if trains:
         flags.require("model_dir", reason="to train")
-        outputs.check_folder(typed["model_dir"])
+        outputs.check_model_folder(typed["model_dir"])
         check_cache(flags)
     elif not (typed.get("init_checkpoint") or typed.get("predict_ckpt")):
         flags.require("model_dir")

@@ -71,7 +71,7 @@ def run(flags: Flags) -> None:
     records = ({"text": text, **found} for text, found in answers)
     if path := flags.typed.get("output_file"):
         write_records(path, progress_bar("Working", records, total=len(file) if file else 1))
-        print(f"Wrote {path}.")
+        _log.info("Wrote %s.", path)
     else:
         for record in records:
             print(_shown(record), flush=True)

@@ -56,7 +56,7 @@ def check(flags: Flags) -> None:
     if trains or not flags.typed.get("init_checkpoint"):
         flags.require("model_dir")
     if trains:
-        outputs.check_folder(flags.typed["model_dir"])
+        outputs.check_model_folder(flags.typed["model_dir"])
 
 
 def run(flags: Flags) -> None:

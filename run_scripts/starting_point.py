@@ -61,8 +61,10 @@ class StartingPoint:
 
 def _trained_task(job: Job, kind: str, stored: folder.StoredTask, path: str) -> folder.StoredTask:
     """A model of several tasks can be scored and run as one of them, but not resumed."""
+    typed = job.flags.typed
     if not job.trains and kind != MultiTask.kind and stored.kind in (kind, MultiTask.kind):
-        stored = chosen(stored, job.flags.typed.get("task_name"))
+        borrows_head = stored.kind == kind and typed.get("cls_scope")  # For another data set.
+        stored = stored if borrows_head else chosen(stored, typed.get("task_name"))
     if stored.kind != kind:
         raise _another_task(path, stored.kind)
     return stored

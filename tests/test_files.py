@@ -69,6 +69,13 @@ def test_a_device_is_written_to_and_never_replaced(tmp_path):
     assert link.is_symlink()
 
 
+def test_a_descriptor_keeps_what_it_was_given_before(tmp_path):
+    (path := tmp_path / "all.txt").write_text("before ")
+    with path.open("a") as stream:
+        files.write_bytes(f"/dev/fd/{stream.fileno()}", b"after")
+    assert path.read_text() == "before after"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -118,9 +118,10 @@ def _is_device(path: Path) -> bool:
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
     """Opens a binary stream whose content appears at `path` whole or not at all."""
+    mode = "ab" if _is_device(path) else "wb"  # /dev/stdout may be a file opened with `>>`.
     with (
         staged(path) as temporary,
-        io.BufferedWriter(_RawFile(temporary, "wb"), _BUFFER_BYTES) as stream,
+        io.BufferedWriter(_RawFile(temporary, mode), _BUFFER_BYTES) as stream,
     ):
         yield stream
 

@@ -61,6 +61,7 @@ def _nothing_changes(tmp_path, trained_classifier, monkeypatch):
         ("squad", {"do_predict": True, "predict_dir": "file.txt"}, "file.txt is a file"),
         ("squad", {"start_n_top": 10**6}, "start_n_top must be at most"),
         ("squad", {"task_name": "squad"}, "To train, drop it"),
+        ("classification", {"model_dir": "run[1]"}, "its path has a ["),
         ("race", {"do_predict": True, "predict_dir": "locked/new"}, "locked is not writable"),
         ("race", {**USE_ONLY, "do_eval": True, "model_dir": "run"}, "give it as --init_checkpoint"),
         ("tagging", {"do_predict": True, "predict_dir": "locked"}, "locked is not writable"),

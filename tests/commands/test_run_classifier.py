@@ -39,6 +39,14 @@ def quick_job(job, one_layer_release):
     return Job(job.command, job.flags | {"init_checkpoint": one_layer_release})
 
 
+def test_cls_scope_scores_another_data_set_with_a_trained_head(trained_classifier, tmp_path):
+    model_dir = shutil.copytree(trained_classifier, tmp_path / "model")
+    (tmp_path / "dev.tsv").write_text("a\t1\t\ta key\nb\t0\t*\ta value\n")
+    flags = {"task_name": "cola", "cls_scope": "sst-2", "data_dir": tmp_path, "do_eval": True}
+    support.run(run_classifier.main, model_dir=model_dir, **flags)
+    assert "eval_matthews" in support.read_json(model_dir / "eval_results.json")
+
+
 def predicted_rows(path):
     header, *rows = (line.split("\t") for line in path.read_text().splitlines())
     assert header == ["index", "prediction"]

@@ -106,7 +106,10 @@ def test_positions_are_float32_under_any_policy(monkeypatch):
         ({"token_ids": IDS, "input_mask": IDS}, "Unknown input 'input_mask'"),
         ({"token_ids": IDS[0]}, r"token_ids must be \[B, T\]"),
         ({"token_ids": IDS, "segment_ids": IDS[:, 1:]}, "T = 8"),
-        ({"token_ids": IDS, "memory": np.zeros((3, 2, 4, 20))}, r"memory must be \[B, L, M, D\]"),
+        (
+            {"token_ids": IDS, "memory": np.zeros((3, 2, 4, 20))},
+            r"memory must be \[B = 2, L = 3, M",
+        ),
     ],
 )
 def test_wrong_inputs_are_named(backbone, inputs, message):

@@ -23,6 +23,8 @@ def locate(path: files.Path) -> Checkpoint:
     That is a folder's newest, a prefix or one of its files, a zip, a release's name, or a Hugging
     Face folder or name. The last three become an ordinary model folder in the cache, once.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise XLNetError(f"Expected the path of a model, not {path!r:.80}.")
     path = os.path.expanduser(path)
     if not path:
         raise XLNetError("The path of the model is empty.")

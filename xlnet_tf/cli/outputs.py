@@ -30,6 +30,13 @@ def check_folder(folder: str) -> None:
         raise XLNetError(f"Cannot write into {folder or '.'}: {existing} is not writable.")
 
 
+def check_model_folder(folder: str) -> None:
+    """Also refuses a folder from which weights could not be read back."""
+    check_folder(folder)
+    if "[" in folder:
+        raise XLNetError(f"TensorFlow cannot read weights from {folder}: its path has a [.")
+
+
 def check_file(path: str, flags: Flags) -> None:
     """Refuses a file that could not be written, or that is an input or a part of the model."""
     if os.path.isdir(path) or path.endswith("/"):

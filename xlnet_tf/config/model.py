@@ -10,7 +10,7 @@ from xlnet_tf.errors import XLNetError
 class ModelConfig(Options):
     """The content of `xlnet_config.json`. The defaults are those of the original's pretraining."""
 
-    n_layer: int = option(6, "Number of layers.", minimum=1, fixed=True)
+    n_layer: int = option(6, "Number of layers.", minimum=1, maximum=1024, fixed=True)
     d_model: int = option(32, "Width of the hidden states.", minimum=2, fixed=True)
     n_head: int = option(4, "Number of attention heads.", minimum=1, fixed=True)
     d_head: int = option(8, "Width of each head.", minimum=1, fixed=True)
@@ -48,10 +48,8 @@ class WeightOptions(Options):
 class BackboneOptions(WeightOptions):
     """Everything about a backbone but its shape."""
 
-    mem_len: int = 0
-    """Positions of memory to return; 0 for none."""
-    reuse_len: int = 0
-    """How many leading positions of the input enter the memory; 0 for all."""
+    mem_len: int = option(0, "Positions of memory to return; 0 for none.", minimum=0)
+    reuse_len: int = option(0, "Leading positions that enter the memory; 0 for all.", minimum=0)
     attn_type: str = option("bi", "uni hides the future.", choices=("bi", "uni"))
     same_length: bool = False
     """With `uni`, gives every position the same number of keys."""

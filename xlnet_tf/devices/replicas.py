@@ -155,7 +155,7 @@ def _plain_device_errors() -> Iterator[None]:
         raise XLNetError(
             "The device ran out of memory. In training, --gradient_accumulation_steps=4 or --remat "
             "give the same result in less; --use_bfloat16, a lower --max_seq_length, and a lower "
-            "--eval_batch_size or --predict_batch_size help too."
+            "batch size for evaluation and prediction help too."
         ) from None
     except _LOST_WORKER as error:
         raise XLNetError(

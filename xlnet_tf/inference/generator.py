@@ -11,9 +11,8 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
 from xlnet_tf.data.streams import chunks, several
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.likelihood import Likelihoods
-from xlnet_tf.inference.pretrained import text_handling
+from xlnet_tf.inference.pretrained import check_language_model, text_handling
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.language_model import XLNetLanguageModel
@@ -37,11 +36,7 @@ class XLNetGenerator:
 
     def __init__(self, source: ModelSource, **options: Any) -> None:
         self.settings, self.tokenizer = text_handling(source, GeneratorSettings, options)
-        if not source.backbone_options()["query_stream"]:
-            raise XLNetError(
-                f"{source.checkpoint.prefix} is not a language model: fine-tuning drops the "
-                "weights that predict tokens. Use a release, or a model from run_pretraining."
-            )
+        check_language_model(source)
         # Each step of decoding has a new shape, so nothing is worth compiling.
         self._replicas = connect(DeviceOptions(num_core_per_host=1, use_xla=False))
         backbone_options = self._replicas.backbone_options() | source.backbone_options()

@@ -1,11 +1,13 @@
 """The head for classes and for regression."""
 
+import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import keras
 from keras import ops
 
+from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Dense, Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel
@@ -38,6 +40,8 @@ class XLNetClassifier(HeadedModel):
         use_summ_proj: bool = True,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(num_classes, numbers.Integral) or num_classes < 1:
+            raise XLNetError(f"num_classes must be at least 1, not {num_classes!r}.")
         head_config = {
             "num_classes": num_classes,
             "head_scope": head_scope,

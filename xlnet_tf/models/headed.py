@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 
+from xlnet_tf.errors import XLNetError
 from xlnet_tf.models.backbone import XLNetBackbone
 
 
@@ -17,6 +18,8 @@ class HeadedModel(keras.Model):
     """
 
     def __init__(self, backbone: XLNetBackbone, head_config: Mapping[str, Any], **kwargs: Any):
+        if not isinstance(backbone, XLNetBackbone):
+            raise XLNetError(f"A head needs an XLNetBackbone, not {backbone!r:.80}.")
         super().__init__(dtype=backbone.dtype_policy, autocast=False, **kwargs)
         self.backbone = backbone
         self._head_config = dict(head_config)

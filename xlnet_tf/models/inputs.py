@@ -89,7 +89,5 @@ def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tens
 def _check_shape(name: str, shape: tuple, axes: str, sizes: dict[str, int]) -> None:
     known = [(axis, size) for axis, size in zip(axes, shape, strict=False) if isinstance(size, int)]
     if len(shape) != len(axes) or any(sizes.setdefault(axis, n) != n for axis, n in known):
-        others = ", ".join(
-            f"{axis} = {sizes[axis]}" for axis in dict.fromkeys(axes) if axis in sizes
-        )
-        raise XLNetError(f"{name} must be [{', '.join(axes)}] with {others}, not {list(shape)}.")
+        wanted = ", ".join(f"{axis} = {sizes[axis]}" if axis in sizes else axis for axis in axes)
+        raise XLNetError(f"{name} must be [{wanted}], not {list(shape)}.")

@@ -22,13 +22,9 @@ def publish(export_dir: files.Path, write: Callable[[str], None]) -> str:
     files.make_folder(export_dir)
     files.make_folder(draft)
     try:
-        write(draft)
-        return (_move_by_file if files.is_remote(export_dir) else _rename)(draft, export_dir)
-    except tf.errors.OpError as error:
-        if os.fspath(export_dir) not in error.message:
-            raise
-        reason = error.message.split("; ")[-1].split(" [Op:")[0].splitlines()[0]
-        raise XLNetError(f"Cannot write to {export_dir}: {reason}.") from None
+        with files.reporting("write to", export_dir, only_about=os.fspath(export_dir)):
+            write(draft)
+            return (_move_by_file if files.is_remote(export_dir) else _rename)(draft, export_dir)
     finally:
         _remove_folder(draft)
 

@@ -1,6 +1,7 @@
 """Text to ids, exactly as the released models saw it."""
 
 import functools
+import operator
 from collections.abc import Iterable
 
 import sentencepiece
@@ -104,7 +105,11 @@ class XLNetTokenizer:
         return [first, *rest] if first else rest
 
     def _checked(self, ids: Iterable[int]) -> list[int]:
-        checked, size = [int(piece_id) for piece_id in ids], self.vocabulary_size
+        try:
+            checked = [operator.index(piece_id) for piece_id in ids]
+        except TypeError:
+            raise XLNetError(f"Expected the ids of one text, not {ids!r:.60}.") from None
+        size = self.vocabulary_size
         for piece_id in checked:
             if not 0 <= piece_id < size:
                 raise XLNetError(f"The id {piece_id} is outside the vocabulary of {size} pieces.")
