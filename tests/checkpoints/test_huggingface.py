@@ -106,7 +106,7 @@ def test_the_published_config_and_index_agree_with_the_table(shared, tmp_path):
         ({"layer_norm_eps": 1e-5}, "layer_norm_eps 1e-05"),
         ({"ff_activation": "silu"}, "ff_activation 'silu'"),
         ({"n_layer": 1}, "weights for 2 layers, and its config says 1"),
-        ({"n_layer": 10**9}, "weights for 2 layers"),
+        ({"n_layer": 1000}, "weights for 2 layers"),
         ({"n_head": 0}, "config.json: n_head must be at least 1"),
         ({"d_model": "32"}, "config.json: d_model must be of type int"),
         ({"vocab_size": 32000}, r"word_embedding.weight is \[500, 32\], and should be \[32000"),

@@ -12,6 +12,8 @@ from xlnet_tf.cli import environment
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.model import WeightOptions
 
+RELEASED_FLAGS = support.ROOT / "tests/samples/released_flags.json"
+
 
 def test_help_and_wrong_flags_need_no_tensorflow():
     program = (
@@ -80,3 +82,8 @@ def test_what_the_machine_lacks_is_one_line_unless_verbose(capsys, error, messag
     assert message in support.refusal(Command("", fail, []), capsys)
     with pytest.raises(type(error)):
         Command("", fail, [])(["--verbose=true"])
+
+
+def test_every_released_flag_is_still_there():
+    for name, released in support.read_json(RELEASED_FLAGS).items():
+        assert set(released) <= set(entry.command(name).flag_values()), name

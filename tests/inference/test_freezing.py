@@ -7,6 +7,7 @@ from xlnet_tf import XLNetBackbone, XLNetClassifier, onednn
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.freezing import freeze
+from xlnet_tf.layers.attention import RelativeAttention
 
 ANY_SHAPE = {
     "token_ids": tf.TensorSpec([None, None], tf.int32),
@@ -21,7 +22,6 @@ def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, monkeypat
         XLNetBackbone.from_checkpoint(tiny_release, mem_len=5, **options) for _ in range(2)
     )
     freeze(model := XLNetClassifier(frozen, 2), connect(DeviceOptions()), max_length=9)
-    assert frozen.kept_positions is not None
     assert frozen.count_params() == plain.count_params()
     assert not model.trainable_weights
     as_graph = tf.function(lambda x: frozen(x), [ANY_SHAPE], autograph=False)
@@ -35,3 +35,10 @@ def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, monkeypat
         for run in (frozen, as_graph):
             assert_close(run(inputs)["hidden"], expected["hidden"].numpy(), 1e-5)
         memory = expected["memory"]
+
+
+def test_a_short_row_is_not_projected_again(tiny_release, monkeypatch):
+    backbone = XLNetBackbone.from_checkpoint(tiny_release)
+    freeze(XLNetClassifier(backbone, 2), connect(DeviceOptions()), max_length=9)
+    monkeypatch.delattr(RelativeAttention, "position_keys")
+    assert backbone({"token_ids": np.ones((1, 9))})["hidden"].shape == (1, 9, 32)

@@ -17,16 +17,10 @@ def freeze(model: keras.Model, replicas: Replicas, max_length: int) -> None:
     model.trainable = False
     if replicas.count > 1 or replicas.uses_xla(steps=0):
         return  # What is kept would be copied to the devices in every step.
-    num_keys = min(model.backbone.options.mem_len + max_length, _MOST_KEPT_KEYS)
-    keep_positions(model, replicas, num_keys)
-    if replicas.kind == "CPU" and onednn.is_on():
-        # With few rows, oneDNN reads a matrix of long rows at 60% of its usual speed.
-        with replicas.scope():
-            for block in model.backbone.blocks:
-                block.feed_forward.widen.keep_transposed()
-
-
-def keep_positions(model: keras.Model, replicas: Replicas, num_keys: int) -> None:
-    """Spares inputs of up to `num_keys` keys one product in each layer."""
+    backbone = model.backbone
     with replicas.scope():
-        model.backbone.kept_positions = model.backbone.position_table(num_keys, num_keys)
+        backbone.positions.keep(min(backbone.options.mem_len + max_length, _MOST_KEPT_KEYS))
+        if replicas.kind == "CPU" and onednn.is_on():
+            # With few rows, oneDNN reads a matrix of long rows at 60% of its usual speed.
+            for block in backbone.blocks:
+                block.feed_forward.widen.keep_transposed()

@@ -20,9 +20,9 @@ from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import View, Visibility
 from xlnet_tf.layers.memory import remember
-from xlnet_tf.layers.positions import Distances, PositionTable, encode_distances
 from xlnet_tf.layers.shared_weights import AttentionBiases, Embeddings
 from xlnet_tf.models.inputs import checked_inputs, direction_of, visibility_of
+from xlnet_tf.models.position_keys import PositionKeys
 
 _NARROWEST_FUSED = 256
 """In a narrower model, compiling kernels takes longer than they save."""
@@ -74,8 +74,8 @@ class XLNetBackbone(keras.Model):
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
+        self.positions = PositionKeys([block.attention for block in self.blocks], self.options)
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
-        self.kept_positions: PositionTable | None = None  # Internal: see `inference/freezing.py`.
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -99,11 +99,6 @@ class XLNetBackbone(keras.Model):
             seed = self.seed_generator.next()
         return None if seed is None else stirred(seed)
 
-    def position_table(self, num_keys: Tensor, num_tokens: Tensor) -> PositionTable:
-        """Internal. Projects the distances of all inputs with at most so many keys and tokens."""
-        distances = Distances(self._encoding(num_keys, num_tokens))
-        return PositionTable([b.attention.position_keys(distances) for b in self.blocks], num_keys)
-
     def call(
         self,
         inputs: Mapping[str, Tensor],
@@ -116,7 +111,8 @@ class XLNetBackbone(keras.Model):
         seed = self.dropout_seed(seed, training)
         visibility = visibility_of(inputs, options)
         tokens = visibility.tokens
-        position_keys = self._position_keys(inputs, visibility, seed)
+        direction = direction_of(inputs, options)
+        position_keys = self.positions(visibility.num_keys, tokens.length, direction, seed)
         views, states = self._embed(inputs, visibility, seed)
         memories = (
             ops.unstack(inputs["memory"], len(self.blocks), 1) if "memory" in inputs else None
@@ -145,25 +141,6 @@ class XLNetBackbone(keras.Model):
         if options.mem_len:
             outputs |= self._new_memory(contents, memories, visibility)
         return outputs
-
-    def _encoding(self, num_keys: Tensor, num_tokens: Tensor) -> Tensor:
-        return encode_distances(num_keys, num_tokens, self.config.d_model, self.options.clamp_len)
-
-    def _position_keys(
-        self, inputs: Mapping[str, Tensor], visibility: Visibility, seed: Tensor | None
-    ) -> Callable[[int], Tensor]:
-        """Returns a function from a layer's index to its `Keys.position`."""
-        sizes = visibility.num_keys, visibility.tokens.length
-        direction, kept = direction_of(inputs, self.options), self.kept_positions
-        if kept is not None and seed is None and direction is None:
-            return ops.cond(
-                visibility.num_keys <= kept.num_keys,
-                lambda: [kept.keys(index, *sizes) for index in range(len(self.blocks))],
-                lambda: self.position_table(*sizes).layers,
-            ).__getitem__
-        encoding = dropout(self._encoding(*sizes), self.options.dropout, seed, "distances")
-        distances = Distances(encoding, direction)
-        return lambda index: self.blocks[index].attention.position_keys(distances)
 
     def _embed(
         self, inputs: Mapping[str, Tensor], visibility: Visibility, seed: Tensor | None

@@ -1,10 +1,10 @@
 """The head for classes and for regression."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from xlnet_tf.errors import XLNetError
@@ -40,7 +40,7 @@ class XLNetClassifier(HeadedModel):
         use_summ_proj: bool = True,
         **kwargs: Any,
     ) -> None:
-        if not isinstance(num_classes, numbers.Integral) or num_classes < 1:
+        if not isinstance(num_classes, int | np.integer) or num_classes < 1:
             raise XLNetError(f"num_classes must be at least 1, not {num_classes!r}.")
         head_config = {
             "num_classes": num_classes,

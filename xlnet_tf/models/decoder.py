@@ -48,7 +48,7 @@ class Decoder:
 
     def positions(self, prompt_length: Tensor, total_length: Tensor) -> PositionTable:
         """Projects the distances once, for all the steps up to `total_length` tokens."""
-        return self._backbone.position_table(total_length, prompt_length)
+        return self._backbone.positions.table(total_length, prompt_length)
 
     def step(
         self, token_ids: Tensor, real: Tensor, cache: Cache, positions: PositionTable

@@ -13,7 +13,6 @@ from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.freezing import keep_positions
 from xlnet_tf.inference.loading import build_model, stored_task
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.pretrained import text_handling
@@ -45,7 +44,8 @@ def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     _check_given(given, task, source)
     model = build_model(task, source.config, replicas)
     restore(named_weights(model), source.checkpoint)
-    keep_positions(model, replicas, min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
+    with replicas.scope():
+        model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
     return ENDPOINTS[task.kind](Predictor(task, model, replicas, _BATCH_SIZE), options)
 
 
