@@ -10,8 +10,10 @@ import time
 
 import numpy as np
 
+from xlnet_tf import XLNetGenerator  # First, so that it turns oneDNN on.
+
+# isort: split
 from tests.generation_support import Uncached
-from xlnet_tf.inference.generator import XLNetGenerator
 
 PROMPT_LENGTH, NEW_TOKENS = 160, 64
 
