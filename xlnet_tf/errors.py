@@ -27,3 +27,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
     if len(choices) <= _MOST_CHOICES_SHOWN:
         message += f" Choose from: {', '.join(choices)}."
     return XLNetError(message)
+
+
+def needs_from_checkpoint(given: object) -> XLNetError:
+    """Returns the error for a constructor that was given a path."""
+    return XLNetError(f"To load a model from {given!r:.80}, call `from_checkpoint`.")

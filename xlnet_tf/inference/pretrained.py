@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.task import TextSettings
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, needs_from_checkpoint
 from xlnet_tf.inference.loading import open_tokenizer
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -17,7 +17,7 @@ def text_handling(
 ) -> tuple[Settings, XLNetTokenizer]:
     """Returns the `given` settings with the model's own casing, and the tokenizer that follows."""
     if not isinstance(source, ModelSource):
-        raise XLNetError(f"To load a model from {source!r:.80}, call `from_checkpoint`.")
+        raise needs_from_checkpoint(source)
     settings_type.from_keywords(given)
     stored = {
         name: value for name, value in source.settings.items() if name in TextSettings.rules()

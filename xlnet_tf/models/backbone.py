@@ -11,7 +11,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import needs_from_checkpoint
 from xlnet_tf.layers.attention import Keys
 from xlnet_tf.layers.base import Scope, Tensor
 from xlnet_tf.layers.block import Block
@@ -62,7 +62,7 @@ class XLNetBackbone(keras.Model):
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
-            raise XLNetError(f"To load a model from {config!r:.80}, call `from_checkpoint`.")
+            raise needs_from_checkpoint(config)
         fuse = options.pop("fuse", op_by_op)
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
