@@ -21,8 +21,9 @@ FOLDER = "ram://described"
 
 @pytest.mark.parametrize("key", ["n_layer", "d_model", "n_head", "d_head", "d_inner", "n_token"])
 def test_a_config_of_another_size_is_refused_before_a_model_is_built(tiny_release, key):
-    config = dataclasses.replace(support.TINY, **{key: 1000})
-    message = f"another shape: it has {key}={getattr(support.TINY, key)}, .* says 1000"
+    size = 1000 if key == "n_layer" else 10**9  # More layers than that are no config at all.
+    config = dataclasses.replace(support.TINY, **{key: size})
+    message = f"another shape: it has {key}={getattr(support.TINY, key)}, .* says {size}[.]"
     with pytest.raises(XLNetError, match=message):
         folder.check_config(config, locate(tiny_release))
 

@@ -108,7 +108,7 @@ def test_positions_are_float32_under_any_policy(monkeypatch):
         ({"token_ids": IDS, "segment_ids": IDS[:, 1:]}, "T = 8"),
         (
             {"token_ids": IDS, "memory": np.zeros((3, 2, 4, 20))},
-            r"memory must be \[B = 2, L = 3, M",
+            r"memory must be \[B = 2, L = 3, M, D = 20\]",
         ),
     ],
 )
