@@ -22,7 +22,7 @@ FOR_TRAINING = [
     "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
     "tensorboard",
     "tqdm",
-    "wrapt",
+    "wrapt>=2",
 ]
 FOR_EVERYTHING = [
     f"tensorflow{TENSORFLOW}",

@@ -5,16 +5,12 @@ import sys
 from collections.abc import Sequence
 
 from xlnet_tf.cli.command import Command
+from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.errors import unknown
 
 COMMANDS = {
     "demo": "run_scripts",
-    "run_classifier": "run_scripts",
-    "run_squad": "run_scripts",
-    "run_race": "run_scripts",
-    "run_ner": "run_scripts",
-    "run_ranking": "run_scripts",
-    "run_multitask": "run_scripts",
+    **{kind.command: "run_scripts" for kind in KINDS.values()},
     "predict": "run_scripts",
     "extract_features": "run_scripts",
     "generate": "run_scripts",
@@ -24,7 +20,6 @@ COMMANDS = {
     "train_vocabulary": "tfrecord_tools",
     "create_pretraining_data": "tfrecord_tools",
     "inspect_records": "tfrecord_tools",
-    "run_pretraining": "run_scripts",
 }
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from run_scripts.benchmarking import measuring
 from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, Workload
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError, unknown
 
@@ -33,22 +33,22 @@ class BenchmarkOptions(Options):
     compare: bool = option(True, "Also time transformers, if it and PyTorch are installed.")
 
 
-def check(flags: Flags) -> None:
-    options = flags.get(BenchmarkOptions)
+def check(given: Given) -> None:
+    options = given.get(BenchmarkOptions)
     for name in options.workloads:
         if name not in WORKLOADS:
             raise unknown("workload", name, WORKLOADS)
         if WORKLOADS[name].needs_data:
-            flags.require("data_dir", reason=f"for {name}")
+            given.require("data_dir", reason=f"for {name}")
     if options.data_dir:
-        flags.require("model_dir", reason="for its vocabulary, to read --data_dir")
+        given.require("model_dir", reason="for its vocabulary, to read --data_dir")
         for name in ("train.tsv", "dev.tsv"):
             if not os.path.isfile(os.path.join(options.data_dir, name)):
                 raise XLNetError(f"{options.data_dir} is not SST-2's folder: it has no {name}.")
 
 
-def run(flags: Flags) -> None:
-    options = flags.get(BenchmarkOptions)
+def run(given: Given) -> None:
+    options = given.get(BenchmarkOptions)
     chosen = [WORKLOADS[name] for name in options.workloads or WORKLOADS]
     has_peer = options.compare and all(map(importlib.util.find_spec, ("torch", "transformers")))
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from run_scripts.__main__ import command
-from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs import outputs
 
 _NOTICE = "This is a tiny model trained just now. It is NOT the released XLNet."
 _SHAPE = {"n_layer": 2, "d_model": 64, "n_head": 4, "d_head": 16, "d_inner": 128}
@@ -35,8 +35,8 @@ class DemoOptions(Options):
     train_steps: int = option(400, "Steps of pretraining, and again of fine-tuning.", minimum=1)
 
 
-def check(flags: Flags) -> None:
-    if not (folder := flags.get(DemoOptions).output_dir):
+def check(given: Given) -> None:
+    if not (folder := given.get(DemoOptions).output_dir):
         return
     if "://" in folder:
         raise XLNetError("The demo needs an --output_dir on this machine.")
@@ -45,11 +45,11 @@ def check(flags: Flags) -> None:
         raise XLNetError(f"{folder} is not empty. Give the demo a new --output_dir.")
 
 
-def run(flags: Flags) -> None:
+def run(given: Given) -> None:
     from run_scripts.demo_data import write_demo_data
     from xlnet_tf import load
 
-    options = flags.get(DemoOptions)
+    options = given.get(DemoOptions)
     print(_NOTICE)
     kept = contextlib.nullcontext(options.output_dir)
     with kept if options.output_dir else tempfile.TemporaryDirectory() as name:

@@ -9,25 +9,25 @@ code stores none: give the flags that it was trained with.
 
 import sys
 
-from xlnet_tf.cli import outputs
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
+from xlnet_tf.config.given import Given
+from xlnet_tf.jobs import outputs
 
 
-def check(flags: Flags) -> None:
-    flags.require("model_dir", "export_dir")
-    outputs.check_model_folder(flags.typed["export_dir"])
+def check(given: Given) -> None:
+    given.require("model_dir", "export_dir")
+    outputs.check_model_folder(given.values["export_dir"])
 
 
-def run(flags: Flags) -> None:
+def run(given: Given) -> None:
     from xlnet_tf.serving.export import export
     from xlnet_tf.serving.instructions import curl_line, docker_line
     from xlnet_tf.serving.loading import load_endpoint
     from xlnet_tf.serving.request import read_warm_up
 
-    options = flags.get(ExportOptions)
-    endpoint = load_endpoint(options, flags.given(*MODEL_SETTINGS))
+    options = given.get(ExportOptions)
+    endpoint = load_endpoint(options, given.among(*MODEL_SETTINGS))
     version = export(endpoint, options.export_dir, options.ids_only)
     print(f"Checked and wrote {version}. To serve it, and to call it:\n")
     print(docker_line(options.export_dir))

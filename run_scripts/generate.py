@@ -7,84 +7,48 @@
 Results are printed. --output_file gets them in full, as .csv, .tsv, .json, or else JSON Lines.
 """
 
-import logging
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
-from run_scripts import text_job
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
-from xlnet_tf.config.generation import MASK, FillOptions, GeneratorSettings, SamplingOptions
-from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.generation import (
+    MASK,
+    FillOptions,
+    GenerateOptions,
+    GeneratorSettings,
+    SamplingOptions,
+)
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.jobs import TextJobOptions
+from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.progress import progress_bar
-
-if TYPE_CHECKING:
-    from xlnet_tf.inference.generator import XLNetGenerator
-
-_log = logging.getLogger(__name__)
+from xlnet_tf.jobs import outputs
 
 _OPTIONS_OF_MODE = {"continue": SamplingOptions, "fill": FillOptions}
-_SHORT_PROMPT = 32
 
 
-@dataclass(frozen=True)
-class GenerateOptions(Options):
-    mode: str = option("continue", "What to do.", choices=("continue", "fill", "score"))
-    text: str | None = option(None, "One text, in place of --input_file.")
-
-
-def check(flags: Flags) -> None:
-    text_job.check(flags)
-    options = flags.get(GenerateOptions)
-    if (options.text is None) == (not flags.typed.get("input_file")):
+def check(given: Given) -> None:
+    given.require("model_dir")
+    given.get(TableOptions)
+    if path := given.get(TextJobOptions).output_file:
+        outputs.check_file(path, given)
+    options = given.get(GenerateOptions)
+    if (options.text is None) == (not given.values.get("input_file")):
         raise XLNetError("Give either --text or --input_file.")
     for mode, group in _OPTIONS_OF_MODE.items():
-        if mode != options.mode and (unused := list(flags.given(group))):
+        if mode != options.mode and (unused := list(given.among(group))):
             raise XLNetError(f"--{unused[0]} is for --mode={mode}, and the mode is {options.mode}.")
-    if "mode" not in flags.typed and MASK in (options.text or ""):
+    if "mode" not in given and MASK in (options.text or ""):
         raise XLNetError(f"To fill in {MASK}, give --mode=fill. --mode=continue reads it as text.")
-    flags.get(SamplingOptions).check_used(flags.typed)
+    given.get(SamplingOptions).check_used(given.values)
 
 
-def run(flags: Flags) -> None:
-    from xlnet_tf.data.tables import write_records
-    from xlnet_tf.inference.generator import XLNetGenerator
+def run(given: Given) -> None:
+    from xlnet_tf.jobs.texts import generate
 
-    options = flags.get(GenerateOptions)
-    file = text_job.open_texts(flags) if options.text is None else None
-    model = XLNetGenerator(text_job.open_model(flags), **flags.given(GeneratorSettings))
-    encode, answer = _method(model, options.mode, flags)
-
-    def texts() -> Iterable[str]:
-        return (line.text for line in file) if file else [options.text or ""]
-
-    # A first pass, so that a bad text is refused before any long work.
-    shortest = min(len(p.whole) for p in (file.map(encode) if file else map(encode, texts())))
-    if shortest < _SHORT_PROMPT and options.mode == "continue":
-        _log.info("The released models continue short texts badly. A --preamble helps.")
-
-    answers = zip(texts(), answer(map(encode, texts())), strict=True)
-    records = ({"text": text, **found} for text, found in answers)
-    if path := flags.typed.get("output_file"):
-        write_records(path, progress_bar("Working", records, total=len(file) if file else 1))
-        _log.info("Wrote %s.", path)
-    else:
-        for record in records:
-            print(_shown(record), flush=True)
-
-
-def _method(model: "XLNetGenerator", mode: str, flags: Flags) -> tuple[Callable, Callable]:
-    """Returns what turns a text into a prompt, and what turns a stream of those into answers."""
-    if mode == "score":
-        return model.prompts.to_score, model.scores
-    if mode == "fill":
-        return model.prompts.to_fill, partial(model.fillings, options=flags.get(FillOptions))
-    sampling = flags.get(SamplingOptions)
-    return model.prompts.to_continue, partial(model.continuations, options=sampling)
+    for record in generate(given):
+        print(_shown(record), flush=True)
 
 
 def _shown(record: Mapping[str, Any]) -> str:
@@ -104,7 +68,14 @@ def _shown(record: Mapping[str, Any]) -> str:
 main = Command(
     __doc__,
     run,
-    [GenerateOptions, *text_job.GROUPS, GeneratorSettings, SamplingOptions, FillOptions],
+    [
+        GenerateOptions,
+        TextJobOptions,
+        TableOptions,
+        GeneratorSettings,
+        SamplingOptions,
+        FillOptions,
+    ],
     check=check,
 )
 

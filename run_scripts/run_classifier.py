@@ -12,52 +12,12 @@ On your own CSV, TSV or JSON Lines:
 """
 
 import sys
-from types import ModuleType
 
-from run_scripts import classify_benchmark, classify_own_data, fine_tuning_flags
-from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
-from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
-from xlnet_tf.config.tables import DataFiles, LabelledTableOptions
+from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
 
+_IGNORED = {**IGNORED_IN_FINE_TUNING, "num_passes": (1, "the data is shuffled anew for each pass")}
 
-def _part(flags: Flags) -> ModuleType:
-    return classify_benchmark if flags.get(DataFiles) == DataFiles() else classify_own_data
-
-
-def _with_plain_name(flags: Flags) -> Flags:
-    name = flags.typed.get("task_name")
-    return flags.updated(task_name=name.strip().lower()) if name else flags
-
-
-def check(flags: Flags) -> None:
-    flags.get(HeadOptions)
-    flags.get(LabelledTableOptions)
-    fine_tuning_flags.check(flags)
-    _part(flags).check(_with_plain_name(flags))
-
-
-def run(flags: Flags) -> None:
-    _part(flags).run(_with_plain_name(flags))
-
-
-main = Command(
-    __doc__,
-    run,
-    [
-        classify_benchmark.DataFolder,
-        DataFiles,
-        ClassificationSettings,
-        HeadOptions,
-        LabelledTableOptions,
-        *fine_tuning_flags.GROUPS,
-    ],
-    ignored={
-        **fine_tuning_flags.IGNORED,
-        "num_passes": (1, "the data is shuffled anew for each pass"),
-    },
-    check=check,
-)
+main = job_command("classification", __doc__, ignored=_IGNORED)
 
 if __name__ == "__main__":
     sys.exit(main())

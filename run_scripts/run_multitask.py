@@ -9,40 +9,11 @@ for any other run. `predict` and `export_model` take one of its tasks with --tas
 
 import sys
 
-from run_scripts import fine_tuning_flags
-from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
-from xlnet_tf.config.jobs import PredictionOptions
-from xlnet_tf.config.multitask import MemberChoice, MultiTaskSettings, TaskListOptions
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.cli.jobs import job_command
 
-_GROUPS = [g for g in fine_tuning_flags.GROUPS if g not in (PredictionOptions, MemberChoice)]
+_ABSENT = {"do_predict": "use `predict`, or the task's own command, with --task_name"}
 
-
-def check(flags: Flags) -> None:
-    if not (flags.typed.get("do_train") or flags.typed.get("do_eval")):
-        raise XLNetError("There is nothing to do. Give --do_train or --do_eval.")
-    fine_tuning_flags.check(flags)
-    options = flags.get(TaskListOptions)
-    if options.tasks:
-        flags.require("data_dir", reason="for --tasks")
-    elif not options.tasks_file:
-        raise XLNetError("There are no tasks. Give --tasks or --tasks_file.")
-
-
-def run(flags: Flags) -> None:
-    from run_scripts.multitask_job import MultiTaskJob
-
-    MultiTaskJob(flags).train_and_score()
-
-
-main = Command(
-    __doc__,
-    run,
-    [TaskListOptions, MultiTaskSettings, *_GROUPS],
-    absent={"do_predict": "use `predict`, or the task's own command, with --task_name"},
-    check=check,
-)
+main = job_command("multitask", __doc__, absent=_ABSENT)
 
 if __name__ == "__main__":
     sys.exit(main())

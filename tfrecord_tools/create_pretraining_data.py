@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.pretraining import ShardOptions
 from xlnet_tf.errors import XLNetError
@@ -28,19 +28,19 @@ class _WorkOptions(Options):
     beam_options: str = option("", "That runner's own flags, with spaces between them.")
 
 
-def _check(flags: Flags) -> None:
-    flags.require("sp_path")
-    flags.get(ShardOptions)
-    if "beam_options" in flags.typed:
-        flags.require("runner", reason="for --beam_options")
-    if flags.get(_WorkOptions).runner and (local := {"task", "num_workers"} & flags.typed.keys()):
+def _check(given: Given) -> None:
+    given.require("sp_path")
+    given.get(ShardOptions)
+    if "beam_options" in given:
+        given.require("runner", reason="for --beam_options")
+    if given.get(_WorkOptions).runner and (local := {"task", "num_workers"} & given.values.keys()):
         raise XLNetError(f"--{min(local)} does not go with --runner, which runs every task.")
 
 
-def _run(flags: Flags) -> None:
+def _run(given: Given) -> None:
     from tfrecord_tools import cluster, corpus, shard_writer, workers
 
-    options, work = flags.get(ShardOptions), flags.get(_WorkOptions)
+    options, work = given.get(ShardOptions), given.get(_WorkOptions)
     tokenizer = shard_writer.load_tokenizer(options)
     paths = corpus.find_files(options.input_glob)
     if work.runner:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.pretraining import SPLITS
 from xlnet_tf.errors import XLNetError
@@ -36,12 +36,12 @@ class _InspectionOptions(Options):
             raise XLNetError(f"--picture must end in one of {', '.join(_PICTURE_FORMATS)}.")
 
 
-def _check(flags: Flags) -> None:
-    flags.require("record_info_dir")
-    flags.get(_InspectionOptions)
+def _check(given: Given) -> None:
+    given.require("record_info_dir")
+    given.get(_InspectionOptions)
 
 
-def _run(flags: Flags) -> None:
+def _run(given: Given) -> None:
     import tensorflow as tf
 
     from tfrecord_tools.survey import survey
@@ -50,7 +50,7 @@ def _run(flags: Flags) -> None:
     # The masks are made by a few ops, the first of which would take all of each GPU's memory.
     with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
         tf.config.set_visible_devices([], "GPU")
-    options = flags.get(_InspectionOptions)
+    options = given.get(_InspectionOptions)
     for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
         if number:
             print()

@@ -5,19 +5,19 @@ import os
 import sys
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.pretraining import CorpusOptions, VocabularyOptions
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
 
 
-def _run(flags: Flags) -> None:
+def _run(given: Given) -> None:
     from tfrecord_tools import corpus
     from tfrecord_tools.vocabulary import learn_vocabulary
     from xlnet_tf import files
 
-    corpus_options, options = flags.get(CorpusOptions), flags.get(VocabularyOptions)
+    corpus_options, options = given.get(CorpusOptions), given.get(VocabularyOptions)
     if files.exists(options.sp_path):  # A model is useless without the very vocabulary it had.
         raise XLNetError(f"{options.sp_path} exists. Give a new file's name as --sp_path.")
     paths = corpus.find_files(corpus_options.input_glob)
@@ -31,7 +31,7 @@ main = Command(
     _run,
     [CorpusOptions, VocabularyOptions],
     defaults={"input_glob": ""},
-    check=lambda flags: flags.require("input_glob", "sp_path"),
+    check=lambda given: given.require("input_glob", "sp_path"),
 )
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ import uuid
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TextIO
 
-import tensorflow as tf
+import wrapt
 
 from xlnet_tf.errors import XLNetError
+
+tf = wrapt.lazy_import("tensorflow")  # So that a job's options are checked before it loads.
 
 Path = str | os.PathLike[str]
 

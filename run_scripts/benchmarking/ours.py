@@ -176,7 +176,7 @@ def _full_rows(batch: int, length: int) -> list[Row]:
 def _fine_tuning(setup: Setup, steps: Callable[[Task], Iterable[Sequence[Row]]]) -> Work:
     replicas, source = connect(_ONE_DEVICE), ModelSource.open(setup.classifier)
     task = stored_task(source, {"max_seq_length": SST2_LENGTH})
-    model = build_model(task, source.config, replicas)
+    model = build_model(source.config, replicas, task.build_model, **task.backbone_options())
     restore(weights := named_weights(model), source.checkpoint)
     batches = list(map(padding_for(replicas, task.axes, SST2_LENGTH).collate, steps(task)))
     loss = functools.partial(task.loss, model)

@@ -13,7 +13,7 @@ import time
 import tracemalloc
 
 from tests.benchmarks.timing import best_seconds
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.squad import Answer, Question, read_questions
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.squad import SquadTask

@@ -59,7 +59,7 @@ def test_a_typed_seed_runs_ops_one_at_a_time(monkeypatch, flags, threads):
 @pytest.mark.parametrize("first_line", ["", "# A comment.\r\n", "\r\n"])
 def test_a_flagfile_is_read_as_windows_saves_it(tmp_path, capsys, first_line):
     seen, path = [], tmp_path / "run.flags"
-    command = Command("", lambda flags: seen.append(flags.typed["dropout"]), [WeightOptions])
+    command = Command("", lambda flags: seen.append(flags.values["dropout"]), [WeightOptions])
     path.write_bytes(f"{first_line}--dropout=0.5\r\n".encode("utf-8-sig"))
     support.run(command, flagfile=path)
     assert seen == [0.5]

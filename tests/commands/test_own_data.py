@@ -10,13 +10,13 @@ import tensorflow as tf
 
 import xlnet_tf
 from run_scripts import predict
-from run_scripts.prediction_input import PredictionInput
 from run_scripts.run_classifier import main
 from tests import support
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.tables import write_records
 from xlnet_tf.inference.loading import stored_task
+from xlnet_tf.jobs.prediction import PredictionInput
 
 TOPICS = {"class": "Types", "loop": "Flow", "string": "=Text"}
 TEXTS = {

@@ -11,6 +11,7 @@ from tests import support
 from tests.docs.pages import PAGES, blocks, command_lines, read
 from tests.docs.stand_ins import RELEASE, write_stand_ins
 from xlnet_tf.cli import flags
+from xlnet_tf.config.given import Given
 
 NOT_RUN = {
     r"\bpip install|^git clone|^python3? -m (venv|pytest)": "installs or tests the package",
@@ -63,7 +64,7 @@ def run_line(words):
     typed = flags.parse(values, arguments)
     for group in main.groups:
         group.check_values(typed)
-    main.check(flags.Flags(typed, main.defaults))
+    main.check(Given(typed, main.defaults))
     if not is_run(line):
         return
 

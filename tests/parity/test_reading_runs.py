@@ -6,7 +6,7 @@ import pytest
 
 from run_scripts import run_race, run_squad
 from tests.support import read_json, run
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.squad import read_questions
 from xlnet_tf.tasks.squad import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -15,8 +15,8 @@ from xlnet_tf.checkpoints.folder import write_description
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.catalog import task_type
 
 torch = pytest.importorskip("torch", reason="needs PyTorch and transformers")
 transformers = pytest.importorskip("transformers", reason="needs PyTorch and transformers")
@@ -179,7 +179,9 @@ def test_a_task_of_ours_comes_back_as_itself(
     tiny_vocabulary, tmp_path, kind, settings, problem_type
 ):
     tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
-    task = task_type(kind)(task_type(kind).settings_type.from_dict(settings), tokenizer)
+    task = task_kind(kind).imported("task")(
+        task_kind(kind).imported("task").settings_type.from_dict(settings), tokenizer
+    )
     ours = task.build_model(xlnet_tf.XLNetBackbone(SQUARE, init_std=0.3, query_stream=False))
     Checkpoint.write(tmp_path / "run/model.ckpt-1", named_weights(ours))
     write_description(tmp_path / "run", SQUARE, tokenizer.vocabulary, task.stored())

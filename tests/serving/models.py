@@ -8,12 +8,12 @@ from tests import support
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask, write_description
 from xlnet_tf.checkpoints.weights import named_weights
+from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.data.benchmarks import read_benchmark
 from xlnet_tf.data.conll import read_conll
 from xlnet_tf.data.race import read_split
 from xlnet_tf.data.squad import read_questions
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.tasks.catalog import task_type
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 MAX_WINDOWS = 24
@@ -43,7 +43,7 @@ MODELS = {
 
 def write_model(folder, vocabulary, model):
     settings = {"max_seq_length": 64} | model.settings
-    kind = task_type(model.kind)
+    kind = task_kind(model.kind).imported("task")
     task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
     # One layer halves the tracing. Memory needs a second to show its faults.
     config = dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from xlnet_tf.config.race import RaceSettings
+from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.race import MultipleChoice
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError

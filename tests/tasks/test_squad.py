@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.data.squad import Answer, Question, read_questions
 from xlnet_tf.errors import XLNetError

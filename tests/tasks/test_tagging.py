@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.config.tagging import TaggingSettings
+from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.metrics.entities import to_iob2

@@ -12,8 +12,8 @@ from typing import Any
 from absl import flags as absl_flags
 
 from xlnet_tf.cli import environment, flags
-from xlnet_tf.cli.flags import Flags
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import Stopped, XLNetError
 
@@ -37,7 +37,7 @@ class Command:
     """
 
     description: str
-    run: Callable[[Flags], None]
+    run: Callable[[Given], None]
     groups: Sequence[type[Options]]
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """This command's defaults, where they differ from the groups'."""
@@ -45,7 +45,7 @@ class Command:
     """Flags of the 2019 code that mean nothing here, each with its default and the reason."""
     absent: Mapping[str, str] = field(default_factory=dict)
     """Flags that similar commands have and this one lacks, each with what to do instead."""
-    check: Callable[[Flags], None] = lambda flags: None
+    check: Callable[[Given], None] = lambda given: None
     """Refuses missing or contradictory flags, before TensorFlow loads."""
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
@@ -93,7 +93,7 @@ class Command:
         for name in sorted(self.ignored.keys() & typed.keys()):
             _log.info("--%s has no effect: %s.", name, self.ignored[name][1])
             del typed[name]
-        parsed = Flags(typed, self.defaults)
+        parsed = Given(typed, self.defaults)
         for group in self.groups:
             group.check_values(typed)
         if DeviceOptions in self.groups:

@@ -8,7 +8,8 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from xlnet_tf.config.options import Options, OptionsT, value_type
+from xlnet_tf.config.given import PATH_ENDINGS
+from xlnet_tf.config.options import Options, value_type
 from xlnet_tf.errors import XLNetError, unknown
 
 DEFINE: Mapping[type, Any] = {
@@ -18,44 +19,8 @@ DEFINE: Mapping[type, Any] = {
     str: absl_flags.DEFINE_string,
     tuple: absl_flags.DEFINE_list,
 }
-_PATH_ENDINGS = ("_dir", "_file", "_path", "_glob", "_ckpt", "_checkpoint")
 _BYTE_ORDER_MARK = "\ufeff"
 _MARK_WITHOUT_FLAG = re.compile(_BYTE_ORDER_MARK + r"\s*((#|//).*)?")
-
-
-@dataclasses.dataclass(frozen=True)
-class Flags:
-    """A parsed command line: what was typed, and the command's own defaults."""
-
-    typed: Mapping[str, Any]
-    defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-
-    def get(
-        self,
-        group: type[OptionsT],
-        stored: Mapping[str, Any] | None = None,
-        source: str = "the model",
-    ) -> OptionsT:
-        """Returns a group of options: as typed, else as `stored` in `source`, else the defaults."""
-        return group.merge(self.typed, stored or {}, self.defaults, source)
-
-    def given(self, *groups: type[Options]) -> dict[str, Any]:
-        """Returns those options of `groups` that were typed."""
-        return {name: self.typed[name] for g in groups for name in g.rules() if name in self.typed}
-
-    def paths(self) -> dict[str, str]:
-        """Returns the typed flags that each name one file or folder."""
-        named = ((name, v) for name, v in self.typed.items() if name.endswith(_PATH_ENDINGS))
-        return {name: value for name, value in named if value and isinstance(value, str)}
-
-    def updated(self, **typed: Any) -> "Flags":
-        """Returns these flags, as if `typed` had come after them."""
-        return Flags({**self.typed, **typed}, self.defaults)
-
-    def require(self, *names: str, reason: str = "") -> None:
-        """Raises an error unless each of these flags was given a value."""
-        if missing := [f"--{name}" for name in names if self.typed.get(name) in (None, "")]:
-            raise XLNetError(f"Missing {' and '.join(missing)}{reason and ', needed ' + reason}.")
 
 
 def define(groups: Sequence[type[Options]], defaults: Mapping[str, Any]) -> absl_flags.FlagValues:
@@ -86,7 +51,7 @@ def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, 
     if positional:
         raise XLNetError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
     typed = {name: values[name].value for name in values if values[name].present}
-    return typed | {name: _at_home(typed[name]) for name in typed if name.endswith(_PATH_ENDINGS)}
+    return typed | {name: _at_home(typed[name]) for name in typed if name.endswith(PATH_ENDINGS)}
 
 
 def _with_flagfiles(values: absl_flags.FlagValues, arguments: Sequence[str]) -> list[str]:

@@ -5,12 +5,6 @@ from dataclasses import dataclass
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
 
-IGNORED_DEVICE_FLAGS = {
-    "master": (None, "name a TPU with --tpu, and other machines in TF_CONFIG"),
-    "num_hosts": (1, "TF_CONFIG or the TPU says how many machines there are"),
-    "tpu_job_name": (None, "TensorFlow finds the TPU's job itself"),
-}
-
 
 @dataclass(frozen=True)
 class DeviceOptions(Options):

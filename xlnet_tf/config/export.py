@@ -8,8 +8,7 @@ from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
 from xlnet_tf.config.jobs import SourceOptions
 from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.options import Options, option, value_type
-from xlnet_tf.config.race import RaceSettings
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import RaceSettings, SquadSettings
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings
 
 

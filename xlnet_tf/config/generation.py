@@ -61,3 +61,9 @@ class SamplingOptions(Options):
                 raise XLNetError(
                     f"{name} is for sampler={' or '.join(users)}, not for {self.sampler}."
                 )
+
+
+@dataclass(frozen=True)
+class GenerateOptions(Options):
+    mode: str = option("continue", "What to do.", choices=("continue", "fill", "score"))
+    text: str | None = option(None, "One text, in place of --input_file.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.options import Options, option
 
 
@@ -52,3 +53,49 @@ class PredictionOptions(Options):
     predict_dir: str | None = option(None, "Where to write them; by default, in --model_dir.")
     predict_ckpt: str | None = option(None, "The checkpoint to predict with, if not the newest.")
     predict_batch_size: int = option(128, "Rows in a step of prediction.", minimum=1)
+
+
+@dataclass(frozen=True)
+class PredictOptions(Options):
+    model_dir: str = option("", "The trained model: its folder, or one of its checkpoints.")
+    input_file: str = option("", "The examples.")
+    output_file: str = option("", "Where to write: .csv, .tsv, .json, or else JSON Lines.")
+    input_columns: tuple[str, ...] = option(
+        (),
+        "The input's names for the task's fields, in their order. By default, those of the "
+        "training file, or else the fields' own.",
+    )
+    batch_size: int = option(32, "Rows in a step.", minimum=1)
+
+
+@dataclass(frozen=True)
+class ChangedSettings(MemberChoice):
+    max_seq_length: int | None = option(None, "Most tokens in a row; by default, as in training.")
+    mem_len: int | None = option(
+        None, "Memory with which a classifier reads long texts; by default, as in training."
+    )
+
+
+@dataclass(frozen=True)
+class TextJobOptions(SourceOptions):
+    input_file: str = option("", "The texts: one a line, or CSV, TSV or JSON Lines.")
+    text_column: str = option("text", "Where a table, or each JSON object, has the text.")
+    output_file: str = option("", "Where to write. Its ending chooses the format.")
+
+
+@dataclass(frozen=True)
+class ConversionOptions(Options):
+    """Which model is read, and what is written of it."""
+
+    model_dir: str = option("", "The model to read: a folder, a checkpoint, a zip or a name.")
+    output_dir: str = option("", "The folder to write: a new or empty one.")
+    output_format: str = option(
+        "checkpoint", "The format to write.", choices=("checkpoint", "huggingface")
+    )
+    average_last: int = option(
+        1, "Write the mean of this many checkpoints, up to the one named.", minimum=1
+    )
+    model_config_path: str = option("", "The config, if it is not beside the checkpoint.")
+    spiece_model_file: str = option("", "The vocabulary, if it is not beside the checkpoint.")
+    clean_input_ckpt: str = option("", "The 2019 code's name for --model_dir.")
+    clean_output_model_dir: str = option("", "The 2019 code's name for --output_dir.")

@@ -77,6 +77,11 @@ class ConllOptions(EncodingOptions):
 
 
 @dataclass(frozen=True)
+class BenchmarkFolder(Options):
+    data_dir: str = option("", "The folder of the data set that --task_name names.")
+
+
+@dataclass(frozen=True)
 class DataFiles(Options):
     """A user's own data."""
 

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
 from xlnet_tf.data.streams import chunks, several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
+from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.pretrained import check_language_model, text_handling
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
-from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.language_model import XLNetLanguageModel
 
 if TYPE_CHECKING:
@@ -39,9 +38,10 @@ class XLNetGenerator:
         check_language_model(source)
         # Each step of decoding has a new shape, so nothing is worth compiling.
         self._replicas = connect(DeviceOptions(num_core_per_host=1, use_xla=False))
-        backbone_options = self._replicas.backbone_options() | source.backbone_options()
-        self.model = XLNetLanguageModel(XLNetBackbone(source.config, **backbone_options))
-        restore(named_weights(self.model), source.checkpoint)
+        config, options = source.config, source.backbone_options()
+        self.model = build_model(
+            config, self._replicas, XLNetLanguageModel, source.checkpoint, **options
+        )
         self.prompts = Prompts(self.tokenizer, self.settings)
         self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
 

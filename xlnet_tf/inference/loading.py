@@ -1,14 +1,16 @@
 """From a model on disk to its task and its Keras model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import read_tuned
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TextSettings
@@ -18,8 +20,7 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.freezing import freeze
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.tasks.catalog import task_type
-from xlnet_tf.tasks.multitask import MultiTask, chosen
+from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -42,22 +43,21 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
     for name in options:
         if name not in known:
             raise unknown("option", name, known)
-    model = build_model(task, source.config, replicas)
-    restore(named_weights(model), source.checkpoint)
+    model = trained_model(task, source, replicas)
     freeze(model, replicas, task.settings.max_seq_length)
     return Predictor(task, model, replicas, batch_size)
 
 
 def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
     """Returns the task that a model was trained for, with any `given` settings changed."""
-    if source.task is None or source.task.kind == "pretraining":
+    if source.task is None or source.task.kind == PRETRAINING:
         raise XLNetError(
             f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
             "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
         )
     given = dict(given)
     stored = chosen(source.task, given.pop("task_name", None))
-    kind = task_type(stored.kind)
+    kind = task_kind(stored.kind).imported("task")
     settings = kind.settings_type.merge(given, {**stored.settings, **read_tuned(source.checkpoint)})
     return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
 
@@ -70,9 +70,23 @@ def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig
 
 
 def build_model(
-    task: Task | MultiTask, config: ModelConfig, replicas: Replicas, **options: Any
+    config: ModelConfig,
+    replicas: Replicas,
+    add_head: Callable[[XLNetBackbone], keras.Model] = lambda backbone: backbone,
+    checkpoint: Checkpoint | None = None,
+    **options: Any,
 ) -> keras.Model:
-    """Returns a task's model with new weights, on every replica. `options` are the backbone's."""
-    options = replicas.backbone_options() | task.backbone_options() | options
+    """Returns a model on every replica, with a checkpoint's weights or else with new ones.
+
+    Every job builds its model here. `options` are the backbone's.
+    """
     with replicas.scope():
-        return task.build_model(XLNetBackbone(config, **options))
+        model = add_head(XLNetBackbone(config, **replicas.backbone_options() | options))
+    if checkpoint:
+        restore(named_weights(model), checkpoint)
+    return model
+
+
+def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.Model:
+    options = task.backbone_options()
+    return build_model(source.config, replicas, task.build_model, source.checkpoint, **options)

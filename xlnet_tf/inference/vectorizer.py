@@ -7,14 +7,13 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.streams import several
 from xlnet_tf.devices.strategies import connect
+from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.pretrained import text_handling
 from xlnet_tf.inference.segment_reader import SegmentReader
-from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.text.segments import memory_options, segment_room
 from xlnet_tf.text.units import Units, split_units
@@ -35,14 +34,11 @@ class XLNetVectorizer:
         self.settings = settings
         self.width = len(settings.layer_numbers(source.config.n_layer)) * source.config.d_model
         self.replicas = connect(DeviceOptions(**devices))
-        backbone_options = {
-            **self.replicas.backbone_options(),
-            **source.backbone_options(),
-            **memory_options(settings.max_seq_length, settings.mem_len),
-        }
-        with self.replicas.scope():
-            backbone = XLNetBackbone(source.config, **backbone_options)
-        restore(named_weights(backbone), source.checkpoint)
+        memory = memory_options(settings.max_seq_length, settings.mem_len)
+        options = source.backbone_options() | memory
+        backbone = build_model(
+            source.config, self.replicas, checkpoint=source.checkpoint, **options
+        )
         self._readers = {
             pooled: SegmentReader(backbone, self.replicas, settings, pooled)
             for pooled in (False, True)

@@ -6,19 +6,17 @@ from typing import Any
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.classification import HeadOptions
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.loading import build_model, stored_task
+from xlnet_tf.inference.loading import build_model, stored_task, trained_model
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.pretrained import text_handling
-from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
-from xlnet_tf.serving.endpoints.catalog import ENDPOINTS
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.original_runs import has_head, task_from_flags
 from xlnet_tf.tasks.multitask import chosen
@@ -36,26 +34,24 @@ def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     )
     as_in_the_server = DeviceOptions(use_xla=False)
     replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", as_in_the_server)
-    has_task = source.task is not None and source.task.kind != "pretraining"
+    has_task = source.task is not None and source.task.kind != PRETRAINING
     if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
         return _backbone(source, replicas, given)
 
     task = stored_task(source, given) if has_task else task_from_flags(source, given)
     _check_given(given, task, source)
-    model = build_model(task, source.config, replicas)
-    restore(named_weights(model), source.checkpoint)
+    model = trained_model(task, source, replicas)
     with replicas.scope():
         model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
-    return ENDPOINTS[task.kind](Predictor(task, model, replicas, _BATCH_SIZE), options)
+    endpoint_type = task_kind(task.kind).imported("endpoint")
+    return endpoint_type(Predictor(task, model, replicas, _BATCH_SIZE), options)
 
 
 def _backbone(source: ModelSource, replicas: Replicas, given: Mapping[str, Any]) -> Endpoint:
     _refuse_others(given, VectorSettings.rules(), "a backbone without a head")
     settings, tokenizer = text_handling(source, VectorSettings, given)
-    options = replicas.backbone_options() | source.backbone_options() | {"query_stream": False}
-    with replicas.scope():
-        backbone = XLNetBackbone(source.config, **options)
-    restore(named_weights(backbone), source.checkpoint)
+    options: dict[str, Any] = source.backbone_options() | {"query_stream": False}
+    backbone = build_model(source.config, replicas, checkpoint=source.checkpoint, **options)
     return BackboneEndpoint(backbone, tokenizer, settings.max_seq_length, settings.mem_len)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
+from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.loading import open_tokenizer
-from xlnet_tf.tasks.catalog import task_type
 from xlnet_tf.tasks.task import Task
 
 _log = logging.getLogger(__name__)
@@ -33,18 +33,19 @@ def task_from_flags(source: ModelSource, given: Mapping[str, Any]) -> Task:
             "--task_name and the other flags that it was trained with, or --backbone_only."
         )
     if name in _READING_HEADS:
-        kind, stored = task_type(name), {"max_seq_length": _READING_LENGTH, **source.settings}
+        kind, stored = name, {"max_seq_length": _READING_LENGTH, **source.settings}
     elif name in BENCHMARKS:
         benchmark, scope = BENCHMARKS[name], head_scope(name, given.get("cls_scope"), {}, variables)
-        kind = task_type("classification")
+        kind = "classification"
         stored = {"labels": benchmark.labels, "pair": benchmark.pair, "head_scope": scope}
     else:
         raise unknown("task", name, [*_READING_HEADS, *BENCHMARKS])
-    settings = kind.settings_type.merge(given, stored)
+    task_type = task_kind(kind).imported("task")
+    settings = task_type.settings_type.merge(given, stored)
     _log.info(
         "No task.json: taking this for %s with uncased=%s and max_seq_length=%d.",
         name,
         settings.uncased,
         settings.max_seq_length,
     )
-    return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
+    return task_type(settings, open_tokenizer(source.vocabulary_path, settings, source.config))

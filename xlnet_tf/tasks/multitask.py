@@ -8,6 +8,7 @@ import numpy as np
 
 from xlnet_tf.checkpoints.folder import TASK_FILE, StoredTask
 from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
+from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.json_fields import field
 from xlnet_tf.data.mixing import turn_at
@@ -27,7 +28,7 @@ _IN_PERCENT = ("best_f1",)
 class MultiTask:
     """Trains as a `Task` does. To predict, a model is loaded as just one of its `tasks`."""
 
-    kind = "multitask"
+    kind = MULTITASK
     main_metric = "eval_average"
 
     def __init__(self, settings: MultiTaskSettings, tasks: Mapping[str, Task]) -> None:

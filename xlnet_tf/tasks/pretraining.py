@@ -17,7 +17,6 @@ from xlnet_tf.layers.permutation import Permutation, Targets
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
-KIND = "pretraining"
 SCORES = ("eval_loss", "eval_perplexity", "eval_accuracy")
 
 _LARGEST_EXPONENT = 700  # A larger loss has no perplexity in float64.

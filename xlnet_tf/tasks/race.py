@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import log_softmax, softmax
 
-from xlnet_tf.config.race import RaceSettings
+from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
 from xlnet_tf.data.rows import Padding

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.squad import Question
 from xlnet_tf.layers.base import Tensor

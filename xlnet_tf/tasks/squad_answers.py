@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.special
 
-from xlnet_tf.config.squad import SquadSettings
+from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.text.offsets import Pieces
 from xlnet_tf.text.windows import Window, best_windows
 

@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.tagging import TaggingSettings
+from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor

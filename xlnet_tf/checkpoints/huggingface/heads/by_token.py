@@ -12,7 +12,7 @@ from xlnet_tf.checkpoints.huggingface.heads.head import (
 )
 from xlnet_tf.checkpoints.huggingface.names import Link, dense, layer_norm
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.tagging import TaggingSettings
+from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.errors import XLNetError
 
 _THEIR_TAGS = "huggingface_tags"

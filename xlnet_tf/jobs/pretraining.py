@@ -6,23 +6,23 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from run_scripts.job import Job
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.cli.flags import Flags
+from xlnet_tf.config.catalog import PRETRAINING
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.pretraining import PretrainingJobOptions, PretrainingOptions, RecordSettings
+from xlnet_tf.config.pretraining import PretrainingOptions, RecordSettings
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.config.training import BatchOptions
 from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
 from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.pretrained import check_language_model
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.jobs.job import Job
+from xlnet_tf.jobs.specs.pretraining import PretrainingSpec
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.tasks.pretraining import KIND, SCORES, Pretraining, Scorer
+from xlnet_tf.tasks.pretraining import SCORES, Pretraining, Scorer
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import STATE, Objective
@@ -38,39 +38,45 @@ _SHARED_WITH_HELD_OUT = ("seq_len", "reuse_len", *TextSettings.rules())
 class PretrainingJob(Job):
     """Finds and checks the records and the model when it is made, before any long work."""
 
-    def __init__(self, flags: Flags, trains: bool) -> None:
-        super().__init__(flags, trains)
-        self.request = flags.get(PretrainingJobOptions)
-        resumed = self.newest()
-        start = (resumed or self.initial) if trains else self.latest()
-        self.start = self.source(start) if start else None
-        if self.start and not resumed:
-            check_language_model(self.start)
-        stored = self.start.settings if self.start else {}
-        run = stored.get(_RUN, {}) if resumed or not trains else {}
-        self.options = flags.get(PretrainingOptions, stored | run)
+    spec: PretrainingSpec
+
+    def __init__(self, spec: PretrainingSpec) -> None:
+        super().__init__(spec)
+        given, trains = spec.given, spec.trains
+        self.request, self.source = spec.options, self.start.source
+        if self.source and (self.start.is_new_run or not trains):
+            check_language_model(self.source)
+        stored = self.source.settings if self.source else {}
+        run = stored.get(_RUN, {}) if not self.start.is_new_run else {}
+        self.options = given.get(PretrainingOptions, stored | run)
 
         # A model keeps its casing for good, and a run keeps all the settings of its records.
-        flags.get(TextSettings, stored)
-        wanted = {**stored, **flags.typed}
+        given.get(TextSettings, stored)
+        wanted = {**stored, **given.values}
         if trains:
             if run:
-                wanted = flags.get(RecordSettings, run, "the run in --model_dir").to_dict()
+                wanted = given.get(RecordSettings, run, "the run in --model_dir").to_dict()
             self.batch = self.plan(per_device=False)
             folders, passes = self.request.record_info_dir or (), self.options.num_passes
             self.records = find_records(folders, "train", wanted, passes, self.batch.size)
             self._rows_at_once = self.batch.rows * self.batch.replicas
-            if self.request.do_eval or self.loop.eval_steps:
+            if self.request.do_eval or self.spec.loop.eval_steps:
                 self.held_out = self._matching_held_out()
         else:
             self.records = self.held_out = self._find_held_out(wanted)
-            self._rows_at_once = flags.get(BatchOptions).train_batch_size
+            self._rows_at_once = given.get(BatchOptions).train_batch_size
         self.tokenizer = self._find_tokenizer()
         self.config = self._find_config()
         self.perm_size = self._find_perm_size()
 
-    def train(self) -> None:
-        metric = self.loop.best_metric or SCORES[0]
+    def run(self) -> None:
+        if self.spec.trains:
+            self._train()
+        if self.spec.scores:
+            self._evaluate()
+
+    def _train(self) -> None:
+        metric = self.spec.loop.best_metric or SCORES[0]
         if metric not in SCORES:
             raise unknown("metric", metric, SCORES)
         perm_size = None if self.options.stored_permutations else self.perm_size
@@ -87,20 +93,19 @@ class PretrainingJob(Job):
         validation = Validation(lambda step: self._score(), metric)
         self.run_training(objective, self._description(), self.batch, validation)
 
-    def evaluate(self) -> None:
-        checkpoint = self.latest()
+    def _evaluate(self) -> None:
+        checkpoint = self.trained()
         restore(named_weights(self.model), checkpoint)
         self.report(self._score() | {GLOBAL_STEP: checkpoint.step}, self.request.eval_split)
 
     @functools.cached_property
     def model(self) -> XLNetLanguageModel:
-        options = self.backbone_options() | {
+        options = {
             "mem_len": self.options.mem_len,
             "clamp_len": self.options.clamp_len,
             "reuse_len": self.records.settings.reuse_len,
         }
-        with self.replicas.scope():
-            return XLNetLanguageModel(XLNetBackbone(self.config, **options))
+        return self.build(self.config, XLNetLanguageModel, **options)
 
     @functools.cached_property
     def _score(self) -> Callable[[], dict[str, float]]:
@@ -126,10 +131,10 @@ class PretrainingJob(Job):
         return held_out
 
     def _find_tokenizer(self) -> XLNetTokenizer | None:
-        path = self.paths.spiece_model_file
-        if self.start:
+        path = self.spec.paths.spiece_model_file
+        if self.source:
             with contextlib.suppress(XLNetError):  # The records' own will do.
-                path = str(self.start.vocabulary_path)
+                path = str(self.source.vocabulary_path)
         return self.records.tokenizer(path)
 
     def _find_config(self) -> ModelConfig:
@@ -137,11 +142,11 @@ class PretrainingJob(Job):
             self.tokenizer.vocabulary_size if self.tokenizer else self.records.known("vocab_size")
         )
         stored = {}
-        if self.start:
-            stored = self.start.config.to_dict()
-        elif self.paths.model_config_path:
-            stored = folder.read_config(self.paths.model_config_path).to_dict()
-        config = ModelConfig.merge(self.flags.typed, stored, {"n_token": size} if size else {})
+        if self.source:
+            stored = self.source.config.to_dict()
+        elif self.spec.paths.model_config_path:
+            stored = folder.read_config(self.spec.paths.model_config_path).to_dict()
+        config = ModelConfig.merge(self.given.values, stored, {"n_token": size} if size else {})
         if size and size != config.n_token:
             raise XLNetError(
                 f"The vocabulary has {size} pieces, and the model has n_token={config.n_token}."
@@ -163,7 +168,9 @@ class PretrainingJob(Job):
         run = self.records.settings.to_dict() | self.options.to_dict()
         settings = {name: run[name] for name in (*TextSettings.rules(), "clamp_len")}
         vocabulary = self.tokenizer.vocabulary if self.tokenizer else None
-        return Description(self.config, vocabulary, folder.StoredTask(KIND, settings | {_RUN: run}))
+        return Description(
+            self.config, vocabulary, folder.StoredTask(PRETRAINING, settings | {_RUN: run})
+        )
 
     def _log_records(self, steps_per_epoch: int) -> None:
         settings = self.records.settings
@@ -178,7 +185,7 @@ class PretrainingJob(Job):
             _log.warning(
                 "No vocabulary lies with the records. Fine-tuning needs --spiece_model_file."
             )
-        if settings.uncased and self.start and self.start.task is None:
+        if settings.uncased and self.source and self.source.task is None:
             _log.warning(
                 "The records are lower-cased. For a cased model, use --uncased=False ones."
             )

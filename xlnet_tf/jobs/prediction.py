@@ -1,18 +1,46 @@
-"""The input file of `predict`, as a task's examples."""
+"""A trained model over a file of any length."""
 
 import contextlib
 import functools
+import itertools
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
-from xlnet_tf.data.tables import count_rows, is_plain_text, read_table
+from xlnet_tf.data.tables import count_rows, is_plain_text, read_table, write_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.loading import load
 from xlnet_tf.tasks.task import Task
 
+_log = logging.getLogger(__name__)
+
 _HINT = "Name the task's columns with --input_columns."
+
+
+def predict_file(given: Given) -> None:
+    """Writes a row of `output_file` for each of `input_file`."""
+    options = given.get(PredictOptions)
+    model = load(
+        options.model_dir, options.batch_size, **given.among(ChangedSettings, DeviceOptions)
+    )
+    inputs = PredictionInput(
+        options.input_file, options.input_columns, given.get(TableOptions), model.task
+    )
+    to_predict, to_copy = itertools.tee(inputs)
+    answers = model.answers(example for _, example in to_predict)
+    rows = ({**cells, **answer} for answer, (cells, _) in zip(answers, to_copy, strict=True))
+    if model.replicas.is_chief:
+        write_records(options.output_file, rows)
+        _log.info("Wrote %s.", options.output_file)
+    else:
+        for _ in rows:  # This worker still has to compute its share.
+            pass
 
 
 class PredictionInput:

@@ -1,9 +1,9 @@
-"""The options of extractive question answering."""
+"""The options of reading comprehension: SQuAD's spans, and RACE's multiple choice."""
 
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.task import MAX_SEQ_LENGTH, TaskSettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings, TaskSettings
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,11 @@ class SquadSettings(TaskSettings):
 
 @dataclass(frozen=True)
 class SquadOptions(Options):
-    """The files of `run_squad`, and what it does beside training and predicting."""
+    """What a SQuAD job does beside training and predicting."""
 
-    train_file: str = option("", "The questions to train on, in SQuAD's JSON format.")
-    predict_file: str = option("", "The questions to answer. With gold answers they are scored.")
+    predict_file: str = option(
+        "", "The questions to answer, as both dev and test file. With gold answers they are scored."
+    )
     do_prepro: bool = option(False, "Only cache the features. Training does that by itself.")
     tune_threshold: bool = option(
         False,
@@ -36,3 +37,19 @@ class SquadOptions(Options):
     target_eval_key: str = option(
         "best_f1", "The score that --tune_threshold raises.", choices=("best_f1", "best_exact")
     )
+
+
+@dataclass(frozen=True)
+class RaceSettings(SummarySettings):
+    """How a row is shared between the article and an option."""
+
+    max_qa_length: int = option(
+        128, "Most tokens kept of a question with one option, from their end.", minimum=1
+    )
+
+
+@dataclass(frozen=True)
+class RaceOptions(Options):
+    data_dir: str = option("", "The folder that has {train,dev,test}/{middle,high}/*.txt.")
+    middle_only: bool = option(False, "Read only the middle-school questions.")
+    high_only: bool = option(False, "Read only the high-school questions.")

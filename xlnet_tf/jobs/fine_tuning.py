@@ -1,0 +1,195 @@
+"""Training, evaluation and prediction, written once for every task."""
+
+import functools
+import logging
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.data.batches import ShuffledBatches, padding_for
+from xlnet_tf.data.rows import RowTable
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.jobs import outputs
+from xlnet_tf.jobs.job import Job
+from xlnet_tf.jobs.specs.spec import Settings, TaskSpec
+from xlnet_tf.metrics.by_label import label_table
+from xlnet_tf.metrics.comparison import describe, is_better, score_of
+from xlnet_tf.tasks.features import training_rows
+from xlnet_tf.tasks.multitask import Batches
+from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.training import curves
+from xlnet_tf.training.loop import Validation
+from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.run_folder import Description
+
+_log = logging.getLogger(__name__)
+
+Examples = Sequence[Any]
+
+
+class FineTuning(Job):
+    spec: TaskSpec
+    task: Any  # A Task; or a MultiTask, which has only what training and scoring need of one.
+
+    def run(self) -> None:
+        """Every file is read, and every output checked, first, so that mistakes show at once."""
+        spec, read = self.spec, functools.cache(self._read)
+        paths = self._result_paths() if spec.prediction.do_predict else []
+        self.task, training = self._task_and_training_data()
+        held_out = read("dev", True) if spec.trains and spec.loop.eval_steps else ()
+        to_score = read(spec.evaluation.eval_split, True) if spec.scores else ()
+        to_predict = read(spec.split_to_predict, False) if paths else ()
+        if spec.trains:
+            self._train(training, held_out, to_score)
+        if to_score:
+            self._evaluate(to_score)
+        if to_predict:
+            named = spec.prediction.predict_ckpt
+            self._use(locate(named) if named else self.trained(), "Predicting with")
+            predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
+            predictions = list(predictor.answers(to_predict))
+            if self.replicas.is_chief:
+                self._write(paths, to_predict, predictions)
+
+    def _task_and_training_data(self) -> tuple[Any, Examples]:
+        return self._make_task(self.spec, self.start.settings)
+
+    def _make_task(self, spec: TaskSpec, stored: Settings, **head: Any) -> tuple[Task, Examples]:
+        """Returns a task, with the training data that had to be read for its labels.
+
+        What the options and the data settle, a trained model's `stored` settings must share.
+        """
+        start, examples = self.start, list[Any]()
+        head |= spec.head(stored, start.source.checkpoint.shapes if start.source else ())
+        start.check_agrees(stored, head)  # Before the data is read.
+        if self.spec.trains:
+            split = spec.read("train", stored, True)
+            start.check_agrees(stored, split.from_data)
+            examples, head = list(split.examples), {**head, **split.from_data}
+        task_type, known = spec.kind.imported("task"), {**stored, **head}
+        settings = spec.given.get(task_type.settings_type, known)
+        if hasattr(settings, "labels") and "labels" not in known:
+            path = self.trained().prefix
+            raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
+        return task_type(settings, start.open_tokenizer(settings)), examples
+
+    def _read(self, split: str, labelled: bool) -> Examples:
+        return self.spec.read(split, self.task.settings.to_dict(), labelled).examples
+
+    def _train(self, examples: Examples, held_out: Examples, to_score: Examples) -> None:
+        task, plan = self.task, self.plan(per_device=True)
+        description = Description(self.start.config, task.tokenizer.vocabulary, task.stored())
+        self.folder.check_can_hold(description, self.start.initial)  # Before the cache is written.
+        if self.spec.loop.best_metric and to_score and not held_out:
+            self._check_best_metric(to_score)
+        batches, num_rows = self._batches(task, examples, plan.size)
+        loss = functools.partial(task.loss, self._model)
+        objective = Objective(named_weights(self._model), loss, batches)
+        validation = Validation(lambda step: self._scores(held_out, step), self._best_metric)
+        epochs = self.spec.training.num_epochs
+        steps = None if epochs is None else math.ceil(epochs * num_rows / plan.size)
+        self.run_training(objective, description, plan, validation, steps)
+
+    def _check_best_metric(self, examples: Examples) -> None:
+        """Refuses an unknown one before training. A few examples show most of the names."""
+        if self._best_metric not in self._scores(
+            examples[: self.spec.evaluation.eval_batch_size], 0
+        ):
+            score_of(self._scores(examples, 0), self._best_metric)
+
+    def _batches(self, task: Any, examples: Examples, size: int) -> tuple[Batches, int]:
+        """Returns the batches to train on, and the number of rows in an epoch."""
+        rows = self._features(task, examples)
+        padding = padding_for(self.replicas, task.axes, task.max_length, rows)
+        return ShuffledBatches(rows, padding, size, self.weight_options.seed), len(rows)
+
+    def _features(self, task: Task, examples: Examples) -> RowTable:
+        """Returns the rows to train on, by way of the cache."""
+        options = self.spec.training
+        cache = options.output_dir or files.join(self.model_dir, "features")
+        return training_rows(
+            task, examples, cache, not options.overwrite_data, self.replicas.is_chief
+        )
+
+    def _evaluate(self, examples: Examples) -> None:
+        """Scores the newest checkpoint, or with `eval_all_ckpt` the best, and reports that."""
+        checkpoints, split = [self.trained()], self.spec.evaluation.eval_split
+        if self.spec.evaluation.eval_all_ckpt:
+            checkpoints = folder.list_checkpoints(checkpoints[0].folder)
+        metric = self._best_metric
+        best: dict[str, float] = {}
+        with self.evaluation_curves(split):
+            for checkpoint in checkpoints:
+                self._use(checkpoint, "Scoring")
+                scores = self._scores(examples, checkpoint.step)
+                curves.plot(scores, checkpoint.step)
+                scores[GLOBAL_STEP] = checkpoint.step
+                if len(checkpoints) > 1:
+                    _log.info("%s", describe(scores))
+                    score_of(scores, metric)  # Refuses an unknown one.
+                if not best or is_better(metric, scores[metric], best[metric]):
+                    best = scores
+            self.report(best, split)  # Before the curves are closed, which a full disk can fail.
+        if table := label_table(best):
+            _log.info("%s", table)
+
+    def _scores(self, examples: Examples, step: int) -> dict[str, float]:
+        scores, pictures = self._assess(self.task, self._model, examples)
+        curves.show(pictures, step)
+        return scores
+
+    def _assess(self, task: Task, model: keras.Model, examples: Examples) -> tuple[dict, dict]:
+        """Returns a task's scores, and its pictures."""
+        predictor = self._predictor(task, model, self.spec.evaluation.eval_batch_size)
+        predictions = list(predictor.answers(examples))
+        return task.score(examples, predictions), task.pictures(examples, predictions)
+
+    def _result_paths(self) -> list[str]:
+        """Returns where the predictions go, and refuses a place that is unfit."""
+        options = self.spec.prediction
+        if not (self.spec.trains or self.has_folder or options.predict_ckpt):
+            self.given.require("predict_dir", reason="when --model_dir is not a folder")
+        place = options.predict_dir or self.model_dir
+        paths = [files.join(place, name) for name in self.spec.result_names()]
+        for path in paths:
+            outputs.check_file(path, self.given)
+        return paths
+
+    def _write(self, paths: list[str], examples: Examples, predictions: list[Prediction]) -> None:
+        self.spec.write(paths, self.task, list(zip(examples, predictions, strict=True)))
+        self.written = list(filter(files.exists, paths))
+
+    def _use(self, checkpoint: Checkpoint, purpose: str) -> None:
+        """Takes a checkpoint's weights, and the settings that were tuned for them."""
+        restore(named_weights(self._model), checkpoint)
+        _log.info("%s %s.", purpose, checkpoint.prefix)
+        tuned = {**self._untuned, **folder.read_tuned(checkpoint)}
+        self.task.settings = self.given.get(type(self.task.settings), tuned)
+        self._in_use = checkpoint
+
+    @functools.cached_property
+    def _untuned(self) -> Settings:
+        return self.task.settings.to_dict()
+
+    @functools.cached_property
+    def _predictor(self) -> Any:
+        """Keeps each `Predictor`, since a new one traces the model again."""
+        return functools.cache(
+            lambda task, model, size: Predictor(task, model, self.replicas, size)
+        )
+
+    @functools.cached_property
+    def _model(self) -> keras.Model:
+        return self.build(self.start.config, self.task.build_model, **self.task.backbone_options())
+
+    @property
+    def _best_metric(self) -> str:
+        return self.spec.loop.best_metric or self.task.main_metric

@@ -1,0 +1,130 @@
+"""What every job that may train has in common: its devices, its folder and its trainer."""
+
+import abc
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.model import ModelConfig, WeightOptions
+from xlnet_tf.config.training import BatchOptions, OptimizerOptions
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.loading import build_model
+from xlnet_tf.jobs.specs.spec import JobSpec
+from xlnet_tf.jobs.start import find_start
+from xlnet_tf.metrics.comparison import describe
+from xlnet_tf.training import curves
+from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
+from xlnet_tf.training.loop import TrainingLoop, Validation
+from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.run_folder import Description, RunFolder
+from xlnet_tf.training.trainer import Trainer
+
+_log = logging.getLogger(__name__)
+
+
+class Job(abc.ABC):
+    """One run of a spec. Make it before any tensor, since it sets up the devices."""
+
+    def __init__(self, spec: JobSpec) -> None:
+        self.spec, self.given, self.model_dir = spec, spec.given, spec.paths.model_dir
+        devices = self.given.get(DeviceOptions)
+        if devices.is_pod and not files.is_remote(self.model_dir):
+            raise XLNetError("A pod's workers write the checkpoints: put --model_dir on a bucket.")
+        self.replicas = connect(devices)
+        if "seed" in self.given and self.replicas.kind == "GPU":
+            tf.config.experimental.enable_op_determinism()
+        self.folder = RunFolder(self.model_dir)
+        self._run_options = self.folder.stored_options() if self.model_dir else {}
+        self.weight_options = self.given.get(WeightOptions, self._run_options)
+        self.start = find_start(spec)
+        self.written: list[str] = []
+        """The files of predictions."""
+
+    @abc.abstractmethod
+    def run(self) -> None:
+        """Trains, scores and predicts, as the spec asks."""
+
+    def trained(self) -> Checkpoint:
+        """Returns the model to score: the one that this job trained, or else its start."""
+        source = self.start.source
+        return locate(self.model_dir) if self.spec.trains or not source else source.checkpoint
+
+    @property
+    def has_folder(self) -> bool:
+        """Whether `model_dir` is a folder. Beside `init_checkpoint`, it may be one to make."""
+        return bool(self.model_dir and (self.start.initial or files.is_folder(self.model_dir)))
+
+    def build(self, config: ModelConfig, add_head: Callable, **options: Any) -> keras.Model:
+        """Returns a model to train here, with new weights. `options` are the backbone's."""
+        options |= self.weight_options.to_dict() | {"remat": self.given.get(BatchOptions).remat}
+        return build_model(config, self.replicas, add_head, **options)
+
+    def plan(self, per_device: bool) -> BatchPlan:
+        """Returns the batch; `per_device` says if `train_batch_size` counts for each device."""
+        options = self.given.get(BatchOptions)
+        return plan_batches(
+            options, self.given.values, self._run_options, self.replicas, per_device
+        )
+
+    def run_training(
+        self,
+        objective: Objective,
+        description: Description,
+        plan: BatchPlan,
+        validation: Validation | None = None,
+        train_steps: int | None = None,
+    ) -> None:
+        """Trains in `model_dir`, from its newest checkpoint or else from the initial one."""
+        self.folder.check_can_hold(description, self.start.initial)
+        optimizer = self.given.get(OptimizerOptions, self._run_options)
+        optimizer = dataclasses.replace(optimizer, train_steps=train_steps or optimizer.train_steps)
+        trainer = Trainer(objective, optimizer, plan, self.replicas, self.weight_options.seed)
+        loop = TrainingLoop(
+            trainer, self.folder, description, self.spec.loop, self.start.initial, validation
+        )
+        loop.run({**optimizer.to_dict(), **self.weight_options.to_dict(), **self._sizing(plan)})
+
+    def report(self, scores: Mapping[str, float], split: str) -> None:
+        """Logs an evaluation's final scores, and writes them into `model_dir` if it can."""
+        _log.info("Scores on %s: %s", split, describe(scores))
+        best = self.folder.best() if self.has_folder else None
+        if best and best.step != scores[GLOBAL_STEP]:
+            _log.info(
+                "These are not the scores of the best model, from step %d. To use that, give "
+                "--model_dir=%s.",
+                best.step,
+                best.folder,
+            )
+        if self.replicas.is_chief and self.has_folder:
+            name = "test_results.json" if split == "test" else "eval_results.json"
+            try:
+                files.write_json(files.join(self.model_dir, name), dict(scores))
+            except XLNetError as error:
+                _log.warning("The scores are not saved. %s", error)
+
+    def evaluation_curves(self, split: str) -> contextlib.AbstractContextManager:
+        """Opens TensorBoard's curves of the split, if this is a run of ours to add them to."""
+        stack = contextlib.ExitStack()
+        if self.replicas.is_chief and self.model_dir and self.folder.stored_options():
+            with contextlib.suppress(XLNetError):  # `report` warns of a read-only folder.
+                stack.enter_context(curves.summaries(files.join(self.model_dir, split)))
+        return stack
+
+    def _sizing(self, plan: BatchPlan) -> dict[str, Any]:
+        """Returns the global batch, with the flags that led to it."""
+        names = ("train_batch_size", "num_core_per_host")
+        known = {**self._run_options, **self.given.values}
+        return {name: known.get(name) for name in names} | {
+            "global_batch_size": plan.size,
+            "rows_at_once": plan.rows,
+        }

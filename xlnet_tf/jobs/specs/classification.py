@@ -1,0 +1,152 @@
+"""Classes and regression: on a user's own examples, or on GLUE, IMDB and Yelp."""
+
+import logging
+import os
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
+from xlnet_tf.config.catalog import Kind
+from xlnet_tf.config.classification import ClassificationSettings, HeadOptions, check_head_name
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.tables import BenchmarkFolder, DataFiles, LabelledTableOptions, TextColumns
+from xlnet_tf.data.benchmarks import read_benchmark
+from xlnet_tf.data.labelled import LabelKind, read_labelled
+from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.tables import write_records
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, allowed_labels
+
+_log = logging.getLogger(__name__)
+
+
+def spec_for(kind: Kind, given: Given) -> TaskSpec:
+    if name := given.values.get("task_name", "").strip().lower():
+        given = given.updated(task_name=name)
+    has_own_name = name and name not in BENCHMARKS and not given.get(BenchmarkFolder).data_dir
+    is_own = has_own_name or given.get(DataFiles) != DataFiles()
+    return (OwnDataSpec if is_own else BenchmarkSpec)(kind, given)
+
+
+class OwnDataSpec(TaskSpec):
+    def __init__(self, kind: Kind, given: Given) -> None:
+        super().__init__(kind, given)
+        self._head, self._table = given.get(HeadOptions), given.get(LabelledTableOptions)
+
+    def check_task(self) -> None:
+        if self.data_dir or self.task_name in BENCHMARKS:
+            raise XLNetError(
+                "Give either a benchmark's --task_name and --data_dir, "
+                "or your own --train_file, --dev_file and --test_file."
+            )
+        check_head_name("task_name", self.task_name)
+        if self._head.is_regression and self.given.values.get("multi_label"):
+            raise XLNetError("Give --is_regression or --multi_label, not both.")
+
+    def head(self, known: Settings, variables: Collection[str]) -> Settings:
+        is_regression = self._label_kind(known) == "number"
+        if "labels" in known and is_regression == bool(known["labels"]):
+            raise XLNetError(f"--is_regression={is_regression} contradicts the trained model.")
+        pair = bool(self.given.get(TextColumns, known).text_pair_column)
+        if known.get("pair") not in (None, pair):
+            advice = "no pairs. Drop" if pair else "pairs. Name the second text's column with"
+            raise XLNetError(f"This model reads {advice} --text_pair_column.")
+        name = self._head.cls_scope or self.task_name
+        scope = f"{'regression' if is_regression else 'classification'}_{name or 'custom'}"
+        return {"pair": pair, "head_scope": scope if name else known.get("head_scope", scope)}
+
+    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        source, kind = self.source(split), self._label_kind(known)
+        columns, allowed = self.given.get(TextColumns, known), allowed_labels(split, known)
+        examples, labels = read_labelled(source, columns, kind, self._table, allowed, labelled)
+        if split == "train" and kind != "number":
+            _check_classes(source, kind, labels)
+        return Split(examples, {"labels": labels})
+
+    def result_names(self) -> Sequence[str]:
+        split = self.split_to_predict
+        suffix = os.path.splitext(self.source(split))[1].lower()
+        return [f"{split}_predictions{suffix if suffix in ('.csv', '.tsv') else '.jsonl'}"]
+
+    def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        records = (
+            {**dict(zip(task.input_fields, example, strict=False)), **answer}
+            for example, answer in answered
+        )
+        write_records(paths[0], records)
+
+    def _label_kind(self, known: Settings) -> LabelKind:
+        stored = {"is_regression": "labels" in known and not known["labels"]}
+        if self.given.get(HeadOptions, stored).is_regression:
+            return "number"
+        return "classes" if self.given.get(ClassificationSettings, known).multi_label else "class"
+
+
+class BenchmarkSpec(TaskSpec):
+    def __init__(self, kind: Kind, given: Given) -> None:
+        given.require(
+            "task_name", "data_dir", reason="without --train_file, --dev_file or --test_file"
+        )
+        if (name := given.values["task_name"]) not in BENCHMARKS:
+            raise unknown("task", name, BENCHMARKS)
+        self._benchmark, self._head = BENCHMARKS[name], given.get(HeadOptions)
+        has_dev = "dev" in self._benchmark.splits
+        super().__init__(kind, given if has_dev else given.updated(eval_split="test"))
+
+    def check_task(self) -> None:
+        name, is_regression = self.task_name, self._head.is_regression
+        if "is_regression" in self.given and is_regression == bool(self._benchmark.labels):
+            raise XLNetError(f"--is_regression={is_regression} contradicts the task {name}.")
+        for flag in ("multi_label", *TextColumns.rules(), *LabelledTableOptions.rules()):
+            if flag != "encoding" and self.given.values.get(flag):
+                raise XLNetError(f"--{flag} is for your own files, and {name} has a fixed layout.")
+
+    def head(self, known: Settings, variables: Collection[str]) -> Settings:
+        scope = head_scope(self.task_name, self._head.cls_scope, known, variables)
+        return {"labels": self._benchmark.labels, "pair": self._benchmark.pair, "head_scope": scope}
+
+    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        name, encoding = self.task_name, self.given.get(LabelledTableOptions).encoding
+        examples = read_benchmark(name, self.data_dir, split, encoding)
+        if labelled and any(example.label is None for example in examples):
+            raise XLNetError(
+                f"The {split} split of {name} has no labels, so it can only be predicted."
+            )
+        return Split(examples)
+
+    def result_names(self) -> Sequence[str]:
+        names = [f"{self.task_name}.logits.json", f"{self.task_name}.tsv"]
+        if self.split_to_predict == "test" and self._benchmark.submission:
+            names.append(f"submission/{self._benchmark.submission}")
+        return names
+
+    def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        logits_path, labels_path, *submission = paths
+        files.write_json(logits_path, [answer["logits"] for _, answer in answered], indent=None)
+        labels = [answer["label"] for _, answer in answered]
+        _write_labels(labels_path, labels)
+        if submission and not self._benchmark.labels:  # GLUE refuses scores outside STS-B's scale.
+            labels = [round(min(max(score, 0.0), 5.0), 3) for score in labels]
+        for path in submission:
+            _write_labels(path, labels)
+
+
+def _write_labels(path: str, labels: Sequence[str | float]) -> None:
+    with files.writing_text(path) as text:
+        text.write("index\tprediction\n")
+        text.writelines(f"{index}\t{label}\n" for index, label in enumerate(labels))
+
+
+def _check_classes(path: str, kind: LabelKind, labels: Sequence[str]) -> None:
+    """Refuses too few classes, and warns of classes that look like another kind of label."""
+    if len(labels) < (2 if kind == "class" else 1):
+        raise XLNetError(
+            f"{path} has too few classes to learn from: {list(labels)}. Check --label_column."
+        )
+    _log.info("Found %d classes: %.300s", len(labels), ", ".join(labels))
+    numbers = [parse_number(label.replace(",", "."), ".") for label in labels]
+    if None not in numbers and any(number % 1 for number in numbers if number):
+        _log.warning("Each of these numbers is a class. To predict numbers, pass --is_regression.")
+    elif kind == "class" and any(set(label) & set(",;|") for label in labels):
+        _log.warning("Each cell is one class. If cells list several, pass --multi_label.")

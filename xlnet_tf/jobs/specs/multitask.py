@@ -1,0 +1,94 @@
+"""Several tasks at once, each with options of its own."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.config.benchmarks import BENCHMARKS
+from xlnet_tf.config.catalog import Kind, task_kind
+from xlnet_tf.config.classification import check_head_name
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.long_text import LongTextSettings
+from xlnet_tf.config.multitask import MultiTaskSettings, TaskListOptions
+from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.jobs.specs.spec import FineTuningSpec, TaskSpec
+
+_COMMON = MultiTaskSettings.rules().keys() - {"max_seq_length"}
+NOT_OFFERED = {"cls_scope", *LongTextSettings.rules()}
+
+
+class MultiTaskSpec(FineTuningSpec):
+    def __init__(self, kind: Kind, given: Given) -> None:
+        super().__init__(kind, given)
+        self._list = given.get(TaskListOptions)
+
+    def check(self) -> None:
+        if not (self.trains or self.scores):
+            raise XLNetError("There is nothing to do. Give --do_train or --do_eval.")
+        super().check()
+        if self._list.tasks:
+            self.given.require("data_dir", reason="for --tasks")
+        elif not self._list.tasks_file:
+            raise XLNetError("There are no tasks. Give --tasks or --tasks_file.")
+
+    @functools.cached_property
+    def members(self) -> dict[str, TaskSpec]:
+        """The tasks of `tasks`, and then those of `tasks_file`, by name."""
+        specs = [
+            self._member({"task_name": name, "data_dir": _folder_of(name, self._list.data_dir)})
+            for name in self._list.tasks
+        ]
+        if path := self._list.tasks_file:
+            for number, entry in enumerate(checked(files.read_json(path), list, path), 1):
+                field(entry, "task_name", str, f"{path}, task {number}")
+                try:
+                    specs.append(self._member(entry))
+                except XLNetError as error:
+                    raise XLNetError(f"{path}, task {number}: {error}") from None
+        names = [spec.task_name for spec in specs]
+        if not names:
+            raise XLNetError(f"{path} lists no task.")
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise XLNetError(f"Two tasks are named {repeated[0]}. Each needs a name of its own.")
+        return dict(zip(names, specs, strict=True))
+
+    def _member(self, entry: Mapping[str, Any]) -> TaskSpec:
+        own = dict(entry)
+        name = own.pop("task_name").strip().lower()
+        check_head_name("task_name", name or " ")
+        kind = _kind_of(name, checked(own.pop("kind", ""), str, "kind").strip().lower())
+        offered = {flag for group in kind.task_options for flag in group.rules()} - NOT_OFFERED
+        for key in own:
+            if key in _COMMON:
+                raise XLNetError(f"All tasks share {key}, so give it as --{key}.")
+            if key not in offered:
+                raise unknown(f"key for a {kind.name} task", key, sorted(offered - _COMMON))
+        if name in BENCHMARKS and not own.get("data_dir"):
+            raise XLNetError(f'{name} needs a "data_dir".')
+        given = Given(
+            self.given.among(MultiTaskSettings) | own | {"task_name": name}, kind.defaults
+        )
+        for group in kind.task_options:
+            given.get(group)  # Refuses values that contradict each other.
+        if self.trains and not (own.get("train_file") or own.get("data_dir")):
+            raise XLNetError(f'The task {name} needs a "train_file".')
+        spec = kind.imported("spec")(kind, given)
+        spec.check_task()
+        return spec
+
+
+def _kind_of(name: str, written: str) -> Kind:
+    if written and (written == "benchmark") != (name in BENCHMARKS):
+        raise XLNetError(f"Benchmarks, and only they, have these names: {', '.join(BENCHMARKS)}.")
+    return task_kind("classification" if written in ("", "benchmark") else written)
+
+
+def _folder_of(name: str, data_dir: str) -> str:
+    """Both of MNLI's tasks are in the folder MNLI."""
+    wanted = name.partition("_")[0]
+    for entry in files.list_folder(data_dir):
+        if entry.lower() == wanted:
+            return files.join(data_dir, entry)
+    raise XLNetError(f"There is no folder named {wanted}, in any letter case, in {data_dir}.")

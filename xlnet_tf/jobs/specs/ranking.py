@@ -1,0 +1,35 @@
+"""Ranking: a table of queries and candidates in, and TREC's run and qrels files out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.config.ranking import RankingSettings
+from xlnet_tf.config.tables import RankingTableOptions
+from xlnet_tf.data.ranking import read_queries, write_qrels, write_run
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec
+
+
+class RankingSpec(TaskSpec):
+    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        source, settings = self.source(split), self.given.get(RankingSettings, known)
+        queries = read_queries(source, settings, self.given.get(RankingTableOptions), labelled)
+        relevant = {(c.relevance or 0) > 0 for query in queries for c in query.candidates}
+        if split == "train" and len(relevant) == 1 and settings.ranking_loss == "pointwise":
+            raise XLNetError(
+                f"{source} needs both relevant candidates, from 1 up, and others, with 0. "
+                "For grades that are all above 0, pass --ranking_loss=listwise."
+            )
+        return Split(queries)
+
+    def result_names(self) -> Sequence[str]:
+        return [f"{self.split_to_predict}.run", f"{self.split_to_predict}.qrels"]
+
+    def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        (run_path, qrels_path), queries = paths, [query for query, _ in answered]
+        write_run(run_path, queries, (task.ranking(query, answer) for query, answer in answered))
+        if any(c.relevance is not None for query in queries for c in query.candidates):
+            write_qrels(qrels_path, queries)
+        else:
+            files.remove(qrels_path)  # One that another file left would not fit this run.

@@ -1,0 +1,68 @@
+"""Spans: SQuAD's JSON in, and the answer files of the 2019 code out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.config.catalog import Kind
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.reading import SquadOptions
+from xlnet_tf.data import squad
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpose
+
+
+class SquadSpec(TaskSpec):
+    """Tuning implies predicting. Training is the default only if there is a file for it."""
+
+    def __init__(self, kind: Kind, given: Given) -> None:
+        self.options = given.get(SquadOptions)
+        if self.options.tune_threshold:
+            given = given.updated(do_predict=True)
+        values = given.values
+        if not values.get("train_file") and (values.get("do_predict") or values.get("do_eval")):
+            given = given.updated(do_train=values.get("do_train", False))
+        super().__init__(kind, given)
+
+    def check(self) -> None:
+        given = self.given
+        if self.options.do_prepro:
+            given.require("train_file", reason="for --do_prepro")
+            if not self.paths.init_checkpoint:
+                given.require("spiece_model_file", "output_dir", reason="for --do_prepro")
+            elif not self.paths.model_dir:
+                given.require("output_dir", reason="for --do_prepro")
+            self.check_cache()
+            return
+        super().check()
+        if self.options.tune_threshold and "no_answer_threshold" in given:
+            raise XLNetError("Give --tune_threshold or --no_answer_threshold, not both.")
+
+    def source(self, split: str) -> str:
+        return super().source(split) or ("" if split == "train" else self.options.predict_file)
+
+    def require(self, split: str, reason: str) -> None:
+        if not self.has(split):
+            self.given.require("train_file" if split == "train" else "predict_file", reason=reason)
+
+    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        questions = squad.read_questions(source := self.source(split))
+        if labelled or self.options.tune_threshold:
+            squad.require_labels(questions, source, purpose(split))
+        if not labelled:
+            squad.require_distinct_ids(questions, source)
+        return Split(questions)
+
+    def result_names(self) -> Sequence[str]:
+        return ["answers.json", "predictions.json", "nbest_predictions.json", "null_odds.json"]
+
+    def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        ids, answers = [question.id for question, _ in answered], [a for _, a in answered]
+        contents: tuple[Sequence[Any], ...] = (
+            task.answers(answers),
+            [answer["candidates"][0]["text"] for answer in answers],
+            [answer["candidates"] for answer in answers],
+            [answer["null_odds"] for answer in answers],
+        )
+        for path, values in zip(paths, contents, strict=True):
+            files.write_json(path, dict(zip(ids, values, strict=True)))

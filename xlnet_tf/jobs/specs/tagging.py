@@ -1,0 +1,32 @@
+"""Tagging: CoNLL sentences in, and conlleval's columns out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xlnet_tf.config.tables import ConllOptions
+from xlnet_tf.data.conll import read_conll, write_conll
+from xlnet_tf.data.examples import Sentence
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, allowed_labels
+from xlnet_tf.metrics.entities import to_iob2
+
+
+class TaggingSpec(TaskSpec):
+    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        source, allowed = self.source(split), allowed_labels(split, known) if labelled else None
+        sentences, labels = read_conll(source, self.given.get(ConllOptions), allowed, labelled)
+        if split == "train" and not labels:
+            raise XLNetError(f"{source} has no entity to learn from: every tag is O.")
+        return Split(sentences, {"labels": labels})
+
+    def result_names(self) -> Sequence[str]:
+        return [f"{self.split_to_predict}_predictions.conll"]
+
+    def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        write_conll(paths[0], (_lines(sentence, answer) for sentence, answer in answered))
+
+
+def _lines(sentence: Sentence, answer: Mapping[str, Any]) -> list[tuple[str, ...]]:
+    """Returns each word with its true tag, if that is known, and its predicted one."""
+    tags = [to_iob2(column) for column in (sentence.tags, answer["tags"]) if column]
+    return list(zip(sentence.words, *tags, strict=True))

@@ -1,0 +1,105 @@
+"""Which model a job starts from, and what that model has already settled."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.catalog import MULTITASK
+from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.task import TextSettings
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.loading import open_tokenizer
+from xlnet_tf.jobs.specs.spec import JobSpec, Settings
+from xlnet_tf.tasks.multitask import chosen
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.training.run_folder import RunFolder
+
+
+def find_start(spec: JobSpec) -> "Start":
+    """Decides which checkpoint a job starts from.
+
+    Training takes the newest of `model_dir`, or else `init_checkpoint`, or else new weights.
+    Another job takes `predict_ckpt`, unless it also scores a run; or else the same two; or else
+    whatever `model_dir` names.
+    """
+    paths, named = spec.paths, spec.prediction.predict_ckpt
+    initial = locate(paths.init_checkpoint) if paths.init_checkpoint else None
+    newest = RunFolder(paths.model_dir).newest() if paths.model_dir else None
+    if spec.trains:
+        checkpoint = newest or initial
+    elif named and not (spec.scores and newest):
+        checkpoint = locate(named)
+    else:
+        checkpoint = newest or initial or locate(paths.model_dir)
+    others = (initial.folder,) if initial else ()
+    named_files = paths.model_config_path, paths.spiece_model_file
+    source = ModelSource(checkpoint, *named_files, others) if checkpoint else None
+    return Start(spec, source, initial, is_new_run=spec.trains and not newest)
+
+
+@dataclasses.dataclass(frozen=True)
+class Start:
+    spec: JobSpec
+    source: ModelSource | None
+    """None to train from new weights."""
+    initial: Checkpoint | None
+    """What `init_checkpoint` names, even if the run has gone beyond it."""
+    is_new_run: bool
+    """If not, the source was trained for this very task."""
+
+    @functools.cached_property
+    def config(self) -> ModelConfig:
+        if self.source:
+            return self.source.config
+        if not (self.spec.paths.model_config_path and self.spec.paths.spiece_model_file):
+            raise XLNetError(
+                "Missing --init_checkpoint, the model to start from. For new weights, give "
+                "--model_config_path and --spiece_model_file."
+            )
+        return folder.read_config(self.spec.paths.model_config_path)
+
+    def open_tokenizer(self, settings: TextSettings) -> XLNetTokenizer:
+        path = self.source.vocabulary_path if self.source else self.spec.paths.spiece_model_file
+        return open_tokenizer(path, settings, self.config)
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        """All of a trained model's settings, or an initial one's casing."""
+        if not (self.source and (stored := self.source.task)):
+            return {}
+        if self.is_new_run:
+            return {k: v for k, v in stored.settings.items() if k in TextSettings.rules()}
+        # A model of several tasks can be scored and run as one of them, but not resumed.
+        kind, given = self.spec.kind.name, self.spec.given.values
+        if not self.spec.trains and kind != MULTITASK and stored.kind in (kind, MULTITASK):
+            borrows_head = stored.kind == kind and given.get("cls_scope")  # For another data set.
+            stored = stored if borrows_head else chosen(stored, given.get("task_name"))
+        if stored.kind != kind:
+            raise _another_task(self.source, stored.kind)
+        return stored.settings
+
+    def check_agrees(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
+        """Refuses a trained model whose `stored` settings are not those that the job needs."""
+        for name, value in wanted.items():
+            if self.source and stored.get(name) is not None:
+                old, new = _as_json(stored[name]), _as_json(value)
+                if old != new:
+                    raise _another_task(
+                        self.source, f"its {name} is {old!r:.200}, not {new!r:.200}"
+                    )
+
+
+def _another_task(source: ModelSource, why: str) -> XLNetError:
+    return XLNetError(
+        f"{source.checkpoint.folder} holds a model of another task: {why}. To fine-tune it for "
+        "this one, give it as --init_checkpoint, with --do_train and a new --model_dir."
+    )
+
+
+def _as_json(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value

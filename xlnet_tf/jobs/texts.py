@@ -1,0 +1,108 @@
+"""Jobs that run a model without a task over raw text: vectors, and generation."""
+
+import functools
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.generation import (
+    FillOptions,
+    GenerateOptions,
+    GeneratorSettings,
+    SamplingOptions,
+)
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.jobs import TextJobOptions
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.config.vectors import LevelOptions, VectorSettings
+from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.text_file import TextFile
+from xlnet_tf.data.vector_files import Described, write_as_array, write_as_text
+from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.inference.vectorizer import XLNetVectorizer
+from xlnet_tf.progress import progress_bar
+
+_log = logging.getLogger(__name__)
+
+_SHORT_PROMPT = 32
+
+
+def extract_features(given: Given, index_path: str) -> None:
+    """Writes `output_file`: an array with its index at `index_path`, or without one JSON Lines."""
+    path, level = given.get(TextJobOptions).output_file, given.get(LevelOptions).level
+    texts = _open_texts(given)
+    model = XLNetVectorizer(_open_model(given), **given.among(VectorSettings, DeviceOptions))
+    count = len(texts)
+    if level != "pooled":
+        count = sum(texts.map(lambda text: len(model.units(text, level))))
+    vectors = progress_bar("Extracting", _described(model, texts, level), total=count)
+    if not model.replicas.is_chief:
+        for _ in vectors:  # This worker still has to compute its share.
+            pass
+        return
+    if index_path:
+        write_as_array(path, index_path, vectors, (count, model.width))
+    else:
+        write_as_text(path, vectors)
+    index = index_path and f", and their index to {index_path}"
+    _log.info("Wrote %d vectors of width %d to %s%s.", count, model.width, path, index)
+
+
+def generate(given: Given) -> Iterable[dict[str, Any]]:
+    """Writes each text with its answer to `output_file`; without one, returns them as they come."""
+    options = given.get(GenerateOptions)
+    file = _open_texts(given) if options.text is None else None
+    model = XLNetGenerator(_open_model(given), **given.among(GeneratorSettings))
+    encode, answer = _method(model, options.mode, given)
+
+    def texts() -> Iterable[str]:
+        return (line.text for line in file) if file else [options.text or ""]
+
+    # A first pass, so that a bad text is refused before any long work.
+    shortest = min(len(p.whole) for p in (file.map(encode) if file else map(encode, texts())))
+    if shortest < _SHORT_PROMPT and options.mode == "continue":
+        _log.info("The released models continue short texts badly. A --preamble helps.")
+
+    answers = zip(texts(), answer(map(encode, texts())), strict=True)
+    records = ({"text": text, **found} for text, found in answers)
+    if not (path := given.get(TextJobOptions).output_file):
+        return records
+    write_records(path, progress_bar("Working", records, total=len(file) if file else 1))
+    _log.info("Wrote %s.", path)
+    return ()
+
+
+def _open_texts(given: Given) -> TextFile:
+    options = given.get(TextJobOptions)
+    return TextFile(options.input_file, options.text_column, given.get(TableOptions))
+
+
+def _open_model(given: Given) -> ModelSource:
+    options = given.get(TextJobOptions)
+    return ModelSource.open(options.model_dir, options.model_config_path, options.spiece_model_file)
+
+
+def _described(model: XLNetVectorizer, texts: TextFile, level: str) -> Iterator[Described]:
+    results = model.stream((line.text for line in texts), level)
+    for index, ((units, parts), line) in enumerate(zip(results, texts, strict=False)):
+        vectors = (vector for part in parts for vector in part)
+        origin = {"index": index, "line": line.number, "truncated": units.truncated}
+        if level == "pooled":
+            yield {**origin, "text": line.text}, next(vectors)
+            continue
+        for name, span, vector in zip(model.names(units, level), units.spans, vectors, strict=True):
+            yield {**origin, level: name, "start": int(span[0]), "end": int(span[1])}, vector
+
+
+def _method(model: XLNetGenerator, mode: str, given: Given) -> tuple[Callable, Callable]:
+    """Returns what turns a text into a prompt, and what turns a stream of those into answers."""
+    if mode == "score":
+        return model.prompts.to_score, model.scores
+    if mode == "fill":
+        return model.prompts.to_fill, functools.partial(
+            model.fillings, options=given.get(FillOptions)
+        )
+    sampling = given.get(SamplingOptions)
+    return model.prompts.to_continue, functools.partial(model.continuations, options=sampling)
