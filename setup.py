@@ -1,10 +1,12 @@
 """Packaging. The TensorFlow Text and Keras bounds keep a plain `pip install .` consistent."""
 
 import os
+import runpy
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
+HERE = Path(__file__).parent
 TENSORFLOW = ">=2.20,<2.23"
 
 FOR_TRAINING = [
@@ -15,6 +17,7 @@ FOR_TRAINING = [
     "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
     "matplotlib",
     "numpy",
+    "protobuf",
     "requests",
     "safetensors",
     "scikit-learn",
@@ -36,12 +39,12 @@ OWN_TENSORFLOW = os.environ.get("XLNET_TF_TENSORFLOW")
 
 setup(
     name="xlnet-tf",
-    version="0.1.0",
+    version=runpy.run_path(HERE / "xlnet_tf/version.py")["__version__"],
     description="XLNet for Keras 3 and TensorFlow",
-    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.11",
     packages=find_packages(include=["xlnet_tf*", "run_scripts*", "tfrecord_tools*"]),
     package_data={"xlnet_tf": ["py.typed"], "run_scripts": ["recipes/*.flags"]},
     entry_points={"console_scripts": ["xlnet-tf = run_scripts.__main__:main"]},
@@ -51,7 +54,15 @@ setup(
         "beam": ["apache-beam"],
         "torch": ["torch>=2.6"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
-        "oracles": ["ir-measures", "jax", "seqeval", "torch>=2.6", "transformers"],
+        "oracles": [
+            "datasets",
+            "ir-measures",
+            "jax",
+            "pandas",
+            "seqeval",
+            "torch>=2.6",
+            "transformers",
+        ],
         "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
 )

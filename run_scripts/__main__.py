@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.errors import unknown
+from xlnet_tf.version import __version__
 
 COMMANDS = {
     "demo": "run_scripts",
@@ -14,6 +15,7 @@ COMMANDS = {
     "predict": "run_scripts",
     "extract_features": "run_scripts",
     "generate": "run_scripts",
+    "describe": "run_scripts",
     "export_model": "run_scripts",
     "convert_checkpoint": "run_scripts",
     "benchmark": "run_scripts",
@@ -33,6 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Usage: xlnet-tf COMMAND [--flag=value ...]. Each command has its own --help.\n")
         for name in COMMANDS:
             print(f"  {name:<25}{command(name).description.strip().splitlines()[0]}")
+        return 0
+    if name in ("--version", "version"):
+        print(f"xlnet-tf {__version__}")
         return 0
     if name not in COMMANDS:
         print(f"Error: {unknown('command', name, COMMANDS)}", file=sys.stderr)

@@ -61,7 +61,7 @@ def run(given: Given) -> None:
         print("\nPredictions for new sentences:")
         answers = load(folder / "classifier").predict(_TO_PREDICT)
         for text, answer in zip(_TO_PREDICT, answers, strict=True):
-            print(f"  {answer['label']:<8} {max(answer['probabilities']):.2f}  {text}")
+            print(f"  {answer['label']:<8} {answer['score']:.2f}  {text}")
     print(f"\n{_NOTICE}" + ("" if options.output_dir else " --output_dir would have kept it."))
 
 

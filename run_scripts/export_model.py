@@ -12,29 +12,20 @@ import sys
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
 from xlnet_tf.config.given import Given
-from xlnet_tf.jobs import outputs
-
-
-def check(given: Given) -> None:
-    given.require("model_dir", "export_dir")
-    outputs.check_model_folder(given.values["export_dir"])
+from xlnet_tf.jobs.api import check_export, run_export
 
 
 def run(given: Given) -> None:
-    from xlnet_tf.serving.export import export
     from xlnet_tf.serving.instructions import curl_line, docker_line
-    from xlnet_tf.serving.loading import load_endpoint
     from xlnet_tf.serving.request import read_warm_up
 
-    options = given.get(ExportOptions)
-    endpoint = load_endpoint(options, given.among(*MODEL_SETTINGS))
-    version = export(endpoint, options.export_dir, options.ids_only)
+    options, version = given.get(ExportOptions), run_export(given)
     print(f"Checked and wrote {version}. To serve it, and to call it:\n")
     print(docker_line(options.export_dir))
     print(curl_line(options.export_dir, read_warm_up(version)[0]))
 
 
-main = Command(__doc__, run, [ExportOptions, *MODEL_SETTINGS], check=check)
+main = Command(__doc__, run, [ExportOptions, *MODEL_SETTINGS], check=check_export)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -13,11 +13,12 @@ On your own CSV, TSV or JSON Lines:
 
 import sys
 
+from run_scripts import RECIPES
 from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
 
 _IGNORED = {**IGNORED_IN_FINE_TUNING, "num_passes": (1, "the data is shuffled anew for each pass")}
 
-main = job_command("classification", __doc__, ignored=_IGNORED)
+main = job_command("classification", __doc__, ignored=_IGNORED, recipes=RECIPES)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -6,9 +6,10 @@
 
 import sys
 
+from run_scripts import RECIPES
 from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
 
-main = job_command("race", __doc__, ignored=IGNORED_IN_FINE_TUNING)
+main = job_command("race", __doc__, ignored=IGNORED_IN_FINE_TUNING, recipes=RECIPES)
 
 if __name__ == "__main__":
     sys.exit(main())

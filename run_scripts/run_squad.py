@@ -8,6 +8,7 @@ Without --train_file, --do_predict and --do_eval use the model as it is.
 
 import sys
 
+from run_scripts import RECIPES
 from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
 
 _PROCESSES = "one process makes the features quickly enough"
@@ -19,7 +20,7 @@ _IGNORED = {
     "proc_id": (0, _PROCESSES),
 }
 
-main = job_command("squad", __doc__, ignored=_IGNORED)
+main = job_command("squad", __doc__, ignored=_IGNORED, recipes=RECIPES)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -4,13 +4,15 @@ import difflib
 from collections.abc import Iterable
 
 _MOST_CHOICES_SHOWN = 20
+_LIKE_A_SLIP = 0.72
+"""The least likeness of a suggestion. Unrelated flags reach 0.6 by their dashes and vowels."""
 
 
 class XLNetError(ValueError):
     """Bad input. The message says what is wrong and what to do; commands show no traceback."""
 
 
-class Stopped(BaseException):
+class Stopped(KeyboardInterrupt):
     """A signal asked the job to stop, and it has saved its work."""
 
     def __init__(self, message: str, exit_status: int) -> None:
@@ -22,7 +24,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
     """Returns the error for a `name` that is not among `known`, with the nearest match."""
     choices = list(known)
     message = f"Unknown {kind} {name!r}."
-    if nearest := difflib.get_close_matches(name, choices, n=1):
+    if nearest := difflib.get_close_matches(name, choices, 1, _LIKE_A_SLIP):
         message += f" Did you mean {nearest[0]!r}?"
     if len(choices) <= _MOST_CHOICES_SHOWN:
         message += f" Choose from: {', '.join(choices)}."

@@ -51,6 +51,7 @@ def test_a_typed_seed_runs_ops_one_at_a_time(monkeypatch, flags, threads):
 
     seen = []
     monkeypatch.delenv("TF_NUM_INTEROP_THREADS")
+    monkeypatch.delitem(sys.modules, "tensorflow")  # As when a command starts.
     monkeypatch.setattr(environment, "load_tensorflow", load_tensorflow)
     support.run(Command("", lambda flags: None, [WeightOptions]), **flags)
     assert seen == [threads]

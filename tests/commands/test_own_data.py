@@ -147,7 +147,8 @@ def test_regression_on_pairs_with_decimal_commas(tmp_path, one_layer_release):
     [
         ({"do_train": True}, "Missing --train_file"),
         ({"do_eval": True, "eval_split": "test"}, "Missing --test_file"),
-        ({"do_eval": True, "task_name": "sst-2"}, "either a benchmark's"),
+        ({"do_train": True, "task_name": "sst-2"}, "either a benchmark's"),
+        ({"do_eval": True, "task_name": "sst-2"}, "was not made for --task_name=sst-2"),
         ({"do_eval": True, "is_regression": True, "multi_label": True}, "not both"),
         ({"do_eval": True, "is_regression": True}, "contradicts the trained model"),
         ({"do_eval": True, "multi_label": True}, "--multi_label=True contradicts"),

@@ -130,7 +130,7 @@ def test_a_single_task_run_starts_from_it_and_keeps_its_head(trained, data, tmp_
     texts = list(TOPICS)[:2]
     single, member = xlnet_tf.load(tmp_path), xlnet_tf.load(trained, task_name="sst-2")
     assert single.predict(texts) == member.predict(texts)
-    with pytest.raises(xlnet_tf.XLNetError, match="topics contradicts the model"):
+    with pytest.raises(xlnet_tf.XLNetError, match='task_name="topics" contradicts the model'):
         xlnet_tf.load(tmp_path, task_name="topics")
 
 

@@ -8,9 +8,8 @@ import pytest
 import tensorflow as tf
 
 from tests.jobs import NAMES
-from xlnet_tf.cli import environment
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.devices import strategies
+from xlnet_tf.devices import environment, strategies
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 

@@ -61,7 +61,8 @@ def run_line(words):
         return
     main, arguments = command(words[1]), words[2:]
     values = main.flag_values()
-    typed = flags.parse(values, arguments)
+    listed = flags.with_recipes(arguments, main.recipes) if main.recipes else arguments
+    typed = flags.parse(values, listed, main.operands)
     for group in main.groups:
         group.check_values(typed)
     main.check(Given(typed, main.defaults))

@@ -1,6 +1,7 @@
 """A copy of a model's weights, in the original's format or in Hugging Face's."""
 
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import read_about, write_about
 from xlnet_tf.checkpoints.averaging import mean_weights
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.huggingface import writing
@@ -28,6 +30,7 @@ def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Ch
             folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
         )
         _copy_tuned(source, checkpoint, average_last)
+        _copy_about(source, target, average_last)
         folder.write_checkpoint_list(target)
     return checkpoint
 
@@ -62,6 +65,14 @@ def _copy_description(source: ModelSource, target: str) -> None:
         folder.write_description(target, source.config, vocabulary, source.task)
     else:  # As in every training folder that the 2019 code wrote.
         _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
+
+
+def _copy_about(source: ModelSource, target: str, average_last: int) -> None:
+    """Scores go along only if they are those of these very weights."""
+    if (about := read_about(source.checkpoint.folder)).version:
+        step = source.checkpoint.step if average_last == 1 else None
+        own = {split: s for split, s in about.scores.items() if s.get(GLOBAL_STEP) == step}
+        write_about(target, dataclasses.replace(about, scores=own))
 
 
 def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> None:

@@ -3,19 +3,22 @@
 import contextlib
 import io
 import logging
-import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from absl import flags as absl_flags
 
 from xlnet_tf.cli import environment, flags
+from xlnet_tf.cli.help import help_text
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
+from xlnet_tf.devices.environment import prepare
 from xlnet_tf.errors import Stopped, XLNetError
+from xlnet_tf.version import __version__
 
 _log = logging.getLogger(__name__)
 
@@ -47,6 +50,10 @@ class Command:
     """Flags that similar commands have and this one lacks, each with what to do instead."""
     check: Callable[[Given], None] = lambda given: None
     """Refuses missing or contradictory flags, before TensorFlow loads."""
+    operands: str = ""
+    """The flag, a list, that takes the arguments without a name."""
+    recipes: Path | None = None
+    """The folder of the flag files that `--flagfile` finds by name."""
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
@@ -54,7 +61,10 @@ class Command:
             sys.stdout.reconfigure(errors="backslashreplace")
         if _HELP_FLAGS.intersection(arguments):
             with contextlib.suppress(BrokenPipeError):  # As when it is piped into `head`.
-                print(self._help())
+                print(self._help(full="--helpfull" in arguments))
+            return 0
+        if "--version" in arguments:
+            print(f"xlnet-tf {__version__}")
             return 0
         verbose = False
         try:
@@ -83,11 +93,16 @@ class Command:
             define(name, default, f"Has no effect: {reason}.", flag_values=values)
         return values
 
+    def _help(self, full: bool) -> str:
+        groups = [*self.groups, _CommonOptions]
+        return help_text(self.description, self.flag_values(), groups, full)
+
     def _parse(self, arguments: Sequence[str]) -> dict[str, Any]:
         for name in (argument.lstrip("-").partition("=")[0] for argument in arguments):
             if name in self.absent:
                 raise XLNetError(f"This command has no --{name}: {self.absent[name]}.")
-        return flags.parse(self.flag_values(), arguments)
+        arguments = flags.with_recipes(arguments, self.recipes) if self.recipes else arguments
+        return flags.parse(self.flag_values(), arguments, self.operands)
 
     def _run(self, typed: dict[str, Any], verbose: bool) -> None:
         for name in sorted(self.ignored.keys() & typed.keys()):
@@ -99,22 +114,9 @@ class Command:
         if DeviceOptions in self.groups:
             parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
         self.check(parsed)
-        if typed.get("use_tpu"):
-            is_pod = parsed.get(DeviceOptions).is_pod
-            os.environ.update(environment.tpu_variables(is_pod) | dict(os.environ))
-        if "seed" in typed:
-            # With ops side by side, the order of a sum's terms depends on which finishes first.
-            os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
+        prepare(parsed)
         environment.load_tensorflow(verbose)
         self.run(parsed)
-
-    def _help(self) -> str:
-        values = self.flag_values()
-        lines = [self.description.strip(), "", "Flags (--flagfile=FILE reads them from a file):"]
-        for flag in (values[name] for name in values):
-            default = "" if flag.default in (None, "", []) else flag.default
-            lines += [f"  --{flag.name}={default}", absl_flags.text_wrap(flag.help, 96, " " * 6)]
-        return "\n".join(lines)
 
 
 def _in_plain_words(error: Exception) -> str:

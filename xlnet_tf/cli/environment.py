@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import importlib.util
 import logging
 import os
 import sys
@@ -12,7 +11,6 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from xlnet_tf import onednn
-from xlnet_tf.errors import XLNetError
 
 _OUR_LOGGERS = ("xlnet_tf", "run_scripts", "tfrecord_tools", "__main__")
 
@@ -54,24 +52,6 @@ def load_tensorflow(verbose: bool) -> None:
         tensorflow = importlib.import_module("tensorflow")
         tensorflow.config.list_physical_devices()
     tensorflow.get_logger().setLevel(logging.ERROR)
-
-
-def tpu_variables(is_pod: bool) -> dict[str, str]:
-    """Returns the environment in which TensorFlow reaches this VM's TPU, or a pod."""
-    if is_pod:
-        return {"TPU_LOAD_LIBRARY": "0"}  # The pod's own workers hold the chips.
-    libtpu = importlib.util.find_spec("libtpu")
-    if libtpu is None or not libtpu.origin:
-        raise XLNetError(
-            "--use_tpu needs the TPU build of TensorFlow, tensorflow-tpu, and it is not installed. "
-            "See docs/gpus-and-tpus.md, or leave the flag out to run on this machine."
-        )
-    library = os.path.join(os.path.dirname(libtpu.origin), "libtpu.so")
-    return {
-        "PJRT_DEVICE": "TPU",
-        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
-        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": library,
-    }
 
 
 @contextlib.contextmanager

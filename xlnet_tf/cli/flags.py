@@ -1,14 +1,15 @@
 """Flags as a view of option dataclasses."""
 
 import dataclasses
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from absl import flags as absl_flags
 
-from xlnet_tf.config.given import PATH_ENDINGS
 from xlnet_tf.config.options import Options, value_type
 from xlnet_tf.errors import XLNetError, unknown
 
@@ -38,8 +39,13 @@ def define(groups: Sequence[type[Options]], defaults: Mapping[str, Any]) -> absl
     return values
 
 
-def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, Any]:
-    """Returns the flags that `arguments`, or a `--flagfile` among them, set."""
+def parse(
+    values: absl_flags.FlagValues, arguments: Sequence[str], operands: str = ""
+) -> dict[str, Any]:
+    """Returns the flags that `arguments`, or a `--flagfile` among them, set.
+
+    `operands` names the flag, a list, to which arguments without a name are added.
+    """
     try:
         _, *positional = values(["xlnet-tf", *_with_flagfiles(values, arguments)])
     except absl_flags.UnrecognizedFlagError as error:
@@ -48,10 +54,24 @@ def parse(values: absl_flags.FlagValues, arguments: Sequence[str]) -> dict[str, 
         raise XLNetError(str(error).removeprefix("ERROR:: ")) from None
     except UnicodeDecodeError:
         raise XLNetError("A --flagfile must be text in UTF-8, with a flag a line.") from None
-    if positional:
+    typed: dict[str, Any] = {name: values[name].value for name in values if values[name].present}
+    if positional and not operands:
         raise XLNetError(f"Unexpected argument {positional[0]!r}. Write flags as --name=value.")
-    typed = {name: values[name].value for name in values if values[name].present}
-    return typed | {name: _at_home(typed[name]) for name in typed if name.endswith(PATH_ENDINGS)}
+    return typed | ({operands: [*typed.get(operands, ()), *positional]} if positional else {})
+
+
+def with_recipes(arguments: Sequence[str], folder: Path) -> list[str]:
+    """Takes a `--flagfile` that is no file for the name of a recipe in `folder`."""
+    recipes, resolved = {path.stem: path for path in sorted(folder.glob("*.flags"))}, []
+    for before, argument in itertools.pairwise(["", *arguments]):
+        start = "" if before == "--flagfile" else "--flagfile="
+        path = argument.removeprefix(start)
+        if argument.startswith(start) and path == Path(path).name and not os.path.isfile(path):
+            if (name := path.removesuffix(".flags").lower()) not in recipes:
+                raise XLNetError(f"There is no file {path}. {unknown('recipe', name, recipes)}")
+            path = str(recipes[name])
+        resolved.append(start + path if argument.startswith(start) else argument)
+    return resolved
 
 
 def _with_flagfiles(values: absl_flags.FlagValues, arguments: Sequence[str]) -> list[str]:
@@ -62,10 +82,3 @@ def _with_flagfiles(values: absl_flags.FlagValues, arguments: Sequence[str]) -> 
         for line in lines
         if not _MARK_WITHOUT_FLAG.fullmatch(line)
     ]
-
-
-def _at_home(paths: Any) -> Any:
-    """Expands `~`, which a shell leaves as it is in `--name=~/path`."""
-    if isinstance(paths, list):
-        return [_at_home(path) for path in paths]
-    return os.path.expanduser(paths) if isinstance(paths, str) else paths

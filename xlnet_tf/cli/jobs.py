@@ -1,11 +1,11 @@
 """The command of a row of the catalogue."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.config.given import Given
+from xlnet_tf.jobs.api import checked_spec, run_job
 
 IGNORED_DEVICE_FLAGS = {
     "master": (None, "name a TPU with --tpu, and other machines in TF_CONFIG"),
@@ -18,17 +18,15 @@ IGNORED_IN_FINE_TUNING = {
 }
 
 
-def job_command(name: str, description: str, **others: Mapping[str, Any]) -> Command:
-    """`others` are a `Command`'s `ignored` and `absent`."""
+def job_command(name: str, description: str, **others: Any) -> Command:
+    """`others` are further fields of the `Command`."""
     kind = KINDS[name]
 
     def check(given: Given) -> None:
-        kind.imported("spec")(kind, given).check()
+        checked_spec(kind, given)
 
     def run(given: Given) -> None:
-        job = kind.imported("job")(kind.imported("spec")(kind, given))
-        job.run()
-        for path in job.written:
+        for path in run_job(checked_spec(kind, given)).prediction_files:
             print(f"Wrote {path}.")
 
     return Command(description, run, kind.options, kind.defaults, check=check, **others)

@@ -23,6 +23,7 @@ from xlnet_tf.config.tables import (
     DataFiles,
     LabelledTableOptions,
     RankingTableOptions,
+    TableOptions,
 )
 from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
@@ -94,7 +95,7 @@ _ROWS = (
     Kind(
         "race",
         "run_race",
-        (RaceOptions, RaceSettings),
+        (RaceOptions, DataFiles, RaceSettings, TableOptions),
         "xlnet_tf.jobs.specs.race:RaceSpec",
         "xlnet_tf.tasks.race:RaceTask",
         "xlnet_tf.serving.endpoints.race:RaceEndpoint",

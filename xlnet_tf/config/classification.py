@@ -14,6 +14,8 @@ _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)
 
 @dataclass(frozen=True)
 class ClassificationSettings(TextColumns, LongTextSettings, SummarySettings):
+    section = "The task"
+
     labels: tuple[str, ...] = ()
     """The classes, in the order of the logits; none for regression."""
     pair: bool | None = None
@@ -26,12 +28,15 @@ class ClassificationSettings(TextColumns, LongTextSettings, SummarySettings):
         0.0,
         "With two classes, by how much the second's logit must lead for it to be predicted. "
         "With --multi_label, the logit above which a class applies.",
+        inherited="with its labels",
     )
 
 
 @dataclass(frozen=True)
 class HeadOptions(Options):
     """What a command is told about the head, beside the settings that are stored with it."""
+
+    section = "The task"
 
     cls_scope: str | None = option(None, "The head's name in checkpoints, if not the task's.")
     is_regression: bool = option(False, "Predict a number. A known task needs no such flag.")

@@ -8,6 +8,8 @@ from xlnet_tf.errors import XLNetError
 
 @dataclass(frozen=True)
 class DeviceOptions(Options):
+    section = "Devices and precision"
+
     num_core_per_host: int | None = option(
         None,
         "Devices on each machine; by default, those that are there. In training, missing ones "

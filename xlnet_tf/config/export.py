@@ -14,6 +14,8 @@ from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings
 
 @dataclass(frozen=True)
 class ExportOptions(SourceOptions):
+    section = "The export"
+
     export_dir: str = option("", "The folder of numbered versions, to which one is added.")
     backbone_only: bool = option(False, "Export vectors, and leave out any head.")
     ids_only: bool = option(False, "Leave out the tokenizer, and with it TensorFlow Text's ops.")
@@ -32,11 +34,15 @@ def _without_defaults(group: type[Options], *names: str) -> Any:
         for f in dataclasses.fields(group)
         if f.name in (names or group.rules())
     ]
-    return dataclasses.make_dataclass(group.__name__, fields, bases=(Options,), frozen=True)
+    return dataclasses.make_dataclass(
+        group.__name__, fields, bases=(Options,), frozen=True, namespace={"section": group.section}
+    )
 
 
 @dataclass(frozen=True)
 class _ModelChoices(Options):
+    section = "The task"
+
     task_name: str | None = option(
         None,
         "One task of a multi-task model. Or what the 2019 code trained a checkpoint for: squad, "

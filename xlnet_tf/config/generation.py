@@ -36,11 +36,15 @@ class GeneratorSettings(TextSettings):
 
 @dataclass(frozen=True)
 class FillOptions(Options):
+    section = "Sampling"
+
     num_candidates: int = option(5, f"Pieces to list for each {MASK}.", minimum=1)
 
 
 @dataclass(frozen=True)
 class SamplingOptions(Options):
+    section = "Sampling"
+
     max_new_tokens: int = option(64, "Most tokens to add.", minimum=1, maximum=MAX_SEQ_LENGTH)
     sampler: str = option("top_k", "How to pick a token.", choices=tuple(_OPTIONS_OF_SAMPLER))
     top_k: int = option(40, "For top_k: draw from this many of the likeliest.", minimum=1)

@@ -10,6 +10,8 @@ from xlnet_tf.config.options import Options, option
 class SourceOptions(Options):
     """Where a model is read from."""
 
+    section = "The model"
+
     model_dir: str = option("", "The model: a folder, a zip, a checkpoint, or xlnet-base-cased.")
     model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
     spiece_model_file: str = option("", "The vocabulary, if not beside the checkpoint.")
@@ -27,6 +29,8 @@ class ModelPaths(SourceOptions):
 
 @dataclass(frozen=True)
 class FineTuningOptions(Options):
+    section = "Training data"
+
     do_train: bool = option(False, "Train, or go on training.")
     num_epochs: float | None = option(
         None, "Passes over the training data, in place of --train_steps.", minimum=0.001
@@ -37,6 +41,8 @@ class FineTuningOptions(Options):
 
 @dataclass(frozen=True)
 class EvaluationOptions(Options):
+    section = "Scoring and predicting"
+
     do_eval: bool = option(
         False,
         "Score the newest checkpoint on --eval_split. For the best that --eval_steps kept, add "
@@ -49,6 +55,8 @@ class EvaluationOptions(Options):
 
 @dataclass(frozen=True)
 class PredictionOptions(Options):
+    section = "Scoring and predicting"
+
     do_predict: bool = option(False, "Write predictions into --predict_dir.")
     predict_dir: str | None = option(None, "Where to write them; by default, in --model_dir.")
     predict_ckpt: str | None = option(None, "The checkpoint to predict with, if not the newest.")
@@ -57,6 +65,8 @@ class PredictionOptions(Options):
 
 @dataclass(frozen=True)
 class PredictOptions(Options):
+    section = "Reading files"
+
     model_dir: str = option("", "The trained model: its folder, or one of its checkpoints.")
     input_file: str = option("", "The examples.")
     output_file: str = option("", "Where to write: .csv, .tsv, .json, or else JSON Lines.")
@@ -70,6 +80,8 @@ class PredictOptions(Options):
 
 @dataclass(frozen=True)
 class ChangedSettings(MemberChoice):
+    section = "The task"
+
     max_seq_length: int | None = option(None, "Most tokens in a row; by default, as in training.")
     mem_len: int | None = option(
         None, "Memory with which a classifier reads long texts; by default, as in training."

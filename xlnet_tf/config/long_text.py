@@ -8,12 +8,15 @@ from xlnet_tf.config.task import MAX_SEQ_LENGTH
 
 @dataclass(frozen=True)
 class MemorySettings(Options):
+    section = "Long texts"
+
     mem_len: int = option(
         0,
         "If positive, a long text is not truncated, but read in segments of --max_seq_length, "
         "each of which also sees this many tokens before it.",
         minimum=0,
         maximum=MAX_SEQ_LENGTH,
+        inherited="with its task",
     )
 
 
@@ -24,4 +27,5 @@ class LongTextSettings(MemorySettings):
         "With --mem_len, the most segments of a text that training and an export read.",
         minimum=1,
         maximum=4096,
+        inherited="with its task",
     )

@@ -10,6 +10,8 @@ from xlnet_tf.errors import XLNetError
 class ModelConfig(Options):
     """The content of `xlnet_config.json`. The defaults are those of the original's pretraining."""
 
+    section = "The model"
+
     n_layer: int = option(6, "Number of layers.", minimum=1, maximum=1024, fixed=True)
     d_model: int = option(32, "Width of the hidden states.", minimum=2, fixed=True)
     n_head: int = option(4, "Number of attention heads.", minimum=1, fixed=True)
@@ -33,6 +35,8 @@ class ModelConfig(Options):
 @dataclass(frozen=True)
 class WeightOptions(Options):
     """How weights start, and how they are regularised in training."""
+
+    section = "New weights and dropout"
 
     dropout: float = option(0.1, "Dropout rate of hidden states.", minimum=0, maximum=0.99)
     dropatt: float = option(0.1, "Dropout rate of attention weights.", minimum=0, maximum=0.99)

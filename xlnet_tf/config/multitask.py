@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xlnet_tf.config.benchmarks import BENCHMARKS
-from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.options import InMemory, Options, option
 from xlnet_tf.config.task import SummarySettings
 from xlnet_tf.errors import unknown
 
@@ -24,7 +24,9 @@ class MultiTaskSettings(SummarySettings):
 class TaskListOptions(Options):
     tasks: tuple[str, ...] = option((), "Benchmarks, such as mnli_matched,sst-2,qnli,qqp.")
     data_dir: str = option("", "The folder that has a folder for each of --tasks, such as SST-2.")
-    tasks_file: str = option("", "A JSON list of tasks of any kind, each with its own flags.")
+    tasks_file: str | InMemory = option(
+        "", "A JSON list of tasks of any kind, each with its own flags."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,10 +2,11 @@
 
 import dataclasses
 import math
+import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from xlnet_tf.errors import XLNetError, unknown
 
@@ -25,6 +26,19 @@ class Rule:
     maximum: float | None = None
     fixed: bool = False
     """Whether a value stored with a model or with records may never be overridden."""
+    inherited: Literal["never", "with its labels", "with its task", "always"] = "never"
+    """When a new run takes the value of the model that it starts from, unless one is given."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class InMemory:
+    """Records that a Python caller gave, as the value of an option that names a file of them."""
+
+    name: str
+    rows: Sequence[Mapping[str, Any]] = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:
@@ -36,10 +50,12 @@ def option(default: Any, help: str, **rule: Any) -> Any:
 class Options:
     """A frozen dataclass whose fields are bool, int, float, str or tuples, possibly None."""
 
+    section: ClassVar[str] = "Other"
+    """The heading under which `--help` lists the options that this class declares."""
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            if isinstance(value := getattr(self, field.name), list):  # As JSON gives tuples.
-                object.__setattr__(self, field.name, tuple(value))
+            object.__setattr__(self, field.name, plain(getattr(self, field.name)))
             _check(field, getattr(self, field.name))
 
     @classmethod
@@ -52,8 +68,7 @@ class Options:
         """Checks each of this group's fields that `values` has, by itself."""
         for field in dataclasses.fields(cls):
             if field.name in values:
-                value = values[field.name]
-                _check(field, tuple(value) if isinstance(value, list) else value)
+                _check(field, plain(values[field.name]))
 
     @classmethod
     def from_dict(cls: type[OptionsT], values: Mapping[str, Any]) -> OptionsT:
@@ -92,6 +107,15 @@ class Options:
         return dataclasses.asdict(self)
 
 
+def plain(value: Any) -> Any:
+    """Returns NumPy's values as Python's, a path as a string, and a list as a tuple."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return tuple(map(plain, value)) if isinstance(value, list | tuple) else value
+
+
 def value_type(field: dataclasses.Field) -> type:
     """Returns the field's type, less any `| None` and any type of its elements."""
     declared: Any = field.type
@@ -101,8 +125,8 @@ def value_type(field: dataclasses.Field) -> type:
 
 
 def _check(field: dataclasses.Field, value: Any) -> None:
-    if value is None and isinstance(field.type, types.UnionType):
-        return
+    if isinstance(field.type, types.UnionType) and type(value) in field.type.__args__[1:]:
+        return  # None, or records in memory.
     name, expected = field.name, value_type(field)
     is_of_type = isinstance(value, (int, float) if expected is float else expected)
     if not is_of_type or isinstance(value, bool) != (expected is bool):

@@ -17,6 +17,8 @@ _LARGEST_SEED = 2**31 - 1
 class RecordSettings(TextSettings):
     """What a record looks like. Records carry these, so training need not be told them."""
 
+    section = "Records"
+
     seq_len: int = option(512, "Tokens in a record.", minimum=1, maximum=MAX_SEQ_LENGTH, fixed=True)
     reuse_len: int = option(
         256, "Leading tokens of a record that become the next one's memory.", minimum=1, fixed=True
@@ -59,6 +61,8 @@ class RecordSettings(TextSettings):
 
 @dataclass(frozen=True)
 class PermutationOptions(Options):
+    section = "Records"
+
     perm_size: int | None = option(
         None,
         "Positions are permuted in blocks of this many. By default, the shorter part of a record.",
@@ -105,6 +109,8 @@ class VocabularyOptions(TextSettings):
 @dataclass(frozen=True)
 class ShardOptions(CorpusOptions, PermutationOptions, RecordSettings):
     """All that decides the content of one file of records."""
+
+    section = "Records"
 
     sp_path: str = option("", "The SentencePiece model.")
     save_dir: str = option("proc_data/example", "Folder for the records.")
@@ -162,6 +168,8 @@ class PretrainingOptions(PermutationOptions):
 
 @dataclass(frozen=True)
 class PretrainingJobOptions(Options):
+    section = "Scoring and predicting"
+
     record_info_dir: tuple[str, ...] | None = option(
         None, "Folders of records, with commas between them."
     )

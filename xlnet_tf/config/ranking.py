@@ -10,6 +10,8 @@ from xlnet_tf.errors import XLNetError
 
 @dataclass(frozen=True)
 class RankingSettings(TextColumns, SummarySettings):
+    section = "The task"
+
     text_column: str = option("query", "The column of the query.")
     text_pair_column: str = option("candidate", "The column of the candidate.")
     label_column: str = option("label", "The column of the relevance: 0 for none, more for more.")

@@ -11,19 +11,37 @@ class SquadSettings(TaskSettings):
     """How passages are cut into windows, and how answers are chosen."""
 
     doc_stride: int = option(
-        128, "Tokens between the starts of a passage's windows.", minimum=1, maximum=MAX_SEQ_LENGTH
+        128,
+        "Tokens between the starts of a passage's windows.",
+        minimum=1,
+        maximum=MAX_SEQ_LENGTH,
+        inherited="with its task",
     )
-    max_query_length: int = option(64, "Most tokens kept of a question.", minimum=1)
-    max_answer_length: int = option(64, "Most tokens in an answer.", minimum=1)
-    start_n_top: int = option(5, "Starts to try in each window.", minimum=1, maximum=256)
-    end_n_top: int = option(5, "Ends to try for each start.", minimum=1, maximum=256)
-    n_best_size: int = option(5, "Candidate answers to keep for a question.", minimum=1)
-    no_answer_threshold: float = option(0.0, "Null odds above this mean that there is no answer.")
+    max_query_length: int = option(
+        64, "Most tokens kept of a question.", minimum=1, inherited="with its task"
+    )
+    max_answer_length: int = option(
+        64, "Most tokens in an answer.", minimum=1, inherited="with its task"
+    )
+    start_n_top: int = option(
+        5, "Starts to try in each window.", minimum=1, maximum=256, inherited="with its task"
+    )
+    end_n_top: int = option(
+        5, "Ends to try for each start.", minimum=1, maximum=256, inherited="with its task"
+    )
+    n_best_size: int = option(
+        5, "Candidate answers to keep for a question.", minimum=1, inherited="with its task"
+    )
+    no_answer_threshold: float = option(
+        0.0, "Null odds above this mean that there is no answer.", inherited="with its task"
+    )
 
 
 @dataclass(frozen=True)
 class SquadOptions(Options):
     """What a SQuAD job does beside training and predicting."""
+
+    section = "Scoring and predicting"
 
     predict_file: str = option(
         "", "The questions to answer, as both dev and test file. With gold answers they are scored."
@@ -44,12 +62,17 @@ class RaceSettings(SummarySettings):
     """How a row is shared between the article and an option."""
 
     max_qa_length: int = option(
-        128, "Most tokens kept of a question with one option, from their end.", minimum=1
+        128,
+        "Most tokens kept of a question with one option, from their end.",
+        minimum=1,
+        inherited="with its task",
     )
 
 
 @dataclass(frozen=True)
 class RaceOptions(Options):
+    section = "Reading files"
+
     data_dir: str = option("", "The folder that has {train,dev,test}/{middle,high}/*.txt.")
     middle_only: bool = option(False, "Read only the middle-school questions.")
     high_only: bool = option(False, "Read only the high-school questions.")

@@ -3,13 +3,15 @@
 import io
 from dataclasses import dataclass
 
-from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.options import InMemory, Options, option
 from xlnet_tf.errors import XLNetError
 
 
 @dataclass(frozen=True)
 class EncodingOptions(Options):
     """For any text file."""
+
+    section = "Reading files"
 
     encoding: str = option(
         "utf-8", "Encoding of input files that have no byte-order mark, such as cp1252."
@@ -85,14 +87,16 @@ class BenchmarkFolder(Options):
 class DataFiles(Options):
     """A user's own data."""
 
-    train_file: str = option("", "The examples to train on.")
-    dev_file: str = option("", "The examples to evaluate on.")
-    test_file: str = option("", "The examples to predict, with or without labels.")
+    train_file: str | InMemory = option("", "The examples to train on.")
+    dev_file: str | InMemory = option("", "The examples to evaluate on.")
+    test_file: str | InMemory = option("", "The examples to predict, with or without labels.")
 
 
 @dataclass(frozen=True)
 class TextColumns(Options):
     """Where a table, or each JSON object, has an example's parts."""
+
+    section = "Reading files"
 
     text_column: str = option("text", "The column of the text.")
     text_pair_column: str = option("", "The column of the second text, for pairs.")

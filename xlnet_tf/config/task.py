@@ -11,6 +11,8 @@ MAX_SEQ_LENGTH = 16_384
 class TextSettings(Options):
     """How text is cleaned. A model keeps these from its pretraining on."""
 
+    section = "The task"
+
     uncased: bool = option(False, "Lower-case the text.", fixed=True)
     keep_accents: bool = option(False, "Leave accents on letters.", fixed=True)
 
@@ -20,9 +22,15 @@ class TaskSettings(TextSettings):
     """The base of each task's settings, which `task.json` holds."""
 
     max_seq_length: int = option(
-        128, "Most tokens in a row, special ones included.", minimum=5, maximum=MAX_SEQ_LENGTH
+        128,
+        "Most tokens in a row, special ones included.",
+        minimum=5,
+        maximum=MAX_SEQ_LENGTH,
+        inherited="with its task",
     )
-    clamp_len: int = option(-1, "If positive, longer distances count as this one.")
+    clamp_len: int = option(
+        -1, "If positive, longer distances count as this one.", inherited="always"
+    )
 
 
 @dataclass(frozen=True)
@@ -34,8 +42,11 @@ class SummarySettings(TaskSettings):
         "How a row becomes one vector.",
         choices=("last", "first", "mean", "attn"),
         fixed=True,
+        inherited="always",
     )
-    use_summ_proj: bool = option(True, "Pass that vector through a tanh layer.", fixed=True)
+    use_summ_proj: bool = option(
+        True, "Pass that vector through a tanh layer.", fixed=True, inherited="always"
+    )
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ MAX_BATCH_SIZE = 65_536
 
 @dataclass(frozen=True)
 class OptimizerOptions(Options):
+    section = "The optimizer"
+
     train_steps: int = option(1000, "Number of updates in the whole run.", minimum=1)
     learning_rate: float = option(
         1e-5, "The rate at the end of the warm-up.", minimum=0, maximum=10
@@ -35,6 +37,8 @@ class OptimizerOptions(Options):
 
 @dataclass(frozen=True)
 class BatchOptions(Options):
+    section = "Batches"
+
     train_batch_size: int = option(
         8,
         "Rows in a step: for each device when fine-tuning on CPUs and GPUs, and in all on a TPU "
@@ -50,6 +54,8 @@ class BatchOptions(Options):
 
 @dataclass(frozen=True)
 class LoopOptions(Options):
+    section = "Logging and saving"
+
     iterations: int = option(1000, "Steps between log lines.", minimum=1)
     save_steps: int | None = option(None, "Steps between checkpoints; 0 for none.", minimum=0)
     save_secs: float = option(

@@ -10,6 +10,8 @@ from xlnet_tf.errors import XLNetError
 
 @dataclass(frozen=True)
 class VectorSettings(MemorySettings, TextSettings):
+    section = "Vectors"
+
     layers: tuple[int, ...] = option(
         (), "The layers whose outputs are joined. 0 is the embeddings; -1, the default, the last."
     )
@@ -47,6 +49,8 @@ class VectorSettings(MemorySettings, TextSettings):
 
 @dataclass(frozen=True)
 class LevelOptions(Options):
+    section = "Vectors"
+
     level: str = option(
         "pooled",
         "One vector for each text, each word, or each token.",

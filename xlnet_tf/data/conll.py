@@ -5,15 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import ConllOptions
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.conll_layout import TAG, Layout, find_layout, is_comment
 from xlnet_tf.data.delimited import QUOTED_CELL, unquoted
 from xlnet_tf.data.examples import Sentence
+from xlnet_tf.data.json_lines import read_in_memory
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.lines import Oddities, error_at, read_lines
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 _PREFIX_SYNONYMS = {"L": "E", "U": "S", "M": "I"}  # BILOU and BMES are IOBES in other letters.
+_NOT_A_TAG = "is not a tag such as O, B-PER or I-PER."
 _UNTYPED = "ENTITY"
 _DOCUMENT_START = "-DOCSTART-"
 _LONGEST_USUAL_SENTENCE = 1000
@@ -26,7 +31,7 @@ class _Word(NamedTuple):
 
 
 def read_conll(
-    path: files.Path,
+    path: Source,
     options: ConllOptions | None = None,
     labels: Sequence[str] | None = None,
     tagged: bool = True,
@@ -34,27 +39,22 @@ def read_conll(
     """Returns a file's sentences, and the labels of its entities.
 
     Args:
-        path: Tags may be in IOB1, IOB2, IOBES or BILOU.
+        path: A file, or records of `words` and `tags`. Tags may be in IOB1, IOB2, IOBES or BILOU.
         options: The encoding, and the columns if they are not the usual ones.
         labels: The only labels that entities may have; by default, those that are found.
         tagged: Whether to refuse a file of words alone.
     """
-    options = options or ConllOptions()
-    lines = [line.rstrip("\r\n") for line in read_lines(path, options.encoding)]
-    layout = find_layout(path, lines, options)
-    if layout.tag is None and (tagged or (layout.width > 1 and not options.word_column)):
-        raise XLNetError(
-            f"{path} has no column of tags such as O, B-PER and I-PER. "
-            "Write a word and its tag on each line, and an empty line between sentences."
-        )
     oddities = Oddities(path)
-    rows = list(_rows(path, lines, layout, oddities))
+    if isinstance(path, InMemory):
+        rows = list(_record_rows(path, tagged, oddities))
+    else:
+        rows = _file_rows(path, options or ConllOptions(), tagged, oddities)
     if labels is None:
         tags = (_split_tag(row.tag) for row in rows if row and row.tag)
         labels = LabelSet.found_in(label for _, label in tags if label).names
     known = LabelSet(labels)
     sentences = []
-    for is_sentence, group in itertools.groupby(_unquoted(rows), bool):
+    for is_sentence, group in itertools.groupby(rows, bool):
         if is_sentence:
             words = list(filter(None, group))
             if len(words) > _LONGEST_USUAL_SENTENCE:
@@ -73,6 +73,37 @@ def write_conll(path: files.Path, sentences: Iterable[Iterable[Sequence[str]]]) 
         for sentence in sentences:
             text.writelines("\t".join(cells) + "\n" for cells in sentence)
             text.write("\n")
+
+
+def _record_rows(source: InMemory, tagged: bool, oddities: Oddities) -> Iterator[_Word | None]:
+    """Yields each record's words, and then None."""
+    columns = Columns(["words", "tags"]) if tagged else Columns(["words"], ["tags"])
+    for number, cells in read_in_memory(source, columns, oddities):
+        words, tags = cells["words"], cells.get("tags") or []
+        if not isinstance(words, list) or not all(isinstance(w, str) and w for w in words):
+            raise error_at(source, number, f"words must be a list of words, not {words!r:.60}.")
+        if not isinstance(tags, list) or ((tags or tagged) and len(tags) != len(words)):
+            raise error_at(source, number, f"tags must be a list of {len(words)}, one a word.")
+        for word, tag in itertools.zip_longest(words, tags):
+            if tags and not TAG.fullmatch(str(tag)):
+                raise error_at(source, number, f"{tag!r:.40} {_NOT_A_TAG}")
+            yield _Word(number, word, tag)
+        if not words:
+            oddities.add("Rows without a word skipped", number)
+        yield None
+
+
+def _file_rows(
+    path: files.Path, options: ConllOptions, tagged: bool, oddities: Oddities
+) -> list[_Word | None]:
+    lines = [line.rstrip("\r\n") for line in read_lines(path, options.encoding)]
+    layout = find_layout(path, lines, options)
+    if layout.tag is None and (tagged or (layout.width > 1 and not options.word_column)):
+        raise XLNetError(
+            f"{path} has no column of tags such as O, B-PER and I-PER. "
+            "Write a word and its tag on each line, and an empty line between sentences."
+        )
+    return _unquoted(list(_rows(path, lines, layout, oddities)))
 
 
 def _rows(
@@ -97,7 +128,7 @@ def _rows(
         elif not started:
             oddities.add("Lines above the first word skipped", number, line)
         elif fits:
-            raise error_at(path, number, f"{tag!r:.40} is not a tag such as O, B-PER or I-PER.")
+            raise error_at(path, number, f"{tag!r:.40} {_NOT_A_TAG}")
         else:
             raise error_at(
                 path, number, f"{line!r:.80} does not have the other lines' {layout.width} columns."
@@ -117,7 +148,7 @@ def _split_tag(tag: str) -> tuple[str, str]:
     return _PREFIX_SYNONYMS.get(prefix, prefix), "" if prefix == "O" else tag[2:] or _UNTYPED
 
 
-def _spell(path: files.Path, word: _Word, known: LabelSet) -> str:
+def _spell(path: Source, word: _Word, known: LabelSet) -> str:
     prefix, label = _split_tag(word.tag or "O")
     try:
         return f"{prefix}-{known.spell(label)}" if label else prefix

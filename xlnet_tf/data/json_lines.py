@@ -1,15 +1,18 @@
-"""JSON Lines, and files that hold one JSON list of objects."""
+"""Records as objects: JSON Lines, one JSON list, or dicts in memory."""
 
 import functools
 import io
 import json
+import numbers
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, TOO_LONG, Oddities, error_at, read_lines
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 # Numbers stay as they were written, so that a record reads the same from JSON as from CSV.
@@ -24,6 +27,24 @@ def read_json_lines(
 ) -> Iterator[Record]:
     """Yields each object's wanted values. Null is an empty cell; lists stay lists."""
     values = _list_items(path, encoding) if as_list else _line_values(path, encoding, oddities)
+    return _wanted(path, values, columns, oddities)
+
+
+def read_in_memory(source: InMemory, columns: Columns, oddities: Oddities) -> Iterator[Record]:
+    """Yields the wanted values of a caller's records, as a file of them would give those."""
+    rows = ({key: _as_written(value) for key, value in row.items()} for row in source.rows)
+    return _wanted(source, enumerate(rows), columns, oddities)
+
+
+def _as_written(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_as_written(item) for item in value]
+    return str(value) if isinstance(value, numbers.Number) else value
+
+
+def _wanted(
+    path: Source, values: Iterable[tuple[int, Any]], columns: Columns, oddities: Oddities
+) -> Iterator[Record]:
     find = functools.lru_cache(maxsize=16)(columns.find)
     for index, (line, value) in enumerate(values):
         try:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from xlnet_tf import files
 from xlnet_tf.data.columns import Record
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 Cells = Sequence[tuple[int, Any]]
@@ -22,7 +22,7 @@ _UNTICKED = re.compile(r"\s*((0([.,]0+)?|false|no)\s*)?", re.IGNORECASE)
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}  # As R, Excel, pandas and databases write it.
 
 
-def one_name(path: files.Path, cells: Cells) -> Cells:
+def one_name(path: Source, cells: Cells) -> Cells:
     for line, cell in cells:
         if not isinstance(cell, str):
             problem = f"the label {cell!r:.40} is not one name. For lists, pass --multi_label."
@@ -30,7 +30,7 @@ def one_name(path: files.Path, cells: Cells) -> Cells:
     return [(line, [cell]) for line, cell in cells]
 
 
-def several_names(path: files.Path, cells: Cells, separator: str | None) -> Cells:
+def several_names(path: Source, cells: Cells, separator: str | None) -> Cells:
     """Splits `a,b`, `a|b` and the `['a', 'b']` that pandas writes. JSON's lists are kept."""
     cells = [(line, _unbracketed(cell)) for line, cell in cells]
     joined = [(line, cell) for line, cell in cells if isinstance(cell, str)]
@@ -51,7 +51,7 @@ def several_names(path: files.Path, cells: Cells, separator: str | None) -> Cell
     return lists
 
 
-def ticked_names(path: files.Path, records: Sequence[Record], columns: Sequence[str]) -> Cells:
+def ticked_names(path: Source, records: Sequence[Record], columns: Sequence[str]) -> Cells:
     """Returns the names of those `columns` in which each row has a 1."""
     for line, cells in records:
         for name in columns:
@@ -69,7 +69,7 @@ def _unbracketed(cell: Any) -> Any:
     return cell
 
 
-def _find_separator(path: files.Path, cells: Cells) -> str:
+def _find_separator(path: Source, cells: Cells) -> str:
     found: list[str] = []
     for line, cell in cells:
         found += [mark for mark in _SEPARATORS if mark in cell and mark not in found]
@@ -80,7 +80,7 @@ def _find_separator(path: files.Path, cells: Cells) -> str:
 
 
 def spell_names(
-    path: files.Path, lists: Cells, labels: Sequence[str] | None
+    path: Source, lists: Cells, labels: Sequence[str] | None
 ) -> tuple[list[tuple[str, ...]], tuple[str, ...]]:
     """Returns each list with its labels in their one spelling, and all the labels."""
     written = (name for _, names in lists for name in names)

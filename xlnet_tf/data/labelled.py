@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from xlnet_tf import files
 from xlnet_tf.config.tables import LabelledTableOptions, TableOptions, TextColumns
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.label_cells import one_name, several_names, spell_names, ticked_names
 from xlnet_tf.data.lines import Oddities, error_at
 from xlnet_tf.data.numbers import read_numbers
+from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.errors import XLNetError
 
@@ -19,7 +19,7 @@ _LABEL_HINT = "Set --label_column. With --multi_label, it may list a 0/1 column 
 
 
 def read_labelled(
-    path: files.Path,
+    path: Source,
     columns: TextColumns,
     kind: LabelKind = "class",
     options: LabelledTableOptions | None = None,
@@ -66,7 +66,7 @@ def _class_columns(listed: str) -> list[str]:
 
 
 def read_rows(
-    path: files.Path,
+    path: Source,
     columns: TextColumns,
     options: TableOptions,
     need_labels: bool,

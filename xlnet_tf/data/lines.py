@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
@@ -30,8 +32,13 @@ _GZIP_MARK = b"\x1f\x8b"
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
-def error_at(path: files.Path, line: int, problem: object) -> XLNetError:
-    return XLNetError(f"{path}, line {line}: {problem}")
+def error_at(source: Source, line: int, problem: object) -> XLNetError:
+    return XLNetError(f"{source}, {_place(source, line)}: {problem}")
+
+
+def _place(source: Source, line: int) -> str:
+    """A file's lines count from 1, and rows in memory from 0, as Python's do."""
+    return f"{'row' if isinstance(source, InMemory) else 'line'} {line}"
 
 
 def suffix_of(path: files.Path) -> str:
@@ -98,7 +105,7 @@ def _fault(line: str, encoding: str) -> str | None:
 class Oddities:
     """Counts the lines of a file that were skipped or mended, and keeps the first of each kind."""
 
-    def __init__(self, path: files.Path) -> None:
+    def __init__(self, path: Source) -> None:
         self._path = path
         self._counts: collections.Counter[str] = collections.Counter()
         self._first: dict[str, str] = {}
@@ -107,7 +114,9 @@ class Oddities:
         """Counts a line. `kind` reads as the heading of a count: "Empty rows skipped"."""
         self._counts[kind] += 1
         if kind not in self._first:
-            self._first[kind] = f"line {line}" + (f": {content[:80]!r}" if content else ".")
+            self._first[kind] = _place(self._path, line) + (
+                f": {content[:80]!r}" if content else "."
+            )
 
     def report(self) -> None:
         for kind, count in self._counts.items():

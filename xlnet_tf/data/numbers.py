@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from xlnet_tf import files
 from xlnet_tf.data.lines import error_at
+from xlnet_tf.data.sources import Source
 
 _LARGEST = float(np.finfo(np.float32).max)
 _SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")  # As in 1 234 and 1'234.
@@ -23,7 +23,7 @@ _PATTERNS = {mark: _pattern(mark, grouping) for mark, grouping in _GROUPING.item
 
 
 def read_numbers(
-    path: files.Path, cells: Sequence[tuple[int, Any]], decimal_mark: str | None = None
+    path: Source, cells: Sequence[tuple[int, Any]], decimal_mark: str | None = None
 ) -> list[float]:
     """Returns the value of each (line, cell), under the one mark that fits the whole column.
 

@@ -1,12 +1,20 @@
-"""Reads RACE, and other multiple-choice sets in its layout."""
+"""Reads RACE, and other multiple-choice sets in its layout or in a table."""
 
+import contextlib
+import json
 import logging
 import string
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.sources import Source
+from xlnet_tf.data.tables import read_table
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
@@ -43,6 +51,33 @@ def read_split(
         folders = " or ".join(files.join(data_dir, split, level) for level in levels)
         raise XLNetError(f"There are no questions in {folders}. Check --data_dir.")
     return questions
+
+
+def read_records(source: Source, options: TableOptions, labelled: bool) -> list[MultipleChoice]:
+    """Returns the questions of a table. A `label` is an option's index, from 0, or its letter."""
+    fields, oddities = ["context", "question", "options"], Oddities(source)
+    questions: list[MultipleChoice] = []
+    columns = Columns([*fields, "label"]) if labelled else Columns(fields)
+    for line, cells in read_table(source, columns, options, oddities):
+        try:
+            context, question = (checked(cells[name], str, name) for name in fields[:2])
+            listed = checked_options(as_list(cells["options"]), "options")
+            answer = _label_index(cells["label"], len(listed)) if labelled else None
+        except XLNetError as error:
+            raise error_at(source, line, error) from None
+        questions.append(MultipleChoice(context, question, listed, answer, id=str(len(questions))))
+    oddities.report()
+    if not questions:
+        raise XLNetError(f"{source} has no questions.")
+    return questions
+
+
+def as_list(options: Any) -> Any:
+    """A table's cell holds a list as JSON."""
+    if isinstance(options, str):
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(options)
+    return list(options) if isinstance(options, tuple) else options
 
 
 def require_labels(questions: Sequence[MultipleChoice], data_dir: files.Path, purpose: str) -> None:
@@ -92,6 +127,14 @@ def _read_article(data_dir: files.Path, inside: str, level: str) -> Iterator[Mul
             answer = _option_index(lists["answers"][i], len(options), f"{path}: answers[{i}]")
         text = checked(question, str, f"{path}: questions[{i}]")
         yield MultipleChoice(article, text, options, answer, level, f"{inside}:{i}")
+
+
+def _label_index(label: Any, num_options: int) -> int:
+    if str(label).strip().isalpha():
+        return _option_index(label, num_options, "label")
+    if (index := parse_number(str(label).strip(), ".")) not in range(num_options):
+        raise XLNetError(f"label must be an index from 0 to {num_options - 1}, not {label!r:.60}.")
+    return int(index or 0)
 
 
 def _option_index(answer: Any, num_options: int, place: str) -> int:

@@ -8,6 +8,7 @@ from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.labelled import read_rows
 from xlnet_tf.data.lines import error_at
 from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 _RUN_NAME = "xlnet-tf"
@@ -16,7 +17,7 @@ _GRADE_OF_WORD = {"false": 0, "true": 1}
 
 
 def read_queries(
-    path: files.Path,
+    path: Source,
     columns: TextColumns,
     options: RankingTableOptions | None = None,
     need_labels: bool = True,

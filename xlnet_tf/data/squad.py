@@ -1,12 +1,15 @@
 """Reads SQuAD 1.1, SQuAD 2.0, and other sets in their format."""
 
 import collections
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 
@@ -31,7 +34,7 @@ class Question(NamedTuple):
     id: str = ""
 
 
-def read_questions(path: files.Path) -> list[Question]:
+def read_questions(path: Source) -> list[Question]:
     """Returns a file's questions in order. Those without an id get their number, from 0."""
     questions, any_labelled = [], False
     for number, (record, context, place) in enumerate(_records(path)):
@@ -48,7 +51,7 @@ def read_questions(path: files.Path) -> list[Question]:
     return questions
 
 
-def require_labels(questions: Sequence[Question], path: files.Path, purpose: str) -> None:
+def require_labels(questions: Sequence[Question], path: Source, purpose: str) -> None:
     for question in questions:
         if question.answers is None:
             raise XLNetError(
@@ -57,7 +60,7 @@ def require_labels(questions: Sequence[Question], path: files.Path, purpose: str
             )
 
 
-def require_distinct_ids(questions: Sequence[Question], path: files.Path) -> None:
+def require_distinct_ids(questions: Sequence[Question], path: Source) -> None:
     [(commonest, count)] = collections.Counter(q.id for q in questions).most_common(1)
     if count > 1:
         raise XLNetError(
@@ -66,8 +69,12 @@ def require_distinct_ids(questions: Sequence[Question], path: files.Path) -> Non
         )
 
 
-def _records(path: files.Path) -> Iterator[tuple[Any, str, str]]:
+def _records(path: Source) -> Iterator[tuple[Any, str, str]]:
     """Yields each question's JSON, its passage, and its place in the file."""
+    if isinstance(path, InMemory):
+        for number, row in enumerate(path.rows):
+            yield row, field(row, "context", str, place := f"{path}, row {number}"), place
+        return
     for a, article in enumerate(field(files.read_json(path), "data", list, str(path))):
         for p, paragraph in enumerate(field(article, "paragraphs", list, f"{path}, data[{a}]")):
             place = f"{path}, data[{a}].paragraphs[{p}]"
@@ -79,7 +86,12 @@ def _records(path: files.Path) -> Iterator[tuple[Any, str, str]]:
 def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
     if record.get("answers") is None:
         return None
-    listed = field(record, "answers", list, place)
+    if isinstance(record["answers"], dict):  # Hugging Face's data sets have a list a field.
+        texts = field(record["answers"], "text", list, f"{place}.answers")
+        starts = itertools.chain(record["answers"].get("answer_start") or (), itertools.repeat(-1))
+        listed = [{"text": t, "answer_start": s} for t, s in zip(texts, starts, strict=False)]
+    else:
+        listed = field(record, "answers", list, place)
     answers = (_answer(answer, f"{place}.answers[{i}]") for i, answer in enumerate(listed))
     return tuple(answer for answer in answers if answer.text)
 

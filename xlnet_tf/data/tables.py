@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TextIO
 
 from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.delimited import MOST_TITLE_LINES, read_delimited
-from xlnet_tf.data.json_lines import read_json_lines
+from xlnet_tf.data.json_lines import read_in_memory, read_json_lines
 from xlnet_tf.data.lines import Oddities, read_lines, suffix_of
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
 _DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
@@ -36,9 +38,11 @@ def count_rows(path: files.Path, rows: Callable[[Oddities], Iterable[object]]) -
 
 
 def read_table(
-    path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
+    path: Source, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> Iterator[Record]:
     """Yields the rows of a file in any of the formats, which its name or its start tells."""
+    if isinstance(path, InMemory):
+        return read_in_memory(path, columns, oddities)
     if is_plain_text(path, columns, options):
         return _read_plain(path, columns.required[0], options.encoding, oddities)
     first = next(_filled_lines(path, options))

@@ -66,7 +66,8 @@ def _split_cpu(count: int) -> None:
             tf.config.set_logical_device_configuration(cpu, parts)
         except RuntimeError:
             raise XLNetError(
-                f"cpu_devices={count} comes too late: TensorFlow has already set up its devices."
+                f"--cpu_devices={count} comes too late: TensorFlow has already set up its devices. "
+                "Restart Python, and give it before anything makes a tensor."
             ) from None
 
 

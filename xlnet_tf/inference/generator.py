@@ -8,6 +8,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
+from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.data.streams import chunks, several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
@@ -46,8 +47,15 @@ class XLNetGenerator:
         self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
 
     @classmethod
+    @as_keywords()
     def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetGenerator":
-        """Loads a pretrained model. `options` are the fields of `GeneratorSettings`."""
+        """Loads a release, or a model from pretraining.
+
+        Args:
+            path: Any name of a model.
+            **options: `preamble`, a paragraph to read before each text, which the released models
+                need before short ones; `max_seq_length`; `batch_size`; and `uncased`.
+        """
         return cls(ModelSource.open(path), **options)
 
     def fill_in(self, texts: Iterable[Text], **options: Any) -> list[Answer]:
@@ -62,7 +70,10 @@ class XLNetGenerator:
     def generate(self, prompts: Iterable[Text], **options: Any) -> list[Answer]:
         """Gives the `continuation`, its `ids`, and whether the model `ended` the document.
 
-        `options` are the fields of `SamplingOptions`.
+        Args:
+            prompts: The texts to continue.
+            **options: `max_new_tokens`; `sampler`, which is "top_k", "top_p", "greedy" or "beam";
+                that sampler's `top_k`, `top_p` or `num_beams`; `temperature`; and `seed`.
         """
         sampling = SamplingOptions.from_keywords(options)
         sampling.check_used(options)

@@ -12,8 +12,12 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TextSettings
+from xlnet_tf.devices.environment import prepare
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError, unknown
@@ -24,20 +28,35 @@ from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
+_MISSING_FILES = ("model_config_path", "spiece_model_file")
 
+
+@as_keywords()
 def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
     """Loads a trained model of any task.
 
+    >>> model = xlnet_tf.load("runs/sst-2", use_bfloat16=True)
+    >>> model.labels, model.predict(["A fine film."])
+
     Args:
-        path: A model folder, or one of its checkpoints.
+        path: A model folder, one of its checkpoints, or any other name of a model.
         batch_size: Rows in a step.
         **options: Settings to change, such as `max_seq_length`, and device options, such as
             `use_bfloat16`, named as their flags are. Of several tasks, `task_name` chooses one.
+            `model_config_path` and `spiece_model_file` name files that the model lacks.
+
+    Returns:
+        The model, with its `labels` and `predict`.
     """
-    if not isinstance(batch_size, int) or batch_size < 1:
+    return open_predictor(path, batch_size, Given(options))
+
+
+def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
+    if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
-    replicas = connect(DeviceOptions.from_dict(options))
-    source = ModelSource.open(path)
+    prepare(given)
+    replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
+    source = ModelSource.open(path, *(options.pop(name, None) for name in _MISSING_FILES))
     task = stored_task(source, options)
     known = [*task.settings.to_dict(), "task_name", *DeviceOptions.rules()]
     for name in options:

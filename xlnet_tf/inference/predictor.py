@@ -13,6 +13,7 @@ import numpy as np
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.streams import several
 from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.features import Truncations, report
@@ -24,8 +25,9 @@ _BATCHES_SORTED_TOGETHER = 64
 class Predictor:
     """A trained model with its task, as `xlnet_tf.load` returns it.
 
-    >>> [answer] = xlnet_tf.load("runs/sst-2").predict(["A fine film."])
-    >>> answer["label"], answer["probabilities"]
+    >>> model = xlnet_tf.load("runs/sst-2")
+    >>> [answer] = model.predict(["A fine film."])
+    >>> model.labels, answer["label"], answer["score"]
     """
 
     def __init__(self, task: Task, model: keras.Model, replicas: Replicas, batch_size: int):
@@ -34,10 +36,32 @@ class Predictor:
         self.replicas = replicas
         step = functools.partial(task.predict, model)
         self._runner = BatchRunner(step, replicas, task.axes, task.max_length, batch_size)
+        self._last_notes: dict[str, int] = {}
+
+    @property
+    def labels(self) -> list[str]:
+        """The classes in the order of `probabilities`, or a tagger's kinds of entity."""
+        return list(getattr(self.task.settings, "labels", ()))
 
     def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
-        """Returns a dict for each input: a string, or a tuple or dict of the task's fields."""
-        examples = [self.task.example(value) for value in several(inputs, "predict")]
+        """Answers each input.
+
+        Args:
+            inputs: A list of strings, or of tuples or dicts of the task's fields: `text` and
+                `text_pair`; or `context`, `question` and `options`. Or a DataFrame or `Dataset`
+                with the training data's columns, or with those fields.
+
+        Returns:
+            A dict an input, which says whether it was `truncated`. Classes give `label`, `score`,
+            `probabilities` and `logits`; regression, `label`; tagging, `entities` and `tags`;
+            ranking, `logits`; SQuAD, `answer`, `start`, `end` and `score`; RACE, `choice`.
+        """
+        examples = []
+        for number, value in enumerate(several(inputs, "predict", *self.task.input_columns)):
+            try:
+                examples.append(self.task.example(value))
+            except XLNetError as error:
+                raise XLNetError(f"Input {number}: {error}") from None
         return list(self.answers(examples))
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
@@ -53,7 +77,10 @@ class Predictor:
                     truncations.add(example, encoded.truncated)
                     yield self.task.decode(example, encoded, own) | {"truncated": encoded.truncated}
                 bar.update(len(chunk))
-        report({**truncations.notes(), **self.task.notes})
+        notes = {**truncations.notes(), **self.task.notes}
+        if notes != self._last_notes:  # Training scores the same examples again and again.
+            report(notes)
+        self._last_notes = notes
 
     def _chunks(self, examples: Iterable[Any]) -> Iterator[list[tuple[Any, Encoded]]]:
         chunk, size = [], 0

@@ -8,6 +8,7 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.streams import several
 from xlnet_tf.devices.strategies import connect
@@ -45,12 +46,21 @@ class XLNetVectorizer:
         }
 
     @classmethod
+    @as_keywords()
     def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetVectorizer":
-        """Loads any model. `options` are the fields of `VectorSettings`, and device options."""
+        """Loads any model, whatever it was trained for.
+
+        Args:
+            path: Any name of a model.
+            **options: The flags of `extract_features`. `layers` are those whose outputs are joined,
+                by default [-1]; `pooling` is "mean" or "cls"; `pretokenized` splits words at
+                whitespace only; with `mem_len`, texts beyond `max_seq_length` are read whole.
+                Also `batch_size`, and device options such as `use_bfloat16`.
+        """
         return cls(ModelSource.open(path), **options)
 
     def pooled(self, texts: Iterable[str]) -> np.ndarray:
-        """Returns [texts, W]."""
+        """Returns a vector a text, [texts, W]. A DataFrame stands for its column `text`."""
         vectors = [next(parts) for _, parts in self.stream(several(texts, "pooled"), "pooled")]
         return np.array(vectors, np.float32).reshape(-1, self.width)
 

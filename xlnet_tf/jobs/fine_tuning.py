@@ -3,14 +3,14 @@
 import functools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import keras
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
@@ -19,9 +19,10 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.job import Job
-from xlnet_tf.jobs.specs.spec import Settings, TaskSpec
+from xlnet_tf.jobs.provenance import fingerprint
+from xlnet_tf.jobs.specs.spec import Settings, Split, TaskSpec
 from xlnet_tf.metrics.by_label import label_table
-from xlnet_tf.metrics.comparison import describe, is_better, score_of
+from xlnet_tf.metrics.comparison import Goal, describe
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.multitask import Batches
 from xlnet_tf.tasks.task import Prediction, Task
@@ -38,6 +39,7 @@ Examples = Sequence[Any]
 class FineTuning(Job):
     spec: TaskSpec
     task: Any  # A Task; or a MultiTask, which has only what training and scoring need of one.
+    _not_inherited: Collection[str] = ()
 
     def run(self) -> None:
         """Every file is read, and every output checked, first, so that mistakes show at once."""
@@ -49,11 +51,10 @@ class FineTuning(Job):
         to_predict = read(spec.split_to_predict, False) if paths else ()
         if spec.trains:
             self._train(training, held_out, to_score)
-        if to_score:
-            self._evaluate(to_score)
+        scored = self._evaluate(to_score) if to_score else None
         if to_predict:
             named = spec.prediction.predict_ckpt
-            self._use(locate(named) if named else self.trained(), "Predicting with")
+            self._use(locate(named) if named else scored or self.trained(), "Predicting with")
             predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
             predictions = list(predictor.answers(to_predict))
             if self.replicas.is_chief:
@@ -71,18 +72,26 @@ class FineTuning(Job):
         head |= spec.head(stored, start.source.checkpoint.shapes if start.source else ())
         start.check_agrees(stored, head)  # Before the data is read.
         if self.spec.trains:
-            split = spec.read("train", stored, True)
+            split = self._read_task(spec, "train", stored, True)
             start.check_agrees(stored, split.from_data)
             examples, head = list(split.examples), {**head, **split.from_data}
         task_type, known = spec.kind.imported("task"), {**stored, **head}
-        settings = spec.given.get(task_type.settings_type, known)
+        settings = start.merged(spec, task_type.settings_type, known, self._not_inherited)
         if hasattr(settings, "labels") and "labels" not in known:
             path = self.trained().prefix
             raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
         return task_type(settings, start.open_tokenizer(settings)), examples
 
     def _read(self, split: str, labelled: bool) -> Examples:
-        return self.spec.read(split, self.task.settings.to_dict(), labelled).examples
+        return self._read_task(self.spec, split, self.task.settings.to_dict(), labelled).examples
+
+    def _read_task(self, spec: TaskSpec, split: str, known: Settings, labelled: bool) -> Split:
+        """Reads a split of this job's task, or of one of its tasks, and notes what it was."""
+        found = spec.read(split, known, labelled)
+        key = split if spec is self.spec else f"{spec.task_name}/{split}"
+        if labelled or not self.spec.trains:
+            self.data.setdefault(key, fingerprint(spec.data_name(split), found.examples))
+        return found
 
     def _train(self, examples: Examples, held_out: Examples, to_score: Examples) -> None:
         task, plan = self.task, self.plan(per_device=True)
@@ -93,17 +102,18 @@ class FineTuning(Job):
         batches, num_rows = self._batches(task, examples, plan.size)
         loss = functools.partial(task.loss, self._model)
         objective = Objective(named_weights(self._model), loss, batches)
-        validation = Validation(lambda step: self._scores(held_out, step), self._best_metric)
+        dev = held_out or (to_score if self.spec.evaluation.eval_split == "dev" else ())
+        validation = Validation(functools.partial(self._scores, dev), self._goal) if dev else None
         epochs = self.spec.training.num_epochs
         steps = None if epochs is None else math.ceil(epochs * num_rows / plan.size)
         self.run_training(objective, description, plan, validation, steps)
 
     def _check_best_metric(self, examples: Examples) -> None:
         """Refuses an unknown one before training. A few examples show most of the names."""
-        if self._best_metric not in self._scores(
+        if self._goal.metric not in self._scores(
             examples[: self.spec.evaluation.eval_batch_size], 0
         ):
-            score_of(self._scores(examples, 0), self._best_metric)
+            self._goal.score(self._scores(examples, 0))
 
     def _batches(self, task: Any, examples: Examples, size: int) -> tuple[Batches, int]:
         """Returns the batches to train on, and the number of rows in an epoch."""
@@ -119,27 +129,25 @@ class FineTuning(Job):
             task, examples, cache, not options.overwrite_data, self.replicas.is_chief
         )
 
-    def _evaluate(self, examples: Examples) -> None:
-        """Scores the newest checkpoint, or with `eval_all_ckpt` the best, and reports that."""
+    def _evaluate(self, examples: Examples) -> Checkpoint:
+        """Scores the newest checkpoint, or with `eval_all_ckpt` all, and returns the best."""
         checkpoints, split = [self.trained()], self.spec.evaluation.eval_split
         if self.spec.evaluation.eval_all_ckpt:
             checkpoints = folder.list_checkpoints(checkpoints[0].folder)
-        metric = self._best_metric
-        best: dict[str, float] = {}
+        best, best_scores = checkpoints[0], dict[str, float]()
         with self.evaluation_curves(split):
             for checkpoint in checkpoints:
                 self._use(checkpoint, "Scoring")
                 scores = self._scores(examples, checkpoint.step)
                 curves.plot(scores, checkpoint.step)
-                scores[GLOBAL_STEP] = checkpoint.step
                 if len(checkpoints) > 1:
-                    _log.info("%s", describe(scores))
-                    score_of(scores, metric)  # Refuses an unknown one.
-                if not best or is_better(metric, scores[metric], best[metric]):
-                    best = scores
-            self.report(best, split)  # Before the curves are closed, which a full disk can fail.
-        if table := label_table(best):
+                    _log.info("step %d | %s", checkpoint.step, describe(scores))
+                if self._goal.prefers(scores, best_scores):
+                    best, best_scores = checkpoint, scores
+            self.report(best, best_scores, split)  # Before the curves close, which can fail.
+        if isinstance(self.task, Task) and (table := label_table(best_scores)):
             _log.info("%s", table)
+        return best
 
     def _scores(self, examples: Examples, step: int) -> dict[str, float]:
         scores, pictures = self._assess(self.task, self._model, examples)
@@ -159,13 +167,31 @@ class FineTuning(Job):
             self.given.require("predict_dir", reason="when --model_dir is not a folder")
         place = options.predict_dir or self.model_dir
         paths = [files.join(place, name) for name in self.spec.result_names()]
-        for path in paths:
+        for path in (*paths, *self._own_copies(paths).values()):
             outputs.check_file(path, self.given)
         return paths
 
     def _write(self, paths: list[str], examples: Examples, predictions: list[Prediction]) -> None:
+        copies = self._own_copies(paths)
+        if replaced := list(filter(files.exists, copies)):
+            _log.warning(
+                "Replacing %s, which both splits write. Each also has its own copy, such as %s.",
+                ", ".join(replaced),
+                copies[replaced[0]],
+            )
         self.spec.write(paths, self.task, list(zip(examples, predictions, strict=True)))
-        self.written = list(filter(files.exists, paths))
+        for path, copy in copies.items():
+            files.write_bytes(copy, files.read_bytes(path))
+        self.prediction_files = list(filter(files.exists, paths))
+
+    def _own_copies(self, paths: list[str]) -> dict[str, str]:
+        """For each file that the other split's predictions replace, where this split's stay."""
+        split, names = self.spec.split_to_predict, self.spec.result_names()
+        return {
+            path: f"{path.removesuffix(name)}{split}.{name}"
+            for path, name in zip(paths, names, strict=True)
+            if self.spec.splits_share_files and "/" not in name
+        }
 
     def _use(self, checkpoint: Checkpoint, purpose: str) -> None:
         """Takes a checkpoint's weights, and the settings that were tuned for them."""
@@ -191,5 +217,6 @@ class FineTuning(Job):
         return self.build(self.start.config, self.task.build_model, **self.task.backbone_options())
 
     @property
-    def _best_metric(self) -> str:
-        return self.spec.loop.best_metric or self.task.main_metric
+    def _goal(self) -> Goal:
+        metric = self.spec.loop.best_metric or self.task.main_metric
+        return Goal(metric, self.task.lower_is_better(metric))

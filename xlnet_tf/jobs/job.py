@@ -11,14 +11,19 @@ import keras
 import tensorflow as tf
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.about import About, Fingerprint, read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.folder import read_task
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.jobs import EvaluationOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.training import BatchOptions, OptimizerOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.loading import build_model, load
+from xlnet_tf.jobs import provenance
+from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.jobs.start import find_start
 from xlnet_tf.metrics.comparison import describe
@@ -26,7 +31,13 @@ from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
 from xlnet_tf.training.loop import TrainingLoop, Validation
 from xlnet_tf.training.objective import Objective
-from xlnet_tf.training.run_folder import Description, RunFolder
+from xlnet_tf.training.run_folder import (
+    RESULT_FILES,
+    Description,
+    RunFolder,
+    fingerprint_of,
+    record_scores,
+)
 from xlnet_tf.training.trainer import Trainer
 
 _log = logging.getLogger(__name__)
@@ -34,6 +45,8 @@ _log = logging.getLogger(__name__)
 
 class Job(abc.ABC):
     """One run of a spec. Make it before any tensor, since it sets up the devices."""
+
+    loader: Callable[..., Any] = staticmethod(load)
 
     def __init__(self, spec: JobSpec) -> None:
         self.spec, self.given, self.model_dir = spec, spec.given, spec.paths.model_dir
@@ -47,12 +60,26 @@ class Job(abc.ABC):
         self._run_options = self.folder.stored_options() if self.model_dir else {}
         self.weight_options = self.given.get(WeightOptions, self._run_options)
         self.start = find_start(spec)
-        self.written: list[str] = []
-        """The files of predictions."""
+        self.data: dict[str, Fingerprint] = {}
+        """The labelled data that has been read, by split."""
+        self.reported: tuple[Checkpoint, Mapping[str, float]] | None = None
+        self.history: list[dict[str, float]] = []
+        self.prediction_files: list[str] = []
 
     @abc.abstractmethod
     def run(self) -> None:
         """Trains, scores and predicts, as the spec asks."""
+
+    def result(self) -> Run:
+        """Returns the run's best model if one was chosen or kept, and else its last."""
+        checkpoint, scores = self.reported or (self.folder.newest() if self.model_dir else None, {})
+        was_chosen = self.reported and self.given.get(EvaluationOptions).eval_all_ckpt
+        if self.spec.trains and not was_chosen and (best := self.folder.best()):
+            checkpoint, scores = best, next(iter(read_about(best.folder).scores.values()), {})
+        prefix = checkpoint.prefix if checkpoint else ""
+        return Run(
+            self.model_dir, prefix, dict(scores), self.history, self.prediction_files, self.loader
+        )
 
     def trained(self) -> Checkpoint:
         """Returns the model to score: the one that this job trained, or else its start."""
@@ -89,13 +116,17 @@ class Job(abc.ABC):
         optimizer = self.given.get(OptimizerOptions, self._run_options)
         optimizer = dataclasses.replace(optimizer, train_steps=train_steps or optimizer.train_steps)
         trainer = Trainer(objective, optimizer, plan, self.replicas, self.weight_options.seed)
+        options = {**optimizer.to_dict(), **self.weight_options.to_dict(), **self._sizing(plan)}
+        description = dataclasses.replace(description, about=self._about(description, options))
         loop = TrainingLoop(
             trainer, self.folder, description, self.spec.loop, self.start.initial, validation
         )
-        loop.run({**optimizer.to_dict(), **self.weight_options.to_dict(), **self._sizing(plan)})
+        self.history = loop.run(options)
 
-    def report(self, scores: Mapping[str, float], split: str) -> None:
+    def report(self, checkpoint: Checkpoint, scores: Mapping[str, float], split: str) -> None:
         """Logs an evaluation's final scores, and writes them into `model_dir` if it can."""
+        scores = {**scores, GLOBAL_STEP: checkpoint.step}
+        self.reported = checkpoint, scores
         _log.info("Scores on %s: %s", split, describe(scores))
         best = self.folder.best() if self.has_folder else None
         if best and best.step != scores[GLOBAL_STEP]:
@@ -106,9 +137,11 @@ class Job(abc.ABC):
                 best.folder,
             )
         if self.replicas.is_chief and self.has_folder:
-            name = "test_results.json" if split == "test" else "eval_results.json"
+            name = RESULT_FILES.get(split, RESULT_FILES["dev"])
             try:
                 files.write_json(files.join(self.model_dir, name), dict(scores))
+                if self.folder.newest() and read_task(self.model_dir):
+                    record_scores(self.model_dir, split, scores, self.data)
             except XLNetError as error:
                 _log.warning("The scores are not saved. %s", error)
 
@@ -119,6 +152,21 @@ class Job(abc.ABC):
             with contextlib.suppress(XLNetError):  # `report` warns of a read-only folder.
                 stack.enter_context(curves.summaries(files.join(self.model_dir, split)))
         return stack
+
+    def _about(self, description: Description, options: Mapping[str, Any]) -> About:
+        """Returns what the run records of itself, and warns of changes since it stopped."""
+        options = {**options, "dtype": self.replicas.options.dtype}
+        about = About(provenance.decisive_options(description.task, options), dict(self.data))
+        if self.start.is_new_run:
+            name, digest = self.spec.paths.init_checkpoint, fingerprint_of(self.start.initial)
+            initial = {provenance.INITIAL: {"name": name, "sha256": digest}} if name else {}
+            return dataclasses.replace(about, data={**about.data, **initial})
+        stored = provenance.decisive_options(read_task(self.model_dir), self._run_options)
+        earlier = read_about(self.model_dir)
+        earlier = dataclasses.replace(earlier, options={**earlier.options, **stored})
+        if changes := provenance.changes(earlier, about):
+            _log.warning("This is not the run as it stopped: %s.", "; ".join(changes))
+        return dataclasses.replace(about, data={**earlier.data, **about.data})
 
     def _sizing(self, plan: BatchPlan) -> dict[str, Any]:
         """Returns the global batch, with the flags that led to it."""

@@ -8,7 +8,7 @@ from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.mixing import mixing_shares
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
-from xlnet_tf.jobs.specs.multitask import MultiTaskSpec
+from xlnet_tf.jobs.specs.multitask import NOT_OFFERED, MultiTaskSpec
 from xlnet_tf.metrics.comparison import describe
 from xlnet_tf.tasks.multitask import Batches, MultiTask, members, mixed, of_task
 from xlnet_tf.training import curves
@@ -19,12 +19,13 @@ _log = logging.getLogger(__name__)
 class MultiTaskJob(FineTuning):
     spec: MultiTaskSpec  # type: ignore[assignment]  # It never predicts, so it needs no more.
     task: MultiTask
+    _not_inherited = NOT_OFFERED
 
     def _task_and_training_data(self) -> tuple[MultiTask, Examples]:
         stored = self.start.settings
         trained = members(stored) if "tasks" in stored else {}
         self._check_names(list(self.spec.members), list(trained))
-        common = self.given.get(MultiTaskSettings, stored)
+        common = self.start.merged(self.spec, MultiTaskSettings, stored)
         shared = {k: v for k, v in common.to_dict().items() if k != "max_seq_length"}
         tasks, data = {}, []
         for name, spec in self.spec.members.items():
@@ -57,7 +58,7 @@ class MultiTaskJob(FineTuning):
         for name, spec in self.spec.members.items():
             if spec.has(split):
                 known = self.task.tasks[name].settings.to_dict()
-                data.append((name, spec.read(split, known, labelled).examples))
+                data.append((name, self._read_task(spec, split, known, labelled).examples))
             else:
                 _log.warning('%s has no "%s_file", so it is not scored.', name, split)
         if not data:

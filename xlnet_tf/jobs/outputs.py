@@ -10,7 +10,7 @@ from xlnet_tf.config.given import Given
 from xlnet_tf.errors import XLNetError
 
 _PART_OF_A_MODEL = re.compile(
-    r"(xlnet_config|config|task|run|.*\.tuned)\.json|spiece\.model|checkpoint"
+    r"(xlnet_config|config|task|run|about|.*\.tuned)\.json|spiece\.model|checkpoint"
     r"|.*\.(index|data-\d+-of-\d+|safetensors|bin)"
 )
 

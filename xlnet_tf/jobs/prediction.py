@@ -15,7 +15,7 @@ from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
 from xlnet_tf.data.tables import count_rows, is_plain_text, read_table, write_records
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.loading import load
+from xlnet_tf.inference.loading import open_predictor
 from xlnet_tf.tasks.task import Task
 
 _log = logging.getLogger(__name__)
@@ -26,9 +26,8 @@ _HINT = "Name the task's columns with --input_columns."
 def predict_file(given: Given) -> None:
     """Writes a row of `output_file` for each of `input_file`."""
     options = given.get(PredictOptions)
-    model = load(
-        options.model_dir, options.batch_size, **given.among(ChangedSettings, DeviceOptions)
-    )
+    changed = Given(given.among(ChangedSettings, DeviceOptions))
+    model = open_predictor(options.model_dir, options.batch_size, changed)
     inputs = PredictionInput(
         options.input_file, options.input_columns, given.get(TableOptions), model.task
     )

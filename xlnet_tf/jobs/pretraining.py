@@ -3,11 +3,13 @@
 import contextlib
 import functools
 import logging
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.about import Fingerprint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import PRETRAINING
 from xlnet_tf.config.model import ModelConfig
@@ -17,12 +19,15 @@ from xlnet_tf.config.training import BatchOptions
 from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
 from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.pretrained import check_language_model
 from xlnet_tf.jobs.job import Job
+from xlnet_tf.jobs.provenance import fingerprint
 from xlnet_tf.jobs.specs.pretraining import PretrainingSpec
+from xlnet_tf.metrics.comparison import Goal
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.tasks.pretraining import SCORES, Pretraining, Scorer
+from xlnet_tf.tasks.pretraining import LOWER_IS_BETTER, SCORES, Pretraining, Scorer
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import STATE, Objective
@@ -32,6 +37,7 @@ _log = logging.getLogger(__name__)
 
 _RUN = "pretraining"
 """The key in `task.json` of the settings that concern no other use of the model."""
+_MOST_FILES_HASHED = 64
 _SHARED_WITH_HELD_OUT = ("seq_len", "reuse_len", *TextSettings.rules())
 
 
@@ -39,6 +45,7 @@ class PretrainingJob(Job):
     """Finds and checks the records and the model when it is made, before any long work."""
 
     spec: PretrainingSpec
+    loader = staticmethod(XLNetGenerator.from_checkpoint)
 
     def __init__(self, spec: PretrainingSpec) -> None:
         super().__init__(spec)
@@ -65,6 +72,10 @@ class PretrainingJob(Job):
         else:
             self.records = self.held_out = self._find_held_out(wanted)
             self._rows_at_once = given.get(BatchOptions).train_batch_size
+        if self.spec.scores or self.spec.loop.eval_steps:
+            self.data[self.request.eval_split] = _fingerprint(self.held_out)
+        if trains:
+            self.data["train"] = _fingerprint(self.records)
         self.tokenizer = self._find_tokenizer()
         self.config = self._find_config()
         self.perm_size = self._find_perm_size()
@@ -90,13 +101,15 @@ class PretrainingJob(Job):
             source,
             task.first_memory,
         )
-        validation = Validation(lambda step: self._score(), metric)
+        goal, validation = Goal(metric, metric in LOWER_IS_BETTER), None
+        if self.spec.scores or self.spec.loop.eval_steps:
+            validation = Validation(lambda step: self._score(), goal, self.request.eval_split)
         self.run_training(objective, self._description(), self.batch, validation)
 
     def _evaluate(self) -> None:
         checkpoint = self.trained()
         restore(named_weights(self.model), checkpoint)
-        self.report(self._score() | {GLOBAL_STEP: checkpoint.step}, self.request.eval_split)
+        self.report(checkpoint, self._score(), self.request.eval_split)
 
     @functools.cached_property
     def model(self) -> XLNetLanguageModel:
@@ -189,3 +202,13 @@ class PretrainingJob(Job):
             _log.warning(
                 "The records are lower-cased. For a cased model, use --uncased=False ones."
             )
+
+
+def _fingerprint(records: RecordSet) -> Fingerprint:
+    """Records may fill terabytes, so a file counts by its name, size and first batch."""
+    starts = [
+        (os.path.basename(file.path), files.size(file.path), next(file.batches()))
+        for file in records.files[:_MOST_FILES_HASHED]
+    ]
+    folders = ",".join(dict.fromkeys(shard.folder for shard in records.shards))
+    return {**fingerprint(folders, [*starts, records.num_records]), "examples": records.num_records}

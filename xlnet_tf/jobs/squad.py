@@ -4,7 +4,6 @@ import dataclasses
 import logging
 
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
@@ -30,7 +29,7 @@ class SquadJob(FineTuning):
 
     def _task_to_encode_with(self) -> SquadTask:
         """As in the 2019 code, a vocabulary is all that it needs."""
-        settings = self.given.get(SquadSettings, self.start.settings)
+        settings = self.start.merged(self.spec, SquadSettings, self.start.settings)
         if self.start.source:
             return SquadTask(settings, self.start.open_tokenizer(settings))
         path = self.spec.paths.spiece_model_file
@@ -65,4 +64,4 @@ class SquadJob(FineTuning):
         scores = self.task.score(
             [questions[i] for i in labelled], [predictions[i] for i in labelled]
         )
-        self.report(scores | {GLOBAL_STEP: self._in_use.step}, split)
+        self.report(self._in_use, scores, split)

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+import logging
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from xlnet_tf.checkpoints import folder
@@ -11,13 +12,16 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.config.options import Options, OptionsT
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import open_tokenizer
 from xlnet_tf.jobs.specs.spec import JobSpec, Settings
-from xlnet_tf.tasks.multitask import chosen
+from xlnet_tf.tasks.multitask import chosen, members
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.run_folder import RunFolder
+
+_log = logging.getLogger(__name__)
 
 
 def find_start(spec: JobSpec) -> "Start":
@@ -82,6 +86,41 @@ class Start:
         if stored.kind != kind:
             raise _another_task(self.source, stored.kind)
         return stored.settings
+
+    def merged(
+        self, spec: JobSpec, settings_type: type[OptionsT], known: Settings, less: Collection = ()
+    ) -> OptionsT:
+        """Returns a task's settings: as given, as `known`, as in the initial model, or as usual.
+
+        Those in `less` are not taken from the initial model.
+        """
+        inherited = self._inherited(spec, settings_type, known.get("labels"))
+        inherited = {name: value for name, value in inherited.items() if name not in less}
+        settings = spec.given.with_defaults(inherited).get(settings_type, known)
+        usual = spec.given.get(settings_type, known)
+        if taken := [f"{n}={v}" for n, v in settings.to_dict().items() if v != getattr(usual, n)]:
+            _log.info("As in the initial model: %s.", ", ".join(taken))
+        return settings
+
+    def _inherited(self, spec: JobSpec, settings_type: type[Options], labels: Any) -> Settings:
+        """Returns what shapes the initial model's outputs, as far as it applies to a task."""
+        if not (self.is_new_run and self.source and (stored := self.source.task)):
+            return {}
+        kind = spec.kind.name
+        if stored.kind == MULTITASK:
+            alike = {name: t for name, t in members(stored.settings).items() if t.kind == kind}
+            namesake = alike.get(spec.given.values.get("task_name", ""))
+            stored = namesake or next(iter(alike.values()), stored)
+        same_labels = _as_json(stored.settings.get("labels")) == _as_json(labels)
+        applies = {
+            "always": True,
+            "with its task": stored.kind == kind,
+            "with its labels": stored.kind == kind and same_labels,
+        }
+        names = (
+            name for name, rule in settings_type.rules().items() if applies.get(rule.inherited)
+        )
+        return {name: stored.settings[name] for name in names if name in stored.settings}
 
     def check_agrees(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuses a trained model whose `stored` settings are not those that the job needs."""

@@ -22,11 +22,16 @@ def has_head(source: ModelSource) -> bool:
     return any(n in _READING_HEADS.values() or n.endswith("/logit/kernel") for n in names)
 
 
+def evident_kind(source: ModelSource) -> str:
+    """Returns "squad" or "race" if the checkpoint has that head, and else ""."""
+    variables = source.checkpoint.shapes
+    return next((kind for kind, head in _READING_HEADS.items() if head in variables), "")
+
+
 def task_from_flags(source: ModelSource, given: Mapping[str, Any]) -> Task:
     """Returns the task that `given`, the flags of the 2019 run, describe."""
     variables = source.checkpoint.shapes
-    evident = next((kind for kind, head in _READING_HEADS.items() if head in variables), "")
-    name = (given.get("task_name") or evident).lower()
+    name = (given.get("task_name") or evident_kind(source)).lower()
     if not name:
         raise XLNetError(
             f"{source.checkpoint.prefix} has a head, and no task.json to describe it. Give the "

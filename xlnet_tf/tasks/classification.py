@@ -24,6 +24,7 @@ from xlnet_tf.metrics.classification import (
 from xlnet_tf.metrics.confusion import confusion_picture
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.models.long_text import LongTextClassifier
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
 from xlnet_tf.text.packing import kept_lengths, pack
@@ -47,9 +48,9 @@ def fitted_row(texts: Sequence[list[int]], max_length: int) -> tuple[Row, bool]:
 
 
 class ClassificationTask(Task[ClassificationSettings, TextExample]):
-    """Predicts `label`, `probabilities` and `logits`; for regression, `label` and `logits`.
+    """Predicts `label`, its probability as `score`, and every class's `probabilities` and `logits`.
 
-    With `multi_label`, `label` is a list, and each class has a probability of its own.
+    With `multi_label`, `label` and `score` are lists. Regression has only `label` and `logits`.
     """
 
     kind = "classification"
@@ -70,6 +71,13 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     def max_length(self) -> int:
         segments = self.settings.max_segments if self.settings.mem_len else 1
         return uncut_length(self.settings.max_seq_length, segments)
+
+    @property
+    def input_columns(self) -> list[Sequence[str]]:
+        """A model that does not say whether it reads pairs takes one wherever there is one."""
+        if self.settings.pair is None:
+            return [_PAIR_FIELDS, self.input_fields]
+        return [c for c in super().input_columns if len(c) == len(self.input_fields)]
 
     def backbone_options(self) -> dict[str, Any]:
         memory = memory_options(self.settings.max_seq_length, self.settings.mem_len)
@@ -101,7 +109,7 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         return Encoded([row], truncated)
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
-        logits = model(batch, seed=seed)  # [B, C]
+        logits = model(text_inputs(batch), seed=seed)  # [B, C]
         if self.settings.multi_label:
             by_class = tf.nn.sigmoid_cross_entropy_with_logits(batch["label"], logits)
             losses = tf.reduce_mean(by_class, 1)
@@ -117,16 +125,20 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         labels, logits = self.settings.labels, outputs[0]["logits"]
         if not labels:
             return {"label": float(logits[0]), "logits": logits.tolist()}
-        threshold = self.settings.predict_threshold
+        probabilities = expit(logits) if self.settings.multi_label else softmax(logits)
+        [chosen] = self._chosen(logits[None])
         label: str | list[str]
         if self.settings.multi_label:
-            label = [labels[index] for index in np.flatnonzero(logits > threshold)]
-        elif len(labels) == 2:
-            label = labels[int(logits[1] - logits[0] > threshold)]
+            label = [labels[index] for index in np.flatnonzero(chosen)]
         else:
-            label = labels[logits.argmax()]
-        probabilities = expit(logits) if self.settings.multi_label else softmax(logits)
-        return {"label": label, "probabilities": probabilities.tolist(), "logits": logits.tolist()}
+            label = labels[chosen]
+        return {
+            "label": label,
+            "probabilities": probabilities.tolist(),
+            "logits": logits.tolist(),
+            "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
+            "score": probabilities[chosen].tolist(),
+        }
 
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
@@ -134,13 +146,9 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         labels, (gold, logits) = self.settings.labels, self._arrays(examples, predictions)
         if not labels:
             return regression_scores(gold, logits[:, 0])
-        if self.settings.multi_label:
-            predicted = logits > self.settings.predict_threshold
-            scores = multi_label_scores(gold, logits, predicted)
-        else:
-            predicted = logits.argmax(1)
-            scores = class_scores(gold, logits, predicted)
-        return scores | scores_by_class(gold, predicted, labels)
+        overall = multi_label_scores if self.settings.multi_label else class_scores
+        chosen = self._chosen(logits)
+        return overall(gold, logits, chosen) | scores_by_class(gold, chosen, labels)
 
     def pictures(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
@@ -148,7 +156,18 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         if self.settings.multi_label or not self.settings.labels:
             return {}
         gold, logits = self._arrays(examples, predictions)
-        return {"confusion_matrix": confusion_picture(gold, logits.argmax(1), self.settings.labels)}
+        return {
+            "confusion_matrix": confusion_picture(gold, self._chosen(logits), self.settings.labels)
+        }
+
+    def _chosen(self, logits: np.ndarray) -> np.ndarray:
+        """Turns logits [n, C] into classes [n], or with `multi_label` into those that apply."""
+        threshold = self.settings.predict_threshold
+        if self.settings.multi_label:
+            return logits > threshold
+        if logits.shape[1] == 2:
+            return (logits[:, 1] - logits[:, 0] > threshold).astype(int)
+        return logits.argmax(1)
 
     def _arrays(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]

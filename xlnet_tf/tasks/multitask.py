@@ -43,6 +43,10 @@ class MultiTask:
         }
         return StoredTask(self.kind, self.settings.to_dict() | {"tasks": tasks})
 
+    def lower_is_better(self, metric: str) -> bool:
+        name, _, own = metric.partition("/")
+        return name in self.tasks and self.tasks[name].lower_is_better(own)
+
     def backbone_options(self) -> dict[str, Any]:
         return self._first.backbone_options()
 

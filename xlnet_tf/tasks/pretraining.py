@@ -18,6 +18,7 @@ from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
 SCORES = ("eval_loss", "eval_perplexity", "eval_accuracy")
+LOWER_IS_BETTER = SCORES[:2]
 
 _LARGEST_EXPONENT = 700  # A larger loss has no perplexity in float64.
 

@@ -1,8 +1,6 @@
 """Which of its options answers a question about an article."""
 
-import contextlib
 import functools
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,11 +11,12 @@ from scipy.special import log_softmax, softmax
 
 from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.json_fields import checked
-from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
+from xlnet_tf.data.race import LEVELS, MultipleChoice, as_list, checked_options
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.choice import XLNetMultipleChoice
+from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -31,7 +30,7 @@ def with_option(question: str, option: str) -> str:
 
 
 class RaceTask(Task[RaceSettings, MultipleChoice]):
-    """Predicts `choice`, an option's index, with the options' `probabilities` and `logits`."""
+    """Predicts `choice`, an option's index, its `score`, and all `probabilities` and `logits`."""
 
     kind = "race"
     settings_type = RaceSettings
@@ -58,12 +57,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
 
     def example(self, value: Any) -> MultipleChoice:
         context, question, options = self.fields_of(value)
-        if isinstance(options, str):  # A table's cell holds the list as JSON.
-            with contextlib.suppress(ValueError, RecursionError):
-                options = json.loads(options)
-        listed = checked_options(
-            list(options) if isinstance(options, tuple) else options, "options"
-        )
+        listed = checked_options(as_list(options), "options")
         # Empty strings at the end are padding, as they must be in a request to an export.
         count = max((number for number, option in enumerate(listed, 1) if option), default=1)
         return MultipleChoice(
@@ -84,7 +78,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
         return Encoded([row], truncated)
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
-        logits = model(batch, seed=seed)  # [B, O]
+        logits = model(text_inputs(batch), seed=seed)  # [B, O]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
@@ -96,6 +90,8 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
             "choice": int(logits.argmax()),
             "probabilities": softmax(logits).tolist(),
             "logits": logits.tolist(),
+            "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
+            "score": float(softmax(logits).max()),
         }
 
     def score(

@@ -16,6 +16,7 @@ from xlnet_tf.layers.masks import penalty
 from xlnet_tf.metrics.ranking import ranked, ranking_scores
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.tasks.classification import fitted_row
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -64,7 +65,7 @@ class RankingTask(Task[RankingSettings, Query]):
             losses = _list_losses(model, batch, seed)
         else:
             is_relevant = tf.cast(batch["relevance"] > 0, tf.float32)
-            logits = model(batch, seed=seed)[:, 0]
+            logits = model(text_inputs(batch), seed=seed)[:, 0]
             losses = tf.nn.sigmoid_cross_entropy_with_logits(is_relevant, logits)
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 

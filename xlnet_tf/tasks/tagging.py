@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy.special import softmax
 
 from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Sentence
@@ -14,6 +15,7 @@ from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.metrics.entities import entity_scores, find_entities, to_iob2
 from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.models.tagger import XLNetTagger
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
 from xlnet_tf.text.packing import pack, room_for_text
@@ -27,6 +29,8 @@ _WORDS_REMEMBERED = 1 << 16
 
 class TaggingTask(Task[TaggingSettings, Sentence]):
     """Predicts `tags`, `starts` and `ends`, one a word; their `length`; and `entities`.
+
+    An entity's `score` is the mean probability of its words' tags.
 
     Each word is encoded by itself, as `<unk>` if cleaning leaves nothing of it. Its tag is read at
     its first piece, in the window that surrounds that piece best.
@@ -43,7 +47,8 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         self.room = room_for_text(settings.max_seq_length, 1)
         """The most pieces in a window."""
         self.stride = self.room // 2
-        self._tag_ids = {tag: index for index, tag in enumerate(settings.tags)}
+        self._tags = settings.tags
+        self._tag_ids = {tag: index for index, tag in enumerate(self._tags)}
         self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
@@ -76,7 +81,7 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         return Encoded(rows, context=positions)
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
-        logits = model(batch, seed=seed)  # [B, T, C]
+        logits = model(text_inputs(batch), seed=seed)  # [B, T, C]
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["tags"], logits)
         weights = tf.cast(batch["is_tagged"], tf.float32)
         return tf.reduce_sum(losses * weights), tf.reduce_sum(weights)
@@ -84,18 +89,17 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
     def decode(
         self, example: Sentence, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
-        names = self.settings.tags
-        tags = [
-            names[tag]
-            for places, output in zip(encoded.context, outputs, strict=True)
-            for tag in output["logits"][places].argmax(-1)
-        ]
+        rows = zip(encoded.context, outputs, strict=True)
+        logits = np.concatenate([output["logits"][places] for places, output in rows])  # [words, C]
+        tags = [self._tags[index] for index in logits.argmax(-1)]
+        certainty = softmax(logits, -1).max(-1)
         starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
         entities = []
         for label, first, stop in find_entities(tags):
             start, end = starts[first], ends[stop - 1]
             entities.append(
                 {"text": example.text[start:end], "label": label, "start": start, "end": end}
+                | {"score": float(certainty[first:stop].mean())}
             )
         by_word = {"tags": tags, "starts": starts, "ends": ends, "length": len(tags)}
         return {"entities": entities, **by_word}

@@ -15,6 +15,7 @@ from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 Settings = TypeVar("Settings", bound=TaskSettings)
@@ -69,6 +70,14 @@ class Task(abc.ABC, Generic[Settings, Example]):
             return f"{self.max_length} tokens, by --max_segments"
         return f"max_seq_length {self.max_length}"
 
+    @property
+    def input_columns(self) -> list[Sequence[str]]:
+        """The names that a table may have for the inputs: its training data's, or the fields'."""
+        return [getattr(self.settings, "text_columns", self.input_fields), self.input_fields]
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric == "eval_loss"
+
     def stored(self) -> StoredTask:
         return StoredTask(self.kind, self.settings.to_dict())
 
@@ -78,7 +87,7 @@ class Task(abc.ABC, Generic[Settings, Example]):
 
     @abc.abstractmethod
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        """Returns the backbone with this task's head, called as `model(batch, seed=seed)`."""
+        """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
 
     @abc.abstractmethod
     def example(self, value: Any) -> Example:
@@ -93,7 +102,8 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """Returns the `input_fields`, or other `names`, of a dict, a tuple or a lone string."""
         names = names or self.input_fields
         if isinstance(value, Mapping):
-            values = [value.get(name) for name in names]
+            keys = next((k for k in (names, self.input_columns[0]) if value.keys() >= {*k}), names)
+            values = [value.get(key) for key in keys]
         else:
             values = list(value) if isinstance(value, list | tuple) else [value]
         if len(values) != len(names) or any(part is None for part in values):
@@ -110,7 +120,7 @@ class Task(abc.ABC, Generic[Settings, Example]):
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Returns the model's outputs, each with a leading batch axis."""
-        return {"logits": model(batch)}
+        return {"logits": model(text_inputs(batch))}
 
     @abc.abstractmethod
     def decode(

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.about import About
 
 _EVENT_FILE = "events.out.tfevents"
 
@@ -34,3 +35,12 @@ def show(pictures: Mapping[str, np.ndarray], step: int) -> None:
     """Adds images, each [height, width, channels]. Outside `summaries` it does nothing."""
     for name, picture in pictures.items():
         tf.summary.image(name, picture[None], step)
+
+
+def tabulate(about: About) -> None:
+    """Gives the run its row in the HParams tab."""
+    from tensorboard.plugins.hparams import api as hparams
+
+    data = {f"{split}/{k}": v for split, entry in about.data.items() for k, v in entry.items()}
+    values = {**about.options, **data, "version": about.version}
+    hparams.hparams({name: value for name, value in values.items() if value is not None})

@@ -7,18 +7,18 @@ import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
-from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.metrics.comparison import describe, score_of
+from xlnet_tf.metrics.comparison import Goal, describe
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.training import curves, lock
 from xlnet_tf.training.optimizer import learning_rate
-from xlnet_tf.training.run_folder import Description, RunFolder
+from xlnet_tf.training.run_folder import Description, RunFolder, record_scores
 from xlnet_tf.training.signals import StopRequest
 from xlnet_tf.training.trainer import StepResult, Trainer
 
@@ -27,14 +27,13 @@ _log = logging.getLogger(__name__)
 _POINTS_A_CURVE = 1000
 
 
-@dataclasses.dataclass(frozen=True)
-class Validation:
+class Validation(NamedTuple):
     """Held-out scores during training."""
 
     scores: Callable[[int], Mapping[str, float]]
     """Scores the weights as they are at the given step. All workers call it together."""
-    metric: str
-    """The key by which the best checkpoint is chosen."""
+    goal: Goal
+    split: str = "dev"
 
 
 @dataclasses.dataclass
@@ -48,17 +47,26 @@ class TrainingLoop:
     initial: Checkpoint | None = None
     validation: Validation | None = None
 
-    def run(self, stored_options: Mapping[str, Any]) -> None:
-        """Trains. `stored_options` go into the folder, for a later run to resume with."""
+    def run(self, stored_options: Mapping[str, Any]) -> list[dict[str, float]]:
+        """Trains, and returns what it logged: a dict for each such step.
+
+        `stored_options` go into the folder, for a later run to resume with.
+        """
         replicas = self.trainer.replicas
+        self._history: dict[int, dict[str, float]] = {}
+        self._best_scores: Mapping[str, float] | None = None
         with contextlib.ExitStack() as stack:
             if replicas.is_chief:
                 stack.enter_context(lock.holding(self.folder.path))
+            best = self.folder.best()  # Before `_start`, in which the workers wait for each other.
             self._start()
+            if best and self.validation:
+                self._score_again(best, self.validation)
             if replicas.is_chief:
+                stack.enter_context(curves.summaries(self.folder.path))
                 if self.trainer.step < self._last_step:
                     self.folder.begin(self.description, stored_options, self.initial)
-                stack.enter_context(curves.summaries(self.folder.path))
+                    curves.tabulate(self.description.about)
             self._stop = stack.enter_context(StopRequest())
             self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
             if self._is_due(self.options.eval_steps):
@@ -69,11 +77,12 @@ class TrainingLoop:
             # This also keeps every worker from reading the folder before the chief has finished it.
             if any(replicas.from_all(self._stop.signal_number)):
                 raise self._stop.error()
+        return list(self._history.values())
 
     def _start(self) -> None:
         trainer = self.trainer
         if self.validation and self.options.eval_steps:
-            self.folder.check_best(self.validation.metric)
+            self.folder.check_best(self.validation.goal.metric)
         if newest := self.folder.newest():
             trainer.restore(newest)
             _log.info("Resuming from %s.", newest.prefix)
@@ -101,6 +110,20 @@ class TrainingLoop:
                 trainer.step,
             )
 
+    def _score_again(self, best: Checkpoint, validation: Validation) -> None:
+        """The data or the settings may have changed, and with them the score to beat."""
+        weights = self.trainer.objective.weights
+        current = {name: weight.numpy() for name, weight in weights.items()}
+        restore(weights, best)
+        self._best_scores = scores = {**validation.scores(best.step), GLOBAL_STEP: best.step}
+        for name, weight in weights.items():
+            weight.assign(current[name])
+        _log.info("The best model so far now scores: %s", describe(scores))
+        if self.trainer.replicas.is_chief:
+            if self.trainer.step < self._last_step:
+                self.description.write(best.folder)  # The settings that it was scored with.
+            record_scores(best.folder, validation.split, scores, self.description.about.data)
+
     def _train(self) -> None:
         trainer, options = self.trainer, self.options
         losses, logged_at = [], time.monotonic()
@@ -113,7 +136,7 @@ class TrainingLoop:
                 if self._is_due(options.iterations):
                     seconds = (time.monotonic() - logged_at) / len(losses)
                     means = {"loss": statistics.fmean(losses), "seconds_a_step": seconds}
-                    _log.info("step %d | %s", trainer.step, describe(self._point(result) | means))
+                    self._report(self._point(result) | means)
                     losses, logged_at = [], time.monotonic()
                 if self._is_due(min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)):
                     curves.plot(self._point(result), trainer.step)
@@ -157,15 +180,26 @@ class TrainingLoop:
     def _validate(self) -> None:
         if self.validation is None:
             return
-        step, metric = self.trainer.step, self.validation.metric
+        step, (score, goal, split) = self.trainer.step, self.validation
         # Several workers can agree to stop only in a step.
         with self._stop.all_saved() if self._alone else contextlib.nullcontext():
-            scores = self.validation.scores(step)
-        _log.info("step %d | %s", step, describe(scores))
+            scores = score(step)
+        self._report(scores)
         curves.plot(scores, step)
-        score, state = score_of(scores, metric), self.trainer.state()
-        if step and self.trainer.replicas.is_chief:
-            self.folder.keep_if_best(state, self.description, metric, score)
+        value, state = goal.score(scores), self.trainer.state()
+        if not (step and self.trainer.replicas.is_chief):
+            return
+        about, scores = self.description.about, {**scores, GLOBAL_STEP: step}
+        record_scores(self.folder.path, split, scores, about.data)
+        if goal.prefers(scores, self._best_scores):
+            self._best_scores = scores
+            described = dataclasses.replace(self.description, about=about.scored(split, scores, {}))
+            self.folder.keep_best(state, described, goal.metric, value)
+
+    def _report(self, values: Mapping[str, float]) -> None:
+        step = self.trainer.step
+        _log.info("step %d | %s", step, describe(values))
+        self._history.setdefault(step, {"step": step}).update(values)
 
     def _batches(self) -> Iterator[Batch]:
         """Yields each step's batch, and makes the next while the devices work."""

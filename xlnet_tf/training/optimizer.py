@@ -17,7 +17,8 @@ _log = logging.getLogger(__name__)
 _BETA_1, _BETA_2 = 0.9, 0.999
 _ADAM_SLOTS, _DECAYING_SLOTS = ("Adam", "Adam_1"), ("adam_m", "adam_v")
 _LAYER = re.compile(r"model/transformer/layer_(\d+)/")
-_ATTENTION_BIAS = re.compile(r"r_[wrs]_bias")
+_NOT_DECAYED = ("bias", "summary_bias", "beta", "gamma")
+"""The last parts of weights' names. As in the 2019 code, attention's `r_*_bias` are decayed."""
 
 
 def learning_rate(options: OptimizerOptions, step: int) -> float:
@@ -56,7 +57,7 @@ class Adam:
             factor = options.lr_layer_decay_rate ** (top - layers.get(name, top))
             factors = (factor, 1.0) if options.layer_decay_on == "gradients" else (1.0, factor)
             mean, mean_square = (tf.Variable(tf.zeros(weight.shape), False) for _ in range(2))
-            decay = options.weight_decay if _is_decayed(name) else 0.0
+            decay = 0.0 if name.rpartition("/")[2] in _NOT_DECAYED else options.weight_decay
             self._weights[name] = _Weight(weight.value, mean, mean_square, *factors, decay)
 
     def rate(self, step: int) -> float:
@@ -121,7 +122,3 @@ class Adam:
             for name, weight in self._weights.items()
             for suffix, slot in zip(suffixes, (weight.mean, weight.mean_square), strict=True)
         }
-
-
-def _is_decayed(name: str) -> bool:
-    return bool(_ATTENTION_BIAS.search(name)) or not ("LayerNorm" in name or "bias" in name)

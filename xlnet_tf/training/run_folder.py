@@ -12,17 +12,18 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import About, Fingerprint, read_about, write_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, TRAINING_STATE, Checkpoint, is_weight
 from xlnet_tf.checkpoints.huggingface.tensors import find_weights
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.metrics.comparison import is_better
 
 _log = logging.getLogger(__name__)
 
 RUN_FILE = "run.json"
 RUN_FORMAT = 1
 BEST_FOLDER = "best"
+RESULT_FILES = {"dev": "eval_results.json", "test": "test_results.json"}
 
 _INTERIM = TRAINING_STATE + "interim"
 _SCORE = TRAINING_STATE + "score/"
@@ -37,6 +38,7 @@ class Description:
     config: ModelConfig
     vocabulary: bytes | None
     task: folder.StoredTask | None
+    about: About = dataclasses.field(default_factory=About)
 
     def write(self, path: str) -> None:
         folder.write_description(path, self.config, self.vocabulary, self.task)
@@ -85,10 +87,11 @@ class RunFolder:
         for path in (self.path, files.join(self.path, BEST_FOLDER)):
             for name in filter(_UNFINISHED.fullmatch, files.list_folder(path)):
                 files.remove(files.join(path, name))
-        origin = _fingerprint(initial) if self.newest() is None else self._origin()
+        origin = fingerprint_of(initial) if self.newest() is None else self._origin()
         content = {"format_version": RUN_FORMAT, "options": {**options, "origin": origin}}
         files.write_json(files.join(self.path, RUN_FILE), content)
         description.write(self.path)
+        write_about(self.path, description.about)
 
     def save(self, state: Mapping[str, Any], interim: bool, max_save: int) -> None:
         """Adds a checkpoint, then drops the interim ones before it and those beyond `max_save`."""
@@ -104,21 +107,19 @@ class RunFolder:
                 checkpoint.remove()
         folder.write_checkpoint_list(self.path)
 
-    def keep_if_best(
+    def keep_best(
         self, state: Mapping[str, Any], description: Description, metric: str, score: float
     ) -> None:
-        """Makes `state` the model in the folder `best`, unless the one there scored as well."""
+        """Makes `state` the model in the folder `best`."""
         path = files.join(self.path, BEST_FOLDER)
-        earlier = folder.list_checkpoints(path)
-        key = _SCORE + metric
-        if earlier and not is_better(metric, score, float(earlier[-1].read(key))):
-            return
+        earlier, key = folder.list_checkpoints(path), _SCORE + metric
         description.write(path)
         weights = {name: value for name, value in state.items() if is_weight(name)}
         prefix = folder.step_prefix(path, int(state[GLOBAL_STEP]))
         Checkpoint.write(
             prefix, {**weights, GLOBAL_STEP: state[GLOBAL_STEP], key: np.float64(score)}
         )
+        write_about(path, description.about)
         for checkpoint in earlier:
             if checkpoint.prefix != prefix:
                 checkpoint.remove()
@@ -148,12 +149,19 @@ class RunFolder:
         ):
             return "a model with another vocabulary"
         is_own = initial and os.path.abspath(initial.folder) == os.path.abspath(self.path)
-        if initial and not is_own and self._origin() not in (None, _fingerprint(initial)):
+        if initial and not is_own and self._origin() not in (None, fingerprint_of(initial)):
             return "a run that began from another --init_checkpoint"
         return None
 
 
-def _fingerprint(checkpoint: Checkpoint | None) -> str | None:
+def record_scores(
+    path: str, split: str, scores: Mapping[str, float], data: Mapping[str, Fingerprint]
+) -> None:
+    """Adds a split's scores, and what they were taken on, to what a model folder says of itself."""
+    write_about(path, read_about(path).scored(split, scores, data))
+
+
+def fingerprint_of(checkpoint: Checkpoint | None) -> str | None:
     """The index has a checksum of every weight, so it stands for the whole checkpoint."""
     if checkpoint is None:
         return None

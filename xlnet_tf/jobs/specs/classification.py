@@ -1,5 +1,6 @@
 """Classes and regression: on a user's own examples, or on GLUE, IMDB and Yelp."""
 
+import dataclasses
 import logging
 import os
 from collections.abc import Collection, Sequence
@@ -10,15 +11,19 @@ from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions, check_head_name
 from xlnet_tf.config.given import Given
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import BenchmarkFolder, DataFiles, LabelledTableOptions, TextColumns
 from xlnet_tf.data.benchmarks import read_benchmark
 from xlnet_tf.data.labelled import LabelKind, read_labelled
 from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import write_records
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, allowed_labels
 
 _log = logging.getLogger(__name__)
+
+_PAIR = "text_pair"
 
 
 def spec_for(kind: Kind, given: Given) -> TaskSpec:
@@ -35,7 +40,7 @@ class OwnDataSpec(TaskSpec):
         self._head, self._table = given.get(HeadOptions), given.get(LabelledTableOptions)
 
     def check_task(self) -> None:
-        if self.data_dir or self.task_name in BENCHMARKS:
+        if self.data_dir or (self.task_name in BENCHMARKS and self.trains):
             raise XLNetError(
                 "Give either a benchmark's --task_name and --data_dir, "
                 "or your own --train_file, --dev_file and --test_file."
@@ -48,17 +53,21 @@ class OwnDataSpec(TaskSpec):
         is_regression = self._label_kind(known) == "number"
         if "labels" in known and is_regression == bool(known["labels"]):
             raise XLNetError(f"--is_regression={is_regression} contradicts the trained model.")
-        pair = bool(self.given.get(TextColumns, known).text_pair_column)
+        pair = bool(self._columns(known).text_pair_column)
         if known.get("pair") not in (None, pair):
             advice = "no pairs. Drop" if pair else "pairs. Name the second text's column with"
             raise XLNetError(f"This model reads {advice} --text_pair_column.")
-        name = self._head.cls_scope or self.task_name
+        name = self._head.cls_scope or ("" if self.task_name in BENCHMARKS else self.task_name)
         scope = f"{'regression' if is_regression else 'classification'}_{name or 'custom'}"
-        return {"pair": pair, "head_scope": scope if name else known.get("head_scope", scope)}
+        head = {"pair": pair, "head_scope": scope if name else known.get("head_scope", scope)}
+        is_new = "labels" not in known
+        return head | (
+            {"text_pair_column": self._columns(known).text_pair_column} if is_new else {}
+        )
 
     def read(self, split: str, known: Settings, labelled: bool) -> Split:
         source, kind = self.source(split), self._label_kind(known)
-        columns, allowed = self.given.get(TextColumns, known), allowed_labels(split, known)
+        columns, allowed = self._columns(known), allowed_labels(split, known)
         examples, labels = read_labelled(source, columns, kind, self._table, allowed, labelled)
         if split == "train" and kind != "number":
             _check_classes(source, kind, labels)
@@ -66,7 +75,7 @@ class OwnDataSpec(TaskSpec):
 
     def result_names(self) -> Sequence[str]:
         split = self.split_to_predict
-        suffix = os.path.splitext(self.source(split))[1].lower()
+        suffix = os.path.splitext(str(self.source(split)))[1].lower()
         return [f"{split}_predictions{suffix if suffix in ('.csv', '.tsv') else '.jsonl'}"]
 
     def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
@@ -76,6 +85,17 @@ class OwnDataSpec(TaskSpec):
         )
         write_records(paths[0], records)
 
+    def _columns(self, known: Settings) -> TextColumns:
+        """Records in memory that have the field `text_pair` are pairs, unless told otherwise."""
+        columns = self.given.get(TextColumns, known)
+        sources = filter(None, map(self.source, ("train", "dev", "test")))
+        first = next(sources, None)
+        has_pairs = isinstance(first, InMemory) and first.rows[0].get(_PAIR) is not None
+        is_open = "text_pair_column" not in self.given and known.get("pair") is not False
+        if has_pairs and is_open and not columns.text_pair_column:
+            return dataclasses.replace(columns, text_pair_column=_PAIR)
+        return columns
+
     def _label_kind(self, known: Settings) -> LabelKind:
         stored = {"is_regression": "labels" in known and not known["labels"]}
         if self.given.get(HeadOptions, stored).is_regression:
@@ -84,6 +104,8 @@ class OwnDataSpec(TaskSpec):
 
 
 class BenchmarkSpec(TaskSpec):
+    splits_share_files = True
+
     def __init__(self, kind: Kind, given: Given) -> None:
         given.require(
             "task_name", "data_dir", reason="without --train_file, --dev_file or --test_file"
@@ -138,7 +160,7 @@ def _write_labels(path: str, labels: Sequence[str | float]) -> None:
         text.writelines(f"{index}\t{label}\n" for index, label in enumerate(labels))
 
 
-def _check_classes(path: str, kind: LabelKind, labels: Sequence[str]) -> None:
+def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str]) -> None:
     """Refuses too few classes, and warns of classes that look like another kind of label."""
     if len(labels) < (2 if kind == "class" else 1):
         raise XLNetError(

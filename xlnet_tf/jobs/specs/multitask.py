@@ -11,6 +11,7 @@ from xlnet_tf.config.classification import check_head_name
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.multitask import MultiTaskSettings, TaskListOptions
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import FineTuningSpec, TaskSpec
@@ -33,6 +34,13 @@ class MultiTaskSpec(FineTuningSpec):
         elif not self._list.tasks_file:
             raise XLNetError("There are no tasks. Give --tasks or --tasks_file.")
 
+    def has(self, split: str) -> bool:
+        """A file of tasks is not read yet, so it is taken to have every split."""
+        listed = self._list.tasks_file
+        if self._list.tasks or not isinstance(listed, InMemory):
+            return True
+        return any({f"{split}_file", "data_dir"} & entry.keys() for entry in listed.rows)
+
     @functools.cached_property
     def members(self) -> dict[str, TaskSpec]:
         """The tasks of `tasks`, and then those of `tasks_file`, by name."""
@@ -41,7 +49,8 @@ class MultiTaskSpec(FineTuningSpec):
             for name in self._list.tasks
         ]
         if path := self._list.tasks_file:
-            for number, entry in enumerate(checked(files.read_json(path), list, path), 1):
+            entries = list(path.rows) if isinstance(path, InMemory) else files.read_json(path)
+            for number, entry in enumerate(checked(entries, list, str(path)), 1):
                 field(entry, "task_name", str, f"{path}, task {number}")
                 try:
                     specs.append(self._member(entry))

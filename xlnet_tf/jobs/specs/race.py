@@ -1,23 +1,33 @@
-"""Multiple choice: RACE's folders in, and each question's logits out."""
+"""Multiple choice: RACE's folders or a table in, and each question's logits out."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.reading import RaceOptions
+from xlnet_tf.config.tables import DataFiles, TableOptions
 from xlnet_tf.data import race
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpose
 
 
 class RaceSpec(TaskSpec):
+    splits_share_files = True
+
     def check_task(self) -> None:
-        self.given.require("data_dir")
+        if self.files == DataFiles():
+            self.given.require("data_dir", reason="without --train_file, --dev_file or --test_file")
         options = self.given.get(RaceOptions)
         if options.middle_only and options.high_only:
             raise XLNetError("Give --middle_only or --high_only, not both.")
+        if (options.middle_only or options.high_only) and not self.data_dir:
+            raise XLNetError(
+                "--middle_only and --high_only choose among the folders of --data_dir."
+            )
 
     def read(self, split: str, known: Settings, labelled: bool) -> Split:
+        if source := self.source(split):
+            return Split(race.read_records(source, self.given.get(TableOptions), labelled))
         options = self.given.get(RaceOptions)
         levels = [level for level in race.LEVELS if getattr(options, f"{level}_only")]
         questions = race.read_split(self.data_dir, split, levels or race.LEVELS)

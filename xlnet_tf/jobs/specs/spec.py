@@ -10,6 +10,7 @@ from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import EvaluationOptions, FineTuningOptions, ModelPaths, PredictionOptions
 from xlnet_tf.config.multitask import MemberChoice
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import BenchmarkFolder, DataFiles
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.errors import XLNetError
@@ -46,6 +47,10 @@ class FineTuningSpec(JobSpec):
         self.training, self.evaluation = given.get(FineTuningOptions), given.get(EvaluationOptions)
         self.trains, self.scores = self.training.do_train, self.evaluation.do_eval
 
+    @abc.abstractmethod
+    def has(self, split: str) -> bool:
+        """Whether the options say where this split is."""
+
     def check(self) -> None:
         given, paths, prediction = self.given, self.paths, self.prediction
         if not (self.trains or self.scores or prediction.do_predict):
@@ -81,6 +86,9 @@ class FineTuningSpec(JobSpec):
 class TaskSpec(FineTuningSpec):
     """One task: where its examples come from, and which files its predictions go to."""
 
+    splits_share_files = False
+    """Whether the files of predictions have the 2019 code's names, which do not say the split."""
+
     def __init__(self, kind: Kind, given: Given) -> None:
         super().__init__(kind, given)
         self.files, self.data_dir = given.get(DataFiles), given.get(BenchmarkFolder).data_dir
@@ -110,11 +118,15 @@ class TaskSpec(FineTuningSpec):
     def names_its_head(self) -> bool:
         return any("task_name" in group.rules() for group in self.kind.task_options)
 
-    def source(self, split: str) -> str:
+    def source(self, split: str) -> str | InMemory:
         return getattr(self.files, f"{split}_file")
 
     def has(self, split: str) -> bool:
         return bool(self.source(split) or self.data_dir)
+
+    def data_name(self, split: str) -> str:
+        source = self.source(split)
+        return "records in memory" if isinstance(source, InMemory) else source or self.data_dir
 
     def require(self, split: str, reason: str) -> None:
         if not self.has(split):

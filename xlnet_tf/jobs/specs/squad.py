@@ -6,6 +6,7 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.given import Given
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.reading import SquadOptions
 from xlnet_tf.data import squad
 from xlnet_tf.errors import XLNetError
@@ -14,6 +15,8 @@ from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpos
 
 class SquadSpec(TaskSpec):
     """Tuning implies predicting. Training is the default only if there is a file for it."""
+
+    splits_share_files = True
 
     def __init__(self, kind: Kind, given: Given) -> None:
         self.options = given.get(SquadOptions)
@@ -38,7 +41,7 @@ class SquadSpec(TaskSpec):
         if self.options.tune_threshold and "no_answer_threshold" in given:
             raise XLNetError("Give --tune_threshold or --no_answer_threshold, not both.")
 
-    def source(self, split: str) -> str:
+    def source(self, split: str) -> str | InMemory:
         return super().source(split) or ("" if split == "train" else self.options.predict_file)
 
     def require(self, split: str, reason: str) -> None:

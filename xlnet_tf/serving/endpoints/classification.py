@@ -50,6 +50,7 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
         settings = self.task.settings
         if not settings.labels:
             return {"logits": prediction["logits"]}
+        prediction = super().as_outputs(prediction)
         if settings.multi_label:
             unused = [""] * (len(settings.labels) - len(prediction["label"]))
             return prediction | {"label": prediction["label"] + unused}

@@ -86,7 +86,7 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
         """Returns a result of `predict` under the names of `answer`'s outputs."""
-        return prediction
+        return {name: value for name, value in prediction.items() if name != "score"}
 
     def _is_within_limits(self, rows: Sequence[Row]) -> bool:
         longest = max(row["token_ids"].shape[-1] for row in rows)

@@ -1,0 +1,87 @@
+"""Says what a model is, where it came from and how it scored; or compares several.
+
+    xlnet-tf describe runs/sst-2
+    xlnet-tf describe runs/rte-*/best
+
+For several, it prints one table of the options that differ. Runs that differ only in their seed
+share a row, which has the medians of their scores. Data is shown by the start of its hash.
+"""
+
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xlnet_tf.cli.command import Command
+from xlnet_tf.config.given import Given
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
+
+_WIDTH, _INDENT = 100, 10
+
+
+@dataclass(frozen=True)
+class DescribeOptions(Options):
+    model_dir: tuple[str, ...] = option((), "The models. They may also stand by themselves.")
+
+
+def check(given: Given) -> None:
+    if not given.get(DescribeOptions).model_dir:
+        raise XLNetError("Name a model, as in `xlnet-tf describe runs/sst-2`.")
+
+
+def run(given: Given) -> None:
+    from xlnet_tf.jobs.description import compare, describe
+
+    descriptions = [describe(path) for path in given.get(DescribeOptions).model_dir]
+    if len(descriptions) > 1:
+        print(_table(compare(descriptions)))
+        return
+    for title, text in _entries(descriptions[0]):
+        line = f"{title:<{_INDENT}}{text}"
+        print(textwrap.fill(line, _WIDTH, subsequent_indent=" " * _INDENT, **_WHOLE_WORDS))
+
+
+_WHOLE_WORDS: Mapping[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+
+
+def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    from xlnet_tf.jobs.provenance import shown
+    from xlnet_tf.metrics.comparison import describe
+
+    config, step = model["config"], model["global_step"]
+    yield "task", model["task"] or "none"
+    if model["labels"]:
+        yield "labels", ", ".join(model["labels"])
+    yield "model", f"{config['n_layer']} layers of width {config['d_model']}, at step {step}"
+    yield "version", f"xlnet-tf {model['version']}" if model["version"] else "not recorded"
+    for name, data in model["data"].items():
+        yield "input", f"{name}: {shown(data)}"
+    for split, scores in model["scores"].items():
+        yield "scores", f"{split}: {describe(scores)}"
+    if model["best"]:
+        yield "best", model["best"]
+    if model["options"]:
+        yield "options", " ".join(f"{name}={value}" for name, value in model["options"].items())
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Returns Markdown, in columns of equal width."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    cells = [[_cell(row.get(name)) for name in names] for row in rows]
+    widths = [max(map(len, column)) for column in zip(names, *cells, strict=True)]
+    lines = [names, ["-" * width for width in widths], *cells]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value)
+
+
+main = Command(__doc__, run, [DescribeOptions], check=check, operands="model_dir")
+
+if __name__ == "__main__":
+    sys.exit(main())

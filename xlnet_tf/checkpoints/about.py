@@ -1,0 +1,57 @@
+"""`about.json`: where a model came from, and how it scored. Nothing needs it to load the model."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import read_versioned
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.version import __version__
+
+ABOUT_FILE = "about.json"
+ABOUT_FORMAT = 1
+
+Fingerprint = Mapping[str, Any]
+"""An input's `name` and `sha256`, and for data the number of its `examples`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class About:
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """All that decided the weights, whether it was given or a default."""
+    data: Mapping[str, Fingerprint] = dataclasses.field(default_factory=dict)
+    """By split, or by `task/split`; and under `init_checkpoint`, the model that it began from."""
+    scores: Mapping[str, Mapping[str, float]] = dataclasses.field(default_factory=dict)
+    """By split, each with the `global_step` that it was taken at."""
+    version: str | None = __version__
+    """Of the package that trained the model."""
+
+    def scored(
+        self, split: str, scores: Mapping[str, float], data: Mapping[str, Fingerprint]
+    ) -> "About":
+        """Returns this with a split's scores replaced, and that split's entries of `data`."""
+        own = {key: entry for key, entry in data.items() if key.rpartition("/")[2] == split}
+        return dataclasses.replace(
+            self, data={**self.data, **own}, scores={**self.scores, split: dict(scores)}
+        )
+
+
+def read_about(folder: files.Path) -> About:
+    """Returns what a folder says of itself: nothing, and no version, if it has no such file."""
+    path = files.join(folder, ABOUT_FILE)
+    if not files.exists(path):
+        return About(version=None)
+    stored = read_versioned(path, ABOUT_FORMAT)
+    options, data, scores = parts = [stored.get(key) for key in ("options", "data", "scores")]
+    is_whole = all(isinstance(part, dict) for part in parts) and all(
+        isinstance(entry, dict) for part in parts[1:] if part for entry in part.values()
+    )
+    if not is_whole:
+        raise XLNetError(f"{path} is damaged. Delete it: the model works without it.")
+    return About(options or {}, data or {}, scores or {}, stored.get("version"))
+
+
+def write_about(folder: files.Path, about: About) -> None:
+    content = {"format_version": ABOUT_FORMAT, **dataclasses.asdict(about)}
+    files.write_json(files.join(folder, ABOUT_FILE), content)

@@ -1,0 +1,105 @@
+"""Records that a caller holds in memory: a DataFrame, a Hugging Face `Dataset`, or dicts.
+
+Each is known by what it can do, so neither pandas nor datasets is imported.
+"""
+
+import collections
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.config.options import InMemory
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.errors import XLNetError
+
+Source = files.Path | InMemory
+Data = files.Path | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
+"""What a caller may give: a path, or records by row or by column."""
+
+
+def as_source(data: Data, name: str) -> str | InMemory:
+    """Returns a path, or records of plain values. `name` is what messages call the latter."""
+    if isinstance(data, str | os.PathLike):
+        return os.fspath(data)
+    rows = []
+    for number, row in enumerate(_rows(data, name)):
+        if not isinstance(row, Mapping):
+            raise XLNetError(f"{name}, row {number}: expected a dict of fields, not {row!r:.60}.")
+        rows.append({str(key): _plain(value) for key, value in row.items()})
+    if not rows:
+        raise XLNetError(f"{name} is empty.")
+    return InMemory(name, rows)
+
+
+def is_table(data: object) -> bool:
+    """Whether `data` has named columns. Going through a DataFrame gives only their names."""
+    return hasattr(type(data), "columns") or hasattr(type(data), "column_names")
+
+
+def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
+    """Returns each row's cells in the first of the `choices` of columns that `table` has."""
+    rows = [{str(key): _plain(value) for key, value in row.items()} for row in _rows(table, name)]
+    if not rows:
+        return []
+    headings = list(rows[0])
+    wanted = next((c for c in choices if not Columns(c).missing(headings)), choices[0])
+    hint = "Rename the table's columns, or give a list of inputs."
+    columns = Columns(wanted, hints=dict.fromkeys(wanted, hint))
+    columns.require(headings)
+    keys = [headings[place] for place in columns.find(headings).values()]
+    return [tuple(row[key] for key in keys) for row in rows]
+
+
+def _rows(data: Any, name: str) -> Iterable[Any]:
+    if hasattr(type(data), "itertuples"):
+        return _frame_rows(data, name)
+    if hasattr(type(data), "features"):
+        return (_with_class_names(row, data.features) for row in data)
+    if isinstance(data, Mapping):
+        return _transposed(data, name)
+    if is_table(data) or not isinstance(data, Iterable):
+        raise XLNetError(
+            f"{name} must be a path, a pandas DataFrame, a Hugging Face Dataset or a list of "
+            f"dicts, not {type(data).__name__}."
+        )
+    return data
+
+
+def _frame_rows(frame: Any, name: str) -> Iterable[dict[Any, Any]]:
+    for heading, count in collections.Counter(frame.columns).items():
+        if count > 1:
+            raise XLNetError(f"{name} has several columns named {heading!r}. Rename all but one.")
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _transposed(columns: Mapping[str, Any], name: str) -> Iterable[dict[str, Any]]:
+    if any(map(is_table, columns.values())):
+        raise XLNetError(f"{name} holds several tables. Give one of: {', '.join(columns)}.")
+    lists = [_plain(column) for column in columns.values()]
+    if not all(isinstance(cells, list) and len(cells) == len(lists[0]) for cells in lists):
+        raise XLNetError(f"{name} must be a list of dicts, or a dict of equally long lists.")
+    return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+
+
+def _with_class_names(value: Any, feature: Any) -> Any:
+    """A `Dataset` stores a class as its number, and -1 for none."""
+    if isinstance(feature, Mapping) and isinstance(value, Mapping):
+        return {key: _with_class_names(cell, feature.get(key)) for key, cell in value.items()}
+    if not (names := getattr(getattr(feature, "feature", feature), "names", None)):
+        return value
+    if isinstance(number := _plain(value), list):
+        return [_with_class_names(item, feature) for item in number]
+    return None if number is None or number < 0 else names[number]
+
+
+def _plain(value: Any) -> Any:
+    """Returns a value as JSON would hold it. NaN is a missing one."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and math.isnan(value) else value

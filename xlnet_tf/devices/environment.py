@@ -1,0 +1,68 @@
+"""What a job needs of its process before TensorFlow starts. Importing this does not start it."""
+
+import importlib.util
+import logging
+import os
+import sys
+
+from xlnet_tf import onednn
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.given import Given
+from xlnet_tf.errors import XLNetError
+
+_log = logging.getLogger(__name__)
+
+_THREADS = "TF_NUM_INTEROP_THREADS"
+
+
+def prepare(given: Given) -> None:
+    """Sets the variables that TensorFlow reads only once, or says that it is too late for them."""
+    onednn.turn_on()
+    if given.values.get("use_tpu"):
+        _reach_tpu(given.get(DeviceOptions).is_pod)
+    if "seed" in given and _THREADS not in os.environ:
+        _run_ops_one_at_a_time()
+
+
+def tpu_variables(is_pod: bool) -> dict[str, str]:
+    """Returns the environment in which TensorFlow reaches this VM's TPU, or a pod."""
+    if is_pod:
+        return {"TPU_LOAD_LIBRARY": "0"}  # The pod's own workers hold the chips.
+    libtpu = importlib.util.find_spec("libtpu")
+    if libtpu is None or not libtpu.origin:
+        raise XLNetError(
+            "--use_tpu needs the TPU build of TensorFlow, tensorflow-tpu, and it is not installed. "
+            "See docs/gpus-and-tpus.md, or leave the flag out to run on this machine."
+        )
+    library = os.path.join(os.path.dirname(libtpu.origin), "libtpu.so")
+    return {
+        "PJRT_DEVICE": "TPU",
+        "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
+        "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": library,
+    }
+
+
+def _reach_tpu(is_pod: bool) -> None:
+    unset = {name: value for name, value in tpu_variables(is_pod).items() if name not in os.environ}
+    if unset and "tensorflow" in sys.modules:
+        variables = " ".join(f"{name}={value}" for name, value in unset.items())
+        raise XLNetError(
+            "--use_tpu comes too late: TensorFlow is already imported. Restart Python, and make "
+            f"this call before anything imports TensorFlow or Keras, or first set {variables}"
+        )
+    os.environ.update(unset)
+
+
+def _run_ops_one_at_a_time() -> None:
+    """With ops side by side, the order of a sum's terms depends on which finishes first."""
+    if "tensorflow" not in sys.modules:
+        os.environ[_THREADS] = "1"
+        return
+    try:
+        sys.modules["tensorflow"].config.threading.set_inter_op_parallelism_threads(1)
+    except RuntimeError:
+        _log.warning(
+            "TensorFlow is already running, so runs with one --seed may differ in their last "
+            "digits. To repeat them exactly, set %s=1 before it starts.",
+            _THREADS,
+        )

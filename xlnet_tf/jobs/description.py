@@ -1,0 +1,76 @@
+"""What model folders say of themselves, and how several compare."""
+
+import collections
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.about import read_about
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.keywords import as_keywords
+from xlnet_tf.jobs.provenance import decisive_options
+from xlnet_tf.metrics.comparison import overall
+from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
+
+
+@as_keywords()
+def describe(path: files.Path) -> dict[str, Any]:
+    """Returns what a model is, where it came from and how it scored, without loading it.
+
+    >>> xlnet_tf.describe("runs/topics")["scores"]["dev"]["eval_accuracy"]
+
+    Args:
+        path: Any name of a model.
+
+    Returns:
+        Its `task`, `labels`, `config` and `global_step`; the `version` of this package that trained
+        it; its `options`; the name and hash of its `data` and its `scores`, by split; and the
+        folder of its run's `best` model. What a folder does not record is None or empty.
+    """
+    source = ModelSource.open(path)
+    run = RunFolder(source.checkpoint.folder)
+    about, best = read_about(run.path), run.best()
+    results = {split: files.join(run.path, name) for split, name in RESULT_FILES.items()}
+    scores = {s: files.read_json_object(p) for s, p in results.items() if files.exists(p)}
+    return {
+        "task": source.task and source.task.kind,
+        "labels": list(source.settings.get("labels", ())),
+        "config": source.config.to_dict(),
+        GLOBAL_STEP: source.checkpoint.step,
+        "version": about.version,
+        "options": dict(about.options) or decisive_options(source.task, run.stored_options()),
+        "data": dict(about.data),
+        "scores": dict(about.scores) if about.version else scores | dict(about.scores),
+        "best": best and best.folder,
+    }
+
+
+def compare(descriptions: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Returns a row for each choice of the options that differ, with medians over its seeds."""
+    choices = [_choices(description) for description in descriptions]
+    names = dict.fromkeys(name for choice in choices for name in choice)
+    differing = [name for name in names if len({repr(c.get(name)) for c in choices}) > 1]
+    groups = collections.defaultdict(list)
+    for choice, description in zip(choices, descriptions, strict=True):
+        groups[tuple(choice.get(name) for name in differing)].append(description)
+    return [
+        {**dict(zip(differing, values, strict=True)), "runs": len(runs), **_medians(runs)}
+        for values, runs in groups.items()
+    ]
+
+
+def _choices(description: Mapping[str, Any]) -> dict[str, Any]:
+    hashes = {name: str(data.get("sha256"))[:8] for name, data in description["data"].items()}
+    choices = {"task": description["task"], **description["config"], **description["options"]}
+    return {name: value for name, value in (choices | hashes).items() if name != "seed"}
+
+
+def _medians(runs: Sequence[Mapping[str, Any]]) -> dict[str, float]:
+    scores = collections.defaultdict(list)
+    for run in runs:
+        for split, own in run["scores"].items():
+            for name, score in overall(own).items():
+                scores[name if split == "dev" else f"{split} {name}"].append(score)
+    return {name: statistics.median(values) for name, values in scores.items()}
