@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from keras import ops
 
-from xlnet_tf.layers.dropout import dropout, stirred
+from xlnet_tf.layers.dropout import dropout, scrambled
 
 pytestmark = pytest.mark.any_backend
 
 
 def mask(seed, site="site", rate=0.1):
-    values = dropout(ops.ones((8, 64, 512)), rate, stirred(np.array(seed, np.int32)), site)
+    values = dropout(ops.ones((8, 64, 512)), rate, scrambled(np.array(seed, np.int32)), site)
     return ops.convert_to_numpy(values).reshape(512, 512)
 
 

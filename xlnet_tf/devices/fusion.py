@@ -4,15 +4,18 @@ One compiled kernel serves every layer, so a new shape costs a fraction of a who
 time. Its gradient recomputes it, so it keeps nothing but its inputs for the backward pass.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import tensorflow as tf
 
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.fusion import Kernel
+
 _LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
+"""32, 48, 64, 96, ...: padding to the next adds less than a half to a long list."""
 
 
-def fused(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
+def fused(kernel: Kernel, *inputs: Tensor, **given: object) -> tf.Tensor:
     """A `layers.fusion.Fuse`. `inputs` are tensors, or nests of tensors and None."""
     flat = tf.nest.flatten(inputs)
 
@@ -23,12 +26,16 @@ def fused(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
         nested = tf.nest.pack_sequence_as(
             inputs, [x if x is None else next(unwatched) for x in flat]
         )
-        return _forward(kernel, nested, given), lambda dy: _backward(kernel, nested, given, dy)
+
+        def gradients(upstream: tf.Tensor | tf.IndexedSlices) -> list[tf.Tensor]:
+            return _backward(kernel, nested, given, tf.convert_to_tensor(upstream))
+
+        return _forward(kernel, nested, given), gradients
 
     return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
 
 
-def fused_at_few_lengths(kernel: Callable, *inputs: Any, **given: Any) -> tf.Tensor:
+def fused_at_few_lengths(kernel: Kernel, *inputs: Tensor, **given: object) -> tf.Tensor:
     """`fused`, for lists [S, ...] whose length depends on the data.
 
     A kernel treats each entry of a list by itself, so zeros can be added and then cut off again.
@@ -43,16 +50,14 @@ def fused_at_few_lengths(kernel: Callable, *inputs: Any, **given: Any) -> tf.Ten
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _forward(kernel: Callable, inputs: tuple, given: Mapping[str, Any]) -> tf.Tensor:
+def _forward(kernel: Kernel, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
     return kernel(*inputs, **given)
 
 
-def _backward(kernel: Callable, inputs: tuple, given: Mapping[str, Any], upstream: Any) -> list:
-    return _gradients(kernel, inputs, given, tf.convert_to_tensor(upstream))
-
-
 @tf.function(jit_compile=True, autograph=False)
-def _gradients(kernel: Callable, inputs: tuple, given: Mapping[str, Any], upstream: Any) -> list:
+def _backward(
+    kernel: Kernel, inputs: tuple, given: Mapping[str, object], upstream: tf.Tensor
+) -> list[tf.Tensor]:
     tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
     with tf.GradientTape() as tape:
         tape.watch(tensors)

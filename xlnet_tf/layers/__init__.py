@@ -1,5 +1,11 @@
-"""The paper's equations, in `keras.ops` only.
+"""The paper's equations, in `keras.ops` only. Begin with `transformer.py`, then `attention.py`.
 
-Shape letters: B batch, T tokens, M memory, K = M + T keys, Q queries, P predictions, R distances,
-L layers, D d_model, N n_head, H d_head, F d_inner, V n_token, C classes.
+"The paper" is XLNet, arXiv 1906.08237v2. Most of its equations have no number, and are cited by
+their section. So are those of Transformer-XL, arXiv 1901.02860.
+
+Shape letters:
+    B batch             K keys, M + T       L n_layer       H d_head
+    T tokens            Q queries           D d_model       F d_inner
+    M memory            P targets           N n_head        V n_token
+    R distances, K + T  C classes           S vectors in a list (see `grid.py`)
 """

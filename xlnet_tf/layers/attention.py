@@ -1,8 +1,11 @@
 """Relative attention: the one implementation behind both streams, and behind decoding.
 
-    score(i, j) = ( (q_i + r_w_bias) . k_j                            content
-                  + (q_i + r_r_bias) . R(i - j) W_r                   position
-                  + (q_i + r_s_bias) . seg_embed[s_i != s_j] ) / sqrt(H)
+    score(i, j) = ( (q_i + r_w_bias) . k_j                          content: (a) + (c)
+                  + (q_i + r_r_bias) . R(i - j) W_r                 position: (b) + (d)
+                  + (q_i + r_s_bias) . seg_embed[s_i != s_j] )      segment
+                  / sqrt(H)
+
+Terms (a) to (d) are Transformer-XL's (section 3.3). The segment term is the paper's (section 2.5).
 
 Heads come first, [N, B, ...], so that one product scores the distances for the whole batch and no
 [Q, K] tensor is ever transposed.
@@ -14,127 +17,178 @@ import keras
 from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor, layer_norm, with_bias
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import Grid
-from xlnet_tf.layers.masks import Sight, View
-from xlnet_tf.layers.positions import Distances, by_key
-from xlnet_tf.layers.residual import Residual
-
-
-class Biases(NamedTuple):
-    """One layer's share of the backbone's attention biases."""
-
-    content: Tensor
-    """[N, H]."""
-    position: Tensor
-    """[N, H]."""
-    segment: Tensor | None = None
-    """[N, H]."""
-    segment_keys: Tensor | None = None
-    """[2, N, H]: for the same segment, and for another."""
+from xlnet_tf.layers.masks import AttentionMask, Queries
 
 
 class Keys(NamedTuple):
-    """What one layer offers to every query."""
+    """What one layer offers to the queries of both streams."""
 
-    content: Tensor
-    """[N, B, K, H]."""
-    values: Tensor
-    """[N, B, K, H]."""
-    position: Tensor
-    """[N, R, H]; or [N, B, R, H] where rows differ in direction."""
+    content: Tensor  # [N, B, K, H]
+    values: Tensor  # [N, B, K, H]
+    position: Tensor  # [N, R, H]; or [N, B, R, H] where rows differ in direction.
+
+
+class Biases(NamedTuple):
+    """One layer's share of the `AttentionBiases`."""
+
+    content: Tensor  # [N, H]: Transformer-XL's u.
+    position: Tensor  # [N, H]: its v.
+    segment: Tensor | None = None  # [N, H]: the paper's b.
+    segment_keys: Tensor | None = None  # [2, N, H]: its s+ and s-.
+
+
+def _attend(
+    q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask, rate: float, seed: Tensor | None
+) -> Tensor:
+    """Returns softmax(score) v for the queries `q`. Both are [N, B, Q, H]."""
+    weights = ops.softmax(_scores(q, keys, biases, mask))
+    if mask.has_keys is not None:
+        weights *= mask.has_keys  # A softmax of hidden keys alone would attend to them all.
+    weights = dropout(ops.cast(weights, q.dtype), rate, seed, "attention weights")
+    return ops.matmul(weights, keys.values)
+
+
+def _scores(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tensor:
+    """Returns score(i, j), masked: [N, B, Q, K], in float32."""
+    n_head, d_head = biases.content.shape
+
+    def q_plus(bias: Tensor) -> Tensor:
+        bias = ops.reshape(ops.cast(bias, q.dtype), (n_head, 1, 1, d_head))
+        return (q + bias) * d_head**-0.5
+
+    ac = ops.einsum("nbqh,nbkh->nbqk", q_plus(biases.content), keys.content)
+    position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
+    bd = ops.einsum(f"nbqh,{position_axes}->nbqr", q_plus(biases.position), keys.position)
+    scores = ops.cast(ac + _relative_shift(bd, mask.shift_index), "float32")
+    if mask.other_segment is not None:
+        # A softmax ignores what all keys share, so only the two segments' difference counts.
+        same, other = ops.unstack(ops.cast(biases.segment_keys, q.dtype))
+        segment = ops.einsum("nbqh,nh->nbq", q_plus(biases.segment), other - same)
+        scores += ops.expand_dims(ops.cast(segment, "float32"), -1) * mask.other_segment
+    return scores if mask.penalty is None else scores + mask.penalty
+
+
+def _relative_shift(scores: Tensor, index: Tensor | None) -> Tensor:
+    """Turns scores by distance, [N, B, Q, R], into scores by key, [N, B, Q, K].
+
+    Without an `index` the queries are the T tokens in order. Each then needs the K scores that
+    start one place before those of the query above it, which a reshape gives without a gather
+    (Transformer-XL, appendix B).
+    """
+    if index is not None:
+        return ops.take(ops.reshape(scores, (scores.shape[0], -1)), index, axis=1)
+    n_head, batch, tokens, distances = ops.shape(scores)
+    flat = ops.reshape(scores, (n_head, batch, tokens * distances))[:, :, tokens - 1 : -1]
+    shifted = ops.reshape(flat, (n_head, batch, tokens, distances - 1))
+    return shifted[:, :, :, : distances - tokens]
 
 
 class RelativeAttention(ScopedLayer):
-    """Attention with its output projection, residual connection and LayerNorm."""
+    """LayerNorm(x + RelAttn(x, [memory, h])), where x is h or g (appendix A.2)."""
 
     def __init__(self, scope: Scope, config: ModelConfig) -> None:
         super().__init__(scope)
         self.config = config
         shape = (config.d_model, config.n_head, config.d_head)
         self.q, self.k, self.v, self.r, self.o = (
-            self.weight(f"{n}/kernel", shape) for n in "qkvro"
+            self.weight(f"{name}/kernel", shape) for name in "qkvro"
         )
         self.residual = Residual(scope / "LayerNorm", config.d_model)
 
+    def call(
+        self, x: Tensor, keys: Keys, queries: Queries, biases: Biases, seed: Tensor | None = None
+    ) -> Tensor:
+        """[S, D] to [S, D]."""
+        q = self._project(x, self.q, queries.grid)
+        rate = self.scope.options.dropatt
+        heads = self.scope.fuse(_attend, q, keys, biases, mask=queries.mask, rate=rate, seed=seed)
+        width = self.config.n_head * self.config.d_head
+        joined = ops.reshape(queries.grid.from_heads(heads), (-1, width))
+        return self.residual(x, ops.matmul(joined, ops.transpose(self._matrix(self.o))), seed=seed)
+
     def keys_and_values(
-        self, x: Tensor, grid: Grid, memory: Tensor | None = None
+        self, h: Tensor, tokens: Grid, memory: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """Projects `memory` [B, M, D] and then the tokens `x` [S, D], to two [N, B, K, H]."""
-        sources = [(x, grid)]
+        """Projects `memory` [B, M, D] followed by `h` [S, D], to two [N, B, K, H]."""
+        parts = [(h, tokens)]
         if memory is not None:  # Projected apart, as no gradient need flow back into it.
-            memory_grid = Grid(*ops.shape(memory)[:2])
-            sources.insert(0, (memory_grid.to_list(self.cast(memory)), memory_grid))
-        keys, values = (
-            ops.concatenate([self._heads(kernel, *source) for source in sources], 2)
-            for kernel in (self.k, self.v)
-        )
+            grid = Grid(*ops.shape(memory)[:2])
+            parts.insert(0, (grid.to_list(self.cast(memory)), grid))
+        keys = ops.concatenate([self._project(x, self.k, grid) for x, grid in parts], 2)
+        values = ops.concatenate([self._project(x, self.v, grid) for x, grid in parts], 2)
         return keys, values
 
-    def position_keys(self, distances: Distances) -> Tensor:
-        """Returns R(d) W_r, projected once for all rows."""
-        encoding, matrix = self.cast(distances.encoding), self._matrix(self.r)
+    def position_keys(self, encoding: Tensor, direction: Tensor | None = None) -> Tensor:
+        """Returns R(d) W_r for the `encoding` [R, D], with d times each row's `direction` [B]."""
+        encoding, matrix = self.cast(encoding), self._matrix(self.r)
 
         def project(encoding: Tensor, matrix: Tensor) -> Tensor:
             heads = ops.reshape(ops.matmul(encoding, matrix), (-1, *self.r.shape[1:]))
             return ops.transpose(heads, (1, 0, 2))
 
-        if distances.sign is None:
+        if direction is None:
             return project(encoding, matrix)
-        # Negating a distance negates its sines and leaves its cosines.
+        # Negating a distance negates its sines and leaves its cosines, so all rows share both.
         sines, cosines = map(project, ops.split(encoding, 2, 1), ops.split(matrix, 2, 0))
-        return sines[:, None] * self.cast(distances.sign)[:, None, None] + cosines[:, None]
+        return sines[:, None] * self.cast(direction)[:, None, None] + cosines[:, None]
 
-    def call(
-        self, x: Tensor, keys: Keys, view: View, biases: Biases, seed: Tensor | None = None
-    ) -> Tensor:
-        """Returns the new states, [S, D], of the queries `x` [S, D]."""
-        queries, rate = self._heads(self.q, x, view.grid), self.scope.options.dropatt
-        read = self.scope.fuse(
-            _attend, queries, keys, biases, sight=view.sight, rate=rate, seed=seed
-        )
-        read = ops.reshape(
-            view.grid.from_heads(read), (-1, self.config.n_head * self.config.d_head)
-        )
-        return self.residual(x, ops.matmul(read, ops.transpose(self._matrix(self.o))), seed=seed)
-
-    def _heads(self, kernel: keras.Variable, x: Tensor, grid: Grid) -> Tensor:
+    def _project(self, x: Tensor, weight: keras.Variable, grid: Grid) -> Tensor:
         """[S, D] to [N, B, T, H]."""
-        projected = ops.matmul(x, self._matrix(kernel))
-        return grid.to_heads(ops.reshape(projected, (-1, *kernel.shape[1:])))
+        projected = ops.matmul(x, self._matrix(weight))
+        return grid.to_heads(ops.reshape(projected, (-1, *weight.shape[1:])))
 
-    def _matrix(self, kernel: keras.Variable) -> Tensor:
+    def _matrix(self, weight: keras.Variable) -> Tensor:
         """[D, N, H] to [D, N x H]."""
-        return ops.reshape(self.cast(kernel), (self.config.d_model, -1))
+        return ops.reshape(self.cast(weight), (self.config.d_model, -1))
 
 
-def _attend(
-    queries: Tensor, keys: Keys, biases: Biases, sight: Sight, rate: float, seed: Tensor | None
+class Residual(LayerNorm):
+    """LayerNorm(x + dropout(update + bias)), each [S, D]: the end of both halves of a layer."""
+
+    def call(  # type: ignore[override]
+        self, x: Tensor, update: Tensor, bias: Tensor | None = None, seed: Tensor | None = None
+    ) -> Tensor:
+        rate = self.scope.options.dropout
+        return self.scope.fuse(
+            _add_and_norm, x, update, bias, self.gamma, self.beta, rate=rate, seed=seed
+        )
+
+
+def _add_and_norm(
+    x: Tensor,
+    update: Tensor,
+    bias: Tensor | None,
+    gamma: Tensor,
+    beta: Tensor,
+    rate: float,
+    seed: Tensor | None,
 ) -> Tensor:
-    """Returns what the `queries` read. Both are [N, B, Q, H]."""
-    weights = ops.softmax(_scores(queries, keys, biases, sight))
-    if sight.sees_any is not None:
-        weights *= sight.sees_any
-    weights = dropout(ops.cast(weights, queries.dtype), rate, seed, "attention weights")
-    return ops.matmul(weights, keys.values)
+    update = update if bias is None else with_bias(update, bias)
+    return layer_norm(x + dropout(update, rate, seed, "residual"), gamma, beta)
 
 
-def _scores(queries: Tensor, keys: Keys, biases: Biases, sight: Sight) -> Tensor:
-    """Returns [N, B, Q, K], in float32."""
-    heads, width = biases.content.shape
+class AttentionBiases(ScopedLayer):
+    """Every layer's `Biases`, stacked as a checkpoint has them."""
 
-    def asking(bias: Tensor) -> Tensor:
-        bias = ops.reshape(ops.cast(bias, queries.dtype), (heads, 1, 1, width))
-        return (queries + bias) * width**-0.5
+    def __init__(self, scope: Scope, config: ModelConfig, segments: bool) -> None:
+        super().__init__(scope)
+        self.name = f"{scope.keras_name}.biases"  # The embeddings have the same scope.
+        self.untied = config.untie_r
+        heads = (config.n_head, config.d_head)
+        shape = (config.n_layer, *heads) if self.untied else heads
+        self.content = self.weight("r_w_bias", shape)
+        self.position = self.weight("r_r_bias", shape)
+        self.segment = self.weight("r_s_bias", shape) if segments else None
+        self.segment_keys = (
+            self.weight("seg_embed", (config.n_layer, 2, *heads)) if segments else None
+        )
 
-    content = ops.einsum("nbqh,nbkh->nbqk", asking(biases.content), keys.content)
-    position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
-    position = ops.einsum(f"nbqh,{position_axes}->nbqr", asking(biases.position), keys.position)
-    scores = ops.cast(content + by_key(position, sight.distance_index), "float32")
-    if sight.other_segment is not None:
-        # A softmax ignores what all keys share, so only the two segments' difference counts.
-        same, other = ops.unstack(ops.cast(biases.segment_keys, queries.dtype))
-        segment = ops.einsum("nbqh,nh->nbq", asking(biases.segment), other - same)
-        scores += ops.expand_dims(ops.cast(segment, "float32"), -1) * sight.other_segment
-    return scores if sight.penalty is None else scores + sight.penalty
+    def of_layer(self, index: int) -> Biases:
+        share = index if self.untied else slice(None)
+        content, position = self.content[share], self.position[share]
+        if self.segment is None or self.segment_keys is None:
+            return Biases(content, position)
+        return Biases(content, position, self.segment[share], self.segment_keys[index])

@@ -12,6 +12,8 @@ from xlnet_tf.layers.fusion import Fuse, op_by_op
 
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""
+Size = int | Tensor
+"""The length of an axis: a scalar tensor where a graph does not know it."""
 
 _LAYER_NORM_EPSILON = 1e-12
 
@@ -48,7 +50,10 @@ def name_hash(name: str) -> int:
 
 
 class ScopedLayer(keras.layers.Layer):
-    """Makes its weights at once, in float32, and casts them itself where it uses them."""
+    """Makes its weights at once, in float32, and casts them itself where it uses them.
+
+    A `.keras` file finds layers by their attribute and class names, so those must not change.
+    """
 
     def __init__(self, scope: Scope) -> None:
         super().__init__(name=scope.keras_name, dtype=scope.dtype, autocast=False)
@@ -85,7 +90,7 @@ class Dense(ScopedLayer):
         return self.product(x) if self.bias is None else with_bias(self.product(x), self.bias)
 
     def product(self, x: Tensor) -> Tensor:
-        """Leaves the bias out, for a kernel to add."""
+        """Leaves the bias out, for a fused kernel to add."""
         kernel = self.kernel if self._transposed is None else ops.transpose(self._transposed)
         return ops.matmul(self.cast(x), self.cast(kernel))
 
@@ -105,10 +110,10 @@ class LayerNorm(ScopedLayer):
         self.beta = self.weight("beta", (width,), "zeros")
 
     def call(self, x: Tensor) -> Tensor:
-        return normalised(x, self.gamma, self.beta)
+        return layer_norm(x, self.gamma, self.beta)
 
 
-def normalised(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
+def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
     wide = ops.cast(x, "float32")
     centred = wide - ops.mean(wide, -1, keepdims=True)
     variance = ops.mean(ops.square(centred), -1, keepdims=True)

@@ -3,6 +3,8 @@
 So replicas can differ, a recomputed layer draws the same mask again, and a resumed run needs no
 random state but its step. The mask is a hash of the seed and the place. On a CPU, XLA's own random
 numbers cost more than all of a layer's matrix products.
+
+A site's name is hashed too: after a rename, a stopped run would resume with other masks.
 """
 
 import math
@@ -10,13 +12,13 @@ import math
 import numpy as np
 from keras import ops
 
-from xlnet_tf.layers.base import Tensor, name_hash
+from xlnet_tf.layers.base import Size, Tensor, name_hash
 
 _MULTIPLIERS = np.array([0x7FEB352D, 0x846CA68B], np.uint32)
 _SHIFT = np.uint32(16)
 
 
-def stirred(seed: Tensor) -> Tensor:
+def scrambled(seed: Tensor) -> Tensor:
     """Makes seeds that are alike, such as a counter's, differ in all their bits."""
     seed = ops.cast(seed, "uint32")
     return _hashed(seed + _hashed(seed[::-1] + _MULTIPLIERS))
@@ -33,16 +35,17 @@ def fork(seed: Tensor | None, site: str) -> Tensor | None:
 def dropout(x: Tensor, rate: float, seed: Tensor | None, site: str) -> Tensor:
     if seed is None or not rate:
         return x
-    *leading, width = shape = ops.shape(x)
-    rows, columns = (
-        _hashed(ops.cast(ops.arange(count, dtype="int32"), "uint32") + key)
-        for count, key in zip(
-            (math.prod(leading), width), ops.unstack(fork(seed, site)), strict=True
-        )
-    )
+    shape = ops.shape(x)
+    row_key, column_key = ops.unstack(fork(seed, site))
+    rows = _hashed(_count(math.prod(shape[:-1])) + row_key)
+    columns = _hashed(_count(shape[-1]) + column_key)
     draws = _hashed(ops.expand_dims(rows, 1) + columns)  # Uniform below 2^32.
     kept = ops.reshape(draws >= np.uint32(rate * 2**32), shape)
     return x * (ops.cast(kept, x.dtype) * (1 / (1 - rate)))
+
+
+def _count(size: Size) -> Tensor:
+    return ops.cast(ops.arange(size, dtype="int32"), "uint32")
 
 
 def _hashed(numbers: Tensor) -> Tensor:

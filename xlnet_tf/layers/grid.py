@@ -1,12 +1,12 @@
 """Two layouts of the same vectors: a grid [B, T, ...] for attention, a list [S, ...] for the rest.
 
-S is B x T, or the number of real tokens when padding is skipped.
+S is B x T, or the number of real tokens when padding is skipped, as it is on a CPU.
 """
 
 import numpy as np
 from keras import ops
 
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.base import Size, Tensor
 
 
 class Grid:
@@ -16,19 +16,19 @@ class Grid:
         kept: [B, T] booleans. Without them the list has every place, and its length is static.
     """
 
-    def __init__(self, batch: Tensor, length: Tensor, kept: Tensor | None = None) -> None:
+    def __init__(self, batch: Size, length: Size, kept: Tensor | None = None) -> None:
         self.batch, self.length = batch, length
-        self._size = batch * length
+        self.size = batch * length  # Of the grid, not of the list.
         self._places = self._entries = None
         if kept is not None:
-            is_first = ops.arange(self._size, dtype="int32") == 0  # So the list is never empty.
+            is_first = ops.arange(self.size, dtype="int32") == 0  # So the list is never empty.
             kept = ops.logical_or(ops.reshape(kept, (-1,)), is_first)
             self._places = ops.nonzero(kept)[0]  # [S]
             self._entries = ops.cumsum(ops.cast(kept, "int32")) - 1  # [B x T]
 
     def to_list(self, grid: Tensor) -> Tensor:
         """[B, T, ...] to [S, ...]."""
-        flat = ops.reshape(grid, (self._size, *_sizes(grid, 2)))
+        flat = ops.reshape(grid, (self.size, *_sizes(grid, 2)))
         return flat if self._places is None else ops.take(flat, self._places, axis=0)
 
     def to_grid(self, listed: Tensor) -> Tensor:
@@ -43,18 +43,18 @@ class Grid:
         """[S, N, H] to [N, B, T, H]. One gather also does the work of the transpose."""
         if self._entries is None:
             return ops.transpose(self.to_grid(listed), (2, 0, 1, 3))
-        heads, width = listed.shape[1:]
+        n_head, d_head = listed.shape[1:]
         entries = ops.reshape(self._entries, (self.batch, self.length))
-        rows = entries * heads + np.arange(heads, dtype=np.int32)[:, None, None]
-        return ops.take(ops.reshape(listed, (-1, width)), rows, axis=0)
+        rows = entries * n_head + np.arange(n_head, dtype=np.int32)[:, None, None]
+        return ops.take(ops.reshape(listed, (-1, d_head)), rows, axis=0)
 
     def from_heads(self, by_head: Tensor) -> Tensor:
         """[N, B, T, H] to [S, N, H]."""
         if self._places is None:
             return self.to_list(ops.transpose(by_head, (1, 2, 0, 3)))
-        heads, width = by_head.shape[0], by_head.shape[-1]
-        rows = self._places[:, None] + ops.arange(heads, dtype="int32") * self._size
-        return ops.take(ops.reshape(by_head, (-1, width)), rows, axis=0)
+        n_head, d_head = by_head.shape[0], by_head.shape[-1]
+        rows = self._places[:, None] + ops.arange(n_head, dtype="int32") * self.size
+        return ops.take(ops.reshape(by_head, (-1, d_head)), rows, axis=0)
 
 
 def pick(grid: Tensor, positions: Tensor) -> Tensor:
@@ -64,7 +64,7 @@ def pick(grid: Tensor, positions: Tensor) -> Tensor:
     return ops.take(ops.reshape(grid, (batch * length, *rest)), places, axis=0)
 
 
-def _sizes(x: Tensor, first_axis: int) -> tuple:
+def _sizes(x: Tensor, first_axis: int) -> tuple[Size, ...]:
     """`ops.shape` adds ops to a graph for every unknown axis, also for those that are not read."""
     static = tuple(x.shape[first_axis:])
     return ops.shape(x)[first_axis:] if None in static else static

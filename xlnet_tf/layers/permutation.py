@@ -1,4 +1,7 @@
-"""A factorization order as attention masks. The tokens stay in place; only visibility changes."""
+"""A factorization order z as an attention mask. The tokens stay in place (section 2.2).
+
+The objective is equation (3), cut down to the targets at the end of the order by equation (5).
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,8 +22,9 @@ class Targets(NamedTuple):
 class Permutation:
     """Three kinds of token, and an order among the last two.
 
-    Ordinary tokens are context, known from the start. Targets are predicted in the order of their
-    ranks. Special tokens take their place in that order, but are never predicted.
+    Ordinary tokens are context, known from the start: z_{<=c} in equation (5). Targets, z_{>c}, are
+    predicted in the order of their ranks. Special tokens take their place in that order, but are
+    never predicted.
 
     Args:
         token_ids: [B, T].
@@ -48,7 +52,7 @@ class Permutation:
     def mask(self) -> Tensor:
         """Returns [B, T, T], true where a query may see a key.
 
-        This is the query stream's view. The content stream's adds each target's own position.
+        This is the query stream's z_{<t}. The content stream's z_{<=t} adds the position itself.
         """
         # Ordinary tokens all share the place before the first. A token sees up to its own place,
         # and a target up to the one before.

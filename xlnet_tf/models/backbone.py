@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 from keras import ops
@@ -12,52 +12,83 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import needs_from_checkpoint
-from xlnet_tf.layers.attention import Keys
+from xlnet_tf.layers.attention import AttentionBiases, Keys
 from xlnet_tf.layers.base import Scope, Tensor
-from xlnet_tf.layers.block import Block
-from xlnet_tf.layers.dropout import dropout, fork, stirred
+from xlnet_tf.layers.dropout import dropout, fork, scrambled
 from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.layers.grid import Grid, pick
-from xlnet_tf.layers.masks import View, Visibility
-from xlnet_tf.layers.memory import remember
-from xlnet_tf.layers.shared_weights import AttentionBiases, Embeddings
-from xlnet_tf.models.inputs import checked_inputs, direction_of, visibility_of
-from xlnet_tf.models.position_keys import PositionKeys
+from xlnet_tf.layers.masks import MaskBuilder, Queries
+from xlnet_tf.layers.positions import PositionKeys
+from xlnet_tf.layers.transformer import Block, Embeddings
+from xlnet_tf.models.inputs import checked_inputs, direction_of, masks_of
 
 _NARROWEST_FUSED = 256
 """In a narrower model, compiling kernels takes longer than they save."""
 
+_Streams = tuple[Tensor, Tensor | None]
+"""h and g, each [S, D]. Without targets there is no g."""
+
+
+class BackboneOutputs(TypedDict, total=False):
+    """The dict that `XLNetBackbone` returns. Its docstring says when each entry is there."""
+
+    hidden: Tensor  # [B, T, D] or [B, Q, D]
+    query: Tensor  # [B, P, D]
+    memory: Tensor  # [B, L, M, D]
+    memory_mask: Tensor  # [B, M]
+    layer_inputs: Tensor  # [B, L, T, D]
+
 
 @keras.saving.register_keras_serializable("xlnet_tf")
 class XLNetBackbone(keras.Model):
-    """XLNet without a head.
+    """XLNet without a head: a Keras model from a dict of inputs to a dict of outputs.
 
     >>> backbone = XLNetBackbone.from_checkpoint("xlnet-base-cased", mem_len=128)
+    >>> ids = np.array([[35, 109, 22, 9]])
     >>> first = backbone({"token_ids": ids})
-    >>> second = backbone({"token_ids": next_ids, "memory": first["memory"]})
+    >>> second = backbone({"token_ids": ids, "memory": first["memory"]})
+    >>> second["hidden"]  # [1, 4, 768]
 
-    Inputs, of which only the first is required. Masks are true for what may be seen.
+    Shapes: B rows, T tokens, M positions of memory, P targets, Q output positions, L layers and
+    D `d_model`. Masks are true for what may be attended to.
+
+    Inputs, of which only the first is required:
         token_ids: [B, T].
-        segment_ids: [B, T].
-        padding_mask: [B, T].
+        segment_ids: [B, T]. All that counts is whether two tokens have the same.
+        padding_mask: [B, T], false for padding.
         attention_mask: [B, T, T], by query and key, such as a permutation's.
-        memory: [B, L, M, D].
-        memory_mask: [B, M].
+        memory: [B, L, M, D], from the call for the text before.
+        memory_mask: [B, M], from that call too.
         backward: [B], true for the rows whose text is reversed.
-        target_positions: [B, P], where the query stream asks. Without an `attention_mask`, the
+        target_positions: [B, P], the positions to predict. Without an `attention_mask`, the
             tokens there are hidden from every other position.
         output_positions: [B, Q], the only places where the last layer is needed.
 
     Outputs:
-        hidden: [B, T, D], or [B, Q, D] with `output_positions`.
-        query: [B, P, D], with `target_positions`.
-        memory: [B, L, M, D], when `mem_len` is set; with `memory_mask` if any input was masked.
-        layer_inputs: [B, L, T, D], when called with `layer_inputs=True`.
+        hidden: [B, T, D], the content stream h; [B, Q, D] with `output_positions`.
+        query: [B, P, D], the query stream g, with `target_positions`.
+        memory: [B, L, M, D], the last M <= `mem_len` positions, when `mem_len` is set.
+        memory_mask: [B, M], beside `memory` if there was a `padding_mask` or a `memory_mask`.
+        layer_inputs: [B, L, T, D], h as it enters each layer, when called with `layer_inputs=True`.
 
     Args:
-        config: The model's shape.
-        **options: The fields of `BackboneOptions`, and Keras's `dtype`, `name` and `trainable`.
-            Also `fuse`, which says how the layers' kernels are run, and is not saved.
+        config: The shape of a model with random weights: a `ModelConfig`, or a dict with the keys
+            of `xlnet_config.json`. For trained weights, use `from_checkpoint`.
+        **options: Keras's `dtype`, `name` and `trainable`, and these, shown with their defaults:
+            mem_len=0: Positions of memory to return; 0 for none.
+            reuse_len=0: Only so many leading tokens enter the memory; 0 for all.
+            attn_type="bi": "uni" hides the future.
+            same_length=False: With "uni", gives every position the same number of keys.
+            clamp_len=-1: If positive, longer distances count as this one.
+            bi_data=False: Without `backward`, the second half of a batch runs backwards.
+            dropout=0.1, dropatt=0.1: The rates for hidden states and for attention weights.
+            init="normal", init_std=0.02, init_range=0.1: New weights; the range is for "uniform".
+            seed=0: Of new weights, and of dropout.
+            segments=True: Whether there are weights for `segment_ids`.
+            query_stream=True: Whether there are weights for `target_positions`.
+            remat=False: Saves memory by recomputing each layer in the backward pass.
+            skip_padding=False: Runs the dense layers on real tokens only. Not for XLA.
+            fuse: How the layers' kernels are run; op by op unless given. It is not saved.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
@@ -83,21 +114,27 @@ class XLNetBackbone(keras.Model):
     def from_checkpoint(
         cls, path: files.Path, model_config_path: files.Path | None = None, **options: Any
     ) -> "XLNetBackbone":
-        """Loads a release or a trained model. `options` are those of the constructor."""
+        """Loads the backbone of a release or of a trained model.
+
+        >>> backbone = XLNetBackbone.from_checkpoint("xlnet-base-cased", dropout=0.0)
+
+        Args:
+            path: A release's name, a model's folder or zip, a checkpoint's prefix, or a Hugging
+                Face model.
+            model_config_path: Its `xlnet_config.json`, if that is not beside the checkpoint.
+            **options: Those of `XLNetBackbone`. `segments`, `query_stream` and `clamp_len` follow
+                the stored model unless they are given.
+
+        Returns:
+            A backbone with the stored weights. Any head is left out.
+
+        Raises:
+            XLNetError: If there is no such model, or it lacks a weight.
+        """
         source = ModelSource.open(path, model_config_path)
         backbone = cls(source.config, **source.backbone_options() | options)
         restore(named_weights(backbone), source.checkpoint)
         return backbone
-
-    def get_config(self) -> dict[str, Any]:
-        for_keras = {"name": self.name, "dtype": self.scope.dtype, "trainable": self.trainable}
-        return {"config": self.config.to_dict(), **self.options.to_dict(), **for_keras}
-
-    def dropout_seed(self, seed: Tensor | None, training: bool | None) -> Tensor | None:
-        """Returns the caller's seed; failing that, a fresh one in training, as under `fit`."""
-        if seed is None and training:
-            seed = self.seed_generator.next()
-        return None if seed is None else stirred(seed)
 
     def call(
         self,
@@ -105,57 +142,96 @@ class XLNetBackbone(keras.Model):
         training: bool | None = None,
         seed: Tensor | None = None,
         layer_inputs: bool = False,
-    ) -> dict[str, Tensor]:
+    ) -> BackboneOutputs:
+        """Runs the model. As always in Keras, call the backbone itself and not this method.
+
+        >>> outputs = backbone({"token_ids": ids, "target_positions": np.array([[2]])})
+        >>> outputs["query"]  # [1, 1, D], from which the third token is predicted.
+
+        Args:
+            inputs: Arrays or tensors by name. `help(XLNetBackbone)` lists them, and the outputs.
+            training: Turns dropout on, with new masks in each call.
+            seed: [2] integers. Turns dropout on, with the masks that follow from them.
+            layer_inputs: Whether to return h as it enters each layer, too.
+
+        Returns:
+            A dict with `hidden`, and whichever other outputs the inputs and options ask for.
+
+        Raises:
+            XLNetError: If an input has an unknown name or the wrong shape.
+        """
         options = self.options
         inputs = checked_inputs(inputs, self.config, options)
         seed = self.dropout_seed(seed, training)
-        visibility = visibility_of(inputs, options)
-        tokens = visibility.tokens
-        direction = direction_of(inputs, options)
-        position_keys = self.positions(visibility.num_keys, tokens.length, direction, seed)
-        views, states = self._embed(inputs, visibility, seed)
-        memories = (
-            ops.unstack(inputs["memory"], len(self.blocks), 1) if "memory" in inputs else None
-        )
+        masks, direction = masks_of(inputs, options), direction_of(inputs, options)
+        tokens, targets = masks.tokens, inputs.get("target_positions")
+        position_keys = self.positions(masks.num_keys, tokens.length, direction, seed)
+        h_queries = masks.content_stream()
+        g_queries = None if targets is None else masks.query_stream(targets)
+        h, g = self._embed(inputs, tokens, g_queries, seed)
+        memories = [None] * len(self.blocks)
+        if "memory" in inputs:
+            memories = ops.unstack(inputs["memory"], len(self.blocks), 1)
 
-        contents = []  # The content stream as it enters each layer, [S, D].
-        for index, block in enumerate(self.blocks):
-            contents.append(states[0])
-            if block is self.blocks[-1] and "output_positions" in inputs:
-                positions = inputs["output_positions"]
-                views[0] = visibility.content(positions)
-                states[0] = views[0].grid.to_list(pick(tokens.to_grid(states[0]), positions))
-            memory = memories[index] if memories else None
+        h_by_layer = []  # As it enters each, [S, D].
+        for index, memory in enumerate(memories):
+            whole_h = h
+            h_by_layer.append(whole_h)
+            if index == len(self.blocks) - 1 and "output_positions" in inputs:
+                h_queries = masks.content_stream(inputs["output_positions"])
+                h = h_queries.grid.to_list(pick(tokens.to_grid(h), inputs["output_positions"]))
             layer = functools.partial(
-                self._layer, index, tokens, memory, position_keys, [*views], seed
+                self._layer, index, tokens, memory, position_keys, h_queries, g_queries, seed
             )
-            layer = keras.remat(layer) if options.remat else layer
-            states = list(layer(contents[-1], *states))
+            h, g = _recomputed(layer, whole_h, h, g) if options.remat else layer(whole_h, h, g)
 
-        outputs = {
-            name: view.grid.to_grid(dropout(state, options.dropout, seed, name))
-            for name, view, state in zip(("hidden", "query"), views, states, strict=False)
-        }
+        outputs: BackboneOutputs = {}
+        outputs["hidden"] = h_queries.grid.to_grid(dropout(h, options.dropout, seed, "hidden"))
+        if g_queries is not None:  # The g of equation (4).
+            outputs["query"] = g_queries.grid.to_grid(dropout(g, options.dropout, seed, "query"))
         if layer_inputs:
-            outputs["layer_inputs"] = ops.stack([tokens.to_grid(x) for x in contents], 1)
+            outputs["layer_inputs"] = ops.stack([tokens.to_grid(h) for h in h_by_layer], 1)
         if options.mem_len:
-            outputs |= self._new_memory(contents, memories, visibility)
+            outputs.update(self._new_memory(memories, h_by_layer, masks))
         return outputs
 
+    def dropout_seed(self, seed: Tensor | None, training: bool | None) -> Tensor | None:
+        """Returns the seed that a head shares with its backbone: [2], or None for no dropout.
+
+        >>> seed = backbone.dropout_seed(None, training=True)
+        >>> backbone({"token_ids": ids}, seed=seed)
+
+        Args:
+            seed: The caller's own, [2] integers, from which the result then follows.
+            training: Whether to draw a new one if the caller has none, as under `fit`.
+        """
+        if seed is None and training:
+            seed = self.seed_generator.next()
+        return None if seed is None else scrambled(seed)
+
+    def get_config(self) -> dict[str, Any]:
+        """Returns the constructor's arguments, but for `fuse`, as Keras saves them.
+
+        >>> untrained = XLNetBackbone.from_config(backbone.get_config())
+        """
+        for_keras = {"name": self.name, "dtype": self.scope.dtype, "trainable": self.trainable}
+        return {"config": self.config.to_dict(), **self.options.to_dict(), **for_keras}
+
     def _embed(
-        self, inputs: Mapping[str, Tensor], visibility: Visibility, seed: Tensor | None
-    ) -> tuple[list[View], list[Tensor]]:
-        """Returns the view and the first states, [S, D], of the content and any query stream."""
-        token_ids = inputs["token_ids"]
+        self,
+        inputs: Mapping[str, Tensor],
+        tokens: Grid,
+        g_queries: Queries | None,
+        seed: Tensor | None,
+    ) -> _Streams:
+        """h = e(x) and g = w (section 2.3)."""
+        token_ids, rate = inputs["token_ids"], self.options.dropout
         if "padding_mask" in inputs:
             token_ids *= ops.cast(inputs["padding_mask"], "int32")  # Any id may stand there.
-        views = [visibility.content()]
-        states = [self.embeddings(visibility.tokens.to_list(token_ids))]
-        if "target_positions" in inputs:
-            views.append(visibility.query(inputs["target_positions"]))
-            states.append(self.embeddings.targets(views[1].grid.batch * views[1].grid.length))
-        rate = self.options.dropout
-        return views, [dropout(x, rate, seed, f"stream {i}") for i, x in enumerate(states)]
+        h = dropout(self.embeddings(tokens.to_list(token_ids)), rate, seed, "stream 0")
+        if g_queries is None:
+            return h, None
+        return h, dropout(self.embeddings.targets(g_queries.grid.size), rate, seed, "stream 1")
 
     def _layer(
         self,
@@ -163,29 +239,57 @@ class XLNetBackbone(keras.Model):
         tokens: Grid,
         memory: Tensor | None,
         position_keys: Callable[[int], Tensor],
-        views: Sequence[View],
+        h_queries: Queries,
+        g_queries: Queries | None,
         seed: Tensor | None,
-        content: Tensor,
-        *states: Tensor,
-    ) -> list[Tensor]:
-        """Moves each stream's `states` up one layer. All attend to the memory and `content`."""
+        whole_h: Tensor,
+        h: Tensor,
+        g: Tensor | None,
+    ) -> _Streams:
+        """Moves both streams up one layer. Both attend to [memory, h] (sections 2.3 and 2.4).
+
+        `h` is `whole_h`, except in a last layer that is cut down to the `output_positions`.
+        """
         block, biases = self.blocks[index], self.biases.of_layer(index)
-        keys = Keys(*block.attention.keys_and_values(content, tokens, memory), position_keys(index))
-        return [
-            block(x, keys=keys, view=view, biases=biases, seed=fork(seed, f"layer {index}, {i}"))
-            for i, (x, view) in enumerate(zip(states, views, strict=True))
-        ]
+        keys = Keys(*block.attention.keys_and_values(whole_h, tokens, memory), position_keys(index))
+        h_seed = fork(seed, f"layer {index}, 0")
+        h = block(h, keys=keys, queries=h_queries, biases=biases, seed=h_seed)
+        if g is not None:
+            g_seed = fork(seed, f"layer {index}, 1")
+            g = block(g, keys=keys, queries=g_queries, biases=biases, seed=g_seed)
+        return h, g
 
     def _new_memory(
-        self, contents: Sequence[Tensor], memories: Sequence[Tensor] | None, visibility: Visibility
-    ) -> dict[str, Tensor]:
-        lengths = self.options.mem_len, self.options.reuse_len
+        self, memories: Sequence[Tensor | None], h_by_layer: Sequence[Tensor], masks: MaskBuilder
+    ) -> BackboneOutputs:
+        """Segment recurrence (section 2.4): each layer's h is cached, without its gradient."""
         layers = [
-            remember(old, ops.cast(visibility.tokens.to_grid(new), "float32"), *lengths)
-            for old, new in zip(memories or [None] * len(contents), contents, strict=True)
+            self._appended(memory, ops.cast(masks.tokens.to_grid(h), "float32"))
+            for memory, h in zip(memories, h_by_layer, strict=True)
         ]
-        outputs = {"memory": ops.stack(layers, 1)}
-        if (real := visibility.real_keys) is not None:
-            boundary = visibility.memory_length
-            outputs["memory_mask"] = remember(real[:, :boundary], real[:, boundary:], *lengths)
+        outputs: BackboneOutputs = {"memory": ops.stack(layers, 1)}
+        if masks.key_mask is not None:
+            real, boundary = masks.key_mask, masks.memory_length
+            outputs["memory_mask"] = self._appended(real[:, :boundary], real[:, boundary:])
         return outputs
+
+    def _appended(self, old: Tensor | None, new: Tensor) -> Tensor:
+        """Returns the last `mem_len` positions of `old` [B, M, ...] and then `new` [B, T, ...]."""
+        if self.options.reuse_len:
+            new = new[:, : self.options.reuse_len]
+        joined = new if old is None else ops.concatenate([old, new], 1)
+        return ops.stop_gradient(joined[:, -self.options.mem_len :])
+
+
+def _recomputed(
+    layer: Callable[..., _Streams], whole_h: Tensor, h: Tensor, g: Tensor | None
+) -> _Streams:
+    """Runs `layer` under `keras.remat`, which neither takes nor returns a None."""
+    if g is not None:
+        return keras.remat(layer)(whole_h, h, g)
+
+    def content_only(whole_h: Tensor, h: Tensor) -> Tensor:
+        h, _ = layer(whole_h, h, None)
+        return h
+
+    return keras.remat(content_only)(whole_h, h), None

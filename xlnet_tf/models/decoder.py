@@ -9,9 +9,9 @@ from typing import NamedTuple
 from keras import ops
 
 from xlnet_tf.layers.attention import Keys
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.base import Size, Tensor
 from xlnet_tf.layers.grid import Grid
-from xlnet_tf.layers.masks import Sight, View, penalty
+from xlnet_tf.layers.masks import AttentionMask, Queries, penalty
 from xlnet_tf.layers.positions import PositionTable
 from xlnet_tf.models.language_model import XLNetLanguageModel
 
@@ -19,10 +19,8 @@ from xlnet_tf.models.language_model import XLNetLanguageModel
 class Cache(NamedTuple):
     """The K tokens read so far."""
 
-    layers: list[Tensor]
-    """[2, N, B, K, H] for each layer: its keys, and its values."""
-    real: Tensor
-    """[B, K]."""
+    layers: list[Tensor]  # [2, N, B, K, H] for each layer: its keys, and its values.
+    real: Tensor  # [B, K]: false for padding.
 
     def of_rows(self, rows: Tensor) -> "Cache":
         """Returns these rows, in this order: the beams that live on."""
@@ -46,7 +44,7 @@ class Decoder:
         nothing = ops.zeros((2, config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
         return Cache([nothing] * config.n_layer, ops.zeros((batch, 0), "bool"))
 
-    def positions(self, prompt_length: Tensor, total_length: Tensor) -> PositionTable:
+    def positions(self, prompt_length: Size, total_length: Size) -> PositionTable:
         """Projects the distances once, for all the steps up to `total_length` tokens."""
         return self._backbone.positions.table(total_length, prompt_length)
 
@@ -55,8 +53,8 @@ class Decoder:
     ) -> tuple[Tensor, Cache]:
         """Reads more tokens, and returns the logits [B, V] of the next one with the longer cache.
 
-        The tokens' content and the next one's query see the same keys. So they go through each
-        layer as T + 1 rows of one matrix, and a step reads the weights once.
+        The tokens' h and the next one's g attend to the same keys. So they go through each layer
+        as T + 1 rows of one matrix, and a step reads the weights once.
 
         Args:
             token_ids: [B, T], which see one another and the cache: a prompt, or one new token.
@@ -68,18 +66,21 @@ class Decoder:
         batch, length = ops.shape(token_ids)
         real = ops.concatenate([cache.real, real], 1)  # [B, K]
         num_keys = ops.shape(real)[1]
-        tokens, queries = Grid(batch, length), Grid(batch, length + 1)
-        view = View(queries, Sight(penalty(real)[:, None]))
+        tokens, grid = Grid(batch, length), Grid(batch, length + 1)
+        queries = Queries(grid, AttentionMask(penalty(real)[:, None]))
 
-        target = backbone.embeddings.targets(batch)[:, None]
-        states = ops.concatenate([backbone.embeddings(token_ids), target], 1)  # [B, T + 1, D]
+        h, g = backbone.embeddings(token_ids), backbone.embeddings.targets(batch)[:, None]
+        h_and_g = ops.concatenate([h, g], 1)  # [B, T + 1, D]
         layers = []
         for index, block in enumerate(backbone.blocks):
-            new = block.attention.keys_and_values(tokens.to_list(states[:, :-1]), tokens)
-            layers.append(layer := ops.concatenate([cache.layers[index], ops.stack(new)], 3))
-            keys = Keys(layer[0], layer[1], positions.keys(index, num_keys + 1, length))
+            h = tokens.to_list(h_and_g[:, :-1])
+            new = ops.stack(block.attention.keys_and_values(h, tokens))
+            cached = ops.concatenate([cache.layers[index], new], 3)
+            layers.append(cached)
+            position_keys = positions.keys(index, num_keys + 1, length)
+            keys = Keys(content=cached[0], values=cached[1], position=position_keys)
             biases = backbone.biases.of_layer(index)
-            states = queries.to_grid(
-                block(queries.to_list(states), keys=keys, view=view, biases=biases)
-            )
-        return self._model.logits(states[:, -1:])[:, 0], Cache(layers, real)
+            listed = block(grid.to_list(h_and_g), keys=keys, queries=queries, biases=biases)
+            h_and_g = grid.to_grid(listed)
+        g = h_and_g[:, -1:]
+        return self._model.logits(g)[:, 0], Cache(layers, real)  # Equation (4).

@@ -6,9 +6,9 @@ from keras import ops
 
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.base import Size, Tensor
 from xlnet_tf.layers.grid import Grid
-from xlnet_tf.layers.masks import Visibility
+from xlnet_tf.layers.masks import MaskBuilder
 
 _INPUTS = {
     "token_ids": ("BT", "int32"),
@@ -52,24 +52,25 @@ def checked_inputs(
     return checked
 
 
-def visibility_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Visibility:
+def masks_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> MaskBuilder:
+    """Returns what makes both streams' masks, for `inputs` that have been checked."""
     batch, length = ops.shape(inputs["token_ids"])
     memory_length = ops.shape(inputs["memory"])[2] if "memory" in inputs else 0
-    real_keys = None
+    key_mask = None
     if "padding_mask" in inputs or "memory_mask" in inputs:
-        parts = [("memory_mask", memory_length), ("padding_mask", length)]
-        masks = [inputs[n] if n in inputs else ops.ones((batch, size), "bool") for n, size in parts]
-        real_keys = ops.concatenate(masks, 1)
+        memory_mask = _or_all_true(inputs.get("memory_mask"), batch, memory_length)
+        padding_mask = _or_all_true(inputs.get("padding_mask"), batch, length)
+        key_mask = ops.concatenate([memory_mask, padding_mask], 1)
     attention_mask = inputs.get("attention_mask")
     if attention_mask is None and "target_positions" in inputs:
         # Or a target's token would reach its query by way of the other tokens.
         is_target = inputs["target_positions"][:, :, None] == ops.arange(length, dtype="int32")
         is_context = ops.logical_not(ops.any(is_target, 1, keepdims=True))
         attention_mask = ops.broadcast_to(is_context, (batch, length, length))
-    return Visibility(
+    return MaskBuilder(
         Grid(batch, length, inputs.get("padding_mask") if options.skip_padding else None),
         memory_length,
-        real_keys,
+        key_mask,
         attention_mask,
         inputs.get("segment_ids"),
         causal=options.attn_type == "uni",
@@ -86,8 +87,16 @@ def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tens
     return None if backward is None else 1 - 2 * ops.cast(backward, "float32")
 
 
-def _check_shape(name: str, shape: tuple, axes: str, sizes: dict[str, int]) -> None:
-    known = [(axis, size) for axis, size in zip(axes, shape, strict=False) if isinstance(size, int)]
-    if len(shape) != len(axes) or any(sizes.setdefault(axis, n) != n for axis, n in known):
+def _or_all_true(mask: Tensor | None, batch: Size, length: Size) -> Tensor:
+    return ops.ones((batch, length), "bool") if mask is None else mask
+
+
+def _check_shape(name: str, shape: tuple[Size, ...], axes: str, sizes: dict[str, int]) -> None:
+    """Checks `shape` against the `sizes` of the letters met so far, and adds its own to them."""
+    fits = len(shape) == len(axes)
+    for axis, size in zip(axes, shape, strict=False):
+        if fits and isinstance(size, int):
+            fits = size == sizes.setdefault(axis, size)
+    if not fits:
         wanted = ", ".join(f"{axis} = {sizes[axis]}" if axis in sizes else axis for axis in axes)
         raise XLNetError(f"{name} must be [{wanted}], not {list(shape)}.")

@@ -4,20 +4,22 @@ The loop is inside the graph, so one trace serves any number of steps.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeVar
 
 import tensorflow as tf
 
 from xlnet_tf.layers.base import Tensor
 
-Step = Callable[[Tensor, Any], tuple[Any, Any]]
-"""Maps a step's index and the state to its term of the sum and the next state."""
+State = TypeVar("State")
+Term = TypeVar("Term")
+Step = Callable[[Tensor, State], tuple[Term, State]]
+"""Maps a step's index and the state to its term of the sum and the next state: nests of tensors."""
 
 
-def sum_steps(step: Step, count: Tensor, first_state: Any, zero: Any) -> Any:
+def sum_steps(step: Step[State, Term], count: Tensor, first_state: State, zero: Term) -> Term:
     """Adds the terms of `count` steps to `zero`, and holds one step at a time."""
 
-    def advance(index: Tensor, total: Any, state: Any) -> tuple:
+    def advance(index: Tensor, total: Term, state: State) -> tuple[Tensor, Term, State]:
         term, new_state = step(index, state)
         total = tf.nest.map_structure(tf.add, total, term)
         return index + 1, total, tf.nest.map_structure(_shaped_like, new_state, state)
@@ -26,14 +28,16 @@ def sum_steps(step: Step, count: Tensor, first_state: Any, zero: Any) -> Any:
     return tf.while_loop(lambda index, *_: index < count, advance, start, parallel_iterations=1)[1]
 
 
-def sum_steps_to_train(step: Step, count: Tensor, first_state: Any, zero: Tensor) -> Tensor:
+def sum_steps_to_train(
+    step: Step[State, Tensor], count: Tensor, first_state: State, zero: Tensor
+) -> Tensor:
     """The same, with a gradient that runs the loop again and so also holds one step at a time.
 
     TensorFlow's own would keep every step, and fails under XLA and around `keras.remat`.
     """
 
     def gradients(upstream: Tensor, variables: Sequence[tf.Variable] = ()) -> tuple:
-        def of_step(index: Tensor, state: Any) -> tuple:
+        def of_step(index: Tensor, state: State) -> tuple[list[Tensor], State]:
             with tf.GradientTape() as tape:
                 term, state = step(index, state)
             found = tape.gradient(term, list(variables), upstream, unconnected_gradients="zero")

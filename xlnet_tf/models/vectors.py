@@ -16,12 +16,12 @@ def with_vectors(
     layers: Sequence[int],
     pooling: str | None,
 ) -> dict[str, Tensor]:
-    """Returns the backbone's outputs and float32 `vectors`: [B, T, W], or [B, W] when pooled.
+    """Returns the backbone's outputs and float32 `vectors`: [B, T, ...], or [B, ...] if pooled.
 
     Args:
         backbone: The model.
         inputs: Its inputs, padded on the right.
-        layers: Numbers from 0, the embeddings, to L. W is D for each of them.
+        layers: Numbers from 0, the embeddings, to L. Each adds D to the vectors' width.
         pooling: mean, cls or None.
     """
     real, top = inputs["padding_mask"], backbone.config.n_layer
@@ -31,10 +31,12 @@ def with_vectors(
     def of_layer(layer: int) -> Tensor:
         if layer == top:
             return outputs["hidden"]
-        states = outputs["layer_inputs"][:, layer]
-        return states if last is None else pick(states, last)
+        h = outputs["layer_inputs"][:, layer]
+        return h if last is None else pick(h, last)
 
     vectors = ops.cast(ops.concatenate([of_layer(layer) for layer in layers], -1), "float32")
-    if pooling:
-        vectors = mean_of_real(vectors, real) if pooling == "mean" else vectors[:, 0]
+    if pooling == "mean":
+        vectors = mean_of_real(vectors, real)
+    elif pooling == "cls":
+        vectors = vectors[:, 0]
     return {**outputs, "vectors": vectors}
