@@ -1,3 +1,8 @@
+import ast
+import dataclasses
+import doctest
+import re
+
 import keras
 import numpy as np
 import pytest
@@ -6,7 +11,9 @@ import tensorflow as tf
 from tests.parity.cases import Case, assert_close
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetError
+from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.layers.positions import encode_distances
+from xlnet_tf.models.backbone import BackboneOutputs
 
 THREE_LAYERS = Case("two_stream").prefix
 IDS = np.random.default_rng(0).integers(9, 61, (2, 8)).astype(np.int32)
@@ -74,6 +81,14 @@ def test_dropout_follows_the_seed(backbone):
     assert 0.03 < (first == 0).mean() < 0.2
 
 
+def test_dropout_draws_the_masks_of_earlier_releases(backbone):
+    """Or a run that one of them began would resume to other weights."""
+    inputs = {"token_ids": IDS, "target_positions": np.array([[3], [5]])}
+    outputs = backbone(inputs, seed=tf.constant([1, 2]))
+    assert_close(outputs["hidden"][1, -1, :4], [0.46938, -0.06706, 1.8777, 0.74359])
+    assert_close(outputs["query"][1, -1, :4], [1.16406, 0.46166, 1.29035, 0.0])
+
+
 @pytest.mark.parametrize("dtype", ["mixed_bfloat16", "mixed_float16"])
 def test_half_precision_stays_finite_at_length_512(dtype):
     backbone = XLNetBackbone.from_checkpoint(THREE_LAYERS, mem_len=64, dtype=dtype)
@@ -120,3 +135,30 @@ def test_wrong_inputs_are_named(backbone, inputs, message):
 def test_a_misspelt_option_is_named():
     with pytest.raises(XLNetError, match="Did you mean 'mem_len'"):
         XLNetBackbone(TINY, memlen=3)
+
+
+def test_the_outputs_are_a_plain_dict_of_the_declared_names(backbone):
+    inputs = {"token_ids": IDS, "padding_mask": IDS > 0, "target_positions": np.array([[3], [5]])}
+    outputs = backbone(inputs, layer_inputs=True)
+    assert type(outputs) is dict
+    assert outputs.keys() == BackboneOutputs.__annotations__.keys()
+    assert all(f" {name}: [" in XLNetBackbone.__doc__ for name in outputs)
+
+
+def test_help_gives_every_option_with_its_default():
+    shown = dict(re.findall(r"(\w+)=(\S+)[,:] ", XLNetBackbone.__doc__.split("Args:")[1]))
+    for field in dataclasses.fields(BackboneOptions):
+        assert ast.literal_eval(shown[field.name]) == field.default
+
+
+def test_the_examples_in_help_run(tiny_release, monkeypatch):
+    monkeypatch.setattr(
+        "xlnet_tf.checkpoints.locate.release_folder", lambda name: str(tiny_release)
+    )
+    names = {"XLNetBackbone": XLNetBackbone, "np": np}
+    methods = [name for name in vars(XLNetBackbone) if not name.startswith("_")]
+    for documented in (XLNetBackbone, *(getattr(XLNetBackbone, name) for name in methods)):
+        examples = doctest.DocTestParser().get_examples(documented.__doc__)
+        assert examples, documented
+        for example in examples:
+            exec(example.source, names)
