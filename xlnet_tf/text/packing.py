@@ -1,13 +1,17 @@
 """The layout `A <sep> B <sep> <cls>`, for Python lists and for the serving graph alike."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
+if TYPE_CHECKING:
+    import tensorflow as tf
+
 Ids = TypeVar("Ids")
+Length = TypeVar("Length", int, "tf.Tensor")
 
 CLS_SEGMENT = 2
 
@@ -31,8 +35,8 @@ def room_for_text(max_length: int, num_texts: int) -> int:
 
 
 def kept_lengths(
-    lengths: Sequence[Any], max_length: int, minimum: Callable = min, maximum: Callable = max
-) -> list[Any]:
+    lengths: Sequence[Length], max_length: int, minimum: Callable = min, maximum: Callable = max
+) -> list[Length]:
     """Returns what is left of each text after dropping from the longer, from B on a tie, to fit.
 
     For tensors of lengths, pass TensorFlow's `minimum` and `maximum`.
@@ -57,3 +61,19 @@ def pack(*texts: list[int]) -> dict[str, np.ndarray]:
         "segment_ids": np.array(segments, np.int32),
         "padding_mask": np.ones(len(ids), bool),
     }
+
+
+def fitted_row(texts: Sequence[list[int]], max_length: int) -> tuple[dict[str, np.ndarray], bool]:
+    """Returns the row of one text's ids or of two, and whether they were cut to fit."""
+    lengths = [len(ids) for ids in texts]
+    kept = kept_lengths(lengths, max_length)
+    return pack(*(ids[:length] for ids, length in zip(texts, kept, strict=True))), kept != lengths
+
+
+def padded_batch(rows: Sequence[Mapping[str, np.ndarray]], length: int) -> dict[str, np.ndarray]:
+    """Stacks packed rows to [B, length], with zeros at their ends."""
+    batch = {name: np.zeros((len(rows), length), like.dtype) for name, like in pack().items()}
+    for index, row in enumerate(rows):
+        for name, values in row.items():
+            batch[name][index, : len(values)] = values
+    return batch

@@ -2,15 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 
+import numpy as np
 import sentencepiece
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.text.cleaning import clean
+from xlnet_tf.text.packing import fitted_row, padded_batch
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID, SPECIAL_SYMBOLS, WORD_MARKER
 
 
@@ -20,6 +22,7 @@ class XLNetTokenizer:
     >>> tokenizer = XLNetTokenizer.from_checkpoint("xlnet-base-cased")
     >>> tokenizer.decode(tokenizer.encode("Some text."))
     'Some text.'
+    >>> inputs = tokenizer(["A fine film.", "A waste."], max_seq_length=64)  # For a model.
 
     Args:
         vocabulary: The content of a `spiece.model` file.
@@ -33,11 +36,41 @@ class XLNetTokenizer:
         self.keep_accents = keep_accents
         self.processor = _load(vocabulary)
 
+    def __call__(
+        self,
+        texts: Iterable[str],
+        text_pairs: Iterable[str] | None = None,
+        max_seq_length: int = TaskSettings.max_seq_length,
+    ) -> dict[str, np.ndarray]:
+        """Returns what the models take: a row `text <sep> [pair <sep>] <cls>` for each text.
+
+        >>> inputs = tokenizer(["A man sings."], ["Someone sings."], max_seq_length=64)
+        >>> logits = classifier.predict(inputs)
+
+        Args:
+            texts: A list, a NumPy array or a pandas Series of strings. A lone string is one row.
+            text_pairs: The second text of each row.
+            max_seq_length: Rows are cut, the longer text first, and padded at the end to this.
+
+        Returns:
+            int32 `token_ids` and `segment_ids`, and a `padding_mask` that is true for real
+            tokens, each [texts, max_seq_length].
+        """
+        length = int(max_seq_length) if isinstance(max_seq_length, np.integer) else max_seq_length
+        TaskSettings.check_values({"max_seq_length": length})
+        columns = [_strings(texts, "texts")]
+        if text_pairs is not None:
+            columns.append(_strings(text_pairs, "text_pairs"))
+        if len(columns[0]) != len(columns[-1]):
+            raise XLNetError(f"There are {len(columns[0])} texts and {len(columns[1])} text_pairs.")
+        encoded = ([self.encode(text) for text in row] for row in zip(*columns, strict=True))
+        return padded_batch([fitted_row(ids, length)[0] for ids in encoded], length)
+
     @classmethod
     def from_file(
         cls, path: files.Path, uncased: bool = False, keep_accents: bool = False
     ) -> "XLNetTokenizer":
-        """Reads a `spiece.model` file."""
+        """Reads a `spiece.model` file. The other arguments are the constructor's."""
         vocabulary = files.read_bytes(path)
         try:
             return cls(vocabulary, uncased, keep_accents)
@@ -48,18 +81,24 @@ class XLNetTokenizer:
     def from_checkpoint(
         cls, path: files.Path, uncased: bool | None = None, keep_accents: bool | None = None
     ) -> "XLNetTokenizer":
-        """Reads the vocabulary beside a checkpoint. Options default to those of its training."""
-        model_dir = locate(path).folder
-        task = folder.read_task(model_dir)
-        stored = task.settings if task else {}
+        """Returns the tokenizer of a model.
+
+        Args:
+            path: Any name of a model, such as "xlnet-base-cased" or a training folder.
+            uncased: Whether to lower-case text. By default, as in the model's training.
+            keep_accents: Whether to leave accents on letters. By default, likewise.
+        """
+        source = ModelSource.open(path)
+        stored = source.settings
         return cls.from_file(
-            folder.find_vocabulary(model_dir),
+            source.vocabulary_path,
             stored.get("uncased", False) if uncased is None else uncased,
             stored.get("keep_accents", False) if keep_accents is None else keep_accents,
         )
 
     @property
     def vocabulary_size(self) -> int:
+        """The number of pieces, special ones included."""
         return self.processor.get_piece_size()
 
     def encode(self, text: str) -> list[int]:
@@ -71,12 +110,15 @@ class XLNetTokenizer:
         return [part for whole in ids for part in splits.get(whole, (whole,))]
 
     def decode(self, ids: Iterable[int]) -> str:
+        """Returns the cleaned text of one row of ids, without `<sep>` and `<cls>`."""
         return self.processor.decode(self._checked(ids))
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
+        """Returns the piece of each id, such as "▁film". The "▁" stands for a space."""
         return self.processor.id_to_piece(self._checked(ids))
 
     def clean(self, text: str) -> str:
+        """Returns `text` as SentencePiece gets it: single spaces, and case and accents as set."""
         if not isinstance(text, str):
             raise XLNetError(f"Expected a string, not {type(text).__name__}: {text!r:.60}")
         return clean(text, self.uncased, self.keep_accents)
@@ -114,6 +156,22 @@ class XLNetTokenizer:
             if not 0 <= piece_id < size:
                 raise XLNetError(f"The id {piece_id} is outside the vocabulary of {size} pieces.")
         return checked
+
+
+def _strings(texts: Iterable[str], name: str) -> list[str]:
+    if isinstance(texts, str):
+        return [texts]
+    if isinstance(texts, Mapping) or hasattr(texts, "columns"):  # Would give the columns' names.
+        raise XLNetError(
+            f'{name} must be one column, such as table["text"], not a {type(texts).__name__}.'
+        )
+    if isinstance(texts, bytes | Set) or not np.iterable(texts):
+        raise XLNetError(f"{name} must be a list of strings, not {texts!r:.60}.")
+    strings = list(texts)
+    for index, text in enumerate(strings):
+        if not isinstance(text, str):
+            raise XLNetError(f"{name} must hold strings, and item {index} is {text!r:.60}.")
+    return strings
 
 
 def _load(vocabulary: bytes) -> sentencepiece.SentencePieceProcessor:
