@@ -4,18 +4,21 @@ import sys
 import keras
 import numpy as np
 import pytest
+from scipy.special import softmax
 
-from tests.parity.cases import assert_close
+from tests.parity.cases import Case, assert_close
 from tests.support import ROOT
-from xlnet_tf import XLNetBackbone, XLNetClassifier
+from xlnet_tf import XLNetClassifier
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.weights import named_weights, restore
 
 ROW = np.array([11, 12, 13, 4, 14, 4, 3], np.int32)
 SEGMENTS = np.array([0, 0, 0, 0, 1, 1, 2], np.int32)
 
 
 def classifier(release, summary_type="last", **options):
-    backbone = XLNetBackbone.from_checkpoint(release, query_stream=False, init_std=0.3, **options)
-    return XLNetClassifier(backbone, 2, summary_type=summary_type)
+    options |= {"summary_type": summary_type, "init_std": 0.3}
+    return XLNetClassifier.from_checkpoint(release, 2, **options)
 
 
 @pytest.mark.parametrize("skip_padding", [False, True])
@@ -50,6 +53,21 @@ def test_fit_learns_with_working_dropout(tiny_release):
     model.optimizer.learning_rate = 5e-3
     model.fit(inputs, labels, epochs=60, verbose=0)
     assert (model.predict(inputs, verbose=0).argmax(1) == labels).all()
+
+
+@pytest.mark.any_backend
+@pytest.mark.parametrize("summary_type", ["last", "attn"])
+def test_the_pooled_vector_is_what_the_original_s_last_layer_read(summary_type):
+    case, scope = Case(f"classifier_{summary_type}"), "classification_mnli_matched"
+    head = {"head_scope": scope, "summary_type": summary_type}
+    model, stored = XLNetClassifier.from_checkpoint(case.prefix, 3, **head), Checkpoint(case.prefix)
+    restore(named_weights(model), stored)
+    pooled = keras.ops.convert_to_numpy(model.pooled(case.inputs()))
+    kernel, bias = (stored.read(f"model/{scope}/logit/{name}") for name in ("kernel", "bias"))
+    assert_close(pooled @ kernel + bias, case["out/logits"])
+    if gradient := case.under(f"out/grad/model/{scope}/logit/"):  # Holds each of its numbers.
+        errors = softmax(case["out/logits"], 1) - np.eye(3)[case["in/label_ids"]]
+        assert_close(pooled.T @ errors / len(pooled), gradient["kernel"])
 
 
 def test_a_keras_file_loads_in_a_fresh_process(tiny_release, tmp_path):

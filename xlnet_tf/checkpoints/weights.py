@@ -1,22 +1,27 @@
 """Moving weights between checkpoints and variables, which bear the same names."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.errors import XLNetError
 
+if TYPE_CHECKING:
+    import keras
+
 BACKBONE_SCOPE = "model/transformer"
+OUTPUT_SCOPE = "model/lm_loss"
+"""A language model's output bias."""
 
 
-def named_weights(model: Any) -> dict[str, Any]:
+def named_weights(model: "keras.Layer") -> dict[str, "keras.Variable"]:
     """Returns a Keras layer's weights by their names in a checkpoint."""
     # Keras allows no slash in a name, so our layers write a dot for it.
     return {variable.name.replace(".", "/"): variable for variable in model.weights}
 
 
 def restore(
-    variables: Mapping[str, Any], checkpoint: Checkpoint, allow_new_head: bool = False
+    variables: Mapping[str, "keras.Variable"], checkpoint: Checkpoint, allow_new_head: bool = False
 ) -> list[str]:
     """Assigns each variable its stored value, and returns the names of those left as they were.
 
@@ -41,6 +46,11 @@ def _misfit(name: str, shape: tuple, checkpoint: Checkpoint, is_backbone: bool) 
         )
     if is_backbone:
         return XLNetError(f"{checkpoint.prefix} lacks the backbone weight {name}.")
+    if name.startswith(OUTPUT_SCOPE):
+        return XLNetError(
+            f"{checkpoint.prefix} is not a language model: it lacks {name}. "
+            "Use a release, or a model from run_pretraining."
+        )
     return XLNetError(
         f"{checkpoint.prefix} has no head for this task: it lacks {name}. Fine-tune it first."
     )

@@ -9,8 +9,7 @@ from keras import ops
 from xlnet_tf.layers.base import Dense, Tensor
 from xlnet_tf.layers.masks import penalty
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.headed import HeadedModel
-from xlnet_tf.models.inputs import text_inputs
+from xlnet_tf.models.headed import HeadedModel, head_inputs
 from xlnet_tf.models.summary import Summary, real_tokens
 
 
@@ -19,6 +18,11 @@ class XLNetMultipleChoice(HeadedModel):
     """Maps `token_ids`, `segment_ids` and `padding_mask`, each [B, O, T], to float32 logits [B, O].
 
     Each of the O options is read by itself. One that is all padding gets no probability.
+
+    Args:
+        backbone: The model below the head.
+        summary_type: How an option's row becomes one vector: last, first, mean or attn.
+        use_summ_proj: Whether that vector passes through a tanh layer.
     """
 
     def __init__(
@@ -36,11 +40,9 @@ class XLNetMultipleChoice(HeadedModel):
     def call(
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> Tensor:
-        batch, options, length = ops.shape(inputs["token_ids"])
-        rows = {
-            name: ops.reshape(values, (batch * options, length))
-            for name, values in text_inputs(inputs).items()
-        }
+        text = head_inputs(inputs)
+        batch, options, length = ops.shape(text["token_ids"])
+        rows = {name: ops.reshape(x, (batch * options, length)) for name, x in text.items()}
         vectors = self.pooling.of(self.backbone, rows, self.backbone.dropout_seed(seed, training))
         logits = ops.reshape(ops.cast(self.logit(vectors), "float32"), (batch, options))
-        return logits + penalty(ops.any(real_tokens(inputs), 2))
+        return logits + penalty(ops.any(real_tokens(text), 2))

@@ -1,12 +1,20 @@
-"""The base of every model that puts a head on the backbone."""
+"""What all models that put a head on the backbone share: their base, and their inputs."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import keras
+from keras import ops
 
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.inputs import TEXT_INPUTS, text_inputs
+
+_IN_TRANSFORMERS = {"token_ids": "input_ids", "segment_ids": "token_type_ids"}
 
 
 class HeadedModel(keras.Model):
@@ -16,6 +24,8 @@ class HeadedModel(keras.Model):
         backbone: The model below the head. Heads name their weights from its `scope`.
         head_config: The subclass's other arguments, by name.
     """
+
+    backbone_cls = XLNetBackbone
 
     def __init__(self, backbone: XLNetBackbone, head_config: Mapping[str, Any], **kwargs: Any):
         if not isinstance(backbone, XLNetBackbone):
@@ -33,3 +43,42 @@ class HeadedModel(keras.Model):
     def from_config(cls, config: dict[str, Any]) -> "HeadedModel":
         backbone = keras.saving.deserialize_keras_object(config["backbone"])
         return cls(**config | {"backbone": backbone})
+
+    def _restore_head(self, checkpoint: Checkpoint) -> None:
+        weights = named_weights(self).items()
+        restore({name: w for name, w in weights if not name.startswith(BACKBONE_SCOPE)}, checkpoint)
+
+
+def head_inputs(inputs: Mapping[str, Tensor], own: Collection[str] = ()) -> dict[str, Tensor]:
+    """Returns the text's inputs, given by our names or by transformers', and warns of the rest.
+
+    Args:
+        inputs: What the head was called with.
+        own: Other names that this head knows.
+    """
+    named = inputs.items() if isinstance(inputs, Mapping) else ()
+    given = {name: value for name, value in named if value is not None}
+    for ours, theirs in _IN_TRANSFORMERS.items():
+        if theirs in given and ours not in given:
+            given[ours] = given.pop(theirs)
+    if "token_ids" not in given:
+        raise XLNetError(
+            'The model takes a dict that has "token_ids", as `tokenizer(texts)` gives.'
+        )
+    text = {name: ops.convert_to_tensor(value) for name, value in text_inputs(given).items()}
+
+    # With one more axis it would be the backbone's mask of queries by keys, which no head takes.
+    if "attention_mask" in given and _rank(given["attention_mask"]) == _rank(text["token_ids"]):
+        real = ops.cast(ops.convert_to_tensor(given.pop("attention_mask")), "bool")
+        text["padding_mask"] = ops.logical_and(real, text.get("padding_mask", True))
+
+    if ignored := [str(name) for name in given if name not in text and name not in own]:
+        warnings.warn(
+            f"The model ignores the input {', '.join(ignored)}. It reads {', '.join(TEXT_INPUTS)}.",
+            stacklevel=2,
+        )
+    return text
+
+
+def _rank(value: Tensor) -> int:
+    return ops.ndim(ops.convert_to_tensor(value))

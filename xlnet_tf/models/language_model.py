@@ -6,6 +6,9 @@ from typing import Any
 import keras
 from keras import ops
 
+from xlnet_tf import files
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
 from xlnet_tf.layers.base import Scope, ScopedLayer, Tensor, with_bias
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel
@@ -29,16 +32,27 @@ class _TiedOutput(ScopedLayer):
 class XLNetLanguageModel(HeadedModel):
     """Takes the backbone's inputs, and adds float32 `logits` [B, P, V] to its outputs.
 
-    >>> model = XLNetLanguageModel(XLNetBackbone.from_checkpoint(path))
+    >>> model = XLNetLanguageModel.from_checkpoint("xlnet-base-cased")
     >>> model({"token_ids": ids, "target_positions": positions})["logits"]
 
     Args:
-        backbone: The model below the head. It must have a query stream.
+        backbone: The model below the head. It must have a query stream. The output bias starts
+            at zero; `from_checkpoint` loads the trained one.
     """
 
     def __init__(self, backbone: XLNetBackbone, **kwargs: Any) -> None:
         super().__init__(backbone, {}, **kwargs)
-        self.output_layer = _TiedOutput(backbone.scope / "model/lm_loss", backbone.config.n_token)
+        self.output_layer = _TiedOutput(backbone.scope / OUTPUT_SCOPE, backbone.config.n_token)
+
+    @classmethod
+    def from_checkpoint(
+        cls, path: files.Path, model_config_path: files.Path | None = None, **options: Any
+    ) -> "XLNetLanguageModel":
+        """Loads a pretrained model with its output bias, by `XLNetBackbone`'s arguments."""
+        checkpoint = locate(path)
+        model = cls(XLNetBackbone.from_checkpoint(checkpoint.prefix, model_config_path, **options))
+        model._restore_head(checkpoint)
+        return model
 
     def call(
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None

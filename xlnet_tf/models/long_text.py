@@ -7,11 +7,10 @@ import keras
 from keras import ops
 
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.base import Dense, Tensor
 from xlnet_tf.layers.grid import pick
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.models.recurrence import sum_steps, sum_steps_to_train
 from xlnet_tf.models.summary import real_tokens
 
@@ -25,6 +24,7 @@ class LongTextClassifier(XLNetClassifier):
     A segment is the row's next `reuse_len` tokens and a copy of its `<sep> <cls>`, and sees the
     `mem_len` tokens before it; both lengths are the backbone's. The logits are the mean of the
     segments' logits, weighted by length, so text beyond the memory's reach counts too.
+    `pooled` is the same mean of their vectors.
     """
 
     def __init__(self, backbone: XLNetBackbone, *args: Any, **kwargs: Any) -> None:
@@ -32,11 +32,8 @@ class LongTextClassifier(XLNetClassifier):
             raise XLNetError("To read long texts, the backbone needs a mem_len and a reuse_len.")
         super().__init__(backbone, *args, **kwargs)
 
-    def call(
-        self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
-    ) -> Tensor:
-        seed = self.backbone.dropout_seed(seed, training)
-        segments = _Segments(text_inputs(inputs), self.backbone.options.reuse_len)
+    def _read(self, text: Mapping[str, Tensor], seed: Tensor | None, top: Dense | None) -> Tensor:
+        segments = _Segments(text, self.backbone.options.reuse_len)
 
         def read(index: Tensor, memory: Mapping[str, Tensor]) -> tuple:
             segment, share = segments[index]
@@ -45,11 +42,14 @@ class LongTextClassifier(XLNetClassifier):
             outputs = self.backbone(
                 {**segment, **memory, "output_positions": positions}, seed=own_seed
             )
-            logits = self.logit(self.pooling(outputs["hidden"], real, seed=own_seed))
-            weighted = share[:, None] * ops.cast(logits, "float32")
+            vectors = self.pooling(outputs["hidden"], real, seed=own_seed)
+            weighted = share[:, None] * ops.cast(
+                vectors if top is None else top(vectors), "float32"
+            )
             return weighted, {name: outputs[name] for name in memory}
 
-        zero = ops.zeros((segments.batch, self.logit.kernel.shape[1]), "float32")
+        width = self.backbone.config.d_model if top is None else self.num_classes
+        zero = ops.zeros((segments.batch, width), "float32")
         add_up = sum_steps if seed is None else sum_steps_to_train
         return add_up(read, segments.count, self._empty_memory(segments.batch), zero)
 
@@ -65,8 +65,7 @@ class _Segments:
     """A batch of packed rows, [B, T], seen as the segments that `text/segments.py` describes."""
 
     def __init__(self, inputs: Mapping[str, Tensor], room: int) -> None:
-        self._inputs = {name: ops.convert_to_tensor(value) for name, value in inputs.items()}
-        self._room = room
+        self._inputs, self._room = inputs, room
         real = ops.cast(real_tokens(self._inputs), "int32")
         self.batch, length = ops.shape(real)
         leading = ops.cast(ops.cumsum(real, 1) == 0, "int32")

@@ -11,8 +11,8 @@ from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import pick
 from xlnet_tf.layers.masks import penalty
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.headed import HeadedModel
-from xlnet_tf.models.inputs import text_inputs
+from xlnet_tf.models.headed import HeadedModel, head_inputs
+from xlnet_tf.models.summary import last_true, real_tokens
 
 _NOWHERE = -1e35  # Below the log-probability of any position, even of a hidden one.
 
@@ -21,7 +21,7 @@ _NOWHERE = -1e35  # Below the log-probability of any position, even of a hidden 
 class XLNetSpanFinder(HeadedModel):
     """Scores starts, then ends given a start, and whether there is an answer at all.
 
-    Inputs, for rows of `passage <sep> question <sep> <cls>` with any padding at their end:
+    Inputs, for rows of `passage <sep> question <sep> <cls>` with padding on either side:
         token_ids, segment_ids, padding_mask: [B, T].
         start: [B], the true start. Only in training.
 
@@ -46,8 +46,9 @@ class XLNetSpanFinder(HeadedModel):
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> dict[str, Tensor]:
         seed = self.backbone.dropout_seed(seed, training)
-        hidden = self.backbone(text_inputs(inputs), seed=seed)["hidden"]  # [B, T, D]
-        allowed, cls_position = _answer_places(inputs)
+        text = head_inputs(inputs, own=("start", "end", "no_answer"))
+        hidden = self.backbone(text, seed=seed)["hidden"]  # [B, T, D]
+        allowed, cls_position = _answer_places(text)
         starts = _log_probs(self.start_logits(hidden), allowed)  # [B, T]
         at_cls = pick(hidden, cls_position)[:, 0]
         outputs = {"no_answer_logit": self.no_answer_logit(hidden, starts, at_cls, seed=seed)}
@@ -100,14 +101,12 @@ class _NoAnswerLogit(ScopedLayer):
 
 def _answer_places(inputs: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
     """Returns [B, T], true in the passage and at `<cls>`; and the position of `<cls>`, [B, 1]."""
-    real = ops.cast(inputs["padding_mask"], "bool")
+    real = real_tokens(inputs)
     in_first_segment = ops.logical_and(real, ops.equal(inputs["segment_ids"], 0))
-    first_sep, cls = (
-        ops.maximum(ops.sum(ops.cast(mask, "int32"), 1, keepdims=True) - 1, 0)
-        for mask in (in_first_segment, real)
-    )
+    first_sep, cls = last_true(in_first_segment), last_true(real)
     positions = ops.arange(ops.shape(real)[1], dtype="int32")
-    return ops.logical_or(positions < first_sep, ops.equal(positions, cls)), cls
+    in_passage = ops.logical_and(real, positions < first_sep)
+    return ops.logical_or(in_passage, ops.equal(positions, cls)), cls
 
 
 def _log_probs(logits: Tensor, allowed: Tensor) -> Tensor:

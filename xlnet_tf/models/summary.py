@@ -39,11 +39,11 @@ class Summary(ScopedLayer):
 
     def positions(self, real: Tensor) -> Tensor | None:
         """Returns [B, 1], the one position of each row that is read; None if all are."""
-        length = ops.shape(real)[1]
-        steps = ops.arange(length, dtype="int32")
         if self.summary_type == "last":
-            return ops.max(ops.where(real, steps, 0), 1, keepdims=True)
+            return last_true(real)
         if self.summary_type == "first":
+            length = ops.shape(real)[1]
+            steps = ops.arange(length, dtype="int32")
             return ops.min(ops.where(real, steps, length - 1), 1, keepdims=True)
         return None
 
@@ -64,6 +64,12 @@ def real_tokens(inputs: Mapping[str, Tensor]) -> Tensor:
     """Returns the padding mask, [B, T]; all true if `inputs` has none."""
     real = inputs.get("padding_mask")
     return ops.cast(ops.ones_like(inputs["token_ids"]) if real is None else real, "bool")
+
+
+def last_true(mask: Tensor) -> Tensor:
+    """[B, T] to [B, 1]: the last position of each row that is true, or 0 if none is."""
+    steps = ops.arange(ops.shape(mask)[1], dtype="int32")
+    return ops.max(ops.where(mask, steps, 0), 1, keepdims=True)
 
 
 def mean_of_real(hidden: Tensor, real: Tensor) -> Tensor:

@@ -8,8 +8,7 @@ from keras import ops
 
 from xlnet_tf.layers.base import Dense, Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.headed import HeadedModel
-from xlnet_tf.models.inputs import text_inputs
+from xlnet_tf.models.headed import HeadedModel, head_inputs
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
@@ -32,5 +31,5 @@ class XLNetTagger(HeadedModel):
     def call(
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> Tensor:
-        hidden = self.backbone(text_inputs(inputs), training=training, seed=seed)["hidden"]
+        hidden = self.backbone(head_inputs(inputs), training=training, seed=seed)["hidden"]
         return ops.cast(self.logit(hidden), "float32")
