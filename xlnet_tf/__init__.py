@@ -18,6 +18,7 @@ from xlnet_tf.errors import XLNetError
 if TYPE_CHECKING:
     from xlnet_tf.inference.generator import XLNetGenerator
     from xlnet_tf.inference.loading import load
+    from xlnet_tf.inference.saving import save
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
     from xlnet_tf.models.backbone import XLNetBackbone
     from xlnet_tf.models.classifier import XLNetClassifier
@@ -31,6 +32,7 @@ __all__ = [
     "XLNetTokenizer",
     "XLNetVectorizer",
     "load",
+    "save",
 ]
 
 _KERAS_MODELS = {
@@ -48,6 +50,7 @@ _MODULES = {
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
     "load": "inference.loading",
+    "save": "inference.saving",
 }
 
 

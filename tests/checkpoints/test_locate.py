@@ -97,7 +97,7 @@ def test_a_missing_half_is_named(release, missing, given):
         ("gone/for/good", r"no checkpoint at gone/for/good\.$"),
         ("ram://gone/model", r"no checkpoint at ram://gone/model\.$"),
         (".", r"Did you mean ./xlnet_tiny\?"),
-        ("xlnet_tiny/spiece.model", "not a checkpoint or a .zip"),
+        ("xlnet_tiny/spiece.model", "not a checkpoint, a .zip or a .keras file"),
         ("http://127.0.0.1/release.zip", "is a web address"),
     ],
 )

@@ -1,4 +1,4 @@
-"""A zip of a model folder."""
+"""A zip of a model folder, or the zip that a `.keras` file is."""
 
 import contextlib
 import errno
@@ -7,7 +7,7 @@ import posixpath
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import tensorflow as tf
 
@@ -45,15 +45,29 @@ def unpacked(path: str) -> str:
 def unpack(path: str, folder: str) -> None:
     """Copies the files of the zip's model folder into `folder`, checking each one's CRC."""
     with _opened(path) as archive:
-        members = _model_files(path, archive.filelist)
-        _check_readable(path, list(members.values()))
-        total = sum(member.file_size for member in members.values())
-        _check_room(path, total, folder)
-        with progress_bar("Unpacking", total=total, unit="B", unit_scale=True) as bar:
-            for name, member in members.items():
-                with archive.open(member) as packed, open(os.path.join(folder, name), "wb") as out:
-                    while chunk := packed.read(_CHUNK_BYTES):
-                        bar.update(out.write(chunk))
+        _copy(path, archive, _model_files(path, archive.filelist), folder)
+
+
+def unpack_named(path: str, names: Collection[str], folder: str) -> None:
+    """Like `unpack`, for those of `names` that the zip has. Each keeps its folders."""
+    with _opened(path) as archive:
+        members = {m.filename: m for m in archive.filelist if m.filename in names}
+        _copy(path, archive, members, folder)
+
+
+def _copy(
+    path: str, archive: zipfile.ZipFile, members: Mapping[str, zipfile.ZipInfo], folder: str
+) -> None:
+    _check_readable(path, list(members.values()))
+    total = sum(member.file_size for member in members.values())
+    _check_room(path, total, folder)
+    with progress_bar("Unpacking", total=total, unit="B", unit_scale=True) as bar:
+        for name, member in members.items():
+            target = os.path.join(folder, name)
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            with archive.open(member) as packed, open(target, "wb") as out:
+                while chunk := packed.read(_CHUNK_BYTES):
+                    bar.update(out.write(chunk))
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
@@ -41,7 +42,7 @@ class Checkpoint:
         return f"Checkpoint({self.prefix!r})"
 
     @classmethod
-    def write(cls, prefix: files.Path, arrays: Mapping[str, Any]) -> "Checkpoint":
+    def write(cls, prefix: files.Path, arrays: Mapping[str, ArrayLike]) -> "Checkpoint":
         """Saves arrays or tensors. The index appears last, so where there is one, all is whole."""
         checkpoint = cls(prefix)
         files.make_folder(checkpoint.folder)

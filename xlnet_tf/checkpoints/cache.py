@@ -4,9 +4,10 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import filelock
+import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
@@ -34,6 +35,15 @@ def entry_name(source: str, fingerprint: object) -> str:
     digest = hashlib.sha256(repr(fingerprint).encode()).hexdigest()
     name = re.sub(r"[][]", "_", os.path.basename(source.rstrip("/")))  # See `Checkpoint._damaged`.
     return f"{name[:50]}-{digest[:16]}"
+
+
+def stamped_name(source: str, paths: Iterable[str]) -> str:
+    """Returns an entry's name for `source`, which changes when one of the files `paths` does."""
+    return entry_name(absolute(source), [(absolute(path), _stamp(path)) for path in paths])
+
+
+def absolute(path: str) -> str:
+    return path if files.is_remote(path) else os.path.abspath(path)
 
 
 def cached(name: str, fill: Callable[[str], None]) -> str:
@@ -66,3 +76,11 @@ def _fill_then_rename(entry: str, fill: Callable[[str], None]) -> None:
         os.rename(staging, entry)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    if not files.exists(path):  # Such as a broken link.
+        return None
+    if files.is_remote(path):
+        return files.size(path), tf.io.gfile.stat(path).mtime_nsec
+    return files.size(path), os.stat(path).st_mtime_ns  # gfile rounds this to seconds.

@@ -5,7 +5,7 @@ import os
 import re
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import archive
+from xlnet_tf.checkpoints import archive, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.huggingface import hub, reading
@@ -14,14 +14,14 @@ from xlnet_tf.checkpoints.releases import RELEASES, release_folder
 from xlnet_tf.errors import XLNetError
 
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")
-_CHECKPOINT_NAME = re.compile(r"\.ckpt|\.(zip|bin|safetensors|json)$|/latest$", re.IGNORECASE)
+_CHECKPOINT_NAME = re.compile(r"\.ckpt|\.(zip|keras|bin|safetensors|json)$|/latest$", re.IGNORECASE)
 
 
 def locate(path: files.Path) -> Checkpoint:
     """Returns the checkpoint that `path` names.
 
-    That is a folder's newest, a prefix or one of its files, a zip, a release's name, or a Hugging
-    Face folder or name. The last three become an ordinary model folder in the cache, once.
+    That is a folder's newest, or a prefix or one of its files. A zip, a release's name, a `.keras`
+    file, a preset, and a Hugging Face folder or name become a model folder in the cache, once.
     """
     if not isinstance(path, str | os.PathLike):
         raise XLNetError(f"Expected the path of a model, not {path!r:.80}.")
@@ -49,6 +49,8 @@ def _in_folder(folder: str) -> Checkpoint:
         return checkpoints[-1]
     if find_weights(folder):
         return _in_folder(reading.converted(folder))
+    if keras_files.holds_model(folder):
+        return _in_folder(keras_files.converted(folder))
     inner = (files.join(folder, name) for name in files.list_folder(folder))
     hint = _hint(next(filter(list_checkpoints, inner), None))
     raise XLNetError(f"There is no checkpoint in {folder}: it has no .index file.{hint}")
@@ -58,13 +60,17 @@ def _in_file(path: str) -> Checkpoint:
     folder, name = _split(path)
     if name.lower().endswith(".zip"):
         return _in_folder(archive.unpacked(path))
+    if name.lower().endswith(".keras"):
+        return _in_folder(keras_files.converted(path))
     if name in WEIGHT_FILES:
         return _in_folder(reading.converted(folder))
     if name == "checkpoint":
         return _in_folder(folder)
     if _FILE_SUFFIX.search(name):
         raise XLNetError(f"{_FILE_SUFFIX.sub('.index', path)} is missing, and {name} needs it.")
-    raise XLNetError(f"{path} is not a checkpoint or a .zip. Give the model's folder.")
+    raise XLNetError(
+        f"{path} is not a checkpoint, a .zip or a .keras file. Give the model's folder."
+    )
 
 
 def _by_name(path: str) -> Checkpoint:

@@ -5,11 +5,12 @@ import functools
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints import folder, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.errors import XLNetError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +40,10 @@ class ModelSource:
 
     @property
     def vocabulary_path(self) -> files.Path:
-        return self.spiece_model_file or folder.find_vocabulary(*self._folders)
+        try:
+            return self.spiece_model_file or folder.find_vocabulary(*self._folders)
+        except XLNetError as error:
+            raise keras_files.missing_vocabulary(self.checkpoint.folder) or error from None
 
     @functools.cached_property
     def task(self) -> folder.StoredTask | None:

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import cache, folder
@@ -29,18 +28,8 @@ _OUTPUT_MATRIX = "lm_loss.weight"
 
 def converted(source: str) -> str:
     """Returns a model folder in the cache, which is made anew when a file of `source` changes."""
-    place = source if files.is_remote(source) else os.path.abspath(source)
-    paths = (files.join(place, name) for name in files.list_folder(place))
-    stamps = [(path, _stamp(path)) for path in paths if os.path.splitext(path)[1]]
-    return cache.cached(cache.entry_name(place, stamps), lambda target: _convert(source, target))
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    if not files.exists(path):  # A broken link.
-        return None
-    if files.is_remote(path):
-        return files.size(path), tf.io.gfile.stat(path).mtime_nsec
-    return files.size(path), os.stat(path).st_mtime_ns  # gfile rounds this to seconds.
+    paths = [files.join(source, n) for n in files.list_folder(source) if os.path.splitext(n)[1]]
+    return cache.cached(cache.stamped_name(source, paths), lambda target: _convert(source, target))
 
 
 def _convert(source: str, target: str) -> None:
