@@ -1,4 +1,7 @@
+import pickle
 import shutil
+import subprocess
+import sys
 
 import keras
 import keras_nlp
@@ -7,13 +10,14 @@ import pytest
 import tensorflow as tf
 
 import xlnet_tf
+from tests.support import ROOT
 from xlnet_tf import XLNetError, hub
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.text import packing
 
 TEXTS = ["The class defines a Method.", "a loop", "", "In 1994, ``names'' were <sep> bound. " * 9]
+LABELS = ["class", "loop", "nothing", "names"]
 IDS = {"token_ids": np.array([[20, 31, 42, 4, 3]]), "segment_ids": np.array([[0, 0, 1, 1, 2]])}
 
 
@@ -26,11 +30,12 @@ def tokenizer(tiny_release):
 def trained(tiny_release, tokenizer):
     """A classifier that has learned TEXTS by heart."""
     preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer, sequence_length=16)
+    head = {"labels": LABELS, "activation": "softmax", "summary_type": "mean"}
     classifier = hub.XLNetTextClassifier.from_checkpoint(
-        tiny_release, 4, preprocessor=preprocessor, activation="softmax", summary_type="mean"
+        tiny_release, preprocessor=preprocessor, **head
     )
     classifier.optimizer.learning_rate = 1e-2
-    classifier.fit(TEXTS * 40, [0, 1, 2, 3] * 40, batch_size=4, verbose=0)
+    classifier.fit(TEXTS * 40, LABELS * 40, batch_size=4, verbose=0)
     return classifier
 
 
@@ -62,13 +67,10 @@ def test_the_preprocessor_packs_as_training_does(tokenizer, texts):
     preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer, sequence_length=12)
     batch, labels = preprocessor(texts, y=[1, 2, 3, 4])
     assert labels == [1, 2, 3, 4]
-    for index, row in enumerate(zip(*texts, strict=True)):
-        ids = list(map(tokenizer.plain.encode, row))
-        kept = packing.kept_lengths(list(map(len, ids)), 12)
-        alone = preprocessor(x=row)
-        for name, values in packing.pack(*(i[:n] for i, n in zip(ids, kept, strict=True))).items():
-            np.testing.assert_array_equal(batch[name][index], np.pad(values, (0, 12 - len(values))))
-            np.testing.assert_array_equal(alone[name], batch[name][index])
+    alone = [preprocessor(x=row) for row in zip(*texts, strict=True)]
+    for name, values in tokenizer.plain(*texts, max_seq_length=12).items():
+        np.testing.assert_array_equal(batch[name], values)
+        np.testing.assert_array_equal([row[name] for row in alone], values)
 
 
 def test_fit_learns_from_raw_strings(trained):
@@ -76,6 +78,63 @@ def test_fit_learns_from_raw_strings(trained):
     np.testing.assert_allclose(np.sum(outputs(trained), 1), 1, atol=1e-6)
     dataset = tf.data.Dataset.from_tensor_slices((TEXTS, [0, 1, 2, 0])).batch(2)
     assert trained.evaluate(dataset, verbose=0)[1] == 0.75
+
+
+def test_labels_stand_for_their_positions(trained):
+    names = ["class", "loop", "nothing", "class"]
+    dataset = tf.data.Dataset.from_tensor_slices((TEXTS, names)).batch(2)
+    assert trained.evaluate(dataset, verbose=0)[1] == 0.75
+    assert trained.evaluate(np.array(TEXTS, object), np.array(names), verbose=0)[1] == 0.75
+    assert trained.preprocess_samples(TEXTS, names)[1].numpy().tolist() == [0, 1, 2, 0]
+    with pytest.raises(XLNetError, match=r"Unknown label 'lop'. Did you mean 'loop'"):
+        trained.fit(TEXTS, LABELS, validation_data=(["a"], ["lop"]))
+    with pytest.raises(XLNetError, match="mixes labels with None"):
+        trained.evaluate(["a", "b"], ["loop", None])
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"Not among the labels.*lop"):
+        trained.evaluate(tf.data.Dataset.from_tensors((["a"], ["lop"])), verbose=0)
+
+
+def test_fit_names_the_classes_if_nothing_has(tiny_release):
+    classifier = hub.XLNetTextClassifier.from_checkpoint(tiny_release, 2, max_seq_length=8)
+    with pytest.raises(XLNetError, match="4 different labels, and the head has 2"):
+        classifier.fit(TEXTS, LABELS)
+    with pytest.raises(XLNetError, match="The classes have no names"):
+        classifier.fit(tf.data.Dataset.from_tensors((TEXTS, LABELS)))
+    classifier.fit(TEXTS, ["yes", "no"] * 2, verbose=0)
+    assert (classifier.labels, classifier.preprocessor.sequence_length) == (("no", "yes"), 8)
+
+
+@pytest.mark.parametrize("name", ["folder", "preset", "model.keras"])
+def test_however_it_is_saved_it_loads_with_its_labels(trained, tmp_path, name):
+    savers = {"folder": lambda path: xlnet_tf.save(trained, path), "preset": trained.save_to_preset}
+    savers.get(name, trained.save)(str(tmp_path / name))
+    answers = xlnet_tf.load(tmp_path / name).predict(TEXTS)
+    assert [answer["label"] for answer in answers] == LABELS
+    np.testing.assert_allclose([a["probabilities"] for a in answers], outputs(trained), atol=1e-6)
+
+
+def test_an_activation_is_saved_or_refused(trained, tmp_path):
+    def save(activation):
+        model = hub.XLNetTextClassifier(trained.backbone, 2, trained.preprocessor, activation)
+        xlnet_tf.save(model, tmp_path)
+
+    with pytest.raises(XLNetError, match="cannot express this head's activation, 'tanh'"):
+        save("tanh")
+    save("sigmoid")
+    assert folder.read_task(tmp_path).settings["multi_label"]
+
+
+def test_an_export_answers_in_python_and_in_a_fresh_session(trained, tmp_path):
+    trained.export(export := str(tmp_path / "export"), verbose=False)
+    inputs, expected = trained.preprocessor.tokenizer.plain(TEXTS, None, 16), outputs(trained)
+    loaded = tf.saved_model.load(export)
+    np.testing.assert_allclose(loaded.serve(inputs), expected, atol=1e-6)
+    requests, answers = tmp_path / "requests", tmp_path / "answers"
+    requests.write_bytes(pickle.dumps([(export, False, [("serving_default", inputs)])]))
+    loader = ROOT / "tests/serving/session_loader.py"
+    subprocess.run([sys.executable, loader, requests, answers], check=True)
+    _, [[answer]] = pickle.loads(answers.read_bytes())
+    np.testing.assert_allclose(answer["output_0"], expected, atol=1e-6)
 
 
 def test_a_classifier_s_preset_loads_through_keras_nlp(trained, tmp_path):

@@ -14,6 +14,11 @@ class XLNetBackbone(backbone.XLNetBackbone, keras_nlp.models.Backbone):
 
     >>> XLNetBackbone.from_checkpoint("xlnet-base-cased").save_to_preset("base")
     >>> backbone = keras_nlp.models.Backbone.from_preset("base", mem_len=128)
+    >>> backbone({"token_ids": ids})["hidden"]  # [B, T, D]
+
+    Args:
+        config: The model's shape.
+        **options: As for `xlnet_tf.XLNetBackbone`, whose help lists the inputs and outputs.
     """
 
     def get_config(self) -> dict[str, Any]:

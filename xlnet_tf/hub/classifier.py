@@ -1,23 +1,20 @@
 """The classifier, trained and run on raw strings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 import keras_nlp
+import numpy as np
+import tensorflow as tf
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.task import TaskSettings
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
 from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.classifier import XLNetClassifier
-
-_HEAD_SETTINGS = ("head_scope", "summary_type", "use_summ_proj")
+from xlnet_tf.models.classifier import XLNetClassifier, label_names
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -25,31 +22,35 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
     """`xlnet_tf.XLNetClassifier` as a keras-nlp `TextClassifier`, compiled as those are.
 
     >>> classifier = XLNetTextClassifier.from_checkpoint("xlnet-base-cased", num_classes=2)
-    >>> classifier.fit(["A fine film.", "A waste."], [1, 0])
-    >>> classifier.save_to_preset("reviews")
+    >>> classifier.fit(["A fine film.", "A waste."], ["good", "bad"])
+    >>> classifier.labels[classifier.predict(["Well worth seeing."]).argmax()]
+    >>> xlnet_tf.save(classifier, "reviews")
+
+    A target is one of `labels`, or an integer, which is always a position among the logits.
 
     Args:
         backbone: An `xlnet_tf.hub.XLNetBackbone`.
         num_classes: The number of outputs.
         preprocessor: What `fit`, `evaluate` and `predict` apply first. Without it they take ids.
         activation: Applied to the logits, such as "softmax".
-        **kwargs: The other arguments of `xlnet_tf.XLNetClassifier`.
+        compile: Whether to compile with Adam at 5e-5, cross-entropy and accuracy.
+        **kwargs: The other arguments of `xlnet_tf.XLNetClassifier`, such as `labels`.
     """
 
     backbone_cls = XLNetBackbone
     preprocessor_cls = XLNetTextClassifierPreprocessor
+    _options = (*XLNetClassifier._options, "preprocessor", "activation", "compile")
 
     def __init__(
         self,
         backbone: XLNetBackbone,
         num_classes: int,
         preprocessor: XLNetTextClassifierPreprocessor | None = None,
-        activation: Any = None,
+        activation: str | Callable[[Tensor], Tensor] | None = None,
         compile: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(backbone, num_classes, compile=False, **kwargs)
-        self.num_classes = num_classes
         self.preprocessor = preprocessor
         self.activation = keras.activations.get(activation)
         if compile:  # Only now, since the default loss depends on the activation.
@@ -57,34 +58,83 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
 
     @classmethod
     def from_checkpoint(
-        cls, path: files.Path, num_classes: int | None = None, dtype: Any = None, **kwargs: Any
+        cls,
+        path: files.Path,
+        num_classes: int | None = None,
+        dtype: str | keras.DTypePolicy | None = None,
+        **options: Any,
     ) -> "XLNetTextClassifier":
-        """Loads a trained classifier; or, given `num_classes`, any model under a new head."""
-        source = ModelSource.open(path)
-        settings, is_trained = source.settings, num_classes is None
-        if num_classes is None:
-            if not source.task or source.task.kind != "classification":
-                raise XLNetError(
-                    f"{path} has no classifier's task.json. Give num_classes for a new head."
-                )
-            if settings.get("mem_len"):
-                raise XLNetError(f"{path} reads long texts in segments. Use xlnet_tf.load for it.")
-            num_classes = len(settings.get("labels", ())) or 1
-            kwargs = {name: settings[name] for name in _HEAD_SETTINGS if name in settings} | kwargs
-        if "preprocessor" not in kwargs:
-            tokenizer = XLNetTokenizer.from_checkpoint(source.checkpoint.prefix)
-            tokenizer.plain.check_fits(source.config.n_token)
-            length = TaskSettings.from_dict(settings).max_seq_length
-            kwargs["preprocessor"] = XLNetTextClassifierPreprocessor(tokenizer, length)
-        options = source.backbone_options() | {"query_stream": False, "dtype": dtype}
-        classifier = cls(XLNetBackbone(source.config, **options), num_classes, **kwargs)
-        restore(named_weights(classifier if is_trained else classifier.backbone), source.checkpoint)
+        """Loads a trained classifier with its head, or any model under a new head.
+
+        >>> XLNetTextClassifier.from_checkpoint("xlnet-base-cased", labels=["bad", "good"])
+
+        The arguments are those of `xlnet_tf.XLNetClassifier.from_checkpoint`. Unless a
+        `preprocessor` is given, it has the model's vocabulary, casing and `max_seq_length`.
+        It gives logits unless an `activation` is given.
+        """
+        classifier = super().from_checkpoint(path, num_classes, dtype, **options)
+        if "preprocessor" not in options:
+            tokenizer = XLNetTokenizer.from_checkpoint(path)
+            tokenizer.plain.check_fits(classifier.backbone.config.n_token)
+            classifier.preprocessor = cls.preprocessor_cls(tokenizer, classifier.max_seq_length)
         return classifier
+
+    @property
+    def max_seq_length(self) -> int:
+        """The preprocessor's `sequence_length`, if there is one."""
+        return getattr(self.preprocessor, "sequence_length", self._max_seq_length)
+
+    @max_seq_length.setter
+    def max_seq_length(self, length: int) -> None:
+        self._max_seq_length = length
+        if self.preprocessor is not None:
+            self.preprocessor.sequence_length = length
 
     def call(
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> Tensor:
         return self.activation(super().call(inputs, training, seed))
+
+    def fit(
+        self, x: Tensor = None, y: Tensor = None, *args: Any, **kwargs: Any
+    ) -> keras.callbacks.History:
+        """Keras's `fit`, on texts. Without `labels`, the sorted strings of `y` become them."""
+        if not self.labels and (names := _names_in(y)):
+            if len(names) != self.num_classes:
+                raise XLNetError(
+                    f"y has {len(names)} different labels, and the head has {self.num_classes} "
+                    "classes. Make the classifier with labels=[...], naming them all."
+                )
+            self.labels = tuple(names)
+        self._check_labels(y)
+        if isinstance(validation := kwargs.get("validation_data"), tuple | list):
+            self._check_labels(keras.utils.unpack_x_y_sample_weight(validation)[1])
+        return super().fit(x, y, *args, **kwargs)
+
+    def evaluate(
+        self, x: Tensor = None, y: Tensor = None, *args: Any, **kwargs: Any
+    ) -> float | list[float] | dict[str, float]:
+        """Keras's `evaluate`, on texts, with `labels` or their positions as `y`."""
+        self._check_labels(y)
+        return super().evaluate(x, y, *args, **kwargs)
+
+    @tf.autograph.experimental.do_not_convert  # Which would turn our errors into its own.
+    def preprocess_samples(
+        self, x: Tensor, y: Tensor = None, sample_weight: Tensor = None
+    ) -> Tensor:
+        """Applies the preprocessor to a batch, and turns labels into their positions."""
+        if (tf.is_tensor(y) and y.dtype == tf.string) or _names_in(y):
+            y = self._positions(tf.convert_to_tensor(y))
+        return super().preprocess_samples(x, y, sample_weight)
+
+    def export(self, filepath: files.Path, *args: Any, **kwargs: Any) -> None:
+        """As `xlnet_tf.XLNetClassifier.export`. The export takes the preprocessor's outputs."""
+        # Keras would add the idle tokenizer, and loading would then need TensorFlow Text's ops.
+        layers = {"backbone": self.backbone, "preprocessor": None}
+        bare = self.from_config(self.get_config() | layers | {"activation": self.activation})
+        bare.pooling.set_weights(self.pooling.get_weights())
+        bare.logit.set_weights(self.logit.get_weights())
+        XLNetClassifier.export(bare, filepath, *args, **kwargs)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {
@@ -93,6 +143,35 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Any:
+    def from_config(cls, config: dict[str, Any]) -> "XLNetTextClassifier":
+        config = dict(config)
+        if len(label_names(config.get("labels"))) != config["num_classes"]:
+            config["labels"] = None  # `from_preset` was asked for a new head.
         # keras-nlp's form, unlike ours, also takes the layers that `from_preset` was given.
-        return keras_nlp.models.TextClassifier.from_config.__func__(cls, dict(config))
+        return keras_nlp.models.TextClassifier.from_config.__func__(cls, config)
+
+    def _check_labels(self, y: Tensor) -> None:
+        """Refuses a label now, where `tf.data` would stop only on reaching it."""
+        for name in _names_in(y):
+            if self.labels and name not in self.labels:
+                raise unknown("label", name, self.labels)
+
+    def _positions(self, names: tf.Tensor) -> tf.Tensor:
+        if not self.labels:
+            raise XLNetError("The classes have no names. Make the classifier with labels=[...].")
+        with tf.device("CPU:0"):
+            matches = names[..., None] == tf.constant(label_names(self.labels))
+            strangers = tf.boolean_mask(names, ~tf.reduce_any(matches, -1))
+            tf.debugging.Assert(tf.size(strangers) == 0, ["Not among the labels:", strangers])
+            return tf.argmax(matches, -1, tf.int32)
+
+
+def _names_in(y: Tensor) -> list[str]:
+    """Returns the different strings of targets that are in memory, sorted; none for numbers."""
+    if y is None or tf.is_symbolic_tensor(y) or np.asarray(y).dtype.kind not in "OSTU":
+        return []
+    values = np.asarray(y, object).ravel()
+    others = [value for value in values if not isinstance(value, str | bytes)]
+    if 0 < len(others) < len(values):
+        raise XLNetError(f"y mixes labels with {others[0]!r:.60}. Give every text a label.")
+    return [] if others else sorted({tf.compat.as_str(value) for value in values})

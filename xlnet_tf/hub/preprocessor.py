@@ -9,7 +9,8 @@ import tensorflow as tf
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
-from xlnet_tf.hub.tokenizer import XLNetTokenizer
+from xlnet_tf.hub.tokenizer import Texts, XLNetTokenizer
+from xlnet_tf.layers.base import Tensor
 from xlnet_tf.text import tokenizer as plain
 from xlnet_tf.text.graph_packing import pack_to_fit
 
@@ -17,6 +18,13 @@ from xlnet_tf.text.graph_packing import pack_to_fit
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
 class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocessor):
     """Packs texts, or a tuple of first and second texts, as `A <sep> B <sep> <cls>`.
+
+    >>> preprocessor = XLNetTextClassifierPreprocessor(tokenizer, sequence_length=64)
+    >>> inputs = preprocessor(["A fine film.", "A waste."])
+    >>> inputs, labels = preprocessor((["A man sings."], ["Someone sings."]), y=[1])
+
+    The inputs are `token_ids`, `segment_ids` and `padding_mask`, each [B, sequence_length], as
+    `xlnet_tf.XLNetTokenizer` gives them. Any `y` and `sample_weight` are passed on.
 
     Args:
         tokenizer: An `xlnet_tf.hub.XLNetTokenizer`.
@@ -39,10 +47,12 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
         if self.truncate != "round_robin":
             raise XLNetError(f"XLNet truncates by round_robin only, not by {self.truncate}.")
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: object) -> None:
         """keras-nlp's packer, which the base class makes here, would put `<cls>` first."""
 
-    def call(self, x: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def call(
+        self, x: Texts | tuple[Texts, ...], y: Tensor = None, sample_weight: Tensor = None
+    ) -> dict[str, tf.Tensor] | tuple:
         texts = x if isinstance(x, tuple) else (x,)
         if len(texts) > 2:
             raise XLNetError(f"A row holds one text or two, not {len(texts)}.")

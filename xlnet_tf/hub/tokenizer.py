@@ -1,6 +1,7 @@
 """The tokenizer, as a Keras layer."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import keras
 import keras_nlp
@@ -13,6 +14,9 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.text import symbols, tokenizer
 from xlnet_tf.text.graph import GraphTokenizer
+
+Texts: TypeAlias = str | Sequence[str] | np.ndarray | tf.Tensor
+Ids: TypeAlias = Sequence[int] | Sequence[Sequence[int]] | np.ndarray | tf.Tensor | tf.RaggedTensor
 
 _SPECIAL_TOKENS = {
     "cls_token": symbols.CLS_ID,
@@ -54,23 +58,29 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
 
     @classmethod
     def from_checkpoint(cls, path: files.Path, **options: bool) -> "XLNetTokenizer":
-        """Reads the vocabulary beside a checkpoint. Options default to those of its training."""
+        """Returns the tokenizer of a model.
+
+        Args:
+            path: Any name of a model, such as "xlnet-base-cased" or a training folder.
+            **options: `uncased` and `keep_accents`. By default, as in the model's training.
+        """
         plain = tokenizer.XLNetTokenizer.from_checkpoint(path, **options)
         return cls(plain.vocabulary, plain.uncased, plain.keep_accents)
 
-    def encode(self, text: Any) -> tf.RaggedTensor:
+    def encode(self, text: Texts) -> tf.RaggedTensor:
         """Returns int32 ids [B, None] for strings [B], or for one string with B = 1."""
         return self._graph.encode(tf.reshape(_as_strings(text), [-1]))
 
-    def tokenize(self, inputs: Any) -> Any:
+    def tokenize(self, inputs: Texts) -> Ids:
+        """Returns the ids of a string, or of each of several, without special tokens."""
         text = _as_strings(inputs)
         ids = self.encode(text)
         rows = ids.to_list() if tf.executing_eagerly() else ids
         return rows[0] if text.shape.rank == 0 else rows
 
-    def detokenize(self, inputs: Any) -> str | list[str]:
+    def detokenize(self, inputs: Ids) -> str | list[str]:
         """Returns the text of a row of ids, or of each of several. Not for use in a graph."""
-        rows = inputs.to_list() if isinstance(inputs, tf.RaggedTensor) else list(inputs)
+        rows: list = inputs.to_list() if isinstance(inputs, tf.RaggedTensor) else list(inputs)
         if rows and np.ndim(rows[0]):
             return [self.plain.decode(row) for row in rows]
         return self.plain.decode(rows)
@@ -104,7 +114,7 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
             self._add_special_token(symbols.SPECIAL_SYMBOLS[symbol_id], name)
 
 
-def _as_strings(texts: Any) -> tf.Tensor:
+def _as_strings(texts: Texts) -> tf.Tensor:
     strings = tf.convert_to_tensor(texts, dtype_hint=tf.string)
     if strings.dtype != tf.string or (strings.shape.rank or 0) > 1:
         raise XLNetError(
