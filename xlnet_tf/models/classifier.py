@@ -178,8 +178,8 @@ class XLNetClassifier(HeadedModel):
     ) -> None:
         """Keras's `export`, by default for what `tokenizer(texts)` gives, of any batch and length.
 
-        On JAX the length is `max_seq_length`. For an export that reads raw text, `xlnet_tf.save` the
-        model and export its folder.
+        On JAX the length is `max_seq_length`. For an export that reads raw text, `xlnet_tf.save`
+        the model and export its folder.
 
         >>> classifier.export("exported")
         >>> exported = tf.saved_model.load("exported")
