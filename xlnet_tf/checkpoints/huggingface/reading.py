@@ -12,9 +12,8 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import cache, folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.heads import catalog
-from xlnet_tf.checkpoints.huggingface.heads.head import NO_TASK, Head
+from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.heads import NO_TASK, Head
 from xlnet_tf.checkpoints.huggingface.tensors import read_tensors, tuned_owner
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TaskSettings
@@ -62,7 +61,7 @@ def _read_head(
 ) -> tuple[Head, StoredTask | None]:
     """What transformers' files state wins over a `task.json` that we once wrote beside them."""
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    head, stored = catalog.of_tensors(shapes, theirs), folder.read_task(source)
+    head, stored = heads.of_tensors(shapes, theirs), folder.read_task(source)
     task = stored if stored and stored.kind in head.kinds else StoredTask(head.kinds[0], {})
     stated = {**tokenizer.read_settings(source), "clamp_len": theirs["clamp_len"]}
     try:

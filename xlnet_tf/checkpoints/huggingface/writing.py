@@ -9,9 +9,8 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.heads import catalog
-from xlnet_tf.checkpoints.huggingface.heads.head import NO_TASK
+from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.heads import NO_TASK
 from xlnet_tf.checkpoints.huggingface.tensors import write_tensors
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TextSettings
@@ -32,7 +31,7 @@ def write_folder(
     Args:
         given: Settings that neither the weights nor `task` show, such as `uncased`.
     """
-    head, known = catalog.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
+    head, known = heads.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
     settings = {**known, **(task.settings if task else {}), **given}
     theirs = {
         "architectures": [head.architecture],
