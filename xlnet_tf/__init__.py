@@ -1,8 +1,10 @@
 """XLNet for Keras 3 and TensorFlow.
 
 >>> import xlnet_tf
->>> model = xlnet_tf.load("runs/sst-2")
->>> model.predict(["A fine film."])
+>>> run = xlnet_tf.fine_tune("classification", train="train.csv", dev="dev.csv",
+...                          init_checkpoint="xlnet-base-cased", model_dir="runs/topics")
+>>> run.load().predict(["A fine film."])
+>>> xlnet_tf.export(run, "exports/topics")
 
 The names below load on first use, so that commands can read their flags before TensorFlow starts.
 """
@@ -14,11 +16,15 @@ import wrapt
 
 from xlnet_tf import onednn
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.version import __version__
 
 if TYPE_CHECKING:
     from xlnet_tf.inference.generator import XLNetGenerator
     from xlnet_tf.inference.loading import load
+    from xlnet_tf.inference.saving import save
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
+    from xlnet_tf.jobs.api import evaluate, export, fine_tune, pretrain
+    from xlnet_tf.jobs.description import describe
     from xlnet_tf.models.backbone import XLNetBackbone
     from xlnet_tf.models.classifier import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -30,7 +36,14 @@ __all__ = [
     "XLNetGenerator",
     "XLNetTokenizer",
     "XLNetVectorizer",
+    "__version__",
+    "describe",
+    "evaluate",
+    "export",
+    "fine_tune",
     "load",
+    "pretrain",
+    "save",
 ]
 
 _KERAS_MODELS = {
@@ -47,7 +60,10 @@ _MODULES = {
     "XLNetGenerator": "inference.generator",
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
+    **dict.fromkeys(("evaluate", "export", "fine_tune", "pretrain"), "jobs.api"),
+    "describe": "jobs.description",
     "load": "inference.loading",
+    "save": "inference.saving",
 }
 
 

@@ -17,7 +17,6 @@ from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TextSettings
-from xlnet_tf.devices.environment import prepare
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError, unknown
@@ -54,7 +53,6 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
 def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
     if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
-    prepare(given)
     replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
     source = ModelSource.open(path, *(options.pop(name, None) for name in _MISSING_FILES))
     task = stored_task(source, options)

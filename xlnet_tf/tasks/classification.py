@@ -12,7 +12,6 @@ from scipy.special import expit, softmax
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
-from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.metrics.classification import (
@@ -27,7 +26,7 @@ from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.models.long_text import LongTextClassifier
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
-from xlnet_tf.text.packing import kept_lengths, pack
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -38,13 +37,6 @@ def _has_two_texts(value: Any) -> bool:
     if isinstance(value, Mapping):
         return value.get("text_pair") is not None
     return isinstance(value, list | tuple) and len(value) == 2
-
-
-def fitted_row(texts: Sequence[list[int]], max_length: int) -> tuple[Row, bool]:
-    """Returns the row of one text's ids or of two, and whether they were cut to fit."""
-    lengths = [len(ids) for ids in texts]
-    kept = kept_lengths(lengths, max_length)
-    return pack(*(ids[:length] for ids, length in zip(texts, kept, strict=True))), kept != lengths
 
 
 class ClassificationTask(Task[ClassificationSettings, TextExample]):

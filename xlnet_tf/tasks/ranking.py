@@ -17,8 +17,8 @@ from xlnet_tf.metrics.ranking import ranked, ranking_scores
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.tasks.classification import fitted_row
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _PAIR_AXES = {**TOKEN_AXES, "relevance": ""}

@@ -7,15 +7,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import cache, folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.heads import catalog
-from xlnet_tf.checkpoints.huggingface.heads.head import NO_TASK, Head
+from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.heads import NO_TASK, Head
 from xlnet_tf.checkpoints.huggingface.tensors import read_tensors, tuned_owner
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TaskSettings
@@ -29,18 +27,8 @@ _OUTPUT_MATRIX = "lm_loss.weight"
 
 def converted(source: str) -> str:
     """Returns a model folder in the cache, which is made anew when a file of `source` changes."""
-    place = source if files.is_remote(source) else os.path.abspath(source)
-    paths = (files.join(place, name) for name in files.list_folder(place))
-    stamps = [(path, _stamp(path)) for path in paths if os.path.splitext(path)[1]]
-    return cache.cached(cache.entry_name(place, stamps), lambda target: _convert(source, target))
-
-
-def _stamp(path: str) -> tuple[int, int] | None:
-    if not files.exists(path):  # A broken link.
-        return None
-    if files.is_remote(path):
-        return files.size(path), tf.io.gfile.stat(path).mtime_nsec
-    return files.size(path), os.stat(path).st_mtime_ns  # gfile rounds this to seconds.
+    paths = [files.join(source, n) for n in files.list_folder(source) if os.path.splitext(n)[1]]
+    return cache.cached(cache.stamped_name(source, paths), lambda target: _convert(source, target))
 
 
 def _convert(source: str, target: str) -> None:
@@ -73,7 +61,7 @@ def _read_head(
 ) -> tuple[Head, StoredTask | None]:
     """What transformers' files state wins over a `task.json` that we once wrote beside them."""
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    head, stored = catalog.of_tensors(shapes, theirs), folder.read_task(source)
+    head, stored = heads.of_tensors(shapes, theirs), folder.read_task(source)
     task = stored if stored and stored.kind in head.kinds else StoredTask(head.kinds[0], {})
     stated = {**tokenizer.read_settings(source), "clamp_len": theirs["clamp_len"]}
     try:

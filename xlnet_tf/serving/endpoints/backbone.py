@@ -11,9 +11,9 @@ from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.summary import mean_of_real
 from xlnet_tf.serving.endpoints.endpoint import STRINGS, Endpoint, Forward, Tensors
 from xlnet_tf.serving.samples import Sample
-from xlnet_tf.tasks.classification import fitted_row
 from xlnet_tf.tasks.task import TOKEN_AXES
 from xlnet_tf.text.graph_packing import lengths_of, pack_to_fit
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.segments import segment_room
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
