@@ -1,3 +1,4 @@
+import dataclasses
 import os
 import runpy
 import subprocess
@@ -5,6 +6,7 @@ import sys
 
 import pytest
 
+import xlnet_tf
 from run_scripts import __main__ as entry
 from run_scripts import run_classifier
 from tests import support
@@ -88,3 +90,41 @@ def test_what_the_machine_lacks_is_one_line_unless_verbose(capsys, error, messag
 def test_every_released_flag_is_still_there():
     for name, released in support.read_json(RELEASED_FLAGS).items():
         assert set(released) <= set(entry.command(name).flag_values()), name
+
+
+def test_a_flag_that_is_far_off_gets_no_suggestion(capsys):
+    assert "mean" not in support.refusal(run_classifier.main, capsys, early_stopping_patience=2)
+
+
+def test_help_puts_common_flags_first_and_helpfull_describes_all(capsys):
+    run_classifier.main(["--help"])
+    short = capsys.readouterr().out
+    run_classifier.main(["--helpfull"])
+    full = capsys.readouterr().out
+    assert short.index("  --model_dir=") < short.index("The optimizer:") < short.index("--clip")
+    assert len(short.splitlines()) < 90
+    for name in run_classifier.main.flag_values():
+        assert f"--{name}" in short
+        assert f"\n  --{name}=" in full
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["predict", "--version"]])
+def test_the_version_is_printed(capsys, arguments):
+    assert entry.main(arguments) == 0
+    assert capsys.readouterr().out == f"xlnet-tf {xlnet_tf.__version__}\n"
+
+
+def test_a_recipe_is_found_by_name_unless_a_file_has_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "cola").write_text("--train_steps=7")
+    (tmp_path / "rte").mkdir()
+    steps = []
+    command = dataclasses.replace(
+        run_classifier.main,
+        check=lambda given: steps.append(given.values["train_steps"]),
+        run=lambda given: None,
+    )
+    for arguments in (["--flagfile=rte"], ["--flagfile", "rte.flags"], ["--flagfile=cola"]):
+        assert command(arguments) == 0
+    assert steps == [800, 800, 7]
+    assert "Did you mean 'sst-2'?" in support.refusal(command, capsys, flagfile="sst2")

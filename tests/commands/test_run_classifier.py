@@ -111,17 +111,33 @@ def test_the_best_checkpoint_is_kept_and_found(quick_job, tmp_path, capsys):
         write_table(tmp_path / f"data/{split}.tsv", ["sentence", "label"], [("key", label)], "\t")
     job = Job(quick_job.command, quick_job.flags | {"data_dir": tmp_path / "data"})
     choice = {"best_metric": "eval_loss"}
-    job.run(tmp_path, **choice, eval_steps=2, save_steps=2, do_eval=True, eval_all_ckpt=True)
+    choice |= {"do_eval": True, "eval_all_ckpt": True, "do_predict": True}
+    job.run(tmp_path, **choice, eval_steps=2, save_steps=2)
     curves = EventAccumulator(str(tmp_path), {"tensors": 0}).Reload()
     assert [event.step for event in curves.Tensors("eval_loss")] == [0, 2, 4, 6, 8, 10]
     assert len(curves.Tensors("loss")) == len(curves.Tensors("learning_rate")) == 10
     best = support.read_json(tmp_path / "eval_results.json")
     assert locate(tmp_path / "best").step == best["global_step"] == 2
-    assert "not the scores of the best" not in capsys.readouterr().err
+    log = capsys.readouterr().err
+    assert "not the scores of the best" not in log
+    assert f"Predicting with {tmp_path / 'model.ckpt-2'}." in log
 
     job.run(tmp_path, do_train=False, do_eval=True)
     assert support.read_json(tmp_path / "eval_results.json")["global_step"] == 10
     assert f"give --model_dir={tmp_path / 'best'}." in capsys.readouterr().err
+
+
+def test_the_test_splits_predictions_leave_the_dev_splits(
+    job, trained_classifier, tmp_path, capsys
+):
+    data = write_sst2(tmp_path / "data")
+    (data / "test.tsv").write_text("index\tsentence\n0\tthe key\n")
+    flags = {"data_dir": data, "do_train": False, "do_predict": True, "predict_dir": tmp_path}
+    for split in ("dev", "test"):
+        job.run(trained_classifier, **flags, eval_split=split)
+    assert "Warning: Replacing" in capsys.readouterr().err
+    names = ("sst-2.tsv", "test.sst-2.tsv", "dev.sst-2.tsv")
+    assert [len(predicted_rows(tmp_path / name)) for name in names] == [1, 1, 7]
 
 
 def test_the_best_checkpoint_is_never_chosen_on_the_test_split(job, tmp_path, capsys):

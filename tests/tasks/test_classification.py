@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from xlnet_tf.config.classification import ClassificationSettings
+from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.tasks.multitask import MultiTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
@@ -27,3 +29,16 @@ def test_a_model_that_does_not_say_takes_one_text_or_two(task):
 def test_the_threshold_decides(task, multi_label, threshold, label):
     chooser = task(labels=("a", "b"), multi_label=multi_label, predict_threshold=threshold)
     assert chooser.decode(None, None, [{"logits": np.array([1.0, 2.0])}])["label"] == label
+
+
+@pytest.mark.parametrize(
+    ("metric", "is_lower_better"),
+    [("eval_loss", True), ("eval_f1/card_loss", False), ("eval_recall/eval_loss", False)],
+)
+def test_only_the_loss_is_minimised(tiny_vocabulary, metric, is_lower_better):
+    task = ClassificationTask(ClassificationSettings(), XLNetTokenizer.from_file(tiny_vocabulary))
+    several = MultiTask(MultiTaskSettings(), {"loss": task})
+    assert (
+        task.lower_is_better(metric) == several.lower_is_better(f"loss/{metric}") == is_lower_better
+    )
+    assert not several.lower_is_better("eval_average")

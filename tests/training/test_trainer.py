@@ -18,6 +18,7 @@ from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.loop import TrainingLoop
 from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.optimizer import Adam
 from xlnet_tf.training.run_folder import Description, RunFolder
 from xlnet_tf.training.trainer import Trainer
 
@@ -142,3 +143,12 @@ def test_a_signal_during_the_last_save_still_stops_the_job(tmp_path, monkeypatch
 
 def test_devices_that_cannot_share_equally_are_left_out():
     assert connect(DeviceOptions(cpu_devices=2, num_core_per_host=3)).count == 1
+
+
+def test_decay_goes_by_a_weights_own_name_and_not_its_heads():
+    decayed = ["model/classification_bias/logit/kernel", "model/LayerNorm/logit/kernel", "r_w_bias"]
+    spared = ["model/a/logit/bias", "summary_bias", "LayerNorm/gamma", "LayerNorm/beta"]
+    weights = {name: keras.Variable(1.0) for name in decayed + spared}
+    optimizer = Adam(weights, OptimizerOptions(weight_decay=0.5))
+    optimizer.apply(dict.fromkeys(weights, tf.zeros(())), tf.ones(()), tf.ones(()))
+    assert [float(weight.numpy()) for weight in weights.values()] == [0.5] * 3 + [1] * 4

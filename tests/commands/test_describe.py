@@ -1,0 +1,64 @@
+import shutil
+
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+from tensorboard.plugins.hparams import metadata
+
+import xlnet_tf
+from run_scripts.describe import main
+from tests import support
+from xlnet_tf.checkpoints.about import About, write_about
+
+SAMPLES = support.ROOT / "tests/samples"
+
+
+def printed(capsys, *paths):
+    assert main([*map(str, paths)]) == 0
+    return capsys.readouterr().out
+
+
+def test_a_trained_folder_says_where_it_came_from(jobs, trained_classifier, capsys):
+    flags, about = jobs["classification"].flags, xlnet_tf.describe(trained_classifier)
+    assert (about["version"], about["labels"]) == (xlnet_tf.__version__, ["0", "1"])
+    assert about["data"]["init_checkpoint"]["name"] == str(flags["init_checkpoint"])
+    text = printed(capsys, trained_classifier)
+    for part in ("classification", "26 examples", "learning_rate=0.001", "at step 10"):
+        assert part in " ".join(text.split())
+
+    events = EventAccumulator(str(trained_classifier)).Reload()
+    content = events.PluginTagToContent(metadata.PLUGIN_NAME)[metadata.SESSION_START_INFO_TAG]
+    shown = metadata.parse_session_start_info_plugin_data(content).hparams
+    assert shown["learning_rate"].number_value == 0.001
+    assert shown["train/sha256"].string_value == about["data"]["train"]["sha256"]
+
+
+def test_seeds_share_a_row_of_medians(tmp_path, capsys):
+    runs = [(1e-3, 0, 0.5), (1e-3, 1, 0.9), (1e-3, 2, 0.6), (2e-3, 0, 0.7)]
+    for number, (rate, seed, score) in enumerate(runs):
+        path = shutil.copytree(SAMPLES / "model_v1", tmp_path / str(number))
+        options = {"learning_rate": rate, "seed": seed, "clip": 1}
+        write_about(path, About(options, {}, {"dev": {"eval_f1": score, "eval_f1/a": 0}}))
+    assert printed(capsys, *sorted(tmp_path.iterdir())).splitlines() == [
+        "| learning_rate | runs | eval_f1 |",
+        "| ------------- | ---- | ------- |",
+        "| 0.001         | 3    | 0.6     |",
+        "| 0.002         | 1    | 0.7     |",
+    ]
+
+
+def test_older_folders_and_releases_say_what_they_can(tiny_release, capsys):
+    text = printed(capsys, SAMPLES / "model_v1")
+    assert "not recorded" in text
+    assert "global_batch_size=4" in text
+    assert "2 layers of width 32" in printed(capsys, f"--model_dir={tiny_release}")
+    assert "Name a model" in support.refusal(main, capsys)
+
+
+def test_the_first_format_of_about_json_is_read(tmp_path):
+    path = shutil.copytree(SAMPLES / "model_v1", tmp_path / "model")
+    shutil.copy(SAMPLES / "about_v1/about.json", path)
+    about = xlnet_tf.describe(path)
+    assert (about["version"], about["scores"]["dev"]["eval_accuracy"]) == ("0.2.0", 0.5)
+    (path / "about.json").write_text('{"format_version": 1, "options": []}')
+    with pytest.raises(xlnet_tf.XLNetError, match="is damaged"):
+        xlnet_tf.describe(path)
