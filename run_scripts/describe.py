@@ -48,7 +48,7 @@ _WHOLE_WORDS: Mapping[str, Any] = {"break_long_words": False, "break_on_hyphens"
 
 def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     from xlnet_tf.jobs.provenance import shown
-    from xlnet_tf.metrics.comparison import describe
+    from xlnet_tf.metrics.scores import describe
 
     config, step = model["config"], model["global_step"]
     yield "task", model["task"] or "none"

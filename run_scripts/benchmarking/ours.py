@@ -25,7 +25,7 @@ from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.rows import Batch, Row
-from xlnet_tf.data.streams import chunks
+from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator

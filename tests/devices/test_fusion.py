@@ -5,7 +5,7 @@ import tensorflow as tf
 from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
-from xlnet_tf.layers.fusion import op_by_op
+from xlnet_tf.layers.base import op_by_op
 from xlnet_tf.models import backbone as backbone_module
 
 

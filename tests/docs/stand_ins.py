@@ -1,7 +1,6 @@
 """Tiny made-up files under the names that the manual uses."""
 
 import dataclasses
-import shutil
 
 from tests import jobs, pretraining_support, support
 from tests.docs.pages import DOCS, blocks
@@ -29,7 +28,6 @@ def write_stand_ins(folder, vocabulary):
     support.write_release(folder / RELEASE, vocabulary, config)
     for name in ("BASE", "LARGE"):
         (folder / name).symlink_to(RELEASE)
-    shutil.copytree(support.ROOT / "run_scripts/recipes", folder / "run_scripts/recipes")
     _write_tables(folder)
     for path, text in _texts().items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

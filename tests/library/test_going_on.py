@@ -38,6 +38,21 @@ def test_a_run_that_learns_nothing_answers_as_its_initial_model(first, tmp_path)
     assert run.scores == {}
 
 
+def test_a_head_from_keras_keeps_the_order_of_its_labels(quick, tmp_path):
+    release, labels = quick["init_checkpoint"], ["other", "key"]
+    classifier = xlnet_tf.XLNetClassifier.from_checkpoint(release, labels=labels)
+    xlnet_tf.save(classifier, tmp_path / "keras", xlnet_tf.XLNetTokenizer.from_checkpoint(release))
+    options = {
+        "init_checkpoint": tmp_path / "keras",
+        "learning_rate": 0,
+        "model_dir": tmp_path / "run",
+    }
+    for steps in (1, 2):
+        run = xlnet_tf.fine_tune("classification", TOPICS, train_steps=steps, **options)
+    assert run.load().labels == labels
+    assert run.load().predict(TEXTS) == xlnet_tf.load(tmp_path / "keras").predict(TEXTS)
+
+
 def settings_from(model, kind, settings_type=None, known=None, **values):
     values |= {"init_checkpoint": model, "do_train": True, "train_file": "a.csv"}
     spec = KINDS[kind].imported("spec")(KINDS[kind], Given(values, KINDS[kind].defaults))

@@ -10,8 +10,7 @@ from tests.serving.models import MAX_WINDOWS
 from tests.text.test_graph import AWKWARD
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.serving.request import Request, text_inputs
-from xlnet_tf.serving.samples import sample_texts
+from xlnet_tf.serving.request import Request, sample_texts, text_inputs
 from xlnet_tf.serving.trials import Trial
 from xlnet_tf.text.packing import pack
 

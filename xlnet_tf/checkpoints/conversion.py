@@ -1,9 +1,9 @@
 """A copy of a model's weights, in the original's format or in Hugging Face's."""
 
-import contextlib
 import dataclasses
 import logging
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.about import read_about, write_about
-from xlnet_tf.checkpoints.averaging import mean_weights
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
+from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.huggingface import writing
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
 from xlnet_tf.checkpoints.source import ModelSource
@@ -23,7 +23,7 @@ _log = logging.getLogger(__name__)
 
 def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Checkpoint:
     """Writes a model folder with the weights alone, as `model.ckpt-0`, as the 2019 code did."""
-    with _filling(target):
+    with folder.filling(target, "--output_dir"):
         weights = mean_weights(source.checkpoint, average_last)
         _copy_description(source, target)
         checkpoint = Checkpoint.write(
@@ -48,7 +48,7 @@ def to_huggingface(
         settings: Those that the model was trained with, where it has no `task.json` to say so.
         member: The task whose head to write, of a model that has several.
     """
-    with _filling(target):
+    with folder.filling(target, "--output_dir"):
         config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
         weights = mean_weights(source.checkpoint, average_last)
         task = member or source.task
@@ -86,18 +86,38 @@ def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> Non
         )
 
 
-@contextlib.contextmanager
-def _filling(target: str) -> Iterator[None]:
-    """Refuses a folder with files of its own. After a failure it is empty again, for a new try."""
+def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
+    """Returns the mean of `count` checkpoints: `newest`, and those before it in its folder."""
+    shapes = _weight_shapes(newest)
+    if count == 1:
+        return {name: newest.read(name) for name in shapes}
+    checkpoints = _last(newest, count)
+    for checkpoint in checkpoints:
+        if _weight_shapes(checkpoint) != shapes:
+            raise XLNetError(f"{checkpoint.prefix} and {newest.prefix} are of different models.")
+    _log.info("Averaging %s.", ", ".join(map(_stem, checkpoints)))
+    return {name: _mean([c.read(name) for c in checkpoints]) for name in shapes}
 
-    def visible() -> list[str]:
-        return [name for name in files.list_folder(target) if not name.startswith(".")]
 
-    if found := visible():
-        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty --output_dir.")
-    try:
-        yield
-    except BaseException:
-        for name in visible():
-            files.remove(files.join(target, name))
-        raise
+def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
+    checkpoints = list_checkpoints(newest.folder)
+    stems = list(map(_stem, checkpoints))
+    available = stems.index(_stem(newest)) + 1 if _stem(newest) in stems else 1
+    if count > available:
+        raise XLNetError(
+            f"--average_last={count}, but {newest.folder} has only {available} "
+            f"up to {_stem(newest)}."
+        )
+    return checkpoints[available - count : available]
+
+
+def _mean(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.mean(arrays, axis=0, dtype=np.float64).astype(arrays[-1].dtype)
+
+
+def _weight_shapes(checkpoint: Checkpoint) -> dict[str, tuple[int, ...]]:
+    return {name: shape for name, shape in checkpoint.shapes.items() if is_weight(name)}
+
+
+def _stem(checkpoint: Checkpoint) -> str:
+    return os.path.basename(checkpoint.prefix)

@@ -1,9 +1,10 @@
 """A model folder: checkpoints beside the config, the vocabulary and the task's settings."""
 
+import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from xlnet_tf import files
@@ -131,6 +132,23 @@ def write_description(
         files.write_bytes(files.join(folder, VOCABULARY_FILE), vocabulary)
     if task is not None:
         write_task(folder, task)
+
+
+@contextlib.contextmanager
+def filling(target: str, option: str) -> Iterator[None]:
+    """Refuses a folder with files of its own. After a failure it is empty again, for a new try."""
+
+    def visible() -> list[str]:
+        return [name for name in files.list_folder(target) if not name.startswith(".")]
+
+    if found := visible():
+        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty {option}.")
+    try:
+        yield
+    except BaseException:
+        for name in visible():
+            files.remove(files.join(target, name))
+        raise
 
 
 def read_versioned(path: files.Path, newest: int) -> dict[str, Any]:

@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TextColumns
-from xlnet_tf.config.task import SummarySettings
+from xlnet_tf.config.task import LongTextSettings, SummarySettings
 from xlnet_tf.errors import XLNetError
 
 _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)

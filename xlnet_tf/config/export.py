@@ -6,10 +6,9 @@ from typing import Any
 
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
 from xlnet_tf.config.jobs import SourceOptions
-from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.options import Options, option, value_type
 from xlnet_tf.config.reading import RaceSettings, SquadSettings
-from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, LongTextSettings, SummarySettings
 
 
 @dataclass(frozen=True)

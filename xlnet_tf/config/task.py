@@ -60,3 +60,28 @@ class TaggingSettings(TaskSettings):
     def tags(self) -> tuple[str, ...]:
         """The tags in the order of the logits. Whatever the data's scheme, a model's is IOB2."""
         return ("O", *(f"{prefix}-{label}" for label in self.labels for prefix in "BI"))
+
+
+@dataclass(frozen=True)
+class MemorySettings(Options):
+    section = "Long texts"
+
+    mem_len: int = option(
+        0,
+        "If positive, a long text is not truncated, but read in segments of --max_seq_length, "
+        "each of which also sees this many tokens before it.",
+        minimum=0,
+        maximum=MAX_SEQ_LENGTH,
+        inherited="with its task",
+    )
+
+
+@dataclass(frozen=True)
+class LongTextSettings(MemorySettings):
+    max_segments: int = option(
+        8,
+        "With --mem_len, the most segments of a text that training and an export read.",
+        minimum=1,
+        maximum=4096,
+        inherited="with its task",
+    )

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from xlnet_tf.config.long_text import MemorySettings
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, MemorySettings, TextSettings
 from xlnet_tf.errors import XLNetError
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from xlnet_tf.data.streams import chunks
+from xlnet_tf.data.sources import chunks
 
 Row = dict[str, np.ndarray]
 """The features of one input: int32, float32 or bool."""

@@ -1,19 +1,21 @@
-"""Records that a caller holds in memory: a DataFrame, a Hugging Face `Dataset`, or dicts.
+"""What a caller holds in memory: a DataFrame, a Hugging Face `Dataset`, or dicts.
 
 Each is known by what it can do, so neither pandas nor datasets is imported.
 """
 
 import collections
+import itertools
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.errors import XLNetError
 
+Item = TypeVar("Item")
 Source = files.Path | InMemory
 Data = files.Path | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
 """What a caller may give: a path, or records by row or by column."""
@@ -103,3 +105,21 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple | set):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def several(inputs: Iterable[Any], method: str, *columns: Sequence[str]) -> list[Any]:
+    """Returns a call's inputs. Of a table, those are its `text`, or the first `columns` it has.
+
+    Refuses a lone string, whose letters would each be taken for an input.
+    """
+    if is_table(inputs):
+        rows = cells_of(inputs, f"The input of {method}", columns or [["text"]])
+        return [row[0] if len(row) == 1 else row for row in rows]
+    if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+        raise XLNetError(f"{method} takes a list of inputs. For just one, write {method}([input]).")
+    return list(inputs)
+
+
+def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    stream = iter(items)
+    return iter(lambda: list(itertools.islice(stream, size)), [])

@@ -10,7 +10,7 @@ from xlnet_tf.data.tables import write_records
 from xlnet_tf.errors import XLNetError
 
 Described = tuple[Mapping[str, Any], np.ndarray]
-"""A record, and its vector [W]."""
+"""A record, and its vector [width]."""
 
 _DTYPE = "<f4"
 _DECIMALS = 6

@@ -9,11 +9,10 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
 from xlnet_tf.config.keywords import as_keywords
-from xlnet_tf.data.streams import chunks, several
+from xlnet_tf.data.sources import chunks, several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
-from xlnet_tf.inference.loading import build_model
-from xlnet_tf.inference.pretrained import check_language_model, text_handling
+from xlnet_tf.inference.loading import build_model, check_language_model, text_handling
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.models.language_model import XLNetLanguageModel
 

@@ -1,7 +1,7 @@
-"""From a model on disk to its task and its Keras model."""
+"""From a model on disk to its task, its tokenizer and its Keras model."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import keras
 
@@ -19,13 +19,15 @@ from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
 from xlnet_tf.inference.freezing import freeze
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+Settings = TypeVar("Settings", bound=TextSettings)
 
 _MISSING_FILES = ("model_config_path", "spiece_model_file")
 
@@ -107,3 +109,25 @@ def build_model(
 def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.Model:
     options = task.backbone_options()
     return build_model(source.config, replicas, task.build_model, source.checkpoint, **options)
+
+
+def text_handling(
+    source: ModelSource, settings_type: type[Settings], given: Mapping[str, Any]
+) -> tuple[Settings, XLNetTokenizer]:
+    """Returns the `given` settings with the model's own casing, and the tokenizer that follows."""
+    if not isinstance(source, ModelSource):
+        raise needs_from_checkpoint(source)
+    settings_type.from_keywords(given)
+    stored = {
+        name: value for name, value in source.settings.items() if name in TextSettings.rules()
+    }
+    settings = settings_type.merge(given, stored)
+    return settings, open_tokenizer(source.vocabulary_path, settings, source.config)
+
+
+def check_language_model(source: ModelSource) -> None:
+    if not source.backbone_options()["query_stream"]:
+        raise XLNetError(
+            f"{source.checkpoint.prefix} is not a language model: fine-tuning drops the "
+            "weights that predict tokens. Use a release, or a model from run_pretraining."
+        )

@@ -11,7 +11,7 @@ import keras
 import numpy as np
 
 from xlnet_tf.data.rows import Row
-from xlnet_tf.data.streams import several
+from xlnet_tf.data.sources import several
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.runner import BatchRunner

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from keras import ops
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import keras_files
+from xlnet_tf.checkpoints import folder, keras_files
+from xlnet_tf.checkpoints.about import About, write_about
 from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.models.classifier import Label, XLNetClassifier, checked_settings
@@ -72,7 +73,10 @@ def save(
         )
     if multi_label is not None and multi_label != settings["multi_label"]:
         raise XLNetError("multi_label=False contradicts this head's sigmoid activation.")
-    _write(os.path.expanduser(model_dir), classifier, config, tokenizer)
+    weights = {name: ops.convert_to_numpy(w) for name, w in named_weights(classifier).items()}
+    with folder.filling(target := os.path.expanduser(model_dir), "model_dir"):
+        write_about(target, About())
+        keras_files.write_model(target, config, weights, tokenizer.vocabulary)
 
 
 def _check_is_ours(classifier: XLNetClassifier) -> None:
@@ -96,20 +100,3 @@ def _plain_tokenizer(classifier: XLNetClassifier, given: object) -> XLNetTokeniz
         )
     tokenizer.check_fits(classifier.backbone.config.n_token)
     return tokenizer
-
-
-def _write(
-    target: str, classifier: XLNetClassifier, config: keras_files.Config, tokenizer: XLNetTokenizer
-) -> None:
-    def visible() -> list[str]:
-        return [name for name in files.list_folder(target) if not name.startswith(".")]
-
-    if found := visible():
-        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty model_dir.")
-    weights = {name: ops.convert_to_numpy(w) for name, w in named_weights(classifier).items()}
-    try:
-        keras_files.write_model(target, config, weights, tokenizer.vocabulary)
-    except BaseException:
-        for name in visible():
-            files.remove(files.join(target, name))
-        raise

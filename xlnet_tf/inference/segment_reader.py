@@ -10,7 +10,7 @@ from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.inputs import TEXT_INPUTS
-from xlnet_tf.models.vectors import with_vectors
+from xlnet_tf.models.summary import with_vectors
 from xlnet_tf.text.segments import cut_segments, segment_room
 from xlnet_tf.text.units import Units
 
@@ -40,7 +40,7 @@ class SegmentReader:
         )
 
     def read(self, texts: Iterable[Units]) -> Iterator[tuple[Units, Iterator[np.ndarray]]]:
-        """Yields each text in turn, with its units' vectors in one or more arrays [n, W]."""
+        """Yields each text in turn, with its units' vectors in one or more arrays [n, width]."""
         for chunk in self._chunks(texts):
             short = [units for units in chunk if len(units.ids) <= self._room]
             outputs = iter(self._run_short([next(self._segments(units)) for units in short]))

@@ -10,10 +10,9 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.vectors import VectorSettings
-from xlnet_tf.data.streams import several
+from xlnet_tf.data.sources import several
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.loading import build_model
-from xlnet_tf.inference.pretrained import text_handling
+from xlnet_tf.inference.loading import build_model, text_handling
 from xlnet_tf.inference.segment_reader import SegmentReader
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.text.segments import memory_options, segment_room
@@ -21,12 +20,12 @@ from xlnet_tf.text.units import Units, split_units
 
 
 class XLNetVectorizer:
-    """Gives float32 vectors of width W: `d_model` for each chosen layer.
+    """Gives float32 vectors whose `width` is `d_model` for each chosen layer.
 
     >>> model = XLNetVectorizer.from_checkpoint("xlnet-base-cased", layers=[-2, -1], mem_len=384)
-    >>> model.pooled(["A text.", "Another, of any length."])  # [2, W]
+    >>> model.pooled(["A text.", "Another, of any length."])  # [2, width]
     >>> [words] = model.words(["A text."])
-    >>> words["words"], words["vectors"]  # ["A", "text", "."], [3, W]
+    >>> words["words"], words["vectors"]  # ["A", "text", "."], [3, width]
     """
 
     def __init__(self, source: ModelSource, **options: Any) -> None:
@@ -60,7 +59,7 @@ class XLNetVectorizer:
         return cls(ModelSource.open(path), **options)
 
     def pooled(self, texts: Iterable[str]) -> np.ndarray:
-        """Returns a vector a text, [texts, W]. A DataFrame stands for its column `text`."""
+        """Returns a vector a text, [texts, width]. A DataFrame stands for its column `text`."""
         vectors = [next(parts) for _, parts in self.stream(several(texts, "pooled"), "pooled")]
         return np.array(vectors, np.float32).reshape(-1, self.width)
 
@@ -87,7 +86,7 @@ class XLNetVectorizer:
     def stream(
         self, texts: Iterable[str], level: str
     ) -> Iterator[tuple[Units, Iterator[np.ndarray]]]:
-        """Yields each text's units, with their vectors in one or more arrays [n, W]."""
+        """Yields each text's units, with their vectors in one or more arrays [n, width]."""
         truncations = Truncations(f"max_seq_length {self.settings.max_seq_length}")
         reader = self._readers[level == "pooled"]
         for units, vectors in reader.read(self.units(text, level) for text in texts):

@@ -11,7 +11,7 @@ from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.jobs.provenance import decisive_options
-from xlnet_tf.metrics.comparison import overall
+from xlnet_tf.metrics.scores import overall
 from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
 
 

@@ -21,8 +21,7 @@ from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
 from xlnet_tf.jobs.specs.spec import Settings, Split, TaskSpec
-from xlnet_tf.metrics.by_label import label_table
-from xlnet_tf.metrics.comparison import Goal, describe
+from xlnet_tf.metrics.scores import Goal, describe, label_table
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.multitask import Batches
 from xlnet_tf.tasks.task import Prediction, Task
@@ -73,8 +72,9 @@ class FineTuning(Job):
         start.check_agrees(stored, head)  # Before the data is read.
         if self.spec.trains:
             split = self._read_task(spec, "train", stored, True)
-            start.check_agrees(stored, split.from_data)
-            examples, head = list(split.examples), {**head, **split.from_data}
+            found = start.in_known_order(spec, stored, split.from_data)
+            start.check_agrees(stored, found)
+            examples, head = list(split.examples), {**head, **found}
         task_type, known = spec.kind.imported("task"), {**stored, **head}
         settings = start.merged(spec, task_type.settings_type, known, self._not_inherited)
         if hasattr(settings, "labels") and "labels" not in known:

@@ -26,7 +26,7 @@ from xlnet_tf.jobs import provenance
 from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.jobs.start import find_start
-from xlnet_tf.metrics.comparison import describe
+from xlnet_tf.metrics.scores import describe
 from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
 from xlnet_tf.training.loop import TrainingLoop, Validation

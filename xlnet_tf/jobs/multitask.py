@@ -9,7 +9,7 @@ from xlnet_tf.data.mixing import mixing_shares
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
 from xlnet_tf.jobs.specs.multitask import NOT_OFFERED, MultiTaskSpec
-from xlnet_tf.metrics.comparison import describe
+from xlnet_tf.metrics.scores import describe
 from xlnet_tf.tasks.multitask import Batches, MultiTask, members, mixed, of_task
 from xlnet_tf.training import curves
 

@@ -20,11 +20,11 @@ from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
 from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.inference.pretrained import check_language_model
+from xlnet_tf.inference.loading import check_language_model
 from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
 from xlnet_tf.jobs.specs.pretraining import PretrainingSpec
-from xlnet_tf.metrics.comparison import Goal
+from xlnet_tf.metrics.scores import Goal
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.pretraining import LOWER_IS_BETTER, SCORES, Pretraining, Scorer

@@ -104,13 +104,9 @@ class Start:
 
     def _inherited(self, spec: JobSpec, settings_type: type[Options], labels: Any) -> Settings:
         """Returns what shapes the initial model's outputs, as far as it applies to a task."""
-        if not (self.is_new_run and self.source and (stored := self.source.task)):
+        if not (stored := self._initial_task(spec)):
             return {}
         kind = spec.kind.name
-        if stored.kind == MULTITASK:
-            alike = {name: t for name, t in members(stored.settings).items() if t.kind == kind}
-            namesake = alike.get(spec.given.values.get("task_name", ""))
-            stored = namesake or next(iter(alike.values()), stored)
         same_labels = _as_json(stored.settings.get("labels")) == _as_json(labels)
         applies = {
             "always": True,
@@ -121,6 +117,24 @@ class Start:
             name for name, rule in settings_type.rules().items() if applies.get(rule.inherited)
         )
         return {name: stored.settings[name] for name in names if name in stored.settings}
+
+    def in_known_order(self, spec: JobSpec, stored: Settings, found: Settings) -> Settings:
+        """Puts the labels that were `found` in the order of a head that has the very same ones."""
+        known = (self._initial_task(spec) or folder.StoredTask("", stored)).settings.get("labels")
+        is_same = known and "labels" in found and sorted(known) == sorted(found["labels"])
+        return {**found, "labels": tuple(known or ())} if is_same else found
+
+    def _initial_task(self, spec: JobSpec) -> folder.StoredTask | None:
+        """Returns a new run's initial task; of several, the one that is most like the spec's."""
+        stored = self.source.task if self.source and self.is_new_run else None
+        if stored is None or stored.kind != MULTITASK:
+            return stored
+        alike = {
+            name: t for name, t in members(stored.settings).items() if t.kind == spec.kind.name
+        }
+        return alike.get(spec.given.values.get("task_name", "")) or next(
+            iter(alike.values()), stored
+        )
 
     def check_agrees(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
         """Refuses a trained model whose `stored` settings are not those that the job needs."""

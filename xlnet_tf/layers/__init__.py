@@ -8,4 +8,5 @@ Shape letters:
     T tokens            Q queries           D d_model       F d_inner
     M memory            P targets           N n_head        V n_token
     R distances, K + T  C classes           S vectors in a list (see `grid.py`)
+    W windows           O options           A starts of answers, and E ends for each
 """

@@ -2,20 +2,29 @@
 
 import dataclasses
 import zlib
+from collections.abc import Callable
 from typing import Any
 
 import keras
 from keras import ops
 
 from xlnet_tf.config.model import WeightOptions
-from xlnet_tf.layers.fusion import Fuse, op_by_op
 
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""
 Size = int | Tensor
 """The length of an axis: a scalar tensor where a graph does not know it."""
+Kernel = Callable[..., Tensor]
+"""A pure function: a cheap, memory-bound stretch of a layer, which a device may run in one pass."""
+Fuse = Callable[..., Tensor]
+"""Runs `kernel(*inputs, **given)`. Gradients flow to the `inputs` alone."""
 
 _LAYER_NORM_EPSILON = 1e-12
+
+
+def op_by_op(kernel: Kernel, *inputs: object, **given: object) -> Tensor:
+    """The default `Fuse`, and all that is needed where a whole step is compiled."""
+    return kernel(*inputs, **given)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from xlnet_tf.metrics.by_label import from_counts, label_scores
+from xlnet_tf.metrics.scores import from_counts, label_scores
 
 
 def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> dict[str, float]:

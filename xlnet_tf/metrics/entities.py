@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from xlnet_tf.metrics.by_label import from_counts, label_scores
+from xlnet_tf.metrics.scores import from_counts, label_scores
 
 OUTSIDE = "O"
 

@@ -13,9 +13,8 @@ from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import needs_from_checkpoint
 from xlnet_tf.layers.attention import AttentionBiases, Keys
-from xlnet_tf.layers.base import Scope, Tensor
+from xlnet_tf.layers.base import Scope, Tensor, op_by_op
 from xlnet_tf.layers.dropout import dropout, fork, scrambled
-from xlnet_tf.layers.fusion import op_by_op
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import MaskBuilder, Queries
 from xlnet_tf.layers.positions import PositionKeys

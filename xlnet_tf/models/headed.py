@@ -10,7 +10,7 @@ from keras import ops
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.base import ScopedLayer, Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.inputs import TEXT_INPUTS, text_inputs
 
@@ -82,3 +82,22 @@ def head_inputs(inputs: Mapping[str, Tensor], own: Collection[str] = ()) -> dict
 
 def _rank(value: Tensor) -> int:
     return ops.ndim(ops.convert_to_tensor(value))
+
+
+class ManyHeads:
+    """Holds `models`, by name, and makes one layer of any that bear the same checkpoint name.
+
+    So all that read a row's summary share it, and two sets of SQuAD questions share their head.
+    """
+
+    def __init__(self, models: Mapping[str, keras.Model]) -> None:
+        self.models = models
+        layers: dict[str, ScopedLayer] = {}
+        weights: dict[str, keras.Variable] = {}
+        for model in models.values():
+            for attribute, layer in list(vars(model).items()):
+                if isinstance(layer, ScopedLayer):
+                    setattr(model, attribute, layers.setdefault(layer.name, layer))
+            for weight in model.weights:  # Keras still lists those of a layer that was replaced.
+                weights.setdefault(weight.name, weight)
+        self.weights = list(weights.values())

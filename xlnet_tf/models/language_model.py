@@ -61,5 +61,5 @@ class XLNetLanguageModel(HeadedModel):
         return {**outputs, "logits": self.logits(outputs["query"])}
 
     def logits(self, query: Tensor) -> Tensor:
-        """[B, P, D] to [B, P, V]."""
+        """Equation (4), before its softmax: g [B, P, D] to [B, P, V]."""
         return self.output_layer(query, ops.convert_to_tensor(self.backbone.embeddings.table))

@@ -28,8 +28,8 @@ class XLNetSpanFinder(HeadedModel):
     Outputs, in float32. S is `start_n_top` and E is `end_n_top`.
         no_answer_logit: [B].
         With `start`: start_log_probs and end_log_probs, each [B, T].
-        Without: start_positions and start_log_probs, [B, S]; end_positions and end_log_probs,
-            [B, S, E]. The best comes first. A short passage leaves some of them outside it.
+        Without: start_positions and start_log_probs, [B, A]; end_positions and end_log_probs,
+            [B, A, E]. The best comes first. A short passage leaves some of them outside it.
     """
 
     def __init__(
@@ -53,7 +53,7 @@ class XLNetSpanFinder(HeadedModel):
         at_cls = pick(hidden, cls_position)[:, 0]
         outputs = {"no_answer_logit": self.no_answer_logit(hidden, starts, at_cls, seed=seed)}
 
-        def ends_after(positions: Tensor) -> Tensor:  # [B, S] to [B, S, T]
+        def ends_after(positions: Tensor) -> Tensor:  # [B, A] to [B, A, T]
             return _log_probs(self.end_logits(hidden, pick(hidden, positions)), allowed[:, None])
 
         if "start" in inputs:
@@ -66,7 +66,7 @@ class XLNetSpanFinder(HeadedModel):
 
 
 class _EndLogits(ScopedLayer):
-    """Scores each token of [B, T, D] as the end for each start of [B, S, D]: [B, S, T, 1]."""
+    """Scores each token of [B, T, D] as the end for each start of [B, A, D]: [B, A, T, 1]."""
 
     def __init__(self, scope: Scope, width: int) -> None:
         super().__init__(scope)

@@ -13,9 +13,8 @@ from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.loading import build_model, stored_task, trained_model
+from xlnet_tf.inference.loading import build_model, stored_task, text_handling, trained_model
 from xlnet_tf.inference.predictor import Predictor
-from xlnet_tf.inference.pretrained import text_handling
 from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.original_runs import has_head, task_from_flags

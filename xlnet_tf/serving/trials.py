@@ -8,8 +8,7 @@ import tensorflow as tf
 
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
-from xlnet_tf.serving.request import Arrays, Request, serialized_examples, text_inputs
-from xlnet_tf.serving.samples import Sample
+from xlnet_tf.serving.request import Arrays, Request, Sample, serialized_examples, text_inputs
 from xlnet_tf.serving.signatures import DEFAULT, EXAMPLES, IDS, WITH_MEMORY, with_length
 
 TOLERANCE = 1e-4

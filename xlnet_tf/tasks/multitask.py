@@ -16,7 +16,7 @@ from xlnet_tf.data.rows import Batch
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.many_heads import ManyHeads
+from xlnet_tf.models.headed import ManyHeads
 from xlnet_tf.tasks.task import Task
 
 Value = TypeVar("Value")

@@ -33,7 +33,7 @@ class Guesses(NamedTuple):
     """[B, L, M, D], for the next step."""
 
     def losses(self) -> Tensor:
-        """Returns each target's cross-entropy [B, P], and 0 where there is no target."""
+        """The terms of equation (5): each target's cross-entropy [B, P], and 0 for padding."""
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(self.targets.ids, self.logits)
         return losses * self.targets.weights
 

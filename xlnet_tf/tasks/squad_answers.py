@@ -94,7 +94,7 @@ def _valid_spans(
     """Yields the spans, counted in the passage's tokens, that start in their best window."""
     best_window = best_windows(windows)
     for index, (window, output) in enumerate(zip(windows, outputs, strict=True)):
-        firsts, lasts = output["start_positions"], output["end_positions"]  # [S], [S, E]
+        firsts, lasts = output["start_positions"], output["end_positions"]  # [A], [A, E]
         valid = is_valid_span(firsts[:, None], lasts, window.length, max_answer_length)
         for s, e in np.argwhere(valid).tolist():
             first, last = window.start + firsts[s], window.start + lasts[s, e]

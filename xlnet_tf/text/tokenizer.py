@@ -9,6 +9,7 @@ import sentencepiece
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.text.cleaning import clean
@@ -56,7 +57,7 @@ class XLNetTokenizer:
             int32 `token_ids` and `segment_ids`, and a `padding_mask` that is true for real
             tokens, each [texts, max_seq_length].
         """
-        length = int(max_seq_length) if isinstance(max_seq_length, np.integer) else max_seq_length
+        length = plain(max_seq_length)
         TaskSettings.check_values({"max_seq_length": length})
         columns = [_strings(texts, "texts")]
         if text_pairs is not None:

@@ -14,7 +14,7 @@ from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.metrics.comparison import Goal, describe
+from xlnet_tf.metrics.scores import Goal, describe
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.training import curves, lock
 from xlnet_tf.training.optimizer import learning_rate

@@ -9,9 +9,9 @@ from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.catalog import Kind, task_kind
 from xlnet_tf.config.classification import check_head_name
 from xlnet_tf.config.given import Given
-from xlnet_tf.config.long_text import LongTextSettings
 from xlnet_tf.config.multitask import MultiTaskSettings, TaskListOptions
 from xlnet_tf.config.options import InMemory
+from xlnet_tf.config.task import LongTextSettings
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import FineTuningSpec, TaskSpec

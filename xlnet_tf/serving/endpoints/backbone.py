@@ -10,7 +10,7 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.summary import mean_of_real
 from xlnet_tf.serving.endpoints.endpoint import STRINGS, Endpoint, Forward, Tensors
-from xlnet_tf.serving.samples import Sample
+from xlnet_tf.serving.request import Sample
 from xlnet_tf.tasks.task import TOKEN_AXES
 from xlnet_tf.text.graph_packing import lengths_of, pack_to_fit
 from xlnet_tf.text.packing import fitted_row

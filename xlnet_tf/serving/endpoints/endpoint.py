@@ -11,7 +11,7 @@ import tensorflow as tf
 from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.inference.predictor import Predictor
-from xlnet_tf.serving.samples import Sample, sample_texts
+from xlnet_tf.serving.request import Sample, sample_texts
 from xlnet_tf.tasks.task import Prediction, Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, Tensors
-from xlnet_tf.serving.samples import Sample
+from xlnet_tf.serving.request import Sample
 from xlnet_tf.tasks.race import BLANK, RaceTask
 from xlnet_tf.text.graph_packing import cut, lengths_of, pack
 from xlnet_tf.text.graph_windows import first_greatest

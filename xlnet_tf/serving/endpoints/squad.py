@@ -48,7 +48,7 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
 
 def _best_span(windows: Windows, outputs: Tensors, max_answer_length: int) -> list[tf.Tensor]:
     """Returns the first and last token of each passage's best span, and its score: each [B]."""
-    firsts, lasts = outputs["start_positions"][:, :, None], outputs["end_positions"]  # [W, S, E]
+    firsts, lasts = outputs["start_positions"][:, :, None], outputs["end_positions"]  # [W, A, E]
     valid = is_valid_span(firsts, lasts, windows.lengths[:, None, None], max_answer_length)
     firsts, lasts = (windows.starts[:, None, None] + places for places in (firsts, lasts))
     num_starts = tf.shape(firsts)[1]
