@@ -1,4 +1,7 @@
+import multiprocessing
 import os
+import signal
+import time
 import uuid
 
 import pytest
@@ -95,3 +98,45 @@ def test_a_version_or_a_file_is_refused_as_the_folder(export_dir):
         versions.publish(version, write)
     with pytest.raises(XLNetError, match=r"is a file|Cannot create"):
         versions.publish(files.join(version, "z"), write)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_the_next_export_removes_what_a_killed_one_left(tmp_path, stop):
+    def killed(folder):
+        write(folder)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        os.kill(os.getpid(), stop)
+
+    fork = multiprocessing.get_context("fork")
+    process = fork.Process(target=versions.publish, args=(tmp_path, killed))
+    process.start()
+    process.join()
+    assert process.exitcode == -stop
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    versions.publish(tmp_path, write)
+    assert files.list_folder(tmp_path) == ["1"]
+
+
+def test_an_export_under_way_is_not_harmed_by_another(export_dir):
+    def overtaken(folder):
+        write(folder)
+        versions.publish(export_dir, write)
+
+    assert is_whole(versions.publish(export_dir, overtaken))
+    assert files.list_folder(export_dir) == ["1", "2"]
+
+
+def test_a_draft_without_a_lock_is_removed_after_a_day(export_dir):
+    def leave(hours_ago):
+        began = int(time.time()) - 3600 * hours_ago
+        write(draft := files.join(export_dir, name := f".{began}-0123abcd.partial"))
+        if not files.is_remote(draft):
+            os.utime(draft, (began, began))
+        return name
+
+    leave(25)
+    recent = leave(23)
+    write(files.join(export_dir, ".mine.partial"))
+    versions.publish(export_dir, write)
+    assert files.list_folder(export_dir) == [recent, ".mine.partial", "1"]
