@@ -6,6 +6,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from xlnet_tf.text.graph_cleaning import GraphCleaner
+from xlnet_tf.text.graph_ragged import merged, row_ids
 from xlnet_tf.text.offsets import characters_after_parts
 from xlnet_tf.text.symbols import WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -48,14 +49,16 @@ class GraphTokenizer(tf.Module):
 
         # From here on, places count through all rows, each with one character added for its end.
         closed = cleaned + "."
-        joined = tf.strings.reduce_join(closed)
-        characters, character_bytes = tf.strings.unicode_decode_with_offsets(joined, "UTF-8")
+        all_rows = tf.strings.reduce_join(closed)
+        characters, character_bytes = tf.strings.unicode_decode_with_offsets(all_rows, "UTF-8")
         row_bytes = tf.cumsum(tf.cast(tf.strings.length(closed), tf.int64), exclusive=True)
         after = tf.gather(self._characters_after_parts, self._table_rows(wholes))
+        row_offsets = tf.gather(row_bytes, row_ids(wholes.row_splits))
+        whole_of_part = row_ids(after.row_splits)
 
         def place_by_part(in_row: tf.RaggedTensor) -> tf.Tensor:
-            in_all = tf.cast(in_row.values, tf.int64) + tf.gather(row_bytes, wholes.value_rowids())
-            return tf.gather(tf.searchsorted(character_bytes, in_all), after.value_rowids())
+            in_all = tf.cast(in_row.values, tf.int64) + row_offsets
+            return tf.gather(tf.searchsorted(character_bytes, in_all), whole_of_part)
 
         whole_starts = place_by_part(first_bytes)
         ends = tf.maximum(place_by_part(end_bytes) - after.values, whole_starts)
@@ -68,9 +71,9 @@ class GraphTokenizer(tf.Module):
 
     def _split_commas(self, wholes: tf.RaggedTensor) -> tf.RaggedTensor:
         parts = tf.gather(self._parts, self._table_rows(wholes))
-        own = tf.gather(wholes.values, parts.value_rowids())
+        own = tf.gather(wholes.values, row_ids(parts.row_splits))
         parts = parts.with_values(tf.where(parts.values == _ITSELF, own, parts.values))
-        return wholes.with_values(parts).merge_dims(1, 2)
+        return merged(wholes, parts)
 
     def _table_rows(self, wholes: tf.RaggedTensor) -> tf.Tensor:
         found = tf.searchsorted(self._split_ids, wholes.values)

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.text.cleaning import QUOTE_PAIRS, clean
+from xlnet_tf.text.graph_ragged import joined, row_ids
 
 _SPACE = ord(" ")
 _FILLER = "\t"
@@ -68,9 +69,9 @@ class GraphCleaner:
         if self._uncased:
             cleaned = tf.strings.regex_replace(cleaned, _final_sigma(), r"\1ς\2")
             cleaned = tf.strings.regex_replace(cleaned, _SIGMA, _SIGMA.lower())
-        origins = by_row(tf.gather(places, tf.ragged.row_splits_to_segment_ids(bounds)), splits)
-        origins = tf.concat([origins, raw.row_lengths()[:, None]], axis=1)
-        return Cleaned(cleaned, tf.cast(origins, tf.int32))
+        origins = by_row(tf.gather(places, row_ids(bounds)), splits)
+        ends = by_row(raw.row_lengths(), tf.range(raw.nrows() + 1))
+        return Cleaned(cleaned, tf.cast(joined(origins, ends), tf.int32))
 
     def _replace(self, raw: tf.Tensor, is_dropped: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the characters that replace `raw` [n], and how many each of those became."""

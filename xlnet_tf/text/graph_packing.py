@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from xlnet_tf.text.graph_ragged import joined, repeated
 from xlnet_tf.text.packing import kept_lengths, layout
 
 
@@ -24,13 +25,8 @@ def cut(
 def pack(*texts: tf.RaggedTensor) -> dict[str, tf.Tensor]:
     """Returns the backbone's inputs, padded at the end to the longest row, for ids [B, None]."""
     ones = tf.ones_like(texts[0].row_lengths())
-
-    def special(special_id: int) -> tf.RaggedTensor:
-        values = tf.fill(tf.shape(ones), special_id)
-        return tf.RaggedTensor.from_row_lengths(values, ones, validate=False)
-
-    runs = layout(texts, special)
-    ids = tf.concat([run for run, _ in runs], axis=1)
+    runs = layout(texts, lambda special_id: repeated(special_id, ones))
+    ids = joined(*(run for run, _ in runs))
     run_ends = tf.cumsum(tf.stack([lengths_of(run) for run, _ in runs], axis=1), axis=1)
     token_ids = ids.to_tensor()
     places = tf.broadcast_to(tf.range(tf.shape(token_ids)[1]), tf.shape(token_ids))

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from xlnet_tf.text.graph_packing import cut, lengths_of
+from xlnet_tf.text.graph_ragged import row_ids
 from xlnet_tf.text.windows import context_score, window_count, window_step
 
 
@@ -25,7 +26,7 @@ class Windows:
         self.truncated = self.tokens_read < num_tokens  # [B]
 
         self._numbers = tf.ragged.range(counts, row_splits_dtype=tf.int32)
-        self.rows = self._numbers.value_rowids()
+        self.rows = row_ids(self._numbers.row_splits)
         """[W]: the text of each window."""
         self.starts = self._numbers.values * tf.gather(self._step, self.rows)  # [W]
         left = tf.gather(num_tokens, self.rows) - self.starts

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces
+from xlnet_tf.text.graph_ragged import row_ids
 from xlnet_tf.text.words import WORD_PATTERN
 
 
@@ -23,6 +24,6 @@ def split_words(text: tf.Tensor, most: int) -> Words:
     words = tf.strings.strip(with_spaces)
     bounds = tf.pad(tf.cumsum(num_characters(with_spaces.values)), [[1, 0]])
     row_offsets = tf.gather(bounds, words.row_starts())
-    ends = bounds[1:] - tf.gather(row_offsets, words.value_rowids())
+    ends = bounds[1:] - tf.gather(row_offsets, row_ids(words.row_splits))
     starts = ends - num_characters(words.values)
     return Words(words, words.with_values(starts), words.with_values(ends))
