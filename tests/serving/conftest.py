@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from tests.serving.models import MAX_WINDOWS, MODELS, write_model
+from tests.serving.models import FIXED, MAX_WINDOWS, MODELS, write_model
 from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.serving.export import export
-from xlnet_tf.serving.loading import load_endpoint
+from xlnet_tf.serving.loading import load_endpoint, open_source
 from xlnet_tf.serving.session import load_export
 
 
@@ -20,18 +20,22 @@ class Exported(NamedTuple):
 
 @pytest.fixture(scope="session")
 def exported(tmp_path_factory, tiny_vocabulary, tiny_release):
-    """Returns the loaded export of one of `MODELS`, which is made once."""
+    """Returns the loaded export of one of `MODELS` or of `FIXED`, which is made once."""
 
     @functools.cache
     def make(name):
-        model, folder = MODELS[name], tmp_path_factory.mktemp(name)
+        model, folder = (MODELS | FIXED)[name], tmp_path_factory.mktemp(name)
         is_bare = model.kind == "backbone"
         model_dir = tiny_release if is_bare else write_model(folder, tiny_vocabulary, model)
-        given = dict(model.flags or {})
-        ids_only = given.pop("ids_only", False)
-        endpoint = load_endpoint(ExportOptions(str(model_dir), max_windows=MAX_WINDOWS), given)
-        version = export(endpoint, folder / "export", ids_only)
-        return Exported(endpoint, version, ids_only, sessions.enter_context(load_export(version)))
+        flags = {"model_dir": str(model_dir), "export_dir": str(folder / "export")}
+        flags |= {"max_windows": MAX_WINDOWS, **(model.flags or {})}
+        options = ExportOptions.from_dict(flags)
+        given = {name: value for name, value in flags.items() if name not in options.rules()}
+        source = open_source(options)
+        endpoint = load_endpoint(source, options, given)
+        version = export(endpoint, source)
+        loaded = sessions.enter_context(load_export(version))
+        return Exported(endpoint, version, options.ids_only, loaded)
 
     with contextlib.ExitStack() as sessions:
         yield make

@@ -39,14 +39,26 @@ MODELS = {
     "ranking": Model("ranking", {}, "trecqa", {"task_name": "Second"}),  # Of a multi-task model.
     "backbone": Model("backbone", {}, "sst-2", {"max_seq_length": 48, "mem_len": 60}),
 }
+_FIXED = {"fixed_widths": True}
+FIXED = {
+    "fixed_race": MODELS["race"]._replace(flags=_FIXED),
+    "fixed_tagging": MODELS["tagging"]._replace(flags=_FIXED),
+    "fixed_backbone": MODELS["backbone"]._replace(
+        flags=_FIXED | {"max_seq_length": 48, "preamble": "A first text.", "num_candidates": 2}
+    ),
+    "fixed_ids": MODELS["backbone"]._replace(
+        flags=_FIXED | {"max_seq_length": 48, "mem_len": 20, "ids_only": True, "normalize": True}
+    ),
+}
+"""Exports with --fixed_widths, of the tasks whose outputs it changes. They try other flags too."""
 
 
-def write_model(folder, vocabulary, model):
+def write_model(folder, vocabulary, model, config=None):
     settings = {"max_seq_length": 64} | model.settings
     kind = task_kind(model.kind).imported("task")
     task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
     # One layer halves the tracing. Memory needs a second to show its faults.
-    config = dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
+    config = config or dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
     backbone = XLNetBackbone(config, init_std=0.2, **task.backbone_options())
     Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
     stored = task.stored()

@@ -8,13 +8,16 @@ from hypothesis import strategies as st
 from tests.serving.exports import assert_passes, text_request
 from tests.serving.models import MAX_WINDOWS
 from tests.text.test_graph import AWKWARD
+from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.serving.request import Request, sample_texts, text_inputs
-from xlnet_tf.serving.trials import Trial
+from xlnet_tf.serving.request import Request, sample_texts, serialized_examples, text_inputs
+from xlnet_tf.serving.trials import Trial, trials
 from xlnet_tf.text.packing import pack
 
 TEXT = st.lists(st.sampled_from([*AWKWARD, "_", "it's", "@a-b", "http://x.y/z"])).map("".join)
+
+pytestmark = pytest.mark.slow
 
 
 def check(exported, samples):
@@ -101,3 +104,54 @@ def test_memory_goes_on_from_each_rows_own_text(exported, tiny_release):
         np.testing.assert_allclose(outputs["memory"][row], memory[0], atol=1e-4)
         hidden = outputs["hidden"][row, : outputs["length"][row]]
         np.testing.assert_allclose(hidden, alone["hidden"][0], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["pairs", "multi_label", "ranking"])
+def test_classify_and_regress_have_the_form_that_their_apis_want(exported, name):
+    endpoint, _, _, ask = exported(name)
+    samples, key = endpoint.samples(), "regress" if name == "ranking" else "classify"
+    assert ask.meta_graph.signature_def[key].method_name == f"tensorflow/serving/{key}"
+    usual = ask(text_request(samples))
+    outputs = ask(Request(key, {"inputs": serialized_examples(samples)}))
+    if key == "regress":
+        assert outputs.keys() == {"outputs"}
+        np.testing.assert_allclose(outputs["outputs"], usual["logits"][:, 0], atol=1e-6)
+    else:
+        labels = [label.encode() for label in endpoint.task.settings.labels]
+        assert outputs.keys() == {"classes", "scores"}
+        assert outputs["classes"].tolist() == [labels] * len(samples)
+        np.testing.assert_allclose(outputs["scores"], usual["probabilities"], atol=1e-6)
+
+
+def test_pooled_leaves_hidden_out_and_may_be_normalised(exported):
+    endpoint, _, _, ask = exported("backbone")
+    request = text_request(endpoint.samples())
+    outputs = ask(request._replace(signature="pooled"))
+    assert outputs.keys() == {"pooled", "truncated"}
+    np.testing.assert_allclose(outputs["pooled"], ask(request)["pooled"], atol=1e-6)
+
+    endpoint, _, _, ask = exported("fixed_ids")
+    unit = ask(trials(endpoint)[0].request._replace(signature="pooled"))["pooled"]
+    lengths = np.linalg.norm(outputs["pooled"], axis=1, keepdims=True)
+    np.testing.assert_allclose(unit, outputs["pooled"] / lengths, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["backbone", "fixed_backbone"])
+def test_masks_are_filled_as_by_the_generator(exported, tiny_release, name):
+    endpoint, _, _, ask = exported(name)
+    texts = ["<mask>", "the <MASK>'s name is<mask><mask>.", "<Mask> é 1994, <eop><mask> ''x"]
+    unfilled = ["no gap", "", "word " * 60 + "<mask>"]
+    outputs = ask(Request("fill_mask", text_inputs([{"text": t} for t in texts + unfilled])))
+    assert outputs["length"].tolist() == [1, 3, 2, 0, 0, 0]
+    assert outputs["truncated"].tolist() == [False] * 5 + [True]
+    assert not outputs["probabilities"][3:].any()
+
+    settings = endpoint.settings
+    generator = XLNetGenerator.from_checkpoint(tiny_release, preamble=settings["preamble"])
+    answers = generator.fill_in(texts, num_candidates=settings["num_candidates"])
+    for row, answer in enumerate(answers):
+        for gap, best in enumerate(answer["candidates"]):
+            assert outputs["ids"][row, gap].tolist() == [c["id"] for c in best]
+            assert outputs["words"][row, gap].tolist() == [c["word"].encode() for c in best]
+            wanted = [c["probability"] for c in best]
+            np.testing.assert_allclose(outputs["probabilities"][row, gap], wanted, rtol=1e-4)

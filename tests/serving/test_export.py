@@ -13,7 +13,7 @@ from tests.serving.exports import ask_in_fresh_process, assert_passes, text_requ
 from tests.serving.models import MODELS, dev_samples
 from xlnet_tf.serving import rules
 from xlnet_tf.serving.request import read_warm_up
-from xlnet_tf.serving.trials import Trial, trials
+from xlnet_tf.serving.trials import Trial, id_trials, trials
 
 WITH_TEXT = [name for name in MODELS if name != "ids_only"]
 OUTPUTS = {
@@ -26,6 +26,14 @@ OUTPUTS = {
     "ranking": "logits",
     "backbone": "pooled hidden length memory memory_mask",
 }
+OTHER_SIGNATURES = {
+    **dict.fromkeys(["pairs", "multi_label", "long_text"], "classify"),
+    "ranking": "regress",
+    "race": "with_num_options",
+    "backbone": "with_memory ids_with_memory pooled fill_mask",
+}
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +48,7 @@ def dev_trials(exported):
         expected = endpoint.expected(samples)
         if ids_only:
             expected = [{"logits": row["logits"]} for row in expected]
-            requests = [trials(endpoint, part, True)[0].request for part in (samples[:1], samples)]
+            requests = [id_trials(endpoint, part)[0].request for part in (samples[:1], samples)]
         else:
             requests = [text_request(samples[:1]), text_request(samples)]
         found[name] = [Trial(requests[0], expected[:1]), Trial(requests[1], expected)]
@@ -55,8 +63,9 @@ def test_a_fresh_process_answers_as_predict(exported, dev_trials, tmp_path, tens
     jobs = []
     for name in MODELS:
         _, version, ids_only, _ = exported(name)
-        # Between them, these two have every kind of signature.
+        # Between them, these have every kind of signature.
         warm_up = read_warm_up(version) if name in ("race", "backbone") else []
+        warm_up += [r for r in read_warm_up(version) if r.signature in ("classify", "regress")]
         jobs.append((version, not ids_only, [*(t.request for t in dev_trials[name]), *warm_up]))
     found_version, answers = ask_in_fresh_process(python, jobs, tmp_path)
     assert found_version.startswith(tf.__version__ if tensorflow == "this" else "2.20.")
@@ -76,9 +85,7 @@ def test_the_servers_rules_hold_and_the_warm_up_replays(exported, name):
 
     signatures = {key for key in loaded.meta_graph.signature_def if not key.startswith("__")}
     expected = {"serving_default", "ids"} | (set() if ids_only else {"examples"})
-    assert signatures == expected | (
-        {"with_memory", "ids_with_memory"} if endpoint.state else set()
-    )
+    assert signatures == expected | set(OTHER_SIGNATURES.get(name, "").split())
     warm_up = read_warm_up(version)
     assert {request.signature for request in warm_up} == signatures
     assert not [fault for r in warm_up for fault in rules.answer_faults(r, loaded(r))]
@@ -110,7 +117,7 @@ def test_bad_rows_get_finite_answers_and_disturb_no_other(exported, name):
 
 def test_ids_beyond_a_rows_length_change_nothing(exported):
     endpoint, _, _, ask = exported("ids_only")
-    [trial, *_] = trials(endpoint, endpoint.samples(), ids_only=True)
+    [trial, *_] = trials(endpoint)
     inputs = dict(trial.request.inputs)
     for name in ("token_ids", "segment_ids"):  # As a server that batches requests pads them.
         inputs[name] = np.pad(inputs[name], [(0, 0), (0, 3)], constant_values=999)

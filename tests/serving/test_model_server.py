@@ -46,9 +46,10 @@ def wait_until_available(server, http, url):
 
 def test_the_server_answers_by_rest_and_grpc(exported):
     endpoint, version, _, _ = exported("squad")
-    all_trials = trials(endpoint, endpoint.samples(), ids_only=False)
+    all_trials = trials(endpoint)
     grpc_port, rest_port = free_ports()
     flags = [f"--port={grpc_port}", f"--rest_api_port={rest_port}", "--model_name=squad"]
+    flags += ["--enable_batching", "--enable_per_model_batching_parameters"]
     server = subprocess.Popen([SERVER, *flags, f"--model_base_path={os.path.dirname(version)}"])
     url = f"http://127.0.0.1:{rest_port}/v1/models/squad"
     try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
+from xlnet_tf.config.generation import FillOptions, GeneratorSettings
 from xlnet_tf.config.jobs import SourceOptions
 from xlnet_tf.config.options import Options, option, value_type
 from xlnet_tf.config.reading import RaceSettings, SquadSettings
@@ -18,6 +19,9 @@ class ExportOptions(SourceOptions):
     export_dir: str = option("", "The folder of numbered versions, to which one is added.")
     backbone_only: bool = option(False, "Export vectors, and leave out any head.")
     ids_only: bool = option(False, "Leave out the tokenizer, and with it TensorFlow Text's ops.")
+    fixed_widths: bool = option(
+        False, "Pad every output to its greatest width, so that the server may split requests."
+    )
     max_windows: int = option(
         32,
         "Most windows read of a passage, or of a text to tag. The rest is truncated.",
@@ -55,6 +59,9 @@ class _ModelChoices(Options):
         minimum=0,
         maximum=MAX_SEQ_LENGTH,
     )
+    normalize: bool | None = option(
+        None, "Scale the vectors of a backbone's pooled signature to length 1."
+    )
 
 
 MODEL_SETTINGS = (
@@ -65,5 +72,7 @@ MODEL_SETTINGS = (
     _without_defaults(LongTextSettings, "max_segments"),
     _without_defaults(SquadSettings),
     _without_defaults(RaceSettings),
+    _without_defaults(GeneratorSettings, "preamble"),
+    _without_defaults(FillOptions),
 )
 """The settings that an export may change, or that a checkpoint of the 2019 code lacks."""

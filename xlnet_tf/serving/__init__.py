@@ -1,1 +1,5 @@
-"""SavedModels for TensorFlow Serving, with raw text in and answers out."""
+"""Exports: models that are run without this package.
+
+Every format shares `loading`, `endpoints`, `limits`, `description`, `drafts` and `versions`. The
+other modules make and check a SavedModel for TensorFlow Serving.
+"""

@@ -5,8 +5,11 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.serving import rules, signatures, versions
+from xlnet_tf.serving.batching import write_batching
+from xlnet_tf.serving.description import write_description
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.request import write_warm_up
 from xlnet_tf.serving.session import load_export
@@ -15,23 +18,23 @@ from xlnet_tf.serving.trials import Trial, trials
 _log = logging.getLogger(__name__)
 
 
-def export(endpoint: Endpoint, export_dir: files.Path, ids_only: bool = False) -> str:
-    """Adds the next version to `export_dir`, and returns its path."""
+def export(endpoint: Endpoint, source: ModelSource) -> str:
+    """Adds the next version to the endpoint's `export_dir`, and returns its path."""
 
     def write(draft: str) -> None:
-        samples = endpoint.samples()
-        one_row = trials(endpoint, samples[:1], ids_only)
-        signatures.save(endpoint, draft, ids_only)
+        one_row = trials(endpoint, slice(1))
+        described = signatures.save(endpoint, draft)
+        write_description(draft, endpoint, source, "saved_model", described)
+        write_batching(draft, endpoint)
         write_warm_up(draft, [trial.request for trial in one_row])
-        all_trials = [*one_row, *trials(endpoint, samples, ids_only)]
-        if found := list(faults(draft, endpoint, all_trials)):
+        if found := list(faults(draft, endpoint, [*one_row, *trials(endpoint)])):
             raise XLNetError(f"The export failed its check, and was not published: {found[0]}.")
 
     _log.info(
         "Exporting %s parameters, and checking the result.", f"{endpoint.model.count_params():,}"
     )
     with _without_warnings():
-        return versions.publish(export_dir, write)
+        return versions.publish(endpoint.options.export_dir, write)
 
 
 def faults(version: files.Path, endpoint: Endpoint, to_try: Sequence[Trial]) -> Iterator[str]:
@@ -40,6 +43,8 @@ def faults(version: files.Path, endpoint: Endpoint, to_try: Sequence[Trial]) -> 
     with load_export(version) as loaded:
         yield from rules.graph_faults(loaded.meta_graph)
         yield from rules.signature_faults(loaded.meta_graph)
+        if endpoint.options.fixed_widths:
+            yield from rules.width_faults(loaded.meta_graph)
         for trial in to_try:
             outputs = loaded(trial.request)
             yield from rules.answer_faults(trial.request, outputs)

@@ -8,7 +8,9 @@ import shlex
 from xlnet_tf import files
 from xlnet_tf.serving.request import Request
 
+_IMAGE = "tensorflow/serving:2.20.0"
 _PORTS = {"grpc": 8500, "rest": 8501}
+_BATCHING = ["--enable_batching", "--enable_per_model_batching_parameters"]
 
 
 def docker_line(export_dir: str) -> str:
@@ -16,11 +18,11 @@ def docker_line(export_dir: str) -> str:
     words = ["docker", "run", "--rm"]
     for port in _PORTS.values():
         words += ["-p", f"127.0.0.1:{port}:{port}"]
-    words += ["-e", f"MODEL_NAME={name}"]
+    words += ["-e", f"MODEL_NAME={name}", "-e", "TF_ENABLE_ONEDNN_OPTS=1"]
     if files.is_remote(export_dir):
-        return shlex.join([*words, "tensorflow/serving", f"--model_base_path={export_dir}"])
+        return shlex.join([*words, _IMAGE, *_BATCHING, f"--model_base_path={export_dir}"])
     mount = f"{os.path.abspath(export_dir)}:/models/{name}:ro"
-    return shlex.join([*words, "-v", mount, "tensorflow/serving"])
+    return shlex.join([*words, "-v", mount, _IMAGE, *_BATCHING])
 
 
 def curl_line(export_dir: str, request: Request) -> str:

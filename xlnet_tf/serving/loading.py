@@ -6,17 +6,21 @@ from typing import Any
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
 from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.classification import HeadOptions
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.export import ExportOptions
+from xlnet_tf.config.generation import FillOptions, GeneratorSettings
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import build_model, stored_task, text_handling, trained_model
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
+from xlnet_tf.serving.endpoints.fill_mask import FillMaskEndpoint
 from xlnet_tf.serving.original_runs import has_head, task_from_flags
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
@@ -24,18 +28,22 @@ from xlnet_tf.tasks.task import Task
 _BATCH_SIZE = 8
 _MOST_KEPT_KEYS = 128
 """Their positions add 2% to the size of an export of Base."""
+_FILL_SETTINGS = ("preamble", "num_candidates")
 
 
-def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
-    """Returns the endpoint of `options.model_dir`, with the `given` settings changed."""
-    source = ModelSource.open(
-        options.model_dir, options.model_config_path, options.spiece_model_file
-    )
+def open_source(options: ExportOptions) -> ModelSource:
+    return ModelSource.open(options.model_dir, options.model_config_path, options.spiece_model_file)
+
+
+def load_endpoint(
+    source: ModelSource, options: ExportOptions, given: Mapping[str, Any]
+) -> Endpoint:
+    """Returns the endpoint of a model, with the `given` settings changed."""
     as_in_the_server = DeviceOptions(use_xla=False)
     replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", as_in_the_server)
     has_task = source.task is not None and source.task.kind != PRETRAINING
     if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
-        return _backbone(source, replicas, given)
+        return _backbone(source, replicas, options, given)
 
     task = stored_task(source, given) if has_task else task_from_flags(source, given)
     _check_given(given, task, source)
@@ -46,12 +54,29 @@ def load_endpoint(options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     return endpoint_type(Predictor(task, model, replicas, _BATCH_SIZE), options)
 
 
-def _backbone(source: ModelSource, replicas: Replicas, given: Mapping[str, Any]) -> Endpoint:
-    _refuse_others(given, VectorSettings.rules(), "a backbone without a head")
-    settings, tokenizer = text_handling(source, VectorSettings, given)
-    options: dict[str, Any] = source.backbone_options() | {"query_stream": False}
-    backbone = build_model(source.config, replicas, checkpoint=source.checkpoint, **options)
-    return BackboneEndpoint(backbone, tokenizer, settings.max_seq_length, settings.mem_len)
+def _backbone(
+    source: ModelSource, replicas: Replicas, options: ExportOptions, given: Mapping[str, Any]
+) -> Endpoint:
+    of_vectors = VectorSettings.rules()
+    _refuse_others(given, {*of_vectors, "normalize", *_FILL_SETTINGS}, "a backbone without a head")
+    own = {name: value for name, value in given.items() if name in of_vectors}
+    settings, tokenizer = text_handling(source, VectorSettings, own)
+    config, checkpoint, stored = source.config, source.checkpoint, source.backbone_options()
+    normalize = given.get("normalize", False)
+
+    predicts_tokens = stored["query_stream"] and f"{OUTPUT_SCOPE}/bias" in checkpoint.shapes
+    if options.backbone_only or options.ids_only or not predicts_tokens:
+        without = "an export without fill_mask, which needs a language model's head and text"
+        _refuse_others(given, {*of_vectors, "normalize"}, without)
+        stored["query_stream"] = False
+        backbone = build_model(config, replicas, checkpoint=checkpoint, **stored)
+        return BackboneEndpoint(backbone, tokenizer, settings, options, normalize)
+
+    model = build_model(config, replicas, XLNetLanguageModel, checkpoint, **stored)
+    reading = GeneratorSettings.from_dict({**given, "max_seq_length": settings.max_seq_length})
+    num_candidates = FillOptions.from_dict(given).num_candidates
+    fill_mask = FillMaskEndpoint(model, tokenizer, reading, num_candidates, options)
+    return BackboneEndpoint(model.backbone, tokenizer, settings, options, normalize, fill_mask)
 
 
 def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:

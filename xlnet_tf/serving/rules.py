@@ -16,6 +16,10 @@ TEXT_OPS = {"SentencepieceOp", "SentencepieceTokenizeOp", "SentencepieceTokenize
 
 _REST_TYPES = (tf.string, tf.bool, tf.int32, tf.float32)
 _INITIALIZER = "__saved_model_init_op"
+_NAMES_OF_API = {
+    tf.saved_model.CLASSIFY_METHOD_NAME: ({"inputs"}, {"classes", "scores"}),
+    tf.saved_model.REGRESS_METHOD_NAME: ({"inputs"}, {"outputs"}),
+}
 
 
 def graph_faults(meta_graph: Any) -> Iterator[str]:
@@ -43,6 +47,18 @@ def signature_faults(meta_graph: Any) -> Iterator[str]:
                 yield f"{name} of {key} has no batch axis"
             elif tf.as_dtype(tensor.dtype) not in _REST_TYPES:
                 yield f"{name} of {key} is {tf.as_dtype(tensor.dtype).name}"
+        if names := _NAMES_OF_API.get(signature.method_name):
+            found = {*signature.inputs}, {*signature.outputs}
+            if found != names:
+                yield f"{key} lacks the inputs and outputs of {signature.method_name}"
+
+
+def width_faults(meta_graph: Any) -> Iterator[str]:
+    """Outputs of one shape a row, since a server that splits requests joins them unchecked."""
+    for key, signature in meta_graph.signature_def.items():
+        for name, tensor in signature.outputs.items():
+            if any(axis.size < 0 for axis in tensor.tensor_shape.dim[1:]):
+                yield f"{name} of {key} has no fixed width"
 
 
 def weight_faults(version: files.Path, num_parameters: int) -> Iterator[str]:

@@ -7,9 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.data.rows import Padding
-from xlnet_tf.serving.endpoints.endpoint import Endpoint
+from xlnet_tf.serving.endpoints.endpoint import PREDICT, Endpoint, Variant
 from xlnet_tf.serving.request import Arrays, Request, Sample, serialized_examples, text_inputs
-from xlnet_tf.serving.signatures import DEFAULT, EXAMPLES, IDS, WITH_MEMORY, with_length
+from xlnet_tf.serving.signatures import (
+    API_EXAMPLES,
+    DEFAULT,
+    EXAMPLES,
+    IDS,
+    WITH_MEMORY,
+    with_length,
+)
 
 TOLERANCE = 1e-4
 _MASKED = 1e5
@@ -39,25 +46,65 @@ class Trial(NamedTuple):
                 yield f"{where} is {found.tolist()!r:.80} and not {wanted.tolist()!r:.80}"
 
 
-def trials(endpoint: Endpoint, samples: Sequence[Sample], ids_only: bool) -> list[Trial]:
-    """Returns a trial of each signature, with `samples` as its batch."""
+def trials(endpoint: Endpoint, rows: slice = slice(None)) -> list[Trial]:
+    """Returns a trial of each signature, the default first, with these `rows` of its samples."""
+    samples = endpoint.samples()[rows]
+    of_ids = id_trials(endpoint, samples)
+    if not endpoint.options.ids_only:
+        return [*_text_trials(endpoint, samples, of_ids), *of_ids, *_of_companions(endpoint, rows)]
+    (_, ids), expected = of_ids[0]
+    variants = [
+        Trial(Request(key, ids), _varied(variant, expected))
+        for key, variant in endpoint.variants.items()
+        if variant.fits_ids
+    ]
+    return [Trial(Request(DEFAULT, ids), expected), *of_ids, *variants]
+
+
+def id_trials(endpoint: Endpoint, samples: Sequence[Sample]) -> list[Trial]:
+    """Returns the trial of ids, and of ids with the memory that it gives, if it gives any."""
     rows = [endpoint.rows(sample)[0] for sample in samples]
     batch = Padding(endpoint.axes, endpoint.max_length).collate(rows)
     ids, outputs = with_length(batch), _forward(endpoint, batch)
-    state = {name: outputs[name] for name in endpoint.state}
     found = [Trial(Request(IDS, ids), _by_row(outputs))]
-    if state:
+    if state := {name: outputs[name] for name in endpoint.state}:
         continued = _by_row(_forward(endpoint, batch | state))
         found.append(Trial(Request(WITH_MEMORY[IDS], ids | state), continued))
-    if ids_only:
-        return [Trial(Request(DEFAULT, ids), found[0].expected), *found]
+    return found
 
-    text, expected = text_inputs(samples), endpoint.expected(samples)
-    if state:  # Python takes memory with ids only.
+
+def _text_trials(
+    endpoint: Endpoint, samples: Sequence[Sample], of_ids: Sequence[Trial]
+) -> Iterator[Trial]:
+    text, examples = text_inputs(samples), serialized_examples(samples)
+    expected = endpoint.expected(samples)
+    yield Trial(Request(DEFAULT, text), expected)
+    yield Trial(Request(EXAMPLES, {EXAMPLES: examples}), expected)
+    for key, variant in endpoint.variants.items():
+        inputs = variant.request(text) if variant.method == PREDICT else {API_EXAMPLES: examples}
+        yield Trial(Request(key, inputs), _varied(variant, expected))
+    if endpoint.state:  # Python takes memory with ids only.
+        (_, inputs), continued = of_ids[-1]
+        state = {name: inputs[name] for name in endpoint.state}
         same_state = [{name: row[name] for name in state} for row in continued]
-        found.append(Trial(Request(WITH_MEMORY[DEFAULT], {**text, **state}), same_state))
-    examples = Request(EXAMPLES, {EXAMPLES: serialized_examples(samples)})
-    return [Trial(Request(DEFAULT, text), expected), Trial(examples, expected), *found]
+        yield Trial(Request(WITH_MEMORY[DEFAULT], {**text, **state}), same_state)
+
+
+def _of_companions(endpoint: Endpoint, rows: slice) -> Iterator[Trial]:
+    for key, companion in endpoint.companions.items():
+        samples = companion.samples()[rows]
+        yield Trial(Request(key, text_inputs(samples)), companion.expected(samples))
+
+
+def _varied(variant: Variant, expected: Expected) -> Expected:
+    def vary(row: Mapping[str, Any]) -> dict[str, Any]:
+        if row.keys() == {"truncated"}:  # Nothing more is known of it.
+            return {}
+        with tf.device("CPU:0"):
+            outputs = variant.outputs({name: tf.constant([value]) for name, value in row.items()})
+        return {name: values.numpy()[0] for name, values in outputs.items()}
+
+    return [vary(row) for row in expected]
 
 
 def _forward(endpoint: Endpoint, batch: Arrays) -> dict[str, np.ndarray]:

@@ -1,10 +1,13 @@
 """Classes, regression and ranking: a row for one text or for two."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, TaskT, Tensors
+from xlnet_tf.config.export import ExportOptions
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, TaskT, Tensors, Variant
 from xlnet_tf.tasks.classification import ClassificationTask
 from xlnet_tf.tasks.task import Prediction
 from xlnet_tf.text.graph_packing import pack_to_fit
@@ -14,8 +17,39 @@ if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
 
+class _Regress(Variant):
+    method = tf.saved_model.REGRESS_METHOD_NAME
+
+    def outputs(self, usual: Tensors) -> Tensors:
+        return {tf.saved_model.REGRESS_OUTPUTS: usual["logits"][:, 0]}
+
+
+class _Classify(Variant):
+    method = tf.saved_model.CLASSIFY_METHOD_NAME
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self._labels = labels
+
+    def outputs(self, usual: Tensors) -> Tensors:
+        scores = usual["probabilities"]
+        classes = tf.broadcast_to(self._labels, (tf.shape(scores)[0], len(self._labels)))
+        return {
+            tf.saved_model.CLASSIFY_OUTPUT_CLASSES: classes,
+            tf.saved_model.CLASSIFY_OUTPUT_SCORES: scores,
+        }
+
+
 class LogitsEndpoint(TaskEndpoint[TaskT]):
-    """Gives `logits` [B, C]."""
+    """Gives `logits` [B, C]. If C is 1, it also serves the Regress API."""
+
+    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+        super().__init__(predictor, options)
+        if getattr(self.model, "num_classes", None) == 1:
+            self.variants = {"regress": _Regress()}
+
+    @property
+    def tokens_read(self) -> int:
+        return self.max_length
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         texts = [tokenizer.encode(inputs[name]) for name in self.inputs]
@@ -24,10 +58,15 @@ class LogitsEndpoint(TaskEndpoint[TaskT]):
 
 
 class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
-    """For classes, also gives `probabilities` [B, C] and `label` [B].
+    """For classes, also gives `probabilities` [B, C] and `label` [B], and serves the Classify API.
 
     With `multi_label`, `label` is [B, C]: the classes that apply, and then empty strings.
     """
+
+    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+        super().__init__(predictor, options)
+        if self.labels:
+            self.variants = {"classify": _Classify(self.labels)}
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         outputs = super().answer(inputs, tokenizer, forward)

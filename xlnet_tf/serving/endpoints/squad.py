@@ -21,6 +21,11 @@ _NO_SPAN = 2 * NO_CANDIDATE_LOG_PROB
 class SquadEndpoint(TaskEndpoint[SquadTask]):
     """Gives `answer`, `start`, `end`, `score`, `no_answer` and `null_odds`, each [B]."""
 
+    @property
+    def tokens_read(self) -> int:
+        stride = min(self.task.settings.doc_stride, self.task.room)
+        return (self.options.max_windows - 1) * stride + self.task.room
+
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, settings = self.task, self.task.settings
         whole_question = tokenizer.encode(inputs["question"])

@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
+from xlnet_tf.config.export import ExportOptions
+from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, Tensors
 from xlnet_tf.tasks.tagging import TaggingTask
 from xlnet_tf.tasks.task import Prediction
-from xlnet_tf.text.graph_packing import lengths_of, pack
+from xlnet_tf.text.graph_packing import cut, pack
+from xlnet_tf.text.graph_ragged import joined, merged, repeated, row_ids
 from xlnet_tf.text.graph_windows import Windows, first_greatest
 from xlnet_tf.text.graph_words import split_words
 from xlnet_tf.text.symbols import UNK_ID
@@ -19,16 +22,31 @@ if TYPE_CHECKING:
 class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
 
+    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+        super().__init__(predictor, options)
+        self.labels = self.task.settings.tags
+
+    @property
+    def tokens_read(self) -> int:
+        return (self.options.max_windows - 1) * self.task.stride + self.task.room
+
+    @property
+    def most_values_a_row(self) -> int:
+        return max(3 * self.tokens_read + 2, self.max_length * len(self.labels))
+
+    def widest(self, output: str) -> int:
+        return self.max_length if output == "logits" else self.tokens_read
+
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, most = self.task, self.options.max_windows
         # One word more than the windows can hold, so that a cut shows.
         words = split_words(inputs["text"], most * task.room + 1)
         pieces = _unknown_if_empty(tokenizer.encode(words.texts.values))
-        ids = words.texts.with_values(pieces).merge_dims(1, 2)
+        ids = merged(words.texts, pieces)
         windows = Windows(ids, task.room, task.stride, most)
         logits = forward(pack(windows.ids))["logits"]  # [W, T, C]
 
-        rows = tf.cast(words.texts.value_rowids(), tf.int32)
+        rows = tf.cast(row_ids(words.texts.row_splits), tf.int32)
         firsts = tf.cast(pieces.row_starts() - tf.gather(ids.row_starts(), rows), tf.int32)
         is_read = firsts < tf.gather(windows.tokens_read, rows)
         firsts = tf.where(is_read, firsts, 0)
@@ -36,15 +54,15 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         tags = tf.gather(task.settings.tags, first_greatest(tf.gather_nd(logits, places)))
 
-        kept = words.texts.with_values(is_read)
+        # The words that were read are the first of their row.
+        length = tf.reduce_sum(words.texts.with_values(tf.cast(is_read, tf.int32)).to_tensor(), 1)
         by_word = {
             "tags": words.texts.with_values(tags),
             "starts": words.starts,
             "ends": words.ends,
         }
-        by_word = {name: tf.ragged.boolean_mask(values, kept) for name, values in by_word.items()}
-        return {name: values.to_tensor() for name, values in by_word.items()} | {
-            "length": lengths_of(by_word["tags"]),
+        return {name: cut(values, 0, length).to_tensor() for name, values in by_word.items()} | {
+            "length": length,
             "truncated": windows.truncated,
         }
 
@@ -53,6 +71,4 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
 
 
 def _unknown_if_empty(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
-    counts = tf.cast(pieces.row_lengths() == 0, tf.int64)
-    unknown = tf.fill([tf.reduce_sum(counts)], UNK_ID)
-    return tf.concat([pieces, tf.RaggedTensor.from_row_lengths(unknown, counts)], axis=1)
+    return joined(pieces, repeated(UNK_ID, pieces.row_lengths() == 0))
