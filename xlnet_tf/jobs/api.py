@@ -153,11 +153,11 @@ def check_export(given: Given) -> None:
 
 def run_export(given: Given) -> str:
     from xlnet_tf.serving.export import export
-    from xlnet_tf.serving.loading import load_endpoint
+    from xlnet_tf.serving.loading import load_endpoint, open_source
 
     options = given.get(ExportOptions)
-    endpoint = load_endpoint(options, given.among(*MODEL_SETTINGS))
-    return export(endpoint, options.export_dir, options.ids_only)
+    source = open_source(options)
+    return export(load_endpoint(source, options, given.among(*MODEL_SETTINGS)), source)
 
 
 def checked_spec(kind: Kind, given: Given) -> JobSpec:
