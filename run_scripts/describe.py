@@ -1,6 +1,7 @@
-"""Says what a model is, where it came from and how it scored; or compares several.
+"""Says what a model or an export is, where it came from and how it scored; or compares several.
 
     xlnet-tf describe runs/sst-2
+    xlnet-tf describe exports/sst-2
     xlnet-tf describe runs/rte-*/best
 
 For several, it prints one table of the options that differ. Runs that differ only in their seed
@@ -63,7 +64,17 @@ def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if model["best"]:
         yield "best", model["best"]
     if model["options"]:
-        yield "options", " ".join(f"{name}={value}" for name, value in model["options"].items())
+        yield "options", _assignments(model["options"])
+    if export := model["export"]:
+        yield "export", f"{export['folder']}: a {export['format']}, by xlnet-tf {export['version']}"
+        yield "source", shown(export["source"])
+        yield "answers", ", ".join(export["signatures"])
+        yield "settings", _assignments(export["settings"])
+        yield "limits", _assignments(export["limits"])
+
+
+def _assignments(values: Mapping[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in values.items() if name != "labels")
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:

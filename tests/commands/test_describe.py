@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -62,3 +63,42 @@ def test_the_first_format_of_about_json_is_read(tmp_path):
     (path / "about.json").write_text('{"format_version": 1, "options": []}')
     with pytest.raises(xlnet_tf.XLNetError, match="is damaged"):
         xlnet_tf.describe(path)
+
+
+@pytest.mark.slow
+def test_an_export_has_the_scores_of_its_own_checkpoint(tmp_path):
+    model = shutil.copytree(SAMPLES / "model_v1", tmp_path / "model")
+    scores = {"dev": {"eval_f1": 0.5, "global_step": 2}, "test": {"eval_f1": 1, "global_step": 9}}
+    write_about(model, About({"seed": 3}, {}, scores, "0.1.0"))
+    version = xlnet_tf.export(model, tmp_path / "export", ids_only=True)
+    found, own = xlnet_tf.describe(tmp_path / "export"), xlnet_tf.describe(model)
+    export = found["export"]
+    assert found == own | {"scores": {"dev": scores["dev"]}, "export": export}
+    assert (export["folder"], export["version"]) == (version, xlnet_tf.__version__)
+    assert export["source"]["name"] == str(model / "model.ckpt-2")
+    assert export["signatures"]["ids"]["inputs"]["length"] == {"dtype": "int32", "shape": [None]}
+
+
+def test_the_first_format_of_export_json_is_read(tmp_path, capsys):
+    for number in ("9", "10"):
+        (tmp_path / number).mkdir()
+        (tmp_path / number / "saved_model.pb").touch()
+    (tmp_path / "11").mkdir()  # A version that is still arriving.
+    shutil.copytree(SAMPLES / "export_v1", tmp_path / "10/assets.extra")
+    text = " ".join(printed(capsys, tmp_path).split())
+    for part in (
+        "classification",
+        "10: a saved_model",
+        "serving_default",
+        "rows=4096",
+        "ids_only=True",
+    ):
+        assert part in text
+    assert "Export its model again" in support.refusal(main, capsys, model_dir=tmp_path / "9")
+    assert len(printed(capsys, tmp_path, SAMPLES / "model_v1").splitlines()) == 4
+
+    path = tmp_path / "10/assets.extra/export.json"
+    stored = support.read_json(path)
+    for change, message in [({"limits": 3}, "lacks limits"), ({"format_version": 2}, "Upgrade")]:
+        path.write_text(json.dumps(stored | change))
+        assert message in support.refusal(main, capsys, model_dir=tmp_path)

@@ -6,6 +6,7 @@ import uuid
 import numpy as np
 import pytest
 
+import xlnet_tf
 from run_scripts.export_model import main
 from tests import support
 from tests.serving.exports import assert_exports, text_request
@@ -34,6 +35,7 @@ def original(shared):
     }
 
 
+@pytest.mark.slow
 def test_the_next_version_equals_predict_and_comes_with_its_commands(classifier, tmp_path, capsys):
     export_dir = tmp_path / "my model"
     (export_dir / "7").mkdir(parents=True)
@@ -42,10 +44,14 @@ def test_the_next_version_equals_predict_and_comes_with_its_commands(classifier,
     assert sorted(path.name for path in export_dir.iterdir()) == ["7", "8"]
     docker, curl = map(shlex.split, capsys.readouterr().out.splitlines()[-2:])
     assert {"MODEL_NAME=my_model", f"{export_dir}:/models/my_model:ro"} < set(docker)
+    stored = support.read_json(export_dir / "8/assets.extra/export.json")
+    assert (stored["settings"]["max_seq_length"], stored["labels"]) == (32, ["a", "b"])
+    assert not (export_dir / "8/assets.extra/spiece.model").exists()
     assert curl[1] == "http://localhost:8501/v1/models/my_model:predict"
     assert list(json.loads(curl[-1])["instances"][0]) == ["text"]
 
 
+@pytest.mark.slow
 def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow_text", None)
     monkeypatch.setitem(sys.modules, "xlnet_tf.text.graph", None)
@@ -55,8 +61,16 @@ def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatc
     assert docker_line(bucket).endswith(f"--model_base_path={bucket}")
     with load_export(f"{bucket}/1") as loaded:
         assert "pooled" in loaded.meta_graph.signature_def["serving_default"].outputs
+    vocabulary = files.read_bytes(f"{bucket}/1/assets.extra/spiece.model")
+    assert vocabulary == (classifier / "spiece.model").read_bytes()
+    assert list(xlnet_tf.describe(bucket)["export"]["signatures"]) == [
+        "ids",
+        "serving_default",
+        "pooled",
+    ]
 
 
+@pytest.mark.slow
 def test_an_export_that_differs_from_predict_is_not_published(
     classifier, tmp_path, capsys, monkeypatch
 ):
@@ -79,6 +93,8 @@ def test_an_export_that_differs_from_predict_is_not_published(
         ({"pair": True}, "--pair=True contradicts"),
         ({"is_regression": True}, "--is_regression=True contradicts"),
         ({"max_windows": 0}, "at least 1"),
+        ({"normalize": True}, "--normalize does not apply to a classification model"),
+        ({"preamble": "A", "backbone_only": True}, "does not apply to an export without fill_mask"),
     ],
 )
 def test_wrong_flags_are_refused(classifier, tmp_path, capsys, flags, message):
@@ -87,12 +103,18 @@ def test_wrong_flags_are_refused(classifier, tmp_path, capsys, flags, message):
     assert not (tmp_path / "export").exists()
 
 
+def test_a_preamble_must_leave_room(tiny_release, tmp_path, capsys):
+    flags = {"model_dir": tiny_release, "export_dir": tmp_path, "max_seq_length": 8}
+    assert "raise --max_seq_length" in support.refusal(main, capsys, **flags, preamble="a b " * 9)
+
+
 def test_a_task_needs_its_head(tiny_release, tmp_path, capsys):
     flags = {"model_dir": tiny_release, "export_dir": tmp_path}
     assert "has no head" in support.refusal(main, capsys, **flags, task_name="sst-2")
     assert "Did you mean 'squad'" in support.refusal(main, capsys, **flags, task_name="sqad")
 
 
+@pytest.mark.slow
 def test_the_originals_regression_gives_its_numbers(original, shared, tmp_path, capsys):
     flags = original("sts-b") | {"export_dir": tmp_path, "max_seq_length": 64}
     assert "Give the --task_name" in support.refusal(main, capsys, **flags)
@@ -104,6 +126,7 @@ def test_the_originals_regression_gives_its_numbers(original, shared, tmp_path, 
     np.testing.assert_allclose(outputs["logits"], expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_originals_squad_gives_its_answers(original, shared, tmp_path):
     flags = original("squad") | {"max_seq_length": 160, "doc_stride": 64, "max_query_length": 32}
     support.run(main, **flags, export_dir=tmp_path, no_answer_threshold=1e3)

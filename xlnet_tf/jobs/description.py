@@ -1,6 +1,7 @@
-"""What model folders say of themselves, and how several compare."""
+"""What model folders and exports say of themselves, and how several compare."""
 
 import collections
+import os
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,10 +9,13 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.jobs.provenance import decisive_options
 from xlnet_tf.metrics.scores import overall
+from xlnet_tf.serving.description import read_description
+from xlnet_tf.serving.versions import is_version, newest_version
 from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
 
 
@@ -22,13 +26,19 @@ def describe(path: files.Path) -> dict[str, Any]:
     >>> xlnet_tf.describe("runs/topics")["scores"]["dev"]["eval_accuracy"]
 
     Args:
-        path: Any name of a model.
+        path: Any name of a model; or a version of an export, or its folder for the newest.
 
     Returns:
         Its `task`, `labels`, `config` and `global_step`; the `version` of this package that trained
         it; its `options`; the name and hash of its `data` and its `scores`, by split; and the
         folder of its run's `best` model. What a folder does not record is None or empty.
+        Of an export, these are its model's. `export` then has its own `folder`, `format`, package
+        `version`, `source`, `settings`, `limits` and `signatures`.
     """
+    if is_version(path):
+        return _of_export(os.fspath(path))
+    if (version := newest_version(path)) and not list_checkpoints(path):
+        return _of_export(version)
     source = ModelSource.open(path)
     run = RunFolder(source.checkpoint.folder)
     about, best = read_about(run.path), run.best()
@@ -44,6 +54,24 @@ def describe(path: files.Path) -> dict[str, Any]:
         "data": dict(about.data),
         "scores": dict(about.scores) if about.version else scores | dict(about.scores),
         "best": best and best.folder,
+        "export": None,
+    }
+
+
+def _of_export(version: str) -> dict[str, Any]:
+    stored = read_description(version)
+    own = ("format", "version", "source", "settings", "limits", "signatures")
+    return {
+        "task": stored.task,
+        "labels": stored.labels,
+        "config": stored.config,
+        GLOBAL_STEP: stored.source.get(GLOBAL_STEP),
+        "version": stored.trained.get("version"),
+        "options": stored.trained.get("options", {}),
+        "data": stored.trained.get("data", {}),
+        "scores": stored.scores,
+        "best": None,
+        "export": {"folder": version, **{name: getattr(stored, name) for name in own}},
     }
 
 
@@ -64,6 +92,8 @@ def compare(descriptions: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 def _choices(description: Mapping[str, Any]) -> dict[str, Any]:
     hashes = {name: str(data.get("sha256"))[:8] for name, data in description["data"].items()}
     choices = {"task": description["task"], **description["config"], **description["options"]}
+    choices |= description["export"]["settings"] if description["export"] else {}
+    choices = {name: tuple(v) if isinstance(v, list) else v for name, v in choices.items()}
     return {name: value for name, value in (choices | hashes).items() if name != "seed"}
 
 
