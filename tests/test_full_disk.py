@@ -18,7 +18,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.data import cache, vector_files
-from xlnet_tf.data.rows import in_tables
+from xlnet_tf.data.row_tables import MappedTable, RowTable
 from xlnet_tf.data.tables import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.serving import versions
@@ -54,7 +54,7 @@ WRITERS = {
     ),
     "features": lambda folder, size: cache.write(
         str(folder / "a.tfrecord"),
-        cache.Features(in_tables([{"ids": np.ones(size // 4, np.int32)}]), {}),
+        cache.Features(RowTable.of([{"ids": np.ones(size // 4, np.int32)}]), {}),
     ),
     "checkpoint": lambda folder, size: Checkpoint.write(folder / "a.ckpt", {"x": np.ones(size)}),
     "export": write_export,
@@ -84,6 +84,11 @@ def test_the_message_of_a_really_full_device(tmp_path):
     (tmp_path / "a.json").symlink_to("/dev/full")
     with pytest.raises(XLNetError, match=r"^Cannot write \S*a.json: No space left on device\.$"):
         files.write_json(tmp_path / "a.json", {})
+
+
+def test_features_that_do_not_fit_name_the_temporary_folder():
+    with pytest.raises(XLNetError, match=r"File too large\. Set TMPDIR"), room_for(1_000):
+        MappedTable([RowTable.of([{"ids": np.ones(10_000, np.int32)}])])
 
 
 def test_training_keeps_its_checkpoints(jobs, trained_classifier, tmp_path, capsys):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.data.damage import ANY_JSON, damaged
 from xlnet_tf import files
 from xlnet_tf.data import cache
-from xlnet_tf.data.rows import in_tables
+from xlnet_tf.data.row_tables import RowTable
 
 PATH = "ram://features/a.tfrecord"
 
@@ -22,11 +22,11 @@ def write(*records):
 
 @given(st.data())
 def test_a_damaged_cache_is_read_right_or_made_again(data):
-    cache.write(PATH, cache.Features(in_tables([{"ids": np.arange(5)}]), {"Cut": 1}))
+    cache.write(PATH, cache.Features(RowTable.of([{"ids": np.arange(5)}]), {"Cut": 1}))
     files.write_bytes(PATH, data.draw(damaged(files.read_bytes(PATH))))
     if features := cache.read(PATH):
-        [table] = features.tables
-        assert table.columns["ids"].values.tolist() == [0, 1, 2, 3, 4]
+        [row] = features.rows
+        assert row["ids"].tolist() == [0, 1, 2, 3, 4]
         assert features.notes == {"Cut": 1}
 
 

@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import metrics
 
 from xlnet_tf.metrics import classification
@@ -45,10 +46,11 @@ def test_scores_by_class_equal_scikit_learn(shape):
         assert [scores[f"eval_{name}/{label}"] for label in "abcd"] == pytest.approx(values)
 
 
-def test_multi_label_scores_equal_scikit_learn():
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_multi_label_scores_equal_scikit_learn(form):
     random = np.random.default_rng(0)
-    gold, logits = random.integers(0, 2, (40, 3)).astype(np.float32), random.normal(size=(40, 3))
-    assert classification.multi_label_scores(gold, logits, logits > 0) == pytest.approx(
+    gold, logits = random.integers(0, 2, (600, 3)).astype(bool), random.normal(size=(600, 3))
+    assert classification.multi_label_scores(form(gold), logits, logits > 0) == pytest.approx(
         {
             "eval_accuracy": metrics.accuracy_score(gold, logits > 0),
             "eval_loss": metrics.log_loss(gold.ravel(), 1 / (1 + np.exp(-logits.ravel()))),

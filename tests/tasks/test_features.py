@@ -24,3 +24,15 @@ def test_a_cache_serves_only_what_made_it(tiny_vocabulary, tmp_path, caplog):
     assert not was_cached([EXAMPLES[0], EXAMPLES[1]._replace(label="a")])
     for changed in ({"uncased": True}, {"max_seq_length": 9}, {"labels": ("b", "a")}):
         assert not was_cached(**changed)
+
+
+def test_features_of_the_2019_code_are_said_to_be_unread(tiny_vocabulary, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "xlnet_tf")
+    (tmp_path / "spiece.model.len-128.train.tf_record").touch()
+    settings = ClassificationSettings(labels=("a", "b"))
+    training_rows(
+        ClassificationTask(settings, XLNetTokenizer.from_file(tiny_vocabulary)),
+        EXAMPLES,
+        str(tmp_path),
+    )
+    assert "features of the 2019 code" in caplog.text

@@ -8,14 +8,15 @@ import hashlib
 import io
 import json
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from xlnet_tf import files
-from xlnet_tf.data.rows import Column, RowTable
+from xlnet_tf.data.row_tables import ROWS_A_TABLE, Column, MappedTable, RowTable
+from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ FEATURES_FORMAT = 1
 
 @dataclasses.dataclass(frozen=True)
 class Features:
-    tables: Sequence[RowTable]
+    rows: RowTable
     notes: Mapping[str, int]
     """What was truncated, mended or left out in making them, counted by description."""
 
@@ -39,11 +40,12 @@ def cache_path(folder: files.Path, name: str, ingredients: Iterable[object]) -> 
 
 
 def write(path: str, features: Features) -> None:
-    header = {"format_version": FEATURES_FORMAT, "tables": len(features.tables)}
+    starts = range(0, len(features.rows), ROWS_A_TABLE)
+    header = {"format_version": FEATURES_FORMAT, "tables": len(starts)}
     with files.staged(path) as temporary, tf.io.TFRecordWriter(temporary) as writer:
         writer.write(json.dumps(header | {"notes": features.notes}))
-        for table in features.tables:
-            writer.write(_serialize(table))
+        for start in starts:
+            writer.write(_serialize(features.rows.part(start, start + ROWS_A_TABLE)))
 
 
 def read(path: str) -> Features | None:
@@ -54,9 +56,10 @@ def read(path: str) -> Features | None:
         # Not tf.data, which on a TPU pod would look for the file on another machine.
         records = tf.compat.v1.io.tf_record_iterator(path)
         header = json.loads(next(records))
-        tables = [_parse(record) for record in records]
-        if len(tables) == header["tables"]:
-            return Features(tables, header["notes"])
+        counted = zip(range(header["tables"]), records, strict=True)
+        return Features(MappedTable(_parse(record) for _, record in counted), header["notes"])
+    except XLNetError:
+        raise
     except (tf.errors.DataLossError, DecodeError, KeyError, StopIteration, TypeError, ValueError):
         pass
     _log.warning("%s is damaged, so the features are made again.", path)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from xlnet_tf.data.sources import chunks
-
 Row = dict[str, np.ndarray]
 """The features of one input: int32, float32 or bool."""
 Batch = dict[str, np.ndarray]
@@ -61,64 +59,3 @@ def bucket(length: int) -> int:
     power = max(_SMALLEST_BUCKET, 1 << (length - 1).bit_length())
     between = power * 3 // 4
     return between if power > 128 and length <= between else power
-
-
-@dataclasses.dataclass(frozen=True)
-class Column:
-    """One feature of many rows, end to end."""
-
-    values: np.ndarray
-    shapes: np.ndarray
-    """[rows, rank]."""
-
-
-class RowTable(Sequence[Row]):
-    """Many rows in a few arrays, which take a fraction of the memory of a list of rows."""
-
-    def __init__(self, columns: Mapping[str, Column]) -> None:
-        self.columns = columns
-        self._starts = {
-            name: np.concatenate([[0], np.cumsum(np.prod(column.shapes, 1, np.int64))])
-            for name, column in columns.items()
-        }
-
-    @classmethod
-    def of(cls, rows: Sequence[Row]) -> "RowTable":
-        return cls(
-            {
-                name: Column(
-                    np.concatenate([row[name].ravel() for row in rows]),
-                    np.array([row[name].shape for row in rows], np.int32),
-                )
-                for name in rows[0]
-            }
-        )
-
-    @classmethod
-    def join(cls, tables: Sequence["RowTable"]) -> "RowTable":
-        return cls(
-            {
-                name: Column(
-                    np.concatenate([table.columns[name].values for table in tables]),
-                    np.concatenate([table.columns[name].shapes for table in tables]),
-                )
-                for name in tables[0].columns
-            }
-        )
-
-    def __len__(self) -> int:
-        return len(next(iter(self._starts.values()))) - 1
-
-    def __getitem__(self, index: int) -> Row:  # type: ignore[override]
-        index = range(len(self))[index]
-        return {
-            name: column.values[slice(*self._starts[name][index : index + 2])].reshape(
-                column.shapes[index]
-            )
-            for name, column in self.columns.items()
-        }
-
-
-def in_tables(rows: Iterable[Row], rows_a_table: int = 2048) -> list[RowTable]:
-    """Packs rows as they come, so that no long list of them is ever held."""
-    return [RowTable.of(chunk) for chunk in chunks(rows, rows_a_table)]

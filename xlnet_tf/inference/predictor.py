@@ -4,8 +4,8 @@ import collections
 import functools
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from typing import Any, TypeVar
 
 import keras
 import numpy as np
@@ -20,6 +20,22 @@ from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.tasks.task import Encoded, Prediction, Task
 
 _BATCHES_SORTED_TOGETHER = 64
+
+
+Item = TypeVar("Item")
+
+
+class LazyList(Sequence[Item]):
+    """Makes each item when it is asked for, and keeps none."""
+
+    def __init__(self, length: int, item: Callable[[int], Item]) -> None:
+        self._indices, self._item = range(length), item
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def __getitem__(self, index: int) -> Item:  # type: ignore[override]
+        return self._item(self._indices[index])
 
 
 class Predictor:
@@ -66,6 +82,16 @@ class Predictor:
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
         """Yields the prediction for each of the task's examples in turn, holding few at a time."""
+        return (decode() for decode in self._undecoded(examples))
+
+    def all_answers(self, examples: Iterable[Any]) -> Sequence[Prediction]:
+        """Returns every prediction. Any that lists every class is held as an array until needed."""
+        if not self.task.answers_list_classes:
+            return list(self.answers(examples))
+        decoders = list(self._undecoded(examples))
+        return LazyList(len(decoders), lambda index: decoders[index]())
+
+    def _undecoded(self, examples: Iterable[Any]) -> Iterator[Callable[[], Prediction]]:
         truncations = Truncations(self.task.truncated_at)
         self.task.notes.clear()
         total = len(examples) if isinstance(examples, Sized) else None
@@ -75,12 +101,17 @@ class Predictor:
                 for example, encoded in chunk:
                     own = list(itertools.islice(outputs, len(encoded.rows)))
                     truncations.add(example, encoded.truncated)
-                    yield self.task.decode(example, encoded, own) | {"truncated": encoded.truncated}
+                    yield functools.partial(self._decode, example, encoded._replace(rows=[]), own)
                 bar.update(len(chunk))
         notes = {**truncations.notes(), **self.task.notes}
         if notes != self._last_notes:  # Training scores the same examples again and again.
             report(notes)
         self._last_notes = notes
+
+    def _decode(
+        self, example: Any, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        return self.task.decode(example, encoded, outputs) | {"truncated": encoded.truncated}
 
     def _chunks(self, examples: Iterable[Any]) -> Iterator[list[tuple[Any, Encoded]]]:
         chunk, size = [], 0

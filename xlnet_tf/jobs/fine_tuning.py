@@ -14,9 +14,9 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
-from xlnet_tf.data.rows import RowTable
+from xlnet_tf.data.row_tables import RowTable
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.predictor import LazyList, Predictor
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
@@ -32,7 +32,7 @@ from xlnet_tf.training.run_folder import Description
 
 _log = logging.getLogger(__name__)
 
-Examples = Sequence[Any]
+Examples = list[Any]
 
 
 class FineTuning(Job):
@@ -45,9 +45,9 @@ class FineTuning(Job):
         spec, read = self.spec, functools.cache(self._read)
         paths = self._result_paths() if spec.prediction.do_predict else []
         self.task, training = self._task_and_training_data()
-        held_out = read("dev", True) if spec.trains and spec.loop.eval_steps else ()
-        to_score = read(spec.evaluation.eval_split, True) if spec.scores else ()
-        to_predict = read(spec.split_to_predict, False) if paths else ()
+        held_out = read("dev", True) if spec.trains and spec.loop.eval_steps else []
+        to_score = read(spec.evaluation.eval_split, True) if spec.scores else []
+        to_predict = read(spec.split_to_predict, False) if paths else []
         if spec.trains:
             self._train(training, held_out, to_score)
         scored = self._evaluate(to_score) if to_score else None
@@ -55,7 +55,7 @@ class FineTuning(Job):
             named = spec.prediction.predict_ckpt
             self._use(locate(named) if named else scored or self.trained(), "Predicting with")
             predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
-            predictions = list(predictor.answers(to_predict))
+            predictions = predictor.all_answers(to_predict)
             if self.replicas.is_chief:
                 self._write(paths, to_predict, predictions)
 
@@ -83,7 +83,9 @@ class FineTuning(Job):
         return task_type(settings, start.open_tokenizer(settings)), examples
 
     def _read(self, split: str, labelled: bool) -> Examples:
-        return self._read_task(self.spec, split, self.task.settings.to_dict(), labelled).examples
+        return list(
+            self._read_task(self.spec, split, self.task.settings.to_dict(), labelled).examples
+        )
 
     def _read_task(self, spec: TaskSpec, split: str, known: Settings, labelled: bool) -> Split:
         """Reads a split of this job's task, or of one of its tasks, and notes what it was."""
@@ -102,7 +104,7 @@ class FineTuning(Job):
         batches, num_rows = self._batches(task, examples, plan.size)
         loss = functools.partial(task.loss, self._model)
         objective = Objective(named_weights(self._model), loss, batches)
-        dev = held_out or (to_score if self.spec.evaluation.eval_split == "dev" else ())
+        dev = held_out or (to_score if self.spec.evaluation.eval_split == "dev" else [])
         validation = Validation(functools.partial(self._scores, dev), self._goal) if dev else None
         epochs = self.spec.training.num_epochs
         steps = None if epochs is None else math.ceil(epochs * num_rows / plan.size)
@@ -118,6 +120,7 @@ class FineTuning(Job):
     def _batches(self, task: Any, examples: Examples, size: int) -> tuple[Batches, int]:
         """Returns the batches to train on, and the number of rows in an epoch."""
         rows = self._features(task, examples)
+        examples.clear()  # Their text may take more memory than all the rest.
         padding = padding_for(self.replicas, task.axes, task.max_length, rows)
         return ShuffledBatches(rows, padding, size, self.weight_options.seed), len(rows)
 
@@ -157,7 +160,7 @@ class FineTuning(Job):
     def _assess(self, task: Task, model: keras.Model, examples: Examples) -> tuple[dict, dict]:
         """Returns a task's scores, and its pictures."""
         predictor = self._predictor(task, model, self.spec.evaluation.eval_batch_size)
-        predictions = list(predictor.answers(examples))
+        predictions = predictor.all_answers(examples)
         return task.score(examples, predictions), task.pictures(examples, predictions)
 
     def _result_paths(self) -> list[str]:
@@ -171,7 +174,9 @@ class FineTuning(Job):
             outputs.check_file(path, self.given)
         return paths
 
-    def _write(self, paths: list[str], examples: Examples, predictions: list[Prediction]) -> None:
+    def _write(
+        self, paths: list[str], examples: Examples, predictions: Sequence[Prediction]
+    ) -> None:
         copies = self._own_copies(paths)
         if replaced := list(filter(files.exists, copies)):
             _log.warning(
@@ -179,7 +184,8 @@ class FineTuning(Job):
                 ", ".join(replaced),
                 copies[replaced[0]],
             )
-        self.spec.write(paths, self.task, list(zip(examples, predictions, strict=True)))
+        answered = LazyList(len(examples), lambda index: (examples[index], predictions[index]))
+        self.spec.write(paths, self.task, answered)
         for path, copy in copies.items():
             files.write_bytes(copy, files.read_bytes(path))
         self.prediction_files = list(filter(files.exists, paths))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Sequence
 
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.config.reading import SquadSettings
@@ -21,7 +22,8 @@ class SquadJob(FineTuning):
 
     def run(self) -> None:
         if self.spec.options.do_prepro:
-            self._features(self._task_to_encode_with(), self.spec.read("train", {}, True).examples)
+            questions = list(self.spec.read("train", {}, True).examples)
+            self._features(self._task_to_encode_with(), questions)
             return
         if self.spec.options.tune_threshold and not self.spec.trains:
             outputs.check_folder(self.trained().folder)
@@ -37,7 +39,9 @@ class SquadJob(FineTuning):
             settings, XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
         )
 
-    def _write(self, paths: list[str], examples: Examples, predictions: list[Prediction]) -> None:
+    def _write(
+        self, paths: list[str], examples: Examples, predictions: Sequence[Prediction]
+    ) -> None:
         """Writes the answers under a threshold that it may first tune, and scores them."""
         tunes = self.spec.options.tune_threshold
         if tunes:
@@ -46,14 +50,14 @@ class SquadJob(FineTuning):
         if tunes or not self.spec.scores:
             self._score_labelled(examples, predictions)
 
-    def _tune(self, questions: Examples, predictions: list[Prediction]) -> None:
+    def _tune(self, questions: Examples, predictions: Sequence[Prediction]) -> None:
         measure = self.spec.options.target_eval_key.removeprefix("best_")
         threshold = self.task.best_threshold(measure, questions, predictions)
         self.task.settings = dataclasses.replace(self.task.settings, no_answer_threshold=threshold)
         folder.write_tuned(self._in_use, {"no_answer_threshold": threshold})
         _log.info("Stored the no-answer threshold %.6g with %s.", threshold, self._in_use.prefix)
 
-    def _score_labelled(self, questions: Examples, predictions: list[Prediction]) -> None:
+    def _score_labelled(self, questions: Examples, predictions: Sequence[Prediction]) -> None:
         labelled = [i for i, question in enumerate(questions) if question.answers is not None]
         split = self.spec.split_to_predict
         if not labelled:

@@ -1,15 +1,23 @@
 """Scores of classes and of regression. A score that is undefined for the data is 0.
 
-scikit-learn and SciPy take a second to import, so each function does that when it is first called.
+scikit-learn and SciPy's statistics take a second to import, so that waits for the first call.
 """
 
 import contextlib
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp
 
 from xlnet_tf.metrics.scores import from_counts, label_scores
+
+Classes: TypeAlias = np.ndarray | sparse.csr_array
+"""A class an example, int [n]; or the classes that apply, bool [n, C], which may be sparse."""
+
+_ROWS_AT_ONCE = 256
 
 
 def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
@@ -20,15 +28,15 @@ def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) ->
         logits: [n, C].
         predicted: The chosen classes, int [n].
     """
-    from scipy.special import log_softmax
     from sklearn import metrics
 
-    gold, predicted, logits = np.asarray(gold), np.asarray(predicted), np.asarray(logits, float)
+    gold, predicted, logits = np.asarray(gold), np.asarray(predicted), np.asarray(logits)
+    losses = _by_row(lambda part: logsumexp(part, 1), logits) - logits[np.arange(len(gold)), gold]
     varies = len(np.unique(gold)) > 1 and len(np.unique(predicted)) > 1
     with _few_examples_allowed():
         scores = {
             "eval_accuracy": metrics.accuracy_score(gold, predicted),
-            "eval_loss": -log_softmax(logits, axis=1)[np.arange(len(gold)), gold].mean(),
+            "eval_loss": losses.mean(),
             "eval_macro_f1": metrics.f1_score(gold, predicted, average="macro", zero_division=0),
             "eval_matthews": metrics.matthews_corrcoef(gold, predicted) if varies else 0,
         }
@@ -38,23 +46,27 @@ def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) ->
 
 
 def multi_label_scores(
-    gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray
+    gold: Classes, logits: np.ndarray, predicted: np.ndarray
 ) -> dict[str, float]:
     """Scores sets of classes, each [n, C]. For accuracy, an example's whole set must be right."""
     right, found, wanted = _counts(gold, predicted, logits.shape[1])
     f1_by_class = 2 * right / np.maximum(found + wanted, 1)
+    rows, classes = gold.nonzero()
+    hits = np.bincount(rows, predicted[rows, classes], len(logits))
+    is_whole = (hits == gold.sum(1)) & (hits == predicted.sum(1))
+    softplus = _by_row(lambda part: np.logaddexp(0, part).sum(1), logits)
     return {
-        "eval_accuracy": float(np.all(gold == predicted, 1).mean()),
-        "eval_loss": float(np.mean(np.logaddexp(0, logits) - gold * logits)),
+        "eval_accuracy": float(is_whole.mean()),
+        "eval_loss": float((softplus.sum() - logits[rows, classes].sum(dtype=float)) / logits.size),
         "eval_micro_f1": from_counts(right.sum(), found.sum(), wanted.sum())["eval_f1"],
         "eval_macro_f1": float(f1_by_class.sum() / max(np.count_nonzero(found + wanted), 1)),
     }
 
 
 def scores_by_class(
-    gold: np.ndarray, predicted: np.ndarray, labels: Sequence[str]
+    gold: Classes, predicted: np.ndarray, labels: Sequence[str]
 ) -> dict[str, float]:
-    """Scores each class by itself. The arrays hold classes, [n], or sets of them, [n, C]."""
+    """Scores each class by itself."""
     return label_scores(zip(labels, *_counts(gold, predicted, len(labels)), strict=True))
 
 
@@ -71,12 +83,22 @@ def regression_scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, floa
     }
 
 
-def _counts(gold: np.ndarray, predicted: np.ndarray, num_classes: int) -> list[np.ndarray]:
+def _counts(gold: Classes, predicted: np.ndarray, num_classes: int) -> list[np.ndarray]:
     """Returns how often each class was rightly predicted, predicted at all, and true."""
     if gold.ndim == 2:
-        return [sets.sum(0, int) for sets in (gold * predicted, predicted, gold)]
-    groups = (gold[gold == predicted], predicted, gold)
-    return [np.bincount(classes, minlength=num_classes) for classes in groups]
+        rows, classes = gold.nonzero()
+        is_found, found = predicted[rows, classes] > 0, predicted.sum(0, int)
+    else:
+        classes, is_found = gold, gold == predicted
+        found = np.bincount(predicted, minlength=num_classes)
+    right, wanted = (np.bincount(c, minlength=num_classes) for c in (classes[is_found], classes))
+    return [right, found, wanted]
+
+
+def _by_row(reduce: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
+    """Turns [n, C] into [n] in float64, a few rows at a time, since C may be thousands."""
+    parts = np.split(logits, range(_ROWS_AT_ONCE, len(logits), _ROWS_AT_ONCE))
+    return np.concatenate([reduce(part.astype(float)) for part in parts])
 
 
 @contextlib.contextmanager

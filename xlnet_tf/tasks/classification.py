@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy import sparse
 from scipy.special import expit, softmax
 
 from xlnet_tf.config.benchmarks import BENCHMARKS
@@ -47,6 +48,7 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
 
     kind = "classification"
     settings_type = ClassificationSettings
+    answers_list_classes = True
 
     def __init__(self, settings: ClassificationSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
@@ -135,11 +137,11 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
-        labels, (gold, logits) = self.settings.labels, self._arrays(examples, predictions)
+        labels, logits = self.settings.labels, self._logits(predictions)
         if not labels:
-            return regression_scores(gold, logits[:, 0])
+            return regression_scores(self._gold(examples), logits[:, 0])
         overall = multi_label_scores if self.settings.multi_label else class_scores
-        chosen = self._chosen(logits)
+        gold, chosen = self._gold(examples), self._chosen(logits)
         return overall(gold, logits, chosen) | scores_by_class(gold, chosen, labels)
 
     def pictures(
@@ -147,10 +149,8 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     ) -> dict[str, np.ndarray]:
         if self.settings.multi_label or not self.settings.labels:
             return {}
-        gold, logits = self._arrays(examples, predictions)
-        return {
-            "confusion_matrix": confusion_picture(gold, self._chosen(logits), self.settings.labels)
-        }
+        gold, chosen = self._gold(examples), self._chosen(self._logits(predictions))
+        return {"confusion_matrix": confusion_picture(gold, chosen, self.settings.labels)}
 
     def _chosen(self, logits: np.ndarray) -> np.ndarray:
         """Turns logits [n, C] into classes [n], or with `multi_label` into those that apply."""
@@ -161,12 +161,19 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             return (logits[:, 1] - logits[:, 0] > threshold).astype(int)
         return logits.argmax(1)
 
-    def _arrays(
-        self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the targets, and the logits [n, C]."""
-        gold = np.array([self._target(example) for example in examples])
-        return gold, np.array([prediction["logits"] for prediction in predictions])
+    def _logits(self, predictions: Sequence[Prediction]) -> np.ndarray:
+        """Returns float32 [n, C]."""
+        row = np.dtype((np.float32, (len(self.settings.labels) or 1,)))
+        return np.fromiter((answer["logits"] for answer in predictions), row, len(predictions))
+
+    def _gold(self, examples: Sequence[TextExample]) -> np.ndarray | sparse.csr_array:
+        """Returns the targets [n]; or with `multi_label`, the classes that apply, bool [n, C]."""
+        if not self.settings.multi_label:
+            return np.array([self._target(example) for example in examples])
+        ids = [np.flatnonzero(self._target(example)) for example in examples]
+        ends, columns = np.cumsum([0, *map(len, ids)]), np.concatenate(ids)
+        shape = len(examples), len(self.settings.labels)
+        return sparse.csr_array((np.ones(len(columns), bool), columns, ends), shape)
 
     def _target(self, example: TextExample) -> np.ndarray:
         if not self.settings.labels:

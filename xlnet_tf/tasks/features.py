@@ -5,13 +5,17 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from xlnet_tf import files
 from xlnet_tf.data import cache
-from xlnet_tf.data.rows import Row, RowTable, in_tables
+from xlnet_tf.data.row_tables import MappedTable, RowTable, in_tables
+from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.task import Task
 
 _log = logging.getLogger(__name__)
+
+_SUFFIX_IN_2019 = ".tf_record"
 
 
 def training_rows(
@@ -23,13 +27,16 @@ def training_rows(
     if features := cache.read(path) if read else None:
         _log.info("Using the features in %s.", path)
     else:
+        if any(name.endswith(_SUFFIX_IN_2019) for name in files.list_folder(folder)):
+            _log.info(
+                "%s has features of the 2019 code. Those are not read, but made anew.", folder
+            )
         features = _encode(task, examples)
         if write:
             cache.write(path, features)
-    rows = RowTable.join(features.tables)
-    _log.info("%d training examples gave %d rows.", len(examples), len(rows))
+    _log.info("%d training examples gave %d rows.", len(examples), len(features.rows))
     report(features.notes)
-    return rows
+    return features.rows
 
 
 class Truncations:
@@ -69,6 +76,6 @@ def _encode(task: Task, examples: Sequence[Any]) -> cache.Features:
             yield from encoded.rows
 
     task.notes.clear()
-    if not (tables := in_tables(rows())):
+    if not (table := MappedTable(in_tables(rows()))):
         raise XLNetError("There is nothing to train on: no example gave a row.")
-    return cache.Features(tables, {**truncations.notes(), **task.notes})
+    return cache.Features(table, {**truncations.notes(), **task.notes})

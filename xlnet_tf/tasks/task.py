@@ -46,6 +46,8 @@ class Task(abc.ABC, Generic[Settings, Example]):
     kind: ClassVar[str]
     """This task's name in `task.json`."""
     settings_type: ClassVar[type[TaskSettings]]
+    answers_list_classes: ClassVar[bool] = False
+    """If so, an answer takes many times the memory of the outputs that it is decoded from."""
     input_fields: tuple[str, ...]
     """The columns or JSON keys of an input file for the `predict` command."""
     axes: Axes
@@ -126,7 +128,10 @@ class Task(abc.ABC, Generic[Settings, Example]):
     def decode(
         self, example: Example, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
-        """Turns `predict`'s outputs for an example's rows, still padded, into its answer."""
+        """Turns `predict`'s outputs for an example's rows, still padded, into its answer.
+
+        `encoded` comes without its rows.
+        """
 
     @abc.abstractmethod
     def score(
