@@ -28,6 +28,7 @@ def write_stand_ins(folder, vocabulary):
     support.write_release(folder / RELEASE, vocabulary, config)
     for name in ("BASE", "LARGE"):
         (folder / name).symlink_to(RELEASE)
+    shutil.copytree(folder / RELEASE, folder / "demo/pretrained")
     _write_tables(folder)
     for path, text in _texts().items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -52,7 +53,7 @@ def _write_tables(folder):
         + [i % 2] * len(_LABEL_COLUMNS)
         for i, text in enumerate(_TEXTS)
     ]
-    for name in (".", "banking77", "trecqa"):
+    for name in (".", "demo", "banking77", "trecqa"):
         for split in ("train", "dev", "test"):
             jobs.write_table(folder / name / f"{split}.csv", header, rows)
 

@@ -1,5 +1,7 @@
 """What the manual's prose names is there: links, flags and public names."""
 
+import inspect
+import operator
 import re
 
 import pytest
@@ -10,7 +12,7 @@ from tests.docs.pages import DOCS, PAGES, prose
 from tests.support import GOLDEN, read_json
 
 # absl's own, and TF Serving's.
-OTHER_FLAGS = {"help", "flagfile", "enable_batching"}
+OTHER_FLAGS = {"help", "helpfull", "version", "flagfile", "enable_batching"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -41,8 +43,24 @@ def test_every_flag_that_is_named_exists():
 def test_the_public_names_are_listed():
     from xlnet_tf import hub
 
-    assert first_column(DOCS / "python.md") == set(xlnet_tf.__all__)
+    assert set(re.findall(r"^\| `(\w+)", prose(DOCS / "api.md"), re.MULTILINE)) == {
+        *xlnet_tf.__all__
+    }
     assert first_column(DOCS / "keras-nlp.md") == set(hub.__all__)
+
+
+def test_the_reference_has_the_real_arguments_and_each_name_has_help():
+    calls = re.findall(r"`(\w[\w.]*)\(([^)]*)\)`", prose(DOCS / "api.md"))
+    calls = [(name, listed) for name, listed in calls if name.split(".")[0] in xlnet_tf.__all__]
+    assert len(calls) > 20
+    for name, listed in calls:
+        function = operator.attrgetter(name)(xlnet_tf)
+        real = [name for name in inspect.signature(function).parameters if name != "self"]
+        shown = re.findall(r"\w+", listed)
+        assert shown == (real[: len(shown)] if listed.endswith("...") else real), name
+        assert function.__doc__, name
+    for name in set(xlnet_tf.__all__) - {"XLNetError", "__version__"}:
+        assert ">>>" in getattr(xlnet_tf, name).__doc__, name
 
 
 def test_every_2019_script_and_every_idle_flag_is_listed():
