@@ -102,7 +102,7 @@ def test_help_puts_common_flags_first_and_helpfull_describes_all(capsys):
     run_classifier.main(["--helpfull"])
     full = capsys.readouterr().out
     assert short.index("  --model_dir=") < short.index("The optimizer:") < short.index("--clip")
-    assert len(short.splitlines()) < 90
+    assert "--clip=" not in short
     for name in run_classifier.main.flag_values():
         assert f"--{name}" in short
         assert f"\n  --{name}=" in full

@@ -1,6 +1,7 @@
 """Tiny made-up files under the names that the manual uses."""
 
 import dataclasses
+import shutil
 
 from tests import jobs, pretraining_support, support
 from tests.docs.pages import DOCS, blocks

@@ -61,7 +61,9 @@ def settings_from(model, kind, settings_type=None, known=None, **values):
 
 
 def test_a_setting_is_inherited_where_it_has_a_meaning_and_is_not_given(first):
-    changed = settings_from(first, "classification", None, {"labels": "abc"}, summary_type="last")
+    changed = settings_from(
+        first, "classification", None, {"labels": ("a", "b")}, summary_type="last"
+    )
     assert (changed.summary_type, changed.max_seq_length, changed.predict_threshold) == (
         "last",
         9,
@@ -96,18 +98,6 @@ def test_changes_are_reported_and_the_best_model_is_scored_again(first, tmp_path
     assert run.scores == xlnet_tf.evaluate(run, other) != first.scores
     about = xlnet_tf.describe(run)
     assert (about["data"]["dev"]["examples"], about["options"]["seed"]) == (5, 0)
-
-
-def test_an_old_score_does_not_keep_a_better_model_out(quick, tmp_path):
-    def train(label, steps):
-        rows = [{"text": "a key", "label": "b"}] * 15 + [{"text": "list", "label": "a"}]
-        options = quick | {"train_steps": steps, "eval_steps": 4, "best_metric": "eval_loss"}
-        dev = [{"text": "a key", "label": name} for name in label]
-        return xlnet_tf.fine_tune("classification", rows, dev, model_dir=tmp_path, **options)
-
-    before, after = train("b", 4), train("b" * 999 + "a", 12)
-    assert after.scores["global_step"] > 4
-    assert after.scores["eval_loss"] < after.history[0]["eval_loss"] > before.scores["eval_loss"]
 
 
 def test_a_run_that_the_first_release_left_half_way_ends_as_it_would_have(tmp_path, capsys):

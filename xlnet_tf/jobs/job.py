@@ -16,7 +16,6 @@ from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.folder import read_task
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.jobs import EvaluationOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.training import BatchOptions, OptimizerOptions
 from xlnet_tf.devices.strategies import connect
@@ -73,7 +72,7 @@ class Job(abc.ABC):
     def result(self) -> Run:
         """Returns the run's best model if one was chosen or kept, and else its last."""
         checkpoint, scores = self.reported or (self.folder.newest() if self.model_dir else None, {})
-        was_chosen = self.reported and self.given.get(EvaluationOptions).eval_all_ckpt
+        was_chosen = self.reported and self.given.values.get("eval_all_ckpt")
         if self.spec.trains and not was_chosen and (best := self.folder.best()):
             checkpoint, scores = best, next(iter(read_about(best.folder).scores.values()), {})
         prefix = checkpoint.prefix if checkpoint else ""
