@@ -1,4 +1,5 @@
 import os
+import re
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_NUM_INTEROP_THREADS"] = "1"  # As a typed --seed does, for runs that repeat exactly.
@@ -18,6 +19,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+SLOW = re.compile(
+    r"(commands|distributed|hub|serving)/.*"
+    r"|.*\btest_(contract|examples|fusion|classifier|long_text|real_models|saving|user_checks)\.py"
+)
+"""The files whose tests mostly train, export or start processes."""
+
+
 def pytest_configure():
     import tensorflow as tf
 
@@ -32,6 +40,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         shared = item.path.parent if item.path.parent.name == "serving" else item.path
         item.add_marker(pytest.mark.xdist_group(f"{shared.parent.name}-{shared.stem}"))
+        if SLOW.fullmatch(item.path.relative_to(support.ROOT / "tests").as_posix()):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session", autouse=True)

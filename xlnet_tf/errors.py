@@ -4,8 +4,6 @@ import difflib
 from collections.abc import Iterable
 
 _MOST_CHOICES_SHOWN = 20
-_LIKE_A_SLIP = 0.72
-"""The least likeness of a suggestion. Unrelated flags reach 0.6 by their dashes and vowels."""
 
 
 class XLNetError(ValueError):
@@ -24,7 +22,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
     """Returns the error for a `name` that is not among `known`, with the nearest match."""
     choices = list(known)
     message = f"Unknown {kind} {name!r}."
-    if nearest := difflib.get_close_matches(name, choices, 1, _LIKE_A_SLIP):
+    likeness = 0.6 if len(name) < 5 else 0.72  # Long names are 0.6 alike by chance.
+    if nearest := difflib.get_close_matches(name, choices, 1, likeness):
         message += f" Did you mean {nearest[0]!r}?"
     if len(choices) <= _MOST_CHOICES_SHOWN:
         message += f" Choose from: {', '.join(choices)}."

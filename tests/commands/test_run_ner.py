@@ -55,6 +55,7 @@ def test_seqeval_gives_the_written_file_the_same_scores(trained):
 def test_raw_text_of_any_length_gives_entities_with_offsets(trained):
     text = "  José \xa0Lee is Oslo." + " Ann and Rome." * 20
     long, empty = xlnet_tf.load(trained / "model").predict([text, " "])
+    assert 0.9 < long["entities"][0].pop("score") < 1
     assert long["entities"][0] == {"text": "José \xa0Lee", "label": "PER", "start": 2, "end": 11}
     assert [entity["text"] for entity in long["entities"][2:]] == ["Ann", "Rome"] * 20
     assert (long["length"], long["truncated"]) == (85, False)

@@ -19,6 +19,8 @@ from xlnet_tf.config.keywords import respelled
 from xlnet_tf.devices import environment
 from xlnet_tf.progress import progress_bar, showing_bars
 
+pytestmark = pytest.mark.slow
+
 TICKETS = [{"body": row["text"], "topic": row["label"]} for row in TOPICS]
 COLUMNS = {"text_column": "body", "label_column": "topic"}
 
@@ -96,7 +98,6 @@ def test_evaluation_writes_nothing(run):
     assert contents() == before
 
 
-@pytest.mark.slow
 def test_a_job_repeats_in_another_thread_and_prints_nothing(options, tmp_path, capsys, caplog):
     def train(name):
         short = options | {"max_seq_length": 6, "model_dir": tmp_path / name}

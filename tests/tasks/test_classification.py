@@ -6,6 +6,7 @@ from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.classification import ClassificationTask
 from xlnet_tf.tasks.multitask import MultiTask
+from xlnet_tf.tasks.task import Encoded
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
@@ -28,7 +29,10 @@ def test_a_model_that_does_not_say_takes_one_text_or_two(task):
 )
 def test_the_threshold_decides(task, multi_label, threshold, label):
     chooser = task(labels=("a", "b"), multi_label=multi_label, predict_threshold=threshold)
-    assert chooser.decode(None, None, [{"logits": np.array([1.0, 2.0])}])["label"] == label
+    answer = chooser.decode(None, Encoded([]), [{"logits": np.array([1.0, 2.0])}])
+    assert answer["label"] == label
+    by_label = dict(zip("ab", answer["probabilities"], strict=True))
+    assert np.ravel(answer["score"]).tolist() == [by_label[name] for name in label]
 
 
 @pytest.mark.parametrize(

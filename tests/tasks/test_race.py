@@ -7,6 +7,7 @@ from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.race import RaceTask
+from xlnet_tf.tasks.task import Encoded
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -54,7 +55,9 @@ def test_an_options_logit_ignores_the_other_options(tiny_release, tokenizer, ski
     for own, order in zip(logits, orders, strict=True):
         np.testing.assert_allclose(own[: len(order)], logits[0, order], atol=1e-5)
 
-    predictions = [task.decode(q, None, [{"logits": logits[i]}]) for i, q in enumerate(questions)]
+    predictions = [
+        task.decode(q, Encoded([]), [{"logits": logits[i]}]) for i, q in enumerate(questions)
+    ]
     total, count = task.loss(model, batch, None)
     assert float(total / count) == pytest.approx(
         task.score(questions, predictions)["eval_loss"], rel=1e-5

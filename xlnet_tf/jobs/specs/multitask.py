@@ -61,6 +61,8 @@ class MultiTaskSpec(FineTuningSpec):
             raise XLNetError(f"{path} lists no task.")
         if repeated := [name for name in names if names.count(name) > 1]:
             raise XLNetError(f"Two tasks are named {repeated[0]}. Each needs a name of its own.")
+        if self.trains and (lacking := [spec.task_name for spec in specs if not spec.has("train")]):
+            raise XLNetError(f'The task {lacking[0]} needs a "train_file".')
         return dict(zip(names, specs, strict=True))
 
     def _member(self, entry: Mapping[str, Any]) -> TaskSpec:
@@ -81,8 +83,6 @@ class MultiTaskSpec(FineTuningSpec):
         )
         for group in kind.task_options:
             given.get(group)  # Refuses values that contradict each other.
-        if self.trains and not (own.get("train_file") or own.get("data_dir")):
-            raise XLNetError(f'The task {name} needs a "train_file".')
         spec = kind.imported("spec")(kind, given)
         spec.check_task()
         return spec
