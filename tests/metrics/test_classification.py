@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn import metrics
 
 from xlnet_tf.metrics import classification
@@ -11,9 +12,25 @@ from xlnet_tf.metrics.confusion import confusion_counts, confusion_picture
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
+def class_scores(gold, logits, predicted):
+    gold, logits = np.array(gold), np.array(logits)
+    loss = classification.cross_entropy(gold, logits).mean()
+    return classification.class_scores(gold, np.array(predicted), logits.shape[1], loss)
+
+
+def test_many_classes_equal_scikit_learn():
+    random = np.random.default_rng(0)
+    gold, logits = random.integers(0, 9, 200), random.normal(size=(200, 9))
+    scores = class_scores(gold, logits, logits.argmax(1))
+    assert scores["eval_matthews"] == pytest.approx(
+        metrics.matthews_corrcoef(gold, logits.argmax(1))
+    )
+    assert scores["eval_loss"] == pytest.approx(metrics.log_loss(gold, softmax(logits, 1)))
+
+
 def test_two_classes():
     gold, predicted = np.array([1, 1, 1, 0]), np.array([1, 1, 0, 0])
-    assert classification.class_scores(gold, np.zeros((4, 2)), predicted) == pytest.approx(
+    assert class_scores(gold, np.zeros((4, 2)), predicted) == pytest.approx(
         {
             "eval_accuracy": 0.75,
             "eval_loss": math.log(2),
@@ -31,7 +48,7 @@ def test_regression():
 
 
 def test_undefined_scores_are_zero():
-    scores = classification.class_scores([0], [[-1e4, 1e4]], [1])
+    scores = class_scores([0], [[-1e4, 1e4]], [1])
     assert (scores["eval_matthews"], scores["eval_f1"], scores["eval_loss"]) == (0, 0, 2e4)
     assert classification.regression_scores([1, 2], [3, 3])["eval_pearsonr"] == 0
     assert classification.regression_scores([1], [3])["eval_spearmanr"] == 0
@@ -50,7 +67,8 @@ def test_scores_by_class_equal_scikit_learn(shape):
 def test_multi_label_scores_equal_scikit_learn(form):
     random = np.random.default_rng(0)
     gold, logits = random.integers(0, 2, (600, 3)).astype(bool), random.normal(size=(600, 3))
-    assert classification.multi_label_scores(form(gold), logits, logits > 0) == pytest.approx(
+    loss = classification.cross_entropy(gold, logits).mean()
+    assert classification.multi_label_scores(form(gold), logits > 0, 3, loss) == pytest.approx(
         {
             "eval_accuracy": metrics.accuracy_score(gold, logits > 0),
             "eval_loss": metrics.log_loss(gold.ravel(), 1 / (1 + np.exp(-logits.ravel()))),

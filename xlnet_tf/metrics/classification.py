@@ -4,8 +4,9 @@ scikit-learn and SciPy's statistics take a second to import, so that waits for t
 """
 
 import contextlib
+import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -17,47 +18,44 @@ from xlnet_tf.metrics.scores import from_counts, label_scores
 Classes: TypeAlias = np.ndarray | sparse.csr_array
 """A class an example, int [n]; or the classes that apply, bool [n, C], which may be sparse."""
 
-_ROWS_AT_ONCE = 256
+
+def cross_entropy(gold: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Returns [n] for logits [n, C]. Against sets of classes, [n, C], it is the mean over C."""
+    logits = np.asarray(logits, float)
+    if gold.ndim == 2:
+        return (np.logaddexp(0, logits) - gold * logits).mean(1)
+    return logsumexp(logits, 1) - logits[np.arange(len(gold)), gold]
 
 
-def class_scores(gold: np.ndarray, logits: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Scores one class an example. With two classes, `eval_f1` is the second's.
-
-    Args:
-        gold: The right classes, int [n].
-        logits: [n, C].
-        predicted: The chosen classes, int [n].
-    """
+def class_scores(
+    gold: np.ndarray, predicted: np.ndarray, num_classes: int, loss: float
+) -> dict[str, float]:
+    """Scores one class an example, int [n]. With two classes, `eval_f1` is the second's."""
     from sklearn import metrics
 
-    gold, predicted, logits = np.asarray(gold), np.asarray(predicted), np.asarray(logits)
-    losses = _by_row(lambda part: logsumexp(part, 1), logits) - logits[np.arange(len(gold)), gold]
-    varies = len(np.unique(gold)) > 1 and len(np.unique(predicted)) > 1
     with _few_examples_allowed():
         scores = {
             "eval_accuracy": metrics.accuracy_score(gold, predicted),
-            "eval_loss": losses.mean(),
+            "eval_loss": loss,
             "eval_macro_f1": metrics.f1_score(gold, predicted, average="macro", zero_division=0),
-            "eval_matthews": metrics.matthews_corrcoef(gold, predicted) if varies else 0,
+            "eval_matthews": _matthews(*_counts(gold, predicted, num_classes)),
         }
-        if logits.shape[1] == 2:
+        if num_classes == 2:
             scores["eval_f1"] = metrics.f1_score(gold, predicted, zero_division=0)
     return {name: float(score) for name, score in scores.items()}
 
 
 def multi_label_scores(
-    gold: Classes, logits: np.ndarray, predicted: np.ndarray
+    gold: Classes, predicted: np.ndarray, num_classes: int, loss: float
 ) -> dict[str, float]:
     """Scores sets of classes, each [n, C]. For accuracy, an example's whole set must be right."""
-    right, found, wanted = _counts(gold, predicted, logits.shape[1])
+    right, found, wanted = _counts(gold, predicted, num_classes)
     f1_by_class = 2 * right / np.maximum(found + wanted, 1)
     rows, classes = gold.nonzero()
-    hits = np.bincount(rows, predicted[rows, classes], len(logits))
-    is_whole = (hits == gold.sum(1)) & (hits == predicted.sum(1))
-    softplus = _by_row(lambda part: np.logaddexp(0, part).sum(1), logits)
+    hits = np.bincount(rows, predicted[rows, classes], len(predicted))
     return {
-        "eval_accuracy": float(is_whole.mean()),
-        "eval_loss": float((softplus.sum() - logits[rows, classes].sum(dtype=float)) / logits.size),
+        "eval_accuracy": float(np.mean((hits == gold.sum(1)) & (hits == predicted.sum(1)))),
+        "eval_loss": float(loss),
         "eval_micro_f1": from_counts(right.sum(), found.sum(), wanted.sum())["eval_f1"],
         "eval_macro_f1": float(f1_by_class.sum() / max(np.count_nonzero(found + wanted), 1)),
     }
@@ -95,10 +93,11 @@ def _counts(gold: Classes, predicted: np.ndarray, num_classes: int) -> list[np.n
     return [right, found, wanted]
 
 
-def _by_row(reduce: Callable[[np.ndarray], np.ndarray], logits: np.ndarray) -> np.ndarray:
-    """Turns [n, C] into [n] in float64, a few rows at a time, since C may be thousands."""
-    parts = np.split(logits, range(_ROWS_AT_ONCE, len(logits), _ROWS_AT_ONCE))
-    return np.concatenate([reduce(part.astype(float)) for part in parts])
+def _matthews(right: np.ndarray, found: np.ndarray, wanted: np.ndarray) -> float:
+    """scikit-learn's goes by way of a matrix of C x C, which takes gigabytes for many classes."""
+    total = float(wanted.sum())
+    spread = (total**2 - float(found @ found)) * (total**2 - float(wanted @ wanted))
+    return (right.sum() * total - float(found @ wanted)) / math.sqrt(spread) if spread else 0.0
 
 
 @contextlib.contextmanager

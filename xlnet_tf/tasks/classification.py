@@ -13,10 +13,12 @@ from scipy.special import expit, softmax
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.sources import chunks
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.metrics.classification import (
     class_scores,
+    cross_entropy,
     multi_label_scores,
     regression_scores,
     scores_by_class,
@@ -32,6 +34,7 @@ from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _PAIR_FIELDS = ("text", "text_pair")
+_ROWS_SCORED_AT_ONCE = 64
 
 
 def _has_two_texts(value: Any) -> bool:
@@ -137,19 +140,20 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
-        labels, logits = self.settings.labels, self._logits(predictions)
+        labels, gold = self.settings.labels, self._gold(examples)
         if not labels:
-            return regression_scores(self._gold(examples), logits[:, 0])
+            return regression_scores(gold, np.array([p["logits"][0] for p in predictions]))
+        chosen, loss = self._outcomes(examples, predictions)
         overall = multi_label_scores if self.settings.multi_label else class_scores
-        gold, chosen = self._gold(examples), self._chosen(logits)
-        return overall(gold, logits, chosen) | scores_by_class(gold, chosen, labels)
+        return overall(gold, chosen, len(labels), loss) | scores_by_class(gold, chosen, labels)
 
     def pictures(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:
         if self.settings.multi_label or not self.settings.labels:
             return {}
-        gold, chosen = self._gold(examples), self._chosen(self._logits(predictions))
+        chosen = np.array([self._label_ids[answer["label"]] for answer in predictions])
+        gold = self._gold(examples)
         return {"confusion_matrix": confusion_picture(gold, chosen, self.settings.labels)}
 
     def _chosen(self, logits: np.ndarray) -> np.ndarray:
@@ -161,10 +165,16 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             return (logits[:, 1] - logits[:, 0] > threshold).astype(int)
         return logits.argmax(1)
 
-    def _logits(self, predictions: Sequence[Prediction]) -> np.ndarray:
-        """Returns float32 [n, C]."""
-        row = np.dtype((np.float32, (len(self.settings.labels) or 1,)))
-        return np.fromiter((answer["logits"] for answer in predictions), row, len(predictions))
+    def _outcomes(
+        self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
+    ) -> tuple[np.ndarray, float]:
+        """Returns the chosen classes and the mean loss. With many classes, few rows fit at once."""
+        chosen, losses = [], []
+        for part in chunks(zip(examples, predictions, strict=True), _ROWS_SCORED_AT_ONCE):
+            logits = np.array([answer["logits"] for _, answer in part], np.float32)
+            chosen.append(self._chosen(logits))
+            losses.append(cross_entropy(np.array([self._target(e) for e, _ in part]), logits))
+        return np.concatenate(chosen), np.concatenate(losses).mean()
 
     def _gold(self, examples: Sequence[TextExample]) -> np.ndarray | sparse.csr_array:
         """Returns the targets [n]; or with `multi_label`, the classes that apply, bool [n, C]."""
