@@ -7,15 +7,18 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from scipy import sparse
 from scipy.special import expit, softmax
 
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.sources import chunks
 from xlnet_tf.errors import unknown
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.metrics.classification import (
     class_scores,
+    cross_entropy,
     multi_label_scores,
     regression_scores,
     scores_by_class,
@@ -31,6 +34,7 @@ from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _PAIR_FIELDS = ("text", "text_pair")
+_ROWS_SCORED_AT_ONCE = 64
 
 
 def _has_two_texts(value: Any) -> bool:
@@ -47,6 +51,7 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
 
     kind = "classification"
     settings_type = ClassificationSettings
+    answers_list_classes = True
 
     def __init__(self, settings: ClassificationSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
@@ -135,22 +140,21 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
-        labels, (gold, logits) = self.settings.labels, self._arrays(examples, predictions)
+        labels, gold = self.settings.labels, self._gold(examples)
         if not labels:
-            return regression_scores(gold, logits[:, 0])
+            return regression_scores(gold, np.array([p["logits"][0] for p in predictions]))
+        chosen, loss = self._outcomes(examples, predictions)
         overall = multi_label_scores if self.settings.multi_label else class_scores
-        chosen = self._chosen(logits)
-        return overall(gold, logits, chosen) | scores_by_class(gold, chosen, labels)
+        return overall(gold, chosen, len(labels), loss) | scores_by_class(gold, chosen, labels)
 
     def pictures(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:
         if self.settings.multi_label or not self.settings.labels:
             return {}
-        gold, logits = self._arrays(examples, predictions)
-        return {
-            "confusion_matrix": confusion_picture(gold, self._chosen(logits), self.settings.labels)
-        }
+        chosen = np.array([self._label_ids[answer["label"]] for answer in predictions])
+        gold = self._gold(examples)
+        return {"confusion_matrix": confusion_picture(gold, chosen, self.settings.labels)}
 
     def _chosen(self, logits: np.ndarray) -> np.ndarray:
         """Turns logits [n, C] into classes [n], or with `multi_label` into those that apply."""
@@ -161,12 +165,25 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             return (logits[:, 1] - logits[:, 0] > threshold).astype(int)
         return logits.argmax(1)
 
-    def _arrays(
+    def _outcomes(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the targets, and the logits [n, C]."""
-        gold = np.array([self._target(example) for example in examples])
-        return gold, np.array([prediction["logits"] for prediction in predictions])
+    ) -> tuple[np.ndarray, float]:
+        """Returns the chosen classes and the mean loss. With many classes, few rows fit at once."""
+        chosen, losses = [], []
+        for part in chunks(zip(examples, predictions, strict=True), _ROWS_SCORED_AT_ONCE):
+            logits = np.array([answer["logits"] for _, answer in part], np.float32)
+            chosen.append(self._chosen(logits))
+            losses.append(cross_entropy(np.array([self._target(e) for e, _ in part]), logits))
+        return np.concatenate(chosen), np.concatenate(losses).mean()
+
+    def _gold(self, examples: Sequence[TextExample]) -> np.ndarray | sparse.csr_array:
+        """Returns the targets [n]; or with `multi_label`, the classes that apply, bool [n, C]."""
+        if not self.settings.multi_label:
+            return np.array([self._target(example) for example in examples])
+        ids = [np.flatnonzero(self._target(example)) for example in examples]
+        ends, columns = np.cumsum([0, *map(len, ids)]), np.concatenate(ids)
+        shape = len(examples), len(self.settings.labels)
+        return sparse.csr_array((np.ones(len(columns), bool), columns, ends), shape)
 
     def _target(self, example: TextExample) -> np.ndarray:
         if not self.settings.labels:
