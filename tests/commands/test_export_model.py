@@ -74,8 +74,10 @@ def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatc
 def test_an_export_that_differs_from_predict_is_not_published(
     classifier, tmp_path, capsys, monkeypatch
 ):
+    as_outputs = ClassificationEndpoint.as_outputs
+
     def shifted(self, prediction):
-        return {"logits": np.add(prediction["logits"], 1e-3)}
+        return as_outputs(self, prediction) | {"logits": np.add(prediction["logits"], 1e-3)}
 
     monkeypatch.setattr(ClassificationEndpoint, "as_outputs", shifted)
     error = support.refusal(main, capsys, model_dir=classifier, export_dir=tmp_path)

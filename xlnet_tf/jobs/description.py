@@ -35,9 +35,7 @@ def describe(path: files.Path) -> dict[str, Any]:
         Of an export, these are its model's. `export` then has its own `folder`, `format`, package
         `version`, `source`, `settings`, `limits` and `signatures`.
     """
-    if is_version(path):
-        return _of_export(os.fspath(path))
-    if (version := newest_version(path)) and not list_checkpoints(path):
+    if version := _exported_version(path):
         return _of_export(version)
     source = ModelSource.open(path)
     run = RunFolder(source.checkpoint.folder)
@@ -56,6 +54,13 @@ def describe(path: files.Path) -> dict[str, Any]:
         "best": best and best.folder,
         "export": None,
     }
+
+
+def _exported_version(path: files.Path) -> str | None:
+    """A folder that holds both checkpoints and versions stands for its model."""
+    if not files.is_folder(path) or list_checkpoints(path):
+        return None
+    return os.fspath(path) if is_version(path) else newest_version(path)
 
 
 def _of_export(version: str) -> dict[str, Any]:
