@@ -56,7 +56,7 @@ def test_ids_of_many_pieces_are_answered_row_by_row(exported, name):
     inputs = dict(request.inputs)
     for key in ("token_ids", "segment_ids"):
         inputs[key] = np.pad(inputs[key], [(0, 0)] * (inputs[key].ndim - 1) + [(0, 950)])
-    assert 1 < 2**24 / endpoint.working_values(inputs) < len(expected)
+    assert 1 < 2**23 / endpoint.working_values(inputs) < len(expected)
     assert_passes(Trial(request, expected), ask(request._replace(inputs=inputs)))
 
 

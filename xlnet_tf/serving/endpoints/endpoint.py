@@ -31,8 +31,8 @@ STRINGS = tf.TensorSpec([None], tf.string)
 PREDICT = tf.saved_model.PREDICT_METHOD_NAME
 
 _NONE: Mapping[str, Any] = types.MappingProxyType({})
-_VALUES_A_PIECE = 1 << 24
-"""In the model's largest tensors: 64 MiB, of which a few are alive at a time."""
+_VALUES_A_PIECE = 1 << 23
+"""In the model's largest tensors: 32 MiB, of which a few are alive at a time."""
 _BYTES_A_PIECE = 256 << 10
 """Of text. Cleaning and tokenizing hold about 200 bytes for each."""
 _STRINGS_A_PIECE = 128
