@@ -26,7 +26,8 @@ def run_classifier(**flags):
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
     assert status == 0, command
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+    peak = usage.ru_maxrss * 1024 / 1e9
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
 
 
 def write_classes(path, count, labels_a_row):
