@@ -19,20 +19,40 @@ from xlnet_tf.errors import XLNetError
         ("read", "GFile.tell", files.read_json),
         ("read", "stat", files.size),
         ("read", "glob", files.glob),
-        ("read", "listdir", lambda path: files.list_folder(path.parent)),
-        ("create", "makedirs", lambda path: files.make_folder(path.parent)),
+        ("read", "listdir", lambda path: files.list_folder("ram://denied")),
+        ("create", "makedirs", files.make_folder),
         ("remove", "remove", files.remove),
     ],
 )
-def test_an_error_of_the_file_system_is_one_plain_line(tmp_path, verb, failing, call):
-    (path := tmp_path / "a.json").write_text("1")
+def test_an_error_of_a_remote_file_system_is_one_plain_line(verb, failing, call):
+    files.write_json(path := "ram://denied/a.json", 1)
     *owner, name = failing.split(".")
     error = tf.errors.PermissionDeniedError(None, None, f"{path}; Permission denied")
     with (
         mock.patch.object(tf.io.gfile.GFile if owner else tf.io.gfile, name, side_effect=error),
-        pytest.raises(XLNetError, match=rf"^Cannot {verb} {tmp_path}\S*: Permission denied\.$"),
+        pytest.raises(XLNetError, match=rf"^Cannot {verb} ram:\S*: Permission denied\.$"),
     ):
         call(path)
+
+
+def test_an_error_of_the_local_file_system_is_one_plain_line(tmp_path):
+    (tmp_path / "a").touch()
+    with pytest.raises(XLNetError, match=r"^Cannot create \S*a/b: Not a directory\.$"):
+        files.make_folder(tmp_path / "a/b")
+    with pytest.raises(FileNotFoundError), files.writing(tmp_path / "b"):
+        (tmp_path / "another").read_text()
+
+
+def test_a_pipe_is_copied_to_be_read_twice():
+    source, sink = os.pipe()
+    os.write(sink, b"once")
+    os.close(sink)
+    with pytest.raises(XLNetError, match="is a pipe"):
+        files.read_bytes(f"/dev/fd/{source}")
+    copy = files.rereadable(f"/dev/fd/{source}")
+    os.close(source)
+    assert [files.read_bytes(copy), files.read_bytes(copy)] == [b"once"] * 2
+    assert str(copy) == f"/dev/fd/{source}"
 
 
 def test_another_error_while_writing_is_not_blamed_on_the_file(tmp_path):

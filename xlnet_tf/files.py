@@ -1,9 +1,15 @@
-"""Reading and writing through `tf.io.gfile`, so that every path may be a bucket's."""
+"""Reading and writing at any path. A bucket's goes through TensorFlow; a local one needs none."""
 
 import contextlib
+import glob as patterns
 import io
 import json
 import os
+import re
+import shutil
+import sys
+import tempfile
+import types
 import uuid
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TextIO
@@ -12,34 +18,55 @@ import wrapt
 
 from xlnet_tf.errors import XLNetError
 
-tf = wrapt.lazy_import("tensorflow")  # So that a job's options are checked before it loads.
+tf = wrapt.lazy_import("tensorflow")
 
 Path = str | os.PathLike[str]
 
+STANDARD_STREAM = "-"
+
 _BUFFER_BYTES = 1 << 20
 _LFS_POINTER = b"version https://git-lfs"
+_LOCAL = types.SimpleNamespace(  # Under the names of `tf.io.gfile`.
+    join=os.path.join,
+    exists=os.path.exists,
+    isdir=os.path.isdir,
+    stat=lambda path: types.SimpleNamespace(length=os.path.getsize(path)),
+    listdir=lambda folder: [name.decode() for name in os.listdir(os.fsencode(folder))],
+    glob=lambda pattern: patterns.glob(pattern, include_hidden=True),
+    makedirs=lambda folder: os.makedirs(folder or ".", exist_ok=True),
+    remove=os.remove,
+    rename=lambda old, new, overwrite: os.replace(old, new),
+)
 
 
 def is_remote(path: Path) -> bool:
     return "://" in os.fspath(path)
 
 
+def _system(path: Path) -> Any:
+    return tf.io.gfile if is_remote(path) else _LOCAL
+
+
+def _absence(path: Path) -> type[Exception]:
+    return tf.errors.NotFoundError if is_remote(path) else FileNotFoundError
+
+
 def join(folder: Path, *names: str) -> str:
-    return tf.io.gfile.join(os.fspath(folder), *names)
+    return _system(folder).join(os.fspath(folder), *names)
 
 
 def exists(path: Path) -> bool:
     with reporting("read", path):
-        return tf.io.gfile.exists(os.fspath(path))
+        return _system(path).exists(os.fspath(path))
 
 
 def is_folder(path: Path) -> bool:
-    return tf.io.gfile.isdir(os.fspath(path))
+    return _system(path).isdir(os.fspath(path))
 
 
 def size(path: Path) -> int:
     with reporting("read", path):
-        return tf.io.gfile.stat(os.fspath(path)).length
+        return _system(path).stat(os.fspath(path)).length
 
 
 def list_folder(folder: Path) -> list[str]:
@@ -48,7 +75,7 @@ def list_folder(folder: Path) -> list[str]:
         return []
     try:
         with reporting("read", folder):
-            return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(os.fspath(folder))})
+            return sorted({name.rstrip("/") for name in _system(folder).listdir(os.fspath(folder))})
     except UnicodeDecodeError as error:
         name = error.object.decode(errors="replace")
         raise XLNetError(f"The name of {name} in {folder} is not UTF-8. Rename it.") from None
@@ -56,36 +83,68 @@ def list_folder(folder: Path) -> list[str]:
 
 def glob(pattern: Path) -> list[str]:
     """Returns the sorted paths that match; none if the pattern's folder is missing."""
-    with reporting("read", pattern), contextlib.suppress(tf.errors.NotFoundError):
-        return sorted(tf.io.gfile.glob(os.fspath(pattern)))
+    with reporting("read", pattern), contextlib.suppress(_absence(pattern)):
+        return sorted(_system(pattern).glob(os.fspath(pattern)))
     return []
 
 
 def make_folder(folder: Path) -> None:
     if not os.path.isfile(folder):
         with reporting("create", folder):
-            tf.io.gfile.makedirs(os.fspath(folder))
+            _system(folder).makedirs(os.fspath(folder))
     if not is_folder(folder):
         raise XLNetError(f"{folder} is a file, and a folder is needed.")
 
 
 def remove(path: Path) -> None:
     """Removes a file, if it is there."""
-    with reporting("remove", path), contextlib.suppress(tf.errors.NotFoundError):
-        tf.io.gfile.remove(os.fspath(path))
+    with reporting("remove", path), contextlib.suppress(_absence(path)):
+        _system(path).remove(os.fspath(path))
+
+
+def require(path: Path) -> None:
+    if not exists(path):
+        raise XLNetError(f"{path} does not exist.")
 
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[BinaryIO]:
     """Opens a file as an ordinary buffered, seekable binary stream."""
-    if not exists(path):
-        raise XLNetError(f"{path} does not exist.")
+    require(path)
     if is_folder(path):
         raise XLNetError(f"{path} is a folder, and a file is needed.")
-    with io.BufferedReader(_RawFile(path, "rb"), _BUFFER_BYTES) as stream:
+    with reporting("read", path):
+        raw = _open(path, "rb")
+    with io.BufferedReader(raw, _BUFFER_BYTES) as stream:
+        if not stream.seekable():
+            raise XLNetError(f"{path} is a pipe, and a file is needed.")
         if stream.peek(len(_LFS_POINTER)).startswith(_LFS_POINTER):
             raise XLNetError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
         yield stream
+
+
+def rereadable(path: Path) -> Path:
+    """Returns `path`; or for a pipe, or `-` for standard input, a copy that goes by its name."""
+    if path == STANDARD_STREAM:
+        return _Copy("/dev/stdin", "standard input")
+    return _Copy(os.fspath(path), str(path)) if _is_device(path) else path
+
+
+class _Copy(os.PathLike[str]):
+    """All that a pipe held, in a temporary file that lasts as long as this object."""
+
+    def __init__(self, pipe: str, name: str) -> None:
+        self._name = name
+        self._file = tempfile.NamedTemporaryFile(suffix=f"-{os.path.basename(pipe)}")  # noqa: SIM115
+        with reporting("read", name), open(pipe, "rb") as stream:
+            shutil.copyfileobj(stream, self._file)
+            self._file.flush()
+
+    def __fspath__(self) -> str:
+        return self._file.name
+
+    def __str__(self) -> str:
+        return self._name
 
 
 @contextlib.contextmanager
@@ -105,16 +164,26 @@ def staged(path: Path) -> Iterator[str]:
     try:
         with reporting("write", path, only_about=temporary):
             yield temporary
-            tf.io.gfile.rename(temporary, os.fspath(path), overwrite=True)
+            _system(path).rename(temporary, os.fspath(path), overwrite=True)
     finally:
         with contextlib.suppress(XLNetError):
             remove(temporary)
 
 
+def remove_drafts(path: Path) -> None:
+    """Removes what `staged` left of `path` in runs that were killed. Only for its one writer."""
+    folder, name = os.path.split(path)
+    draft = re.compile(rf"\.{re.escape(name)}\.[0-9a-f]{{8}}\.partial")
+    with contextlib.suppress(XLNetError):  # A folder may be written to, and yet not be listed.
+        for found in filter(draft.fullmatch, list_folder(folder or ".")):
+            remove(join(folder, found))
+
+
 def _is_device(path: Path) -> bool:
     """Whether `path` is a pipe, or the like of /dev/null and /dev/stdout."""
     is_descriptor = os.fspath(path).startswith(("/dev/std", "/dev/fd/"))
-    return os.path.exists(path) and (is_descriptor or not os.path.isfile(path))
+    is_ordinary = os.path.isfile(path) or os.path.isdir(path)
+    return os.path.exists(path) and (is_descriptor or not is_ordinary)
 
 
 @contextlib.contextmanager
@@ -123,7 +192,7 @@ def writing(path: Path) -> Iterator[BinaryIO]:
     mode = "ab" if _is_device(path) else "wb"  # /dev/stdout may be a file opened with `>>`.
     with (
         staged(path) as temporary,
-        io.BufferedWriter(_RawFile(temporary, mode), _BUFFER_BYTES) as stream,
+        io.BufferedWriter(_open(temporary, mode), _BUFFER_BYTES) as stream,
     ):
         yield stream
 
@@ -180,20 +249,41 @@ def write_json(path: Path, value: Any, indent: int | None = 2) -> None:
 
 @contextlib.contextmanager
 def reporting(verb: str, path: Path, only_about: str = "") -> Iterator[None]:
-    """Turns TensorFlow's file errors, such as a full disk, into ours.
+    """Turns the system's and TensorFlow's file errors, such as a full disk, into ours.
 
     Around a block that also computes, `only_about` is a part of the path that the error must name.
     """
     try:
         yield
-    except tf.errors.OpError as error:
+    except OSError as error:
+        if only_about not in str(error.filename):
+            raise
+        raise XLNetError(f"Cannot {verb} {path}: {error.strerror or error}.") from None
+    except _tensorflow_errors() as error:
         if only_about not in error.message:
             raise
         reason = error.message.split("; ")[-1].split(" [Op:")[0].partition("\n")[0]
         raise XLNetError(f"Cannot {verb} {path}: {reason}.") from None
 
 
-class _RawFile(io.RawIOBase):
+def _tensorflow_errors() -> tuple[Any, ...]:
+    return (tf.errors.OpError,) if "tensorflow" in sys.modules else ()
+
+
+def _open(path: Path, mode: str) -> io.RawIOBase:
+    return _RemoteFile(path, mode) if is_remote(path) else _LocalFile(os.fspath(path), mode)
+
+
+class _LocalFile(io.FileIO):
+    def write(self, buffer: Any) -> int:
+        try:
+            return super().write(buffer)
+        except OSError as error:
+            error.filename = self.name  # For `reporting`: a full disk does not say.
+            raise
+
+
+class _RemoteFile(io.RawIOBase):
     """A `GFile` with the interface that `io`, `gzip` and `zipfile` expect."""
 
     def __init__(self, path: Path, mode: str) -> None:
@@ -224,8 +314,6 @@ class _RawFile(io.RawIOBase):
     def write(self, buffer: Any) -> int:
         content = bytes(buffer)
         self._file.write(content)
-        if not is_remote(self._file.name):  # A bucket would get the whole file at each flush.
-            self._file.flush()  # So that a full disk shows now, and not only on closing.
         return len(content)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
