@@ -9,12 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 
-import tensorflow as tf
-
 from xlnet_tf import files
 from xlnet_tf.checkpoints import cache
 from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 from xlnet_tf.progress import progress_bar
 
 MAX_UNPACKED_BYTES = 32 << 30  # Large takes 1.4 GiB, and 4.1 GiB with its optimizer's slots.
@@ -30,8 +29,6 @@ _DAMAGE = (
     EOFError,
     NotImplementedError,
     UnicodeDecodeError,
-    tf.errors.InvalidArgumentError,  # These two are from seeking outside the file.
-    tf.errors.OutOfRangeError,
 )
 
 
@@ -79,7 +76,8 @@ def _opened(path: str) -> Iterator[zipfile.ZipFile]:
                 if any(member.header_offset not in inside for member in archive.filelist):
                     raise zipfile.BadZipFile("A file starts outside the zip")
                 yield archive
-        except _DAMAGE as error:
+        except (*_DAMAGE, tf.errors.InvalidArgumentError, tf.errors.OutOfRangeError) as error:
+            # The last two are from seeking outside a bucket's file.
             raise XLNetError(f"{path} is cut off or damaged; get it again. ({error})") from None
 
 

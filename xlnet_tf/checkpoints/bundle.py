@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from numpy.typing import ArrayLike
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 GLOBAL_STEP = "global_step"
 TRAINING_STATE = "training/"

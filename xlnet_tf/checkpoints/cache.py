@@ -7,10 +7,10 @@ import shutil
 from collections.abc import Callable, Iterable
 
 import filelock
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 CACHE_VARIABLE = "XLNET_TF_CACHE"
 

@@ -13,7 +13,6 @@ from typing import Any
 
 import h5py
 import numpy as np
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import archive, cache, folder
@@ -22,6 +21,7 @@ from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 _log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 import numpy as np
 import safetensors
 import safetensors.numpy
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 SAFETENSORS = "model.safetensors"
 PICKLE = "pytorch_model.bin"
@@ -18,7 +18,7 @@ SHARD_LIST = ".index.json"
 WEIGHT_FILES = (SAFETENSORS, SAFETENSORS + SHARD_LIST, PICKLE, PICKLE + SHARD_LIST)
 """In order of preference."""
 
-_FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": tf.bfloat16.as_numpy_dtype}
+_FLOATS = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 _FIRST_SAFE_TORCH = "2.6"  # Before it, a file could run code despite `weights_only`.
 
 
@@ -66,7 +66,8 @@ def _read_safetensors(path: str) -> dict[str, np.ndarray]:
     for name, tensor in stored:
         if tensor["dtype"] not in _FLOATS:
             raise _quantized(path, name, tensor["dtype"])
-        values = np.frombuffer(tensor["data"], _FLOATS[tensor["dtype"]])
+        dtype = tf.as_dtype(_FLOATS[tensor["dtype"]]).as_numpy_dtype
+        values = np.frombuffer(tensor["data"], dtype)
         tensors[name] = values.reshape(tensor["shape"]).astype(np.float32, copy=False)
     return tensors
 
