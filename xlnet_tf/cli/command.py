@@ -54,6 +54,7 @@ class Command:
     """The flag, a list, that takes the arguments without a name."""
     recipes: Path | None = None
     """The folder of the flag files that `--flagfile` finds by name."""
+    needs_tensorflow: bool = True
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
@@ -114,8 +115,9 @@ class Command:
         if DeviceOptions in self.groups:
             parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
         self.check(parsed)
-        prepare(parsed)
-        environment.load_tensorflow(verbose)
+        if self.needs_tensorflow:
+            prepare(parsed)
+            environment.load_tensorflow(verbose)
         self.run(parsed)
 
 

@@ -6,6 +6,7 @@ from xlnet_tf.cli.command import Command
 from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.config.given import Given
 from xlnet_tf.jobs.api import checked_spec, run_job
+from xlnet_tf.jobs.specs.spec import JobSpec
 
 IGNORED_DEVICE_FLAGS = {
     "master": (None, "name a TPU with --tpu, and other machines in TF_CONFIG"),
@@ -21,12 +22,14 @@ IGNORED_IN_FINE_TUNING = {
 def job_command(name: str, description: str, **others: Any) -> Command:
     """`others` are further fields of the `Command`."""
     kind = KINDS[name]
+    spec: JobSpec  # It keeps the data that it read to check it.
 
     def check(given: Given) -> None:
-        checked_spec(kind, given)
+        nonlocal spec
+        spec = checked_spec(kind, given)
 
     def run(given: Given) -> None:
-        for path in run_job(checked_spec(kind, given)).prediction_files:
+        for path in run_job(spec).prediction_files:
             print(f"Wrote {path}.")
 
     return Command(description, run, kind.options, kind.defaults, check=check, **others)
