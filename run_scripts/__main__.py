@@ -12,6 +12,7 @@ from xlnet_tf.version import __version__
 COMMANDS = {
     "demo": "run_scripts",
     **{kind.command: "run_scripts" for kind in KINDS.values()},
+    "inspect_data": "run_scripts",
     "predict": "run_scripts",
     "extract_features": "run_scripts",
     "generate": "run_scripts",

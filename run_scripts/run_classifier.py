@@ -5,7 +5,7 @@ On a benchmark:
     xlnet-tf run_classifier --task_name=sst-2 --data_dir=glue/SST-2 \\
         --init_checkpoint=xlnet-base-cased --model_dir=runs/sst-2 --do_train --do_eval
 
-On your own CSV, TSV or JSON Lines:
+On your own table, or folder of classes:
 
     xlnet-tf run_classifier --train_file=train.csv --dev_file=dev.csv --label_column=topic \\
         --init_checkpoint=xlnet-base-cased --model_dir=runs/topics --do_train --do_eval

@@ -1,4 +1,4 @@
-"""Fine-tunes, scores and runs a tagger of named entities, on CoNLL files.
+"""Fine-tunes, scores and runs a tagger of named entities, on CoNLL files or tables.
 
     xlnet-tf run_ner --train_file=train.conll --dev_file=dev.conll \\
         --init_checkpoint=xlnet-base-cased --model_dir=runs/ner --do_train --do_eval

@@ -2,6 +2,8 @@
 
     xlnet-tf run_race --data_dir=RACE --init_checkpoint=xlnet-base-cased \\
         --model_dir=runs/race --do_train --do_eval
+
+For a table, give --train_file, --dev_file or --test_file, and name its columns.
 """
 
 import sys

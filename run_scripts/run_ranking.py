@@ -3,8 +3,8 @@
     xlnet-tf run_ranking --train_file=train.csv --dev_file=dev.csv \\
         --init_checkpoint=xlnet-base-cased --model_dir=runs/ranking --do_train --do_eval
 
-A file is CSV, TSV or JSON Lines, with a row for each query and candidate. --do_predict writes a
-TREC run file.
+A table has a row for each query and candidate, or with --negative_column for each triple.
+--do_predict writes a TREC run file.
 """
 
 import sys

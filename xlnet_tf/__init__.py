@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
     from xlnet_tf.jobs.api import evaluate, export, fine_tune, pretrain
     from xlnet_tf.jobs.description import describe
+    from xlnet_tf.jobs.reading import read
     from xlnet_tf.models.backbone import XLNetBackbone
     from xlnet_tf.models.classifier import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -43,6 +44,7 @@ __all__ = [
     "fine_tune",
     "load",
     "pretrain",
+    "read",
     "save",
 ]
 
@@ -63,6 +65,7 @@ _MODULES = {
     **dict.fromkeys(("evaluate", "export", "fine_tune", "pretrain"), "jobs.api"),
     "describe": "jobs.description",
     "load": "inference.loading",
+    "read": "jobs.reading",
     "save": "inference.saving",
 }
 

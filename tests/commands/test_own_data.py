@@ -13,7 +13,7 @@ from run_scripts import predict
 from run_scripts.run_classifier import main
 from tests import support
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.config.tables import PredictionColumns, TableOptions
 from xlnet_tf.data.tables import write_records
 from xlnet_tf.inference.loading import stored_task
 from xlnet_tf.jobs.prediction import PredictionInput
@@ -44,6 +44,7 @@ def topics(tmp_path_factory, one_layer_release):
         do_train=True,
         do_eval=True,
         do_predict=True,
+        keep_columns="id",
         num_epochs=40,
         eval_steps=20,
         **QUICK,
@@ -66,6 +67,8 @@ def test_every_test_row_gets_a_prediction_that_is_no_formula(topics):
     with open(topics / "model/test_predictions.csv", newline="") as text:
         first, empty, last = csv.DictReader(text)
     assert (first["label"], empty["text"], last["label"]) == ("Flow", "", "'=Text")
+    assert [row["id"] for row in (first, empty, last)] == ["1", "2", "3"]
+    assert first["probability_Flow"] == first["score"]
     assert sum(json.loads(first["probabilities"])) == pytest.approx(1)
 
 
@@ -109,8 +112,8 @@ def test_predict_finds_the_columns_of_the_training_file(topics, tmp_path):
 def test_the_training_files_columns_come_before_the_fields(topics, tmp_path, name, content, column):
     (tmp_path / name).write_text(content)
     task = stored_task(ModelSource.open(topics / "model"), {})
-    inputs = PredictionInput(str(tmp_path / name), (), TableOptions(), task)
-    assert [cells for cells, _ in inputs] == [{column: "a loop is"}]
+    inputs = PredictionInput(str(tmp_path / name), (), TableOptions(), task, PredictionColumns())
+    assert [row.fields for row in inputs] == [{column: "a loop is"}]
 
 
 def train(tmp_path, release, records, **flags):

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 
 import pytest
 
@@ -77,3 +78,32 @@ def test_a_bad_line_is_found_before_any_is_predicted(
     flags = {"model_dir": trained_classifier, "input_file": source}
     assert "line 2" in support.refusal(predict.main, capsys, **flags, output_file=tmp_path / "out")
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_kept_columns_come_last_and_are_no_formulas(trained_classifier, tmp_path):
+    (source := tmp_path / "in.csv").write_text("id,text,label\n=7,a key,1\n")
+    paths = {"input_file": source, "output_file": tmp_path / "out.csv"}
+    support.run(predict.main, model_dir=trained_classifier, keep_columns="id,label", **paths)
+    [row] = csv.DictReader(paths["output_file"].read_text().splitlines())
+    assert list(row)[:5] == ["text", "label", "probabilities", "logits", "truncated"]
+    assert list(row)[5:] == ["score", "probability_0", "probability_1", "error", "id", "gold_label"]
+    assert (row["id"], row["gold_label"]) == ("'=7", "1")
+    assert float(row["error"]) == pytest.approx(float(row["probability_0"]), abs=1e-6)
+
+
+def test_a_text_and_a_pipe_are_answered_on_standard_output(trained_classifier, capfd):
+    support.run(predict.main, model_dir=trained_classifier, text="房间干净")
+    out, err = capfd.readouterr()
+    assert json.loads(out)["text"] == "房间干净"
+    assert "read as <unk> (50% of 2): 1." in err
+    source, sink = os.pipe()
+    os.write(sink, b"id\tbody\n1\ta key\n")
+    os.close(sink)
+    support.run(
+        predict.main, model_dir=trained_classifier, input_file=f"/dev/fd/{source}", output_file="-"
+    )
+    os.close(source)
+    out, err = capfd.readouterr()
+    assert [json.loads(line)["text"] for line in out.splitlines()] == ["id\tbody", "1\ta key"]
+    assert "look like a table's" in err
+    assert "--input_columns" in err

@@ -32,7 +32,7 @@ SIZES = {
 }
 
 
-@pytest.mark.parametrize("name", BENCHMARKS)
+@pytest.mark.parametrize("name", SIZES)
 def test_the_real_files_lose_no_row(shared, caplog, name):
     benchmark, (folder, *sizes) = BENCHMARKS[name], SIZES[name]
     for split, size in zip(benchmark.splits, sizes, strict=True):

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.config.tables import ConllOptions
+from xlnet_tf.config.tables import TaggedOptions
 from xlnet_tf.data.conll import read_conll, write_conll
+from xlnet_tf.data.tagged import read_tagged
 from xlnet_tf.errors import XLNetError
 
 PATH = "ram://conll/a.conll"
@@ -30,7 +31,7 @@ def written(line="{word}\t{tag}\n", between="\n"):
 
 def read(content, labels=None, tagged=True, **options):
     files.write_bytes(PATH, content if isinstance(content, bytes) else content.encode())
-    sentences, _ = read_conll(PATH, ConllOptions(**options), labels, tagged)
+    sentences, _ = read_tagged(PATH, TaggedOptions(**options), labels, tagged)
     return [(sentence.words, sentence.tags) for sentence in sentences]
 
 
@@ -94,7 +95,7 @@ def test_words_alone_can_be_predicted():
         (written().replace("B-LOC", "B-LOK"), "line 8: Unknown label 'LOK'. Did you mean 'LOC'"),
         (written("{word}\n"), "no column of tags"),
         (written().encode("cp1252"), "line 1: .*--encoding"),
-        ("\n", "holds no sentences"),
+        ("\n", "is empty"),
     ],
     ids=range(6),
 )

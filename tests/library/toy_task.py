@@ -25,10 +25,13 @@ class CountSettings(TaskSettings):
 
 
 class CountSpec(TaskSpec):
-    def read(self, split, known, labelled):
+    def read_split(self, split, known, labelled):
         source = self.source(split)
         rows = read_table(source, Columns(["text"]), TableOptions(), Oddities(source))
         return Split([cells["text"] for _, cells in rows])
+
+    def records(self, examples):
+        return [{"text": text} for text in examples]
 
     def result_names(self):
         return [f"{self.split_to_predict}_counts.json"]

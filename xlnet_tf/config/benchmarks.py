@@ -25,11 +25,23 @@ class Benchmark:
     header: tuple[str, ...] = ()
     """The columns of those files that have no header."""
     layout: str = "glue"
-    """How the files are written: glue, yelp or imdb."""
+    """How the files are written: glue, zhang or imdb."""
 
     @property
     def pair(self) -> bool:
         return len(self.text_columns) == 2
+
+
+def _zhangs(num_classes: int, *text_columns: str) -> Benchmark:
+    """A set of Zhang, Zhao and LeCun (2015): CSV without a header, with classes from 1."""
+    return Benchmark(
+        text_columns,
+        "label",
+        tuple(str(number) for number in range(1, num_classes + 1)),
+        splits={"train": "train.csv", "dev": "test.csv", "test": "test.csv"},
+        header=("label", *text_columns),
+        layout="zhang",
+    )
 
 
 _SENTENCES = ("sentence1", "sentence2")
@@ -70,15 +82,15 @@ BENCHMARKS: Mapping[str, Benchmark] = {
         splits={"train": "train", "dev": "test", "test": "test"},
         layout="imdb",
     ),
-    "yelp5": Benchmark(
-        ("text",),
-        "label",
-        ("1", "2", "3", "4", "5"),
-        splits={"train": "train.csv", "dev": "test.csv", "test": "test.csv"},
-        header=("label", "text"),
-        layout="yelp",
-    ),
+    "yelp5": _zhangs(5, "text"),
+    "yelp2": _zhangs(2, "text"),
+    "amazon5": _zhangs(5, "title", "text"),
+    "amazon2": _zhangs(2, "title", "text"),
+    "ag_news": _zhangs(4, "title", "text"),
+    "dbpedia": _zhangs(14, "title", "text"),
 }
+RESERVED_NAMES = BENCHMARKS.keys() - {"yelp2", "amazon5", "amazon2", "ag_news", "dbpedia"}
+"""No task of a user's own may have these. The others were free in the first release."""
 
 
 def head_scope(

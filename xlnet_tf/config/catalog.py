@@ -16,14 +16,21 @@ from xlnet_tf.config.multitask import MemberChoice, MultiTaskSettings, TaskListO
 from xlnet_tf.config.options import Options
 from xlnet_tf.config.pretraining import PretrainingJobOptions, PretrainingOptions, RecordSettings
 from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.config.reading import RaceOptions, RaceSettings, SquadOptions, SquadSettings
+from xlnet_tf.config.reading import (
+    ChoiceColumns,
+    RaceOptions,
+    RaceSettings,
+    SquadOptions,
+    SquadSettings,
+)
 from xlnet_tf.config.tables import (
     BenchmarkFolder,
-    ConllOptions,
     DataFiles,
     LabelledTableOptions,
+    PredictionColumns,
     RankingTableOptions,
     TableOptions,
+    TaggedOptions,
 )
 from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
@@ -78,11 +85,12 @@ _ROWS = (
         "xlnet_tf.jobs.specs.classification:spec_for",
         "xlnet_tf.tasks.classification:ClassificationTask",
         "xlnet_tf.serving.endpoints.classification:ClassificationEndpoint",
+        job_options=(PredictionColumns, *_ONE_TASK),
     ),
     Kind(
         "squad",
         "run_squad",
-        (DataFiles, SquadSettings),
+        (DataFiles, SquadSettings, TableOptions),
         "xlnet_tf.jobs.specs.squad:SquadSpec",
         "xlnet_tf.tasks.squad:SquadTask",
         "xlnet_tf.serving.endpoints.squad:SquadEndpoint",
@@ -95,7 +103,7 @@ _ROWS = (
     Kind(
         "race",
         "run_race",
-        (RaceOptions, DataFiles, RaceSettings, TableOptions),
+        (RaceOptions, DataFiles, RaceSettings, ChoiceColumns, TableOptions),
         "xlnet_tf.jobs.specs.race:RaceSpec",
         "xlnet_tf.tasks.race:RaceTask",
         "xlnet_tf.serving.endpoints.race:RaceEndpoint",
@@ -104,7 +112,7 @@ _ROWS = (
     Kind(
         "tagging",
         "run_ner",
-        (DataFiles, ConllOptions, TaggingSettings),
+        (DataFiles, TaggedOptions, TaggingSettings),
         "xlnet_tf.jobs.specs.tagging:TaggingSpec",
         "xlnet_tf.tasks.tagging:TaggingTask",
         "xlnet_tf.serving.endpoints.tagging:TaggingEndpoint",

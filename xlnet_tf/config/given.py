@@ -36,8 +36,8 @@ class Given:
         for name, value in values.items():
             if name not in types:
                 raise unknown("option", name, types)
-            if types[name] is tuple and isinstance(value, str):
-                values[name] = value.split(",")
+            if types[name] is tuple and isinstance(value, str | int):
+                values[name] = str(value).split(",")
         for group in groups:
             group.check_values(values)
         return cls(values, defaults or {})

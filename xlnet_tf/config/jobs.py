@@ -68,14 +68,30 @@ class PredictOptions(Options):
     section = "Reading files"
 
     model_dir: str = option("", "The trained model: its folder, or one of its checkpoints.")
-    input_file: str = option("", "The examples.")
-    output_file: str = option("", "Where to write: .csv, .tsv, .json, or else JSON Lines.")
+    input_file: str = option("", "The examples; - for standard input.")
+    text: str | None = option(None, "One text to predict, in place of --input_file.")
+    text_pair: str | None = option(None, "Its second text, for a model that reads two.")
+    output_file: str = option(
+        "", "Where to write: .csv, .tsv, .json, or else JSON Lines; - for standard output."
+    )
     input_columns: tuple[str, ...] = option(
         (),
         "The input's names for the task's fields, in their order. By default, those of the "
         "training file, or else the fields' own.",
     )
     batch_size: int = option(32, "Rows in a step.", minimum=1)
+
+
+@dataclass(frozen=True)
+class InspectionOptions(Options):
+    section = "The task"
+
+    kind: str = option(
+        "classification", "The task: classification, tagging, ranking, squad or race."
+    )
+    init_checkpoint: str = option("", "A model, with whose vocabulary tokens are counted.")
+    spiece_model_file: str = option("", "That vocabulary by itself.")
+    num_examples: int = option(3, "Examples to show of each split.", minimum=0)
 
 
 @dataclass(frozen=True)
@@ -90,7 +106,7 @@ class ChangedSettings(MemberChoice):
 
 @dataclass(frozen=True)
 class TextJobOptions(SourceOptions):
-    input_file: str = option("", "The texts: one a line, or CSV, TSV or JSON Lines.")
+    input_file: str = option("", "The texts: one a line, or a column of a table.")
     text_column: str = option("text", "Where a table, or each JSON object, has the text.")
     output_file: str = option("", "Where to write. Its ending chooses the format.")
 

@@ -50,7 +50,7 @@ def respelled(message: str, arguments: Mapping[str, str]) -> str:
             return f"{name}={(value or 'true').capitalize()}"
         if value is None:
             return name
-        return f'{name}="{value}"' if kind is str else f"{name}={value}"
+        return f'{name}="{value}"' if kind in (str, tuple) else f"{name}={value}"
 
     return _FLAG.sub(keyword, message)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.tables import EncodingOptions
+from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
 from xlnet_tf.errors import XLNetError
 
@@ -81,13 +81,14 @@ class PermutationOptions(Options):
 
 
 @dataclass(frozen=True)
-class CorpusOptions(EncodingOptions):
+class CorpusOptions(TableOptions):
     """Where the text is, and how its lines are read."""
 
     input_glob: str = option(
         "data/example/*.txt",
-        "Text files, plain or gzipped: a folder, a pattern, or several with commas between.",
+        "Text files or tables: a folder, a pattern, or several with commas between.",
     )
+    text_column: str = option("text", "Where a table, which has a document a row, has the text.")
     join_lines: bool = option(
         False, "For hard-wrapped text: join a paragraph's lines, and split it into sentences."
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.tables import TextColumns
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings, TaskSettings
 
 
@@ -66,6 +67,18 @@ class RaceSettings(SummarySettings):
         "Most tokens kept of a question with one option, from their end.",
         minimum=1,
         inherited="with its task",
+    )
+
+
+@dataclass(frozen=True)
+class ChoiceColumns(TextColumns):
+    """Where a table has a multiple-choice question's parts."""
+
+    text_column: str = option("context", "The column of the passage.")
+    text_pair_column: str = option("question", "The column of the question; empty for none.")
+    label_column: str = option("label", "The column of the answer: an index from 0, or a letter.")
+    option_columns: tuple[str, ...] = option(
+        (), "A column for each option, or one that lists them. By default, `options` does."
     )
 
 

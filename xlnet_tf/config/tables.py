@@ -29,7 +29,7 @@ class EncodingOptions(Options):
 
 @dataclass(frozen=True)
 class TableOptions(EncodingOptions):
-    """For CSV and TSV."""
+    """For CSV, TSV and workbooks."""
 
     delimiter: str | None = option(
         None, "The character between a table's cells, or `tab`. By default, as in its header."
@@ -39,6 +39,8 @@ class TableOptions(EncodingOptions):
         "Whether a cell may be wrapped in double quotes. By default it may, "
         "except in a tab-separated file whose quotes turn out to be ordinary text.",
     )
+    header: bool = option(True, "Whether a table has one. If not, columns go by number, from 1.")
+    sheet: str = option("", "The sheet to read, of a workbook that has several.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -64,18 +66,37 @@ class LabelledTableOptions(TableOptions):
         None,
         "What stands between several labels in a cell. By default, whichever of , ; | is there.",
     )
+    skip_labels: tuple[str, ...] = option(
+        (), "Labels that stand for none, such as -1. Training and scoring leave their rows out."
+    )
 
 
 @dataclass(frozen=True)
-class ConllOptions(EncodingOptions):
-    """For CoNLL files."""
+class TaggedOptions(TableOptions):
+    """For CoNLL files, and tables of tagged text."""
 
-    word_column: int | None = option(
-        None, "The words' column, from 1. By default, the first that is no tag or count.", minimum=1
+    word_column: str | int | None = option(
+        None, "The words' column: its name, or its number from 1. By default, the usual one."
     )
-    tag_column: int | None = option(
-        None, "The tags' column, from 1. By default, the last that holds tags.", minimum=1
+    tag_column: str | int | None = option(
+        None, "The column of the tags, or of the spans, likewise. In CoNLL, the last with tags."
     )
+    sentence_column: str | int | None = option(
+        None, "In a table with a word a row, the column that says which sentence it is in."
+    )
+    tag_scheme: str = option(
+        "iob",
+        "iob is any scheme with prefixes, such as B-PER. In io, a run of one label is an entity.",
+        choices=("iob", "io"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("word_column", "tag_column", "sentence_column"):
+            column = "" if getattr(self, name) is None else str(getattr(self, name)).strip()
+            if column.removeprefix("-").isdecimal() and int(column) < 1:
+                raise XLNetError(f"{name} must be at least 1, not {column}.")
+            object.__setattr__(self, name, column or None)
 
 
 @dataclass(frozen=True)
@@ -125,4 +146,28 @@ class RankingTableOptions(TableOptions):
     )
     candidate_id_column: str = option(
         "", "The column of the candidates' ids. By default, they are numbered within each query."
+    )
+    negative_column: str = option(
+        "",
+        "For triples without labels, the column of a candidate that is not relevant. "
+        "That of --text_pair_column is.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.negative_column and self.candidate_id_column:
+            raise XLNetError("A triple has two candidates, so it takes no --candidate_id_column.")
+
+
+@dataclass(frozen=True)
+class PredictionColumns(Options):
+    """What a file of predictions holds, beside the inputs and the answers."""
+
+    section = "Scoring and predicting"
+
+    keep_columns: tuple[str, ...] = option(
+        (), "Columns of the input to copy, such as an id. That of the labels also adds `error`."
+    )
+    top_k: int | None = option(
+        None, "Name this many likeliest classes, in place of a column for each class.", minimum=1
     )

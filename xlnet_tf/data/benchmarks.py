@@ -1,6 +1,7 @@
-"""Readers of GLUE, Yelp and IMDB, in the forms in which they are published."""
+"""Readers of GLUE, IMDB and the sets of Zhang et al., in the forms in which they are published."""
 
 import gzip
+import logging
 import os
 import re
 import tarfile
@@ -13,10 +14,13 @@ from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import has_bare_quotes, read_delimited, unquoted
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.folders import class_folders, texts_in
 from xlnet_tf.data.labels import LabelSet
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.errors import XLNetError, unknown
+
+_log = logging.getLogger(__name__)
 
 _IMDB_FOLDER = "aclImdb"
 _IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
@@ -48,18 +52,18 @@ def read_benchmark(
 def _read_table(
     benchmark: Benchmark, path: str, split: str, encoding: str
 ) -> Iterator[TextExample]:
-    is_yelp, label_column = benchmark.layout == "yelp", benchmark.label_column
+    is_zhangs, label_column = benchmark.layout == "zhang", benchmark.label_column
     # In most of GLUE, quotes are ordinary text. Saved again by a spreadsheet, they wrap cells.
-    options = TableOptions(encoding, quoting=is_yelp or not has_bare_quotes(path, encoding))
+    options = TableOptions(encoding, quoting=is_zhangs or not has_bare_quotes(path, encoding))
     if split == "test":
         columns = Columns(benchmark.text_columns, [label_column])
     else:
         columns = Columns([*benchmark.text_columns, label_column])
-    names = benchmark.header if is_yelp or split != "test" else ()
+    names = benchmark.header if is_zhangs or split != "test" else ()
     oddities, known = Oddities(path), LabelSet(benchmark.labels)
     for line, cells in read_delimited(path, columns, options, oddities, names):
         texts = [cells[column] for column in benchmark.text_columns]
-        if is_yelp:
+        if is_zhangs:
             texts = [text.replace('""', '"').replace('\\"', '"') for text in texts]
         elif not options.quoting:  # QQP wraps its cells, but its full file has broken ones too.
             texts = [unquoted(text) if '""' in text else text for text in texts]
@@ -88,19 +92,27 @@ def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tu
     """Yields each review's label, file name and text, from the folders or from their archive."""
     for root in (data_dir, files.join(data_dir, _IMDB_FOLDER)):
         if files.is_folder(files.join(root, part)):
-            for label in BENCHMARKS["imdb"].labels:
-                folder = files.join(root, part, label)
-                if not files.is_folder(folder):
-                    raise XLNetError(f"{folder} does not exist.")
-                for name in files.list_folder(folder):
-                    if _IMDB_MEMBER.search(f"{part}/{label}/{name}"):
-                        yield label, name, "".join(read_lines(files.join(folder, name), encoding))
+            yield from _unpacked_reviews(files.join(root, part), encoding)
             return
     nearby = (files.join(data_dir, name) for name in files.list_folder(data_dir))
     archive = next(filter(_IMDB_ARCHIVE.search, (str(data_dir), *nearby)), None)
     if archive is None:
         raise XLNetError(f"{data_dir} has neither {part}/neg and {part}/pos nor aclImdb_v1.tar.gz.")
     yield from _archived_reviews(archive, part)
+
+
+def _unpacked_reviews(folder: str, encoding: str) -> Iterator[tuple[str, str, str]]:
+    labels = BENCHMARKS["imdb"].labels
+    if others := sorted({*class_folders(folder)} - {*labels, "unsup"}):
+        _log.warning(
+            "Left out of %s, since imdb has only neg and pos: %s. To read each folder as a class, "
+            "give it as --train_file or --dev_file, without --task_name and --data_dir.",
+            folder,
+            ", ".join(others),
+        )
+    for label in labels:
+        files.require(own := files.join(folder, label))
+        yield from ((label, name, text) for name, text in texts_in(own, encoding))
 
 
 def _archived_reviews(path: str, part: str) -> Iterator[tuple[str, str, str]]:

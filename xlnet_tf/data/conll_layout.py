@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.config.tables import ConllOptions
+from xlnet_tf.config.tables import TaggedOptions
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import QUOTED_CELL
+from xlnet_tf.data.tags import TAG
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
-
-TAG = re.compile(r"O|[BIESLUM](?:[-_]\s*\S.*)?", re.IGNORECASE)
 
 _BLANKS = " "
 """As a delimiter, any run of spaces and tabs."""
@@ -36,10 +36,14 @@ class Layout(NamedTuple):
         cells = _split(line, self.delimiter)
         if len(cells) != self.width and "\t" in line:  # A word or a label with a space in it.
             return _split(line, "\t")
+        head, rest = cells[: self.width - 1], cells[self.width - 1 :]
+        is_last = self.delimiter == _BLANKS and self.tag == self.width - 1
+        if is_last and rest and rest[0].startswith(("B-", "I-")) and not TAG.fullmatch(rest[-1]):
+            return [*head, " ".join(rest)]
         return cells
 
 
-def find_layout(path: files.Path, lines: Sequence[str], options: ConllOptions) -> Layout:
+def find_layout(path: files.Path, lines: Sequence[str], options: TaggedOptions) -> Layout:
     """Takes the first delimiter under which most lines have a tag in the same column."""
     sample = (line for line in lines if line.strip() and not is_comment(line))
     sample_lines = list(itertools.islice(sample, _SAMPLE_LINES))
@@ -48,25 +52,55 @@ def find_layout(path: files.Path, lines: Sequence[str], options: ConllOptions) -
     columns = tables[delimiter]
     if not columns:
         raise XLNetError(f"{path} holds no sentences.")
-    for name in ("word_column", "tag_column"):
-        if (getattr(options, name) or 0) > len(columns):
-            raise XLNetError(f"--{name} is beyond the {len(columns)} columns of {path}.")
-
+    word, tag = (_given(path, columns, options, name) for name in ("word_column", "tag_column"))
     with_tags = _tag_columns(columns)
-    tag = options.tag_column - 1 if options.tag_column else max(with_tags, default=None)
-    others = [place for place in range(len(columns)) if place != tag]
-    words = (p for p in others if p not in with_tags and _mostly(columns[p], _is_word))
-    word = options.word_column - 1 if options.word_column else next(words, min(others, default=0))
+    if tag is None:
+        is_io = options.tag_scheme == "io" and len(columns) > 1
+        tag = max(with_tags, default=len(columns) - 1 if is_io else None)
+        if rivals := [p + 1 for p in with_tags if p != tag and _has_entities(columns[p])]:
+            _log.warning(
+                "%s has tags in columns %s and %d, and the last is read. To choose, pass "
+                "--tag_column.",
+                *(path, ", ".join(map(str, rivals)), max(with_tags) + 1),
+            )
+    if word is None:
+        others = [place for place in range(len(columns)) if place != tag]
+        words = (p for p in others if p not in with_tags and _mostly(columns[p], _is_word))
+        word = next(words, min(others, default=0))
+        if len(others) > 1 and 2 * len(list(itertools.groupby(columns[word]))) <= len(
+            columns[word]
+        ):
+            _log.warning(
+                "Column %d of %s is read as the words, and it repeats like an id: %r. To choose "
+                "another, pass --word_column.",
+                *(word + 1, path, columns[word][-1]),
+            )
     if word == tag:
         raise XLNetError(f"Column {word + 1} of {path} cannot hold both the words and the tags.")
-    if len(columns) > 2 and tag is not None:
-        _log.info("%s: words are in column %d, and tags in column %d.", path, word + 1, tag + 1)
     return Layout(delimiter, len(columns), word, tag)
+
+
+def _given(
+    path: files.Path, columns: Sequence[Sequence[str]], options: TaggedOptions, flag: str
+) -> int | None:
+    """Returns the place of the column that a flag gives by its number or by its heading."""
+    if not (name := getattr(options, flag)):
+        return None
+    place = Columns([name]).find([column[0] for column in columns]).get(name, len(columns))
+    if (place := int(name) - 1 if name.isdecimal() else place) >= len(columns):
+        raise XLNetError(f"--{flag}={name} is none of the {len(columns)} columns of {path}.")
+    return place
+
+
+def _has_entities(column: Sequence[str]) -> bool:
+    """CoNLL-2003's column of chunks, such as B-NP, is no rival of its entities."""
+    labels = {cell[2:] for cell in column if TAG.fullmatch(cell)} - {""}
+    return bool(labels) and "NP" not in labels
 
 
 def is_comment(line: str) -> bool:
     """Tells `# id = 7` from the word `#` and its tag."""
-    return line.startswith("# ") and (" = " in line or not TAG.fullmatch(line.split()[-1]))
+    return line.startswith(("# ", "#\t")) and (" = " in line or not TAG.fullmatch(line.split()[-1]))
 
 
 def _is_word(cell: str) -> bool:

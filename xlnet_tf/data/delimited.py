@@ -5,26 +5,21 @@ import csv
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data import grid
 from xlnet_tf.data.columns import Columns, Record
+from xlnet_tf.data.grid import MOST_TITLE_LINES, Header, is_blank
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines, suffix_of
 from xlnet_tf.errors import XLNetError
 
-MOST_TITLE_LINES = 50
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 _DELIMITERS = "\t,;|"  # Tab first: the commas in a table of one column are then text.
-
-
-class _Header(NamedTuple):
-    line: int
-    """0 in a file that has none."""
-    delimiter: str
-    names: Sequence[str]
+_LINE_END = re.compile(r"\r\n?|\n")
+_QUOTES_ARE_TEXT = "If quotes are ordinary text in this file, pass --quoting=false."
 
 
 def read_delimited(
@@ -34,39 +29,21 @@ def read_delimited(
     oddities: Oddities,
     names: Sequence[str] = (),
 ) -> Iterator[Record]:
-    """Yields a table's rows. `names` are the columns of a file that has no header."""
+    """Returns a table's rows. `names` are the columns of a file that is known to have no header."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
-    if names:
-        header = _Header(0, options.delimiter or _find_delimiter(path, names, options), names)
+    if names or not options.header:
+        header = _made_header(path, names, options)
     else:
-        header = _find_header(path, columns, options, oddities)
-    try:
-        columns.require(header.names)
-        places = columns.find(header.names)
-    except XLNetError as error:
-        raise error_at(path, header.line, error) from None
-    quoting = options.quoting
+        header = grid.find_header(path, _possible_headers(path, options), columns, oddities)
+    places, quoting = grid.places_of(path, header, columns), options.quoting
     if quoting is None:
         quoting = header.delimiter != "\t" or _is_quoted(path, header, options.encoding)
-
-    width = len(header.names)
-    for line, cells in _rows(path, header, options.encoding, quoting):
-        if _is_blank(cells):
-            oddities.add("Empty rows skipped", line)
-        elif not _is_blank(cells[width:]):
-            raise error_at(
-                path,
-                line,
-                f"{len(cells)} cells for {width} columns. Put double quotes around a cell that "
-                f"holds {header.delimiter!r}, or see --delimiter and --quoting.",
-            )
-        elif cells == header.names and width > 1:
-            oddities.add("Repeated headers skipped", line)
-        else:
-            if len(cells) < width:
-                oddities.add("Rows cut short", line, header.delimiter.join(cells))
-                cells += [""] * (width - len(cells))
-            yield Record(line, {name: cells[place] for name, place in places.items()})
+    where = f"its header on line {header.line}" if header.line else "no header"
+    oddities.layout = f"a table with {header.delimiter!r} between cells and {where}"
+    rows = _rows(path, header, options.encoding, quoting)
+    if options.quoting is None:
+        rows = _noting_swallowed(rows, header, oddities)
+    return grid.read_grid(path, header, places, rows, oddities)
 
 
 def has_bare_quotes(path: files.Path, encoding: str) -> bool:
@@ -80,38 +57,52 @@ def unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(cell) else cell
 
 
-def _find_delimiter(path: files.Path, names: Sequence[str], options: TableOptions) -> str:
-    """Returns the one that cuts the first row of a file without a header into its columns."""
-    for mark in _DELIMITERS:
-        rows = _rows(path, _Header(0, mark, names), options.encoding, bool(options.quoting))
-        with contextlib.suppress(_BadQuotes):
-            if len(next((cells for _, cells in rows if not _is_blank(cells)), ())) >= len(names):
-                return mark
-    return "," if suffix_of(path) == ".csv" else "\t"
-
-
-def _find_header(
-    path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
-) -> _Header:
-    """Returns the first line with the required columns, or else the one most like a header."""
-    lines = list(itertools.islice(read_lines(path, options.encoding), MOST_TITLE_LINES + 1))
-    candidates = []
+def _possible_headers(path: files.Path, options: TableOptions) -> Iterator[Header]:
+    lines = itertools.islice(read_lines(path, options.encoding), MOST_TITLE_LINES + 1)
     for number, line in enumerate(lines, 1):
-        for delimiter in (options.delimiter or _DELIMITERS) if line.strip() else "":
-            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            candidates.append(_Header(number, delimiter, names))
-            if not columns.missing(names):
-                for title_number, title in enumerate(lines[: number - 1], 1):
-                    if title := title.strip(f"{delimiter} \r\n"):
-                        oddities.add("Lines above the header skipped", title_number, title)
-                return candidates[-1]
-    if not candidates:
-        raise XLNetError(f"{path} is empty.")
-    return min(candidates, key=lambda c: (len(columns.missing(c.names)), c.line, -len(c.names)))
+        for mark in (options.delimiter or _DELIMITERS) if line.strip() else "":
+            yield Header(
+                number, mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True))
+            )
+
+
+def _made_header(path: files.Path, names: Sequence[str], options: TableOptions) -> Header:
+    """Takes the delimiter that cuts the first rows into columns, best of all equally many."""
+    widths = {}
+    for mark in options.delimiter or _DELIMITERS:
+        quoting = mark != "\t" if options.quoting is None else options.quoting
+        rows = (cells for _, cells in _rows(path, Header(0, mark, ()), options.encoding, quoting))
+        widths[mark] = found = list[int]()
+        with contextlib.suppress(_BadQuotes):
+            filled = itertools.filterfalse(is_blank, rows)
+            found.extend(map(len, itertools.islice(filled, MOST_TITLE_LINES)))
+    fitting = [mark for mark, found in widths.items() if found and found[0] >= max(len(names), 2)]
+    even = [mark for mark in fitting if len(set(widths[mark])) == 1]
+    if len(even) > 1 and even[0] != "\t" and not names:
+        raise XLNetError(
+            f"Both {even[0]!r} and {even[1]!r} may separate the cells of {path}. "
+            "Name the one that does with --delimiter."
+        )
+    usual = options.delimiter or ("," if suffix_of(path) == ".csv" else "\t")
+    mark = [*even, *fitting, usual][0]
+    return Header(0, mark, names or grid.numbered(next(iter(widths[mark]), 1)))
+
+
+def _noting_swallowed(
+    rows: grid.Rows, header: Header, oddities: Oddities
+) -> Iterator[tuple[int, list[str]]]:
+    """Notes rows of several lines, each of which would be a whole row by itself."""
+    between = re.compile(re.escape(header.delimiter) + "(?! )")  # In prose, a space follows.
+    for line, cells in rows:
+        lines = _LINE_END.split(header.delimiter.join(cells))
+        if len(lines) > 1 and all(len(between.split(p)) >= len(header.names) > 1 for p in lines):
+            kind = "Quoted cells that seem to swallow whole rows"
+            oddities.add(kind, line, lines[0], _QUOTES_ARE_TEXT)
+        yield line, cells
 
 
 def _rows(
-    path: files.Path, header: _Header, encoding: str, quoting: bool
+    path: files.Path, header: Header, encoding: str, quoting: bool
 ) -> Iterator[tuple[int, list[str]]]:
     """Yields the cells of each row below the header, with its first line's number."""
     reader = csv.reader(
@@ -129,7 +120,7 @@ def _rows(
     except csv.Error:
         raise _BadQuotes(
             f"{path}, line {line}: a cell opens with a double quote and does not end with one. "
-            "If quotes are ordinary text in this file, pass --quoting=false."
+            + _QUOTES_ARE_TEXT
         ) from None
 
 
@@ -137,13 +128,13 @@ class _BadQuotes(XLNetError):
     pass
 
 
-def _is_quoted(path: files.Path, header: _Header, encoding: str) -> bool:
+def _is_quoted(path: files.Path, header: Header, encoding: str) -> bool:
     """Tells a spreadsheet's TSV from one like GLUE's, by which reading fits the header better."""
 
     def misfits(quoting: bool) -> float:
         rows = (cells for _, cells in _rows(path, header, encoding, quoting))
         try:
-            return sum(len(cells) != len(header.names) and not _is_blank(cells) for cells in rows)
+            return sum(len(cells) != len(header.names) and not is_blank(cells) for cells in rows)
         except _BadQuotes:
             return math.inf
 
@@ -162,7 +153,3 @@ def _is_quoted(path: files.Path, header: _Header, encoding: str) -> bool:
                 )
         return not has_bare_quotes(path, encoding)
     return quoted < plain
-
-
-def _is_blank(cells: Iterable[str]) -> bool:
-    return not any(map(str.strip, cells))

@@ -1,12 +1,15 @@
 """A user's own table of texts, with a class, several classes or a number for each."""
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any, Literal
 
 from xlnet_tf.config.tables import LabelledTableOptions, TableOptions, TextColumns
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.examples import TextExample
-from xlnet_tf.data.label_cells import one_name, several_names, spell_names, ticked_names
+from xlnet_tf.data.label_cells import Cells, one_name, several_names, spell_names, ticked_names
+from xlnet_tf.data.labels import label_key
 from xlnet_tf.data.lines import Oddities, error_at
 from xlnet_tf.data.numbers import read_numbers
 from xlnet_tf.data.sources import Source
@@ -15,6 +18,7 @@ from xlnet_tf.errors import XLNetError
 
 LabelKind = Literal["class", "classes", "number"]
 
+_TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
 _LABEL_HINT = "Set --label_column. With --multi_label, it may list a 0/1 column for each class."
 
 
@@ -26,7 +30,7 @@ def read_labelled(
     labels: Sequence[str] | None = None,
     need_labels: bool = True,
 ) -> tuple[list[TextExample], tuple[str, ...]]:
-    """Returns the examples of a CSV, TSV or JSON Lines file, and the classes in their order.
+    """Returns the examples of a source, and the classes in their order.
 
     Args:
         path: The file. Plain text will do where neither labels nor pairs are needed.
@@ -45,20 +49,36 @@ def read_labelled(
     ]
     if not need_labels:
         return examples, tuple(labels or ())
-    cells = [(line, row.get(name)) for line, row in records]
+    cells: Cells = [(line, row.get(name)) for line, row in records]
+    if kind == "class":
+        cells = one_name(path, cells)
+    elif by_class:
+        cells, labels = ticked_names(path, records, by_class), labels or by_class
+    elif kind == "classes":
+        cells, labels = several_names(path, cells, options.label_separator, labels)
+    kept = _kept(path, cells, options.skip_labels)
+    examples, cells = list(compress(examples, kept)), list(compress(cells, kept))
     values: Sequence[Any]
     if kind == "number":
         values, labels = read_numbers(path, cells, options.decimal_mark), ()
-    elif kind == "class":
-        lists, labels = spell_names(path, one_name(path, cells), labels)
-        values = [label for [label] in lists]
-    elif by_class:
-        ticked = ticked_names(path, records, by_class)
-        values, labels = spell_names(path, ticked, labels or by_class)
     else:
-        written = several_names(path, cells, options.label_separator)
-        values, labels = spell_names(path, written, labels)
+        lists, labels = spell_names(path, cells, labels)
+        values = lists if kind == "classes" else [label for [label] in lists]
     return [example._replace(label=values[i]) for i, example in enumerate(examples)], labels
+
+
+def _kept(path: Source, cells: Cells, skip_labels: Sequence[object]) -> list[bool]:
+    """Returns whether each row's label, or list of labels, is free of `skip_labels`."""
+    skipped, oddities, kept = {label_key(str(label)) for label in skip_labels}, Oddities(path), []
+    for line, cell in cells:
+        names = cell if isinstance(cell, list) else [str(cell)]
+        kept.append(not skipped or skipped.isdisjoint(map(label_key, names)))
+        if not kept[-1]:
+            oddities.add("Rows left out by --skip_labels", line)
+    oddities.report()
+    if not any(kept):
+        raise XLNetError(f"--skip_labels leaves nothing of {path}.")
+    return kept
 
 
 def _class_columns(listed: str) -> list[str]:
@@ -100,6 +120,9 @@ def read_rows(
             oddities.add("Rows without a text skipped", line)
         else:
             records.append(Record(line, cells))
+    if need_labels and records and _TOTAL.fullmatch(last := records[-1].cells[columns.text_column]):
+        kind, advice = "Rows of totals read as examples", "Delete it if it is no example."
+        oddities.add(kind, records[-1].line, last, advice)
     oddities.report()
     if not records:
         raise XLNetError(f"{path} holds no {'labelled ' if need_labels else ''}examples.")

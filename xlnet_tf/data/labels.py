@@ -15,7 +15,7 @@ class LabelSet:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = tuple(names)
-        self._by_key = {_key(name): name for name in names}
+        self._by_key = {label_key(name): name for name in names}
 
     @classmethod
     def found_in(cls, written: Iterable[str]) -> "LabelSet":
@@ -23,12 +23,12 @@ class LabelSet:
         counts = collections.Counter(map(_tidy, written))
         names: dict[str, str] = {}
         for name in sorted(counts, key=lambda name: (-counts[name], name)):
-            names.setdefault(_key(name), name)
+            names.setdefault(label_key(name), name)
         return cls([names[key] for key in sorted(names, key=_sort_key)])
 
     def spell(self, written: str) -> str:
         """Returns the label that `written` means, or raises an error with the nearest one."""
-        if (key := _key(written)) not in self._by_key:
+        if (key := label_key(written)) not in self._by_key:
             raise unknown("label", written.strip()[:80], self.names)
         return self._by_key[key]
 
@@ -38,7 +38,7 @@ def _tidy(label: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
 
 
-def _key(label: str) -> str:
+def label_key(label: str) -> str:
     return loosely(_tidy(label))
 
 

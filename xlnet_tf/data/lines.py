@@ -9,7 +9,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 
 MAX_LINE_LENGTH = 1 << 24
 TOO_LONG = f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
+
+PARQUET, ARROW, WORKBOOK = (".parquet", ".pq"), (".arrow", ".feather"), (".xlsx", ".xlsm")
 
 _BYTE_ORDER_MARKS = {  # UTF-32's come first, since one of them starts like UTF-16's.
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -33,12 +35,22 @@ _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 def error_at(source: Source, line: int, problem: object) -> XLNetError:
-    return XLNetError(f"{source}, {_place(source, line)}: {problem}")
+    return XLNetError(f"{place_in(source, line)}: {problem}")
 
 
-def _place(source: Source, line: int) -> str:
-    """A file's lines count from 1, and rows in memory from 0, as Python's do."""
-    return f"{'row' if isinstance(source, InMemory) else 'line'} {line}"
+def place_in(source: Source, line: int) -> str:
+    return f"{source}, {_unit(source)} {line}"
+
+
+def _unit(source: Source) -> str:
+    """Lines count from 1, and so do a sheet's rows. Other rows count from 0, as Python's do."""
+    return "line" if is_text(source) else "row"
+
+
+def is_text(source: Source) -> TypeGuard[files.Path]:
+    if isinstance(source, InMemory):
+        return False
+    return suffix_of(source) not in (*PARQUET, *ARROW, *WORKBOOK) and not files.is_folder(source)
 
 
 def suffix_of(path: files.Path) -> str:
@@ -74,10 +86,12 @@ def _decoded(path: files.Path, stream: Any, encoding: str, cut_long: bool) -> It
     # Bad bytes are let through as surrogates, so that the error can name their line.
     text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
     number, longest = 1, MAX_LINE_LENGTH if cut_long else MAX_LINE_LENGTH + 1
+    is_proven = False  # Whether a line above was more than ASCII, and yet fitted the encoding.
     try:
         while line := text.readline(longest):
-            if problem := _fault(line, encoding):
+            if problem := _fault(line, encoding, is_proven):
                 raise error_at(path, number, problem)
+            is_proven = is_proven or not line.isascii()
             number += line[-1] in "\r\n"
             yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
     except UnicodeError:
@@ -86,39 +100,48 @@ def _decoded(path: files.Path, stream: Any, encoding: str, cut_long: bool) -> It
         ) from None
 
 
-def _fault(line: str, encoding: str) -> str | None:
+def _fault(line: str, encoding: str, is_proven: bool) -> str | None:
     if "\0" in line:
         return (
-            "a NUL byte, so this is not plain text. Save a workbook as CSV, and unpack an archive; "
-            "for UTF-16 without a byte-order mark, pass --encoding=utf-16-le."
+            "a NUL byte, so this is not plain text. Unpack an archive, and end the name of a table "
+            "in .parquet, .arrow or .xlsx if it is one. Save any other workbook as CSV."
+            + _other_encoding(encoding, "utf-16-le")
         )
     if len(line) > MAX_LINE_LENGTH:
         return TOO_LONG
     if not line.isascii() and (byte := _UNDECODED_BYTE.search(line)):
-        return (
-            f"the byte 0x{ord(byte[0]) & 0xFF:02X} is not {encoding} text. "
-            "Name the file's encoding, as in --encoding=cp1252."
-        )
+        problem = f"the byte 0x{ord(byte[0]) & 0xFF:02X} is not {encoding} text."
+        if is_proven and codecs.lookup(encoding).name == "utf-8":
+            return f"{problem} The lines above are, so this one is damaged. Mend or delete it."
+        return f"{problem} The line may be damaged.{_other_encoding(encoding, 'cp1252')}"
     return None
+
+
+def _other_encoding(given: str, likely: str) -> str:
+    other = "utf-8" if codecs.lookup(given).name == likely else likely
+    return f" If the file has another encoding, name it, as in --encoding={other}."
 
 
 class Oddities:
     """Counts the lines of a file that were skipped or mended, and keeps the first of each kind."""
 
     def __init__(self, path: Source) -> None:
+        self.layout = ""
+        """How the reader understood the file, in words."""
         self._path = path
         self._counts: collections.Counter[str] = collections.Counter()
         self._first: dict[str, str] = {}
 
-    def add(self, kind: str, line: int, content: str = "") -> None:
+    def add(self, kind: str, line: int, content: str = "", advice: str = "") -> None:
         """Counts a line. `kind` reads as the heading of a count: "Empty rows skipped"."""
         self._counts[kind] += 1
         if kind not in self._first:
-            self._first[kind] = _place(self._path, line) + (
-                f": {content[:80]!r}" if content else "."
-            )
+            shown = f": {content[:80]!r}{advice and '.'}" if content else "."
+            self._first[kind] = f"{_unit(self._path)} {line}{shown} {advice}".strip()
 
     def report(self) -> None:
+        if self.layout:
+            _log.info("Read %s as %s.", self._path, self.layout)
         for kind, count in self._counts.items():
             _log.warning(
                 "%s in %s: %d. The first is %s", kind, self._path, count, self._first[kind]

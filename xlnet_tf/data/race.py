@@ -1,23 +1,22 @@
 """Reads RACE, and other multiple-choice sets in its layout or in a table."""
 
-import contextlib
-import json
-import logging
 import string
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.config.reading import ChoiceColumns
 from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.folders import only
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.objects import as_cell
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.errors import XLNetError
-
-_log = logging.getLogger(__name__)
 
 LEVELS = ("middle", "high")
 
@@ -39,12 +38,12 @@ def read_split(
     data_dir: files.Path, split: str, levels: Sequence[str] = LEVELS
 ) -> list[MultipleChoice]:
     """Returns the questions of `<data_dir>/<split>/<level>/*.txt`, by level and file name."""
-    present = _only(files.join(data_dir, split), lambda name: name.lower() in LEVELS, LEVELS)
+    present = only(files.join(data_dir, split), LEVELS, whole=True)
     questions = [
         question
         for level in levels
         for folder in (f"{split}/{name}" for name in present if name.lower() == level)
-        for name in _article_files(files.join(data_dir, folder))
+        for name in only(files.join(data_dir, folder), _SUFFIXES)
         for question in _read_article(data_dir, f"{folder}/{name}", level)
     ]
     if not questions:
@@ -53,16 +52,22 @@ def read_split(
     return questions
 
 
-def read_records(source: Source, options: TableOptions, labelled: bool) -> list[MultipleChoice]:
-    """Returns the questions of a table. A `label` is an option's index, from 0, or its letter."""
-    fields, oddities = ["context", "question", "options"], Oddities(source)
-    questions: list[MultipleChoice] = []
-    columns = Columns([*fields, "label"]) if labelled else Columns(fields)
-    for line, cells in read_table(source, columns, options, oddities):
+def read_records(
+    source: Source, columns: ChoiceColumns, options: TableOptions, labelled: bool
+) -> list[MultipleChoice]:
+    """Returns the questions of a table. A label is an option's index, from 0, or its letter."""
+    named = {columns.text_column: "text_column", columns.text_pair_column: "text_pair_column"}
+    option_columns = columns.option_columns or ("options",)
+    named |= dict.fromkeys(option_columns, "option_columns")
+    named |= {columns.label_column: "label_column"} if labelled else {}
+    hints = {name: f"Set --{flag}." for name, flag in named.items() if name}
+    oddities, questions = Oddities(source), list[MultipleChoice]()
+    for line, cells in read_table(source, Columns(list(hints), hints=hints), options, oddities):
         try:
-            context, question = (checked(cells[name], str, name) for name in fields[:2])
-            listed = checked_options(as_list(cells["options"]), "options")
-            answer = _label_index(cells["label"], len(listed)) if labelled else None
+            texts = (columns.text_column, columns.text_pair_column)
+            context, question = (checked(cells.get(name, ""), str, name) for name in texts)
+            listed = _options([cells[name] for name in option_columns])
+            answer = _label_index(cells[columns.label_column], len(listed)) if labelled else None
         except XLNetError as error:
             raise error_at(source, line, error) from None
         questions.append(MultipleChoice(context, question, listed, answer, id=str(len(questions))))
@@ -72,12 +77,13 @@ def read_records(source: Source, options: TableOptions, labelled: bool) -> list[
     return questions
 
 
-def as_list(options: Any) -> Any:
-    """A table's cell holds a list as JSON."""
-    if isinstance(options, str):
-        with contextlib.suppress(ValueError, RecursionError):
-            return json.loads(options)
-    return list(options) if isinstance(options, tuple) else options
+def _options(cells: list[Any]) -> tuple[str, ...]:
+    """One cell lists the options. Of several, the last are empty where a question has fewer."""
+    if len(cells) == 1:
+        return checked_options(as_cell(parsed(cells[0])), "options")
+    while cells and cells[-1] == "":
+        cells.pop()
+    return checked_options(cells, "options")
 
 
 def require_labels(questions: Sequence[MultipleChoice], data_dir: files.Path, purpose: str) -> None:
@@ -92,21 +98,6 @@ def checked_options(options: Any, place: str) -> tuple[str, ...]:
     if not checked(options, list, place):
         raise XLNetError(f"{place} is empty: a question needs options.")
     return tuple(checked(option, str, f"{place}[{i}]") for i, option in enumerate(options))
-
-
-def _article_files(folder: str) -> list[str]:
-    return _only(folder, lambda name: name.lower().endswith(_SUFFIXES), _SUFFIXES)
-
-
-def _only(folder: str, is_wanted: Callable[[str], bool], kinds: Sequence[str]) -> list[str]:
-    """Returns the wanted names in `folder`, and reports any others that are not hidden."""
-    names = [name for name in files.list_folder(folder) if not name.startswith(".")]
-    if others := [name for name in names if not is_wanted(name)]:
-        what = " or ".join(kinds)
-        _log.warning(
-            "Left out of %s, not being %s: %d, first %s.", folder, what, len(others), others[0]
-        )
-    return list(filter(is_wanted, names))
 
 
 def _read_article(data_dir: files.Path, inside: str, level: str) -> Iterator[MultipleChoice]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from xlnet_tf import files
 from xlnet_tf.config.tables import RankingTableOptions, TextColumns
+from xlnet_tf.data.columns import Record
 from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.labelled import read_rows
 from xlnet_tf.data.lines import error_at
@@ -26,7 +27,11 @@ def read_queries(
     options = options or RankingTableOptions()
     id_flags = {name: getattr(options, name) for name in ("query_id_column", "candidate_id_column")}
     queries: dict[str, tuple[str, str, dict[str, Candidate]]] = {}
-    for line, cells in read_rows(path, columns, options, need_labels, others=id_flags):
+    if options.negative_column:
+        rows = _from_triples(path, columns, options)
+    else:
+        rows = read_rows(path, columns, options, need_labels, others=id_flags)
+    for line, cells in rows:
         try:
             text = cells[columns.text_column]
             given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
@@ -44,6 +49,21 @@ def read_queries(
             raise error_at(path, line, error) from None
         candidates[candidate_id] = Candidate(candidate_id, cells[columns.text_pair_column], grade)
     return [Query(key, text, list(found.values())) for key, text, found in queries.values()]
+
+
+def _from_triples(path: Source, columns: TextColumns, options: RankingTableOptions) -> list[Record]:
+    """Returns a row for each distinct candidate of a query: relevant if any triple says so."""
+    others = {name: getattr(options, name) for name in ("query_id_column", "negative_column")}
+    rows: dict[tuple[str, str], Record] = {}
+    for line, cells in read_rows(path, columns, options, need_labels=False, others=others):
+        query = cells[options.query_id_column or columns.text_column].strip()
+        for column, grade in ((columns.text_pair_column, "1"), (options.negative_column, "0")):
+            if not (text := cells[column]).strip() or not query:
+                raise error_at(path, line, "a triple needs a query and both of its candidates.")
+            if grade == "1" or (query, text) not in rows:
+                pair = {columns.text_pair_column: text, columns.label_column: grade}
+                rows[query, text] = Record(line, cells | pair)
+    return list(rows.values())
 
 
 def write_run(

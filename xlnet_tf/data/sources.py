@@ -29,7 +29,7 @@ def as_source(data: Data, name: str) -> str | InMemory:
     for number, row in enumerate(_rows(data, name)):
         if not isinstance(row, Mapping):
             raise XLNetError(f"{name}, row {number}: expected a dict of fields, not {row!r:.60}.")
-        rows.append({str(key): _plain(value) for key, value in row.items()})
+        rows.append({str(key): plain(value) for key, value in row.items()})
     if not rows:
         raise XLNetError(f"{name} is empty.")
     return InMemory(name, rows)
@@ -42,7 +42,7 @@ def is_table(data: object) -> bool:
 
 def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
     """Returns each row's cells in the first of the `choices` of columns that `table` has."""
-    rows = [{str(key): _plain(value) for key, value in row.items()} for row in _rows(table, name)]
+    rows = [{str(key): plain(value) for key, value in row.items()} for row in _rows(table, name)]
     if not rows:
         return []
     headings = list(rows[0])
@@ -58,7 +58,8 @@ def _rows(data: Any, name: str) -> Iterable[Any]:
     if hasattr(type(data), "itertuples"):
         return _frame_rows(data, name)
     if hasattr(type(data), "features"):
-        return (_with_class_names(row, data.features) for row in data)
+        names = class_names(data.features.to_dict() if data.features else {})
+        return (with_class_names(plain(row), names) for row in data)
     if isinstance(data, Mapping):
         return _transposed(data, name)
     if is_table(data) or not isinstance(data, Iterable):
@@ -79,31 +80,45 @@ def _frame_rows(frame: Any, name: str) -> Iterable[dict[Any, Any]]:
 def _transposed(columns: Mapping[str, Any], name: str) -> Iterable[dict[str, Any]]:
     if any(map(is_table, columns.values())):
         raise XLNetError(f"{name} holds several tables. Give one of: {', '.join(columns)}.")
-    lists = [_plain(column) for column in columns.values()]
+    lists = [plain(column) for column in columns.values()]
     if not all(isinstance(cells, list) and len(cells) == len(lists[0]) for cells in lists):
         raise XLNetError(f"{name} must be a list of dicts, or a dict of equally long lists.")
     return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
 
 
-def _with_class_names(value: Any, feature: Any) -> Any:
+def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Returns the names of each column of classes, from a `Dataset`'s features as JSON."""
+    found = {}
+    for column, feature in features.items():
+        match feature:
+            case {"names": [*names]} | {"feature": {"names": [*names]}} | [{"names": [*names]}]:
+                found[column] = names
+    return found
+
+
+def with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
     """A `Dataset` stores a class as its number, and -1 for none."""
-    if isinstance(feature, Mapping) and isinstance(value, Mapping):
-        return {key: _with_class_names(cell, feature.get(key)) for key, cell in value.items()}
-    if not (names := getattr(getattr(feature, "feature", feature), "names", None)):
-        return value
-    if isinstance(number := _plain(value), list):
-        return [_with_class_names(item, feature) for item in number]
-    return None if number is None or number < 0 else names[number]
+
+    def named(value: Any, column: str) -> Any:
+        if isinstance(value, list):
+            return [named(item, column) for item in value]
+        if not isinstance(value, int):
+            return value
+        if value >= len(names[column]):
+            raise XLNetError(f"{column!r} holds {value}, and names {len(names[column])} classes.")
+        return names[column][value] if value >= 0 else None
+
+    return {key: named(value, key) if key in names else value for key, value in row.items()}
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Returns a value as JSON would hold it. NaN is a missing one."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return None if isinstance(value, float) and math.isnan(value) else value
 
 

@@ -1,4 +1,4 @@
-"""Reads SQuAD 1.1, SQuAD 2.0, and other sets in their format."""
+"""Reads SQuAD 1.1 and 2.0, other sets in their format, and tables with a question a row."""
 
 import collections
 import itertools
@@ -8,9 +8,17 @@ from typing import Any, NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
+from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked, field
+from xlnet_tf.data.lines import Oddities, is_text, place_in, suffix_of
+from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.sources import Source
+from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, is_json_lines, read_table
 from xlnet_tf.errors import XLNetError
+
+_COLUMNS = Columns(["context"], ["question", "answers", "id", "is_impossible", "qas"])
+_TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Answer(NamedTuple):
@@ -34,10 +42,10 @@ class Question(NamedTuple):
     id: str = ""
 
 
-def read_questions(path: Source) -> list[Question]:
+def read_questions(path: Source, options: TableOptions | None = None) -> list[Question]:
     """Returns a file's questions in order. Those without an id get their number, from 0."""
     questions, any_labelled = [], False
-    for number, (record, context, place) in enumerate(_records(path)):
+    for number, (record, context, place) in enumerate(_records(path, options or TableOptions())):
         text = field(record, "question", str, place)
         impossible = record.get("is_impossible") or False
         checked(impossible, bool, f'{place}: "is_impossible"')
@@ -69,18 +77,55 @@ def require_distinct_ids(questions: Sequence[Question], path: Source) -> None:
         )
 
 
-def _records(path: Source) -> Iterator[tuple[Any, str, str]]:
-    """Yields each question's JSON, its passage, and its place in the file."""
-    if isinstance(path, InMemory):
-        for number, row in enumerate(path.rows):
-            yield row, field(row, "context", str, place := f"{path}, row {number}"), place
+def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, str]]:
+    """Yields each question's JSON, its passage, and its place in the source."""
+    if isinstance(source, InMemory):
+        for number, row in enumerate(source.rows):
+            yield from _questions_in(row, place_in(source, number))
+    elif _is_table(source, options):
+        oddities = Oddities(source)
+        for line, cells in read_table(source, _COLUMNS, options, oddities):
+            yield from _questions_in(_typed(cells), place_in(source, line))
+        oddities.report()
+    else:
+        listed, name = files.read_json(source), ""
+        if not isinstance(listed, list):
+            is_question = "context" in checked(listed, dict, str(source))  # JSON Lines of one line.
+            listed, name = (
+                [listed] if is_question else field(listed, "data", list, str(source)),
+                "data",
+            )
+        for index, item in enumerate(listed):
+            yield from _questions_in(item, f"{source}, {name}[{index}]")
+
+
+def _is_table(path: files.Path, options: TableOptions) -> bool:
+    if not is_text(path) or suffix_of(path) in DELIMITER_OF_SUFFIX:
+        return True
+    return is_json_lines(path, options.encoding)
+
+
+def _typed(cells: dict[str, Any]) -> dict[str, Any]:
+    """Returns a table's row as SQuAD's JSON would have it."""
+    row = {name: cell for name, cell in cells.items() if cell != "" or name == "context"}
+    row |= {name: parsed(row[name]) for name in ("answers", "qas") if name in row}
+    if "is_impossible" in row:
+        row["is_impossible"] = _TRUTH.get(str(row["is_impossible"]).lower(), row["is_impossible"])
+    return row
+
+
+def _questions_in(item: Any, place: str) -> Iterator[tuple[Any, str, str]]:
+    """`item` is an article, a paragraph, or a question that has its own passage."""
+    if "paragraphs" in checked(item, dict, place):
+        for index, paragraph in enumerate(field(item, "paragraphs", list, place)):
+            yield from _questions_in(paragraph, f"{place}.paragraphs[{index}]")
         return
-    for a, article in enumerate(field(files.read_json(path), "data", list, str(path))):
-        for p, paragraph in enumerate(field(article, "paragraphs", list, f"{path}, data[{a}]")):
-            place = f"{path}, data[{a}].paragraphs[{p}]"
-            context = field(paragraph, "context", str, place)
-            for q, record in enumerate(field(paragraph, "qas", list, place)):
-                yield record, context, f"{place}.qas[{q}]"
+    context = field(item, "context", str, place)
+    if "qas" not in item:
+        yield item, context, place
+        return
+    for index, record in enumerate(field(item, "qas", list, place)):
+        yield record, context, f"{place}.qas[{index}]"
 
 
 def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
@@ -99,8 +144,8 @@ def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
 def _answer(record: Any, place: str) -> Answer:
     text = field(record, "text", str, place)
     start = record.get("answer_start")
-    if isinstance(start, str) and re.fullmatch(r"\s*[0-9]{1,18}\s*", start):
-        start = int(start)
+    if isinstance(start, str) and re.fullmatch(r"\s*[0-9]{1,15}(\.0*)?\s*", start):
+        start = float(start)
     if not isinstance(start, int | float) or not 0 <= start < float("inf"):
         return Answer(text.strip(), -1)
     return Answer(text.strip(), int(start) + len(text) - len(text.lstrip()))

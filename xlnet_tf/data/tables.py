@@ -1,5 +1,6 @@
-"""Users' files of records, in and out: CSV, TSV, JSON Lines and plain text. Both ways stream."""
+"""Any source of records in, and CSV, TSV or JSON out. Both ways stream."""
 
+import contextlib
 import csv
 import itertools
 import json
@@ -11,23 +12,27 @@ from typing import Any, TextIO
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import TableOptions
-from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.delimited import MOST_TITLE_LINES, read_delimited
-from xlnet_tf.data.json_lines import read_in_memory, read_json_lines
-from xlnet_tf.data.lines import Oddities, read_lines, suffix_of
+from xlnet_tf.data import folders, json_lines
+from xlnet_tf.data.columns import Columns, MissingColumn, Record
+from xlnet_tf.data.delimited import read_delimited
+from xlnet_tf.data.grid import MOST_TITLE_LINES
+from xlnet_tf.data.lines import ARROW, PARQUET, WORKBOOK, Oddities, is_text, read_lines, suffix_of
+from xlnet_tf.data.objects import Objects, read_objects
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
-_DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
+DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
+
+_ENOUGH_OF_A_LINE = 1 << 20
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_NOT_WRITTEN = (".gz", ".zip", ".xls", ".xlsx", ".parquet")
-_JSON_OBJECT = re.compile(r'\{\s*"[^"]*"\s*:')
+_NOT_WRITTEN = (".gz", ".zip", ".xls", *PARQUET, *ARROW, *WORKBOOK)
+_JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"]*"\s*:')
 _BETWEEN_HEADINGS = re.compile(r"\t|[,;](?! )")  # In prose, a space follows a comma.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 
 
-def count_rows(path: files.Path, rows: Callable[[Oddities], Iterable[object]]) -> int:
+def count_rows(path: Source, rows: Callable[[Oddities], Iterable[object]]) -> int:
     """Reads a file through, so that a fault in its last row shows before any work on its first."""
     oddities = Oddities(path)
     count = sum(1 for _ in rows(oddities))
@@ -38,29 +43,80 @@ def count_rows(path: files.Path, rows: Callable[[Oddities], Iterable[object]]) -
 
 
 def read_table(
-    path: Source, columns: Columns, options: TableOptions, oddities: Oddities
+    source: Source, columns: Columns, options: TableOptions, oddities: Oddities
 ) -> Iterator[Record]:
-    """Yields the rows of a file in any of the formats, which its name or its start tells."""
-    if isinstance(path, InMemory):
-        return read_in_memory(path, columns, oddities)
-    if is_plain_text(path, columns, options):
-        return _read_plain(path, columns.required[0], options.encoding, oddities)
-    first = next(_filled_lines(path, options))
-    if suffix_of(path) in _JSON_SUFFIXES or _JSON_OBJECT.match(first):
-        return read_json_lines(path, columns, options.encoding, oddities, first.startswith("["))
-    return read_delimited(path, columns, options, oddities)
+    """Yields the rows of a source in any of the formats, which its name or its start tells."""
+    if isinstance(source, InMemory):
+        records = read_objects(source, enumerate(source.rows), columns, oddities)
+    elif suffix_of(source) in WORKBOOK:
+        from xlnet_tf.data.workbook import read_sheet
+
+        records = read_sheet(source, columns, options, oddities)
+    elif not is_text(source) or is_json(source, options.encoding):
+        objects, oddities.layout = _objects(source, columns, options.encoding, oddities)
+        records = read_objects(source, objects, columns, oddities)
+    elif _is_plain_text(source, columns, options):
+        oddities.layout = "plain text, with an example a line"
+        yield from _read_plain(source, columns, options.encoding, oddities)
+        return
+    else:
+        records = read_delimited(source, columns, options, oddities)
+    for first in itertools.islice(records, 1):
+        if oddities.layout:
+            oddities.layout += f", taking the columns {', '.join(first.cells)}"
+        yield first
+    yield from records
 
 
-def is_plain_text(path: files.Path, columns: Columns, options: TableOptions) -> bool:
+def first_row(source: Source, columns: Columns, options: TableOptions) -> dict[str, Any] | None:
+    """Returns the cells of a table's first row; None if the source is no table with `columns`."""
+    if is_text(source) and _is_plain_text(source, columns, options):
+        return None
+    try:
+        return next((row for _, row in read_table(source, columns, options, Oddities(source))), {})
+    except MissingColumn:
+        return None
+
+
+def is_json(path: files.Path, encoding: str) -> bool:
+    start = "".join(itertools.islice(_filled_lines(path, encoding), 3))
+    return suffix_of(path) in _JSON_SUFFIXES or bool(_JSON_START.match(start))
+
+
+def is_json_lines(path: files.Path, encoding: str) -> bool:
+    """Tells them from one JSON document, whose own reader names any fault in it."""
+    with contextlib.suppress(XLNetError):
+        lines = filter(None, map(str.strip, read_lines(path, encoding)))
+        if _JSON_START.match(first := next(lines, "")) and first.endswith("}"):
+            return next(lines, "").startswith("{") and first.startswith("{")
+    return False
+
+
+def _objects(
+    path: files.Path, columns: Columns, encoding: str, oddities: Oddities
+) -> tuple[Objects, str]:
+    """Returns the objects of a format that has such, and its name."""
+    if is_text(path):
+        if _start(path, encoding)[0].startswith("["):
+            return json_lines.list_items(path, encoding), "a JSON list"
+        return json_lines.line_values(path, encoding, oddities), "JSON Lines"
+    shards = folders.shards_in(path) if files.is_folder(path) else [path]
+    if not shards:
+        return enumerate(folders.class_rows(path, encoding)), "a folder for each class"
+    from xlnet_tf.data.arrow import arrow_rows  # Its library is slow to load.
+
+    rows = (row for shard in shards for row in arrow_rows(shard, columns))
+    return enumerate(rows), "Parquet" if suffix_of(shards[0]) in PARQUET else "Arrow"
+
+
+def _is_plain_text(path: files.Path, columns: Columns, options: TableOptions) -> bool:
     """Whether each line is a text, since nothing marks the file as a table with `columns`."""
-    lines = _filled_lines(path, options)
-    if (first := next(lines, None)) is None:
-        raise XLNetError(f"{path} is empty.")
-    is_named = suffix_of(path) in (*_JSON_SUFFIXES, *_DELIMITER_OF_SUFFIX)
-    if is_named or _JSON_OBJECT.match(first) or options.delimiter or len(columns.required) > 1:
+    rows = [_BETWEEN_HEADINGS.split(line) for line in _start(path, options.encoding)]
+    if suffix_of(path) in DELIMITER_OF_SUFFIX or is_json(path, options.encoding):
         return False
-    start = [first, *itertools.islice(lines, MOST_TITLE_LINES)]
-    rows = [_BETWEEN_HEADINGS.split(line) for line in start]
+    is_numbered = not options.header and columns.required[0].isdecimal()
+    if options.delimiter or is_numbered or len(columns.required) > 1:
+        return False
     for index, headings in enumerate(rows):
         if len(headings) > 1 and not columns.missing(headings):
             # Below the first line, a text may look like a header by chance.
@@ -70,16 +126,36 @@ def is_plain_text(path: files.Path, columns: Columns, options: TableOptions) -> 
     return True
 
 
-def _filled_lines(path: files.Path, options: TableOptions) -> Iterator[str]:
-    return filter(None, map(str.strip, read_lines(path, options.encoding, cut_long=True)))
+def _start(path: files.Path, encoding: str) -> list[str]:
+    if lines := list(itertools.islice(_filled_lines(path, encoding), MOST_TITLE_LINES + 1)):
+        return lines
+    raise XLNetError(f"{path} is empty.")
 
 
-def _read_plain(path: files.Path, name: str, encoding: str, oddities: Oddities) -> Iterator[Record]:
+def _filled_lines(path: files.Path, encoding: str) -> Iterator[str]:
+    """Yields as much of each line as shows what the file is."""
+    lines = (line.strip() for line in read_lines(path, encoding, cut_long=True))
+    return (line[:_ENOUGH_OF_A_LINE] for line in lines if line)
+
+
+def _read_plain(
+    path: files.Path, columns: Columns, encoding: str, oddities: Oddities
+) -> Iterator[Record]:
+    [name], start = columns.required, _start(path, encoding)
+    is_table_like = len(start) > 1 and all(map(_BETWEEN_HEADINGS.search, start))
     for number, line in enumerate(read_lines(path, encoding), 1):
-        if line.strip():
-            yield Record(number, {name: line.rstrip("\r\n")})
-        else:
+        if not line.strip():
             oddities.add("Empty lines skipped", number)
+            continue
+        if is_table_like:
+            kind = "Lines that look like a table's, each read as one text"
+            oddities.add(kind, number, line.strip(), columns.hints.get(name, ""))
+        yield Record(number, {name: line.rstrip("\r\n")})
+
+
+def check_name_to_write(path: files.Path) -> None:
+    if os.fspath(path).lower().endswith(_NOT_WRITTEN):
+        raise XLNetError(f"{path} would hold plain text. End its name in .csv, .tsv or .jsonl.")
 
 
 def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> None:
@@ -88,12 +164,12 @@ def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> Non
     A table's columns are the first record's keys, and its lists are written as JSON. Text that a
     spreadsheet would run as a formula gets an apostrophe in front.
     """
-    if os.fspath(path).lower().endswith(_NOT_WRITTEN):
-        raise XLNetError(f"{path} would hold plain text. End its name in .csv, .tsv or .jsonl.")
+    check_name_to_write(path)
+    files.remove_drafts(path)
     suffix = suffix_of(path)
     with files.writing_text(path) as text:
-        if suffix in _DELIMITER_OF_SUFFIX:
-            _write_delimited(text, records, _DELIMITER_OF_SUFFIX[suffix])
+        if suffix in DELIMITER_OF_SUFFIX:
+            _write_delimited(text, records, DELIMITER_OF_SUFFIX[suffix])
         elif suffix == ".json":
             text.write("[")
             for index, record in enumerate(records):
@@ -126,4 +202,4 @@ def _as_cell(value: Any) -> Any:
 
 
 def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(value, ensure_ascii=False, default=str)

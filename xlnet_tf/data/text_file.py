@@ -24,8 +24,8 @@ class TextFile:
     """Plain text with a text a line, or one column of a table. Opening it checks all of it."""
 
     def __init__(self, path: files.Path, column: str, options: TableOptions) -> None:
-        self._path, self._column, self._options = path, column, options
-        self._count = count_rows(path, self._read)
+        self._path, self._column, self._options = files.rereadable(path), column, options
+        self._count = count_rows(self._path, self._read)
 
     def __len__(self) -> int:
         return self._count

@@ -39,6 +39,7 @@ def write_as_array(
             raise XLNetError(f"The input changed while it was read, so {path} is not written.")
         array.flush()  # So that a full disk shows before either file takes its name.
 
+    files.remove_drafts(path)
     with files.writing(path) as array:
         header = {"descr": _DTYPE, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(array, header)

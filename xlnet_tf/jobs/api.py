@@ -16,6 +16,7 @@ from xlnet_tf.data.sources import Data, as_source
 from xlnet_tf.devices import environment
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs import outputs
+from xlnet_tf.jobs.reading import holds_splits
 from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.progress import showing_bars
@@ -113,10 +114,9 @@ def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> di
         _start_tensorflow(Given(options))
         kind, name = _kind_of(path, options)
         values = {**options, "init_checkpoint": path, "do_train": False, "do_eval": True}
-        is_folder = isinstance(source, str | os.PathLike) and files.is_folder(source)
         if kind.name == PRETRAINING and source is not None:
             values["eval_record_info_dir"] = source
-        elif is_folder:
+        elif holds_splits(kind, source, name):
             values |= {"data_dir": source} | ({"task_name": name} if name else {})
         elif source is not None:
             split = _FILE_OF.get(options.get("eval_split", "dev"), "dev_file")
@@ -173,7 +173,9 @@ def run_job(spec: JobSpec) -> Run:
 
 
 def _run(kind: Kind, given: Given, arguments: Mapping[str, str]) -> Run:
-    spec = checked_spec(kind, given)
+    kind.imported("spec")
+    with as_keywords(**arguments):  # Anew, for the logs of the modules that have just loaded.
+        spec = checked_spec(kind, given)
     _start_tensorflow(given)
     kind.imported("job")  # So that its modules' logs are respelled too.
     with as_keywords(**arguments), showing_bars():

@@ -1,19 +1,21 @@
 """A trained model over a file of any length."""
 
-import contextlib
-import functools
 import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from xlnet_tf import files
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
-from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.config.options import InMemory
+from xlnet_tf.config.tables import PredictionColumns, TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
-from xlnet_tf.data.tables import count_rows, is_plain_text, read_table, write_records
+from xlnet_tf.data.predictions import PredictionRows, with_kept
+from xlnet_tf.data.sources import Source
+from xlnet_tf.data.tables import count_rows, first_row, read_table, write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import open_predictor
 from xlnet_tf.tasks.task import Task
@@ -24,58 +26,91 @@ _HINT = "Name the task's columns with --input_columns."
 
 
 def predict_file(given: Given) -> None:
-    """Writes a row of `output_file` for each of `input_file`."""
-    options = given.get(PredictOptions)
+    """Writes a row of `output_file` for each of `input_file`, or one for `text`."""
+    options, extra = given.get(PredictOptions), given.get(PredictionColumns)
     changed = Given(given.among(ChangedSettings, DeviceOptions))
     model = open_predictor(options.model_dir, options.batch_size, changed)
-    inputs = PredictionInput(
-        options.input_file, options.input_columns, given.get(TableOptions), model.task
-    )
+    has_file = options.output_file not in ("", files.STANDARD_STREAM)
+    path = options.output_file if has_file else "/dev/stdout"
+    layout = PredictionRows(path, model.task.settings, extra)
+    source, columns = _source(options, model.task)
+    inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
     to_predict, to_copy = itertools.tee(inputs)
-    answers = model.answers(example for _, example in to_predict)
-    rows = ({**cells, **answer} for answer, (cells, _) in zip(answers, to_copy, strict=True))
-    if model.replicas.is_chief:
-        write_records(options.output_file, rows)
-        _log.info("Wrote %s.", options.output_file)
-    else:
+    answers = model.answers(row.example for row in to_predict)
+    rows = (
+        layout.row(row.fields, answer, row.cells)
+        for answer, row in zip(answers, to_copy, strict=True)
+    )
+    if not model.replicas.is_chief:
         for _ in rows:  # This worker still has to compute its share.
             pass
+        return
+    write_records(path, rows)
+    if has_file:
+        _log.info("Wrote %s.", path)
+
+
+def _source(options: PredictOptions, task: Task) -> tuple[Source, Sequence[str]]:
+    """Returns the inputs, and their columns if those are known."""
+    if options.text is None:
+        return files.rereadable(options.input_file), options.input_columns
+    texts = [text for text in (options.text, options.text_pair) if text is not None]
+    names = next((names for names in task.input_columns if len(names) == len(texts)), None)
+    if names is None:
+        how = {1: "--text alone", 2: "--text and --text_pair"}.get(len(task.input_fields))
+        raise XLNetError(
+            f"This model reads {' and '.join(task.input_fields)}. Give {how or '--input_file'}."
+        )
+    return InMemory("--text", [dict(zip(names, texts, strict=True))]), names
+
+
+class Input(NamedTuple):
+    fields: Mapping[str, Any]
+    """The task's, under the source's names."""
+    example: Any
+    cells: Mapping[str, Any]
+    """Those, and the ones to keep."""
 
 
 class PredictionInput:
-    """Yields each row's cells with its example. Opening it checks all of it, and holds none."""
+    """Yields each row of a source. Opening it checks all of it, and holds none."""
 
     def __init__(
-        self, path: str, columns: Sequence[str], options: TableOptions, task: Task
+        self,
+        source: Source,
+        columns: Sequence[str],
+        options: TableOptions,
+        task: Task,
+        extra: PredictionColumns,
     ) -> None:
-        self._path, self._options, self._task = path, options, task
+        self._source, self._options, self._task, self._extra = source, options, task, extra
         fields = task.input_fields
         may_be_pairs = getattr(task.settings, "pair", False) is None  # A model from elsewhere.
         if len(columns) not in (0, len(fields), 2 * may_be_pairs):
             raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
         self._columns = columns or self._usual_columns()
-        count_rows(path, functools.partial(self._read, self._columns))
+        count_rows(source, self._read)
 
-    def __iter__(self) -> Iterator[tuple[Mapping[str, Any], Any]]:
-        return self._read(self._columns, Oddities(self._path))
+    def __iter__(self) -> Iterator[Input]:
+        return self._read(Oddities(self._source))
 
     def _usual_columns(self) -> Sequence[str]:
         """Returns the training file's columns if this file has them, or else the task's fields."""
         fields = self._task.input_fields
         trained_on = getattr(self._task.settings, "text_columns", fields)
-        if not is_plain_text(self._path, Columns(trained_on), self._options):
-            with contextlib.suppress(XLNetError):
-                next(self._read(trained_on, Oddities(self._path)), None)
-                return trained_on
-        return fields
+        fits = len(trained_on) == len(fields)
+        return (
+            trained_on
+            if fits and first_row(self._source, Columns(trained_on), self._options)
+            else fields
+        )
 
-    def _read(
-        self, columns: Sequence[str], oddities: Oddities
-    ) -> Iterator[tuple[Mapping[str, Any], Any]]:
-        wanted = Columns(columns, hints=dict.fromkeys(columns, _HINT))
-        for number, cells in read_table(self._path, wanted, self._options, oddities):
+    def _read(self, oddities: Oddities) -> Iterator[Input]:
+        wanted = Columns(self._columns, hints=dict.fromkeys(self._columns, _HINT))
+        wanted = with_kept(wanted, self._extra)
+        for number, cells in read_table(self._source, wanted, self._options, oddities):
             try:
-                example = self._task.example([cells[name] for name in columns])
+                example = self._task.example([cells[name] for name in self._columns])
             except XLNetError as error:
-                raise error_at(self._path, number, error) from None
-            yield cells, example
+                raise error_at(self._source, number, error) from None
+            yield Input({name: cells[name] for name in self._columns}, example, cells)

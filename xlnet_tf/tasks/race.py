@@ -11,7 +11,8 @@ from scipy.special import log_softmax, softmax
 
 from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.json_fields import checked
-from xlnet_tf.data.race import LEVELS, MultipleChoice, as_list, checked_options
+from xlnet_tf.data.literals import parsed
+from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
@@ -57,7 +58,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
 
     def example(self, value: Any) -> MultipleChoice:
         context, question, options = self.fields_of(value)
-        listed = checked_options(as_list(options), "options")
+        listed = checked_options(parsed(options), "options")
         # Empty strings at the end are padding, as they must be in a request to an export.
         count = max((number for number, option in enumerate(listed, 1) if option), default=1)
         return MultipleChoice(

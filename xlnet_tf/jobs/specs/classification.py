@@ -7,19 +7,28 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
+from xlnet_tf.config.benchmarks import BENCHMARKS, RESERVED_NAMES, head_scope
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions, check_head_name
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import BenchmarkFolder, DataFiles, LabelledTableOptions, TextColumns
+from xlnet_tf.config.tables import (
+    BenchmarkFolder,
+    DataFiles,
+    LabelledTableOptions,
+    PredictionColumns,
+    TextColumns,
+)
 from xlnet_tf.data.benchmarks import read_benchmark
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.labelled import LabelKind, read_labelled
+from xlnet_tf.data.lines import Oddities
 from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.tables import read_table, write_records
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, allowed_labels
+from xlnet_tf.jobs.specs.spec import SPLITS, Answered, Settings, Split, TaskSpec, allowed_labels
 
 _log = logging.getLogger(__name__)
 
@@ -34,13 +43,25 @@ def spec_for(kind: Kind, given: Given) -> TaskSpec:
     return (OwnDataSpec if is_own else BenchmarkSpec)(kind, given)
 
 
-class OwnDataSpec(TaskSpec):
+class _TextSpec(TaskSpec):
+    def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
+        return [
+            example._asdict()
+            | ({"label": [*example.label]} if isinstance(example.label, tuple) else {})
+            for example in examples
+        ]
+
+
+class OwnDataSpec(_TextSpec):
     def __init__(self, kind: Kind, given: Given) -> None:
         super().__init__(kind, given)
         self._head, self._table = given.get(HeadOptions), given.get(LabelledTableOptions)
+        self._extra = given.get(PredictionColumns)
+        self._kept: list[dict[str, Any]] = []
+        """The cells to keep of each example that is predicted."""
 
     def check_task(self) -> None:
-        if self.data_dir or (self.task_name in BENCHMARKS and self.trains):
+        if self.data_dir or (self.task_name in RESERVED_NAMES and self.trains):
             raise XLNetError(
                 "Give either a benchmark's --task_name and --data_dir, "
                 "or your own --train_file, --dev_file and --test_file."
@@ -57,7 +78,8 @@ class OwnDataSpec(TaskSpec):
         if known.get("pair") not in (None, pair):
             advice = "no pairs. Drop" if pair else "pairs. Name the second text's column with"
             raise XLNetError(f"This model reads {advice} --text_pair_column.")
-        name = self._head.cls_scope or ("" if self.task_name in BENCHMARKS else self.task_name)
+        is_benchmark = self.task_name in RESERVED_NAMES
+        name = self._head.cls_scope or ("" if is_benchmark else self.task_name)
         scope = f"{'regression' if is_regression else 'classification'}_{name or 'custom'}"
         head = {"pair": pair, "head_scope": scope if name else known.get("head_scope", scope)}
         is_new = "labels" not in known
@@ -65,30 +87,40 @@ class OwnDataSpec(TaskSpec):
             {"text_pair_column": self._columns(known).text_pair_column} if is_new else {}
         )
 
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         source, kind = self.source(split), self._label_kind(known)
         columns, allowed = self._columns(known), allowed_labels(split, known)
         examples, labels = read_labelled(source, columns, kind, self._table, allowed, labelled)
-        if split == "train" and kind != "number":
-            _check_classes(source, kind, labels)
+        if labelled and allowed is None and kind != "number":
+            _check_classes(source, kind, labels, is_learned=split == "train")
+        if not labelled and self._extra.top_k and kind == "number":
+            raise XLNetError("--top_k is for a model that predicts classes.")
+        if not labelled and self._extra.keep_columns:
+            wanted = with_kept(Columns(columns.text_columns), self._extra)
+            self._kept = [
+                row for _, row in read_table(source, wanted, self._table, Oddities(source))
+            ]
         return Split(examples, {"labels": labels})
 
     def result_names(self) -> Sequence[str]:
         split = self.split_to_predict
-        suffix = os.path.splitext(str(self.source(split)))[1].lower()
+        suffix = os.path.splitext(str(self.given_source(split)))[1].lower()
         return [f"{split}_predictions{suffix if suffix in ('.csv', '.tsv') else '.jsonl'}"]
 
     def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
+        layout = PredictionRows(paths[0], task.settings, self._extra)
         records = (
-            {**dict(zip(task.input_fields, example, strict=False)), **answer}
-            for example, answer in answered
+            layout.row(dict(zip(task.input_fields, example, strict=False)), answer, cells)
+            for (example, answer), cells in zip(
+                answered, self._kept or [{}] * len(answered), strict=True
+            )
         )
         write_records(paths[0], records)
 
     def _columns(self, known: Settings) -> TextColumns:
         """Records in memory that have the field `text_pair` are pairs, unless told otherwise."""
         columns = self.given.get(TextColumns, known)
-        sources = filter(None, map(self.source, ("train", "dev", "test")))
+        sources = filter(None, map(self.given_source, SPLITS))
         first = next(sources, None)
         has_pairs = isinstance(first, InMemory) and first.rows[0].get(_PAIR) is not None
         is_open = "text_pair_column" not in self.given and known.get("pair") is not False
@@ -103,7 +135,7 @@ class OwnDataSpec(TaskSpec):
         return "classes" if self.given.get(ClassificationSettings, known).multi_label else "class"
 
 
-class BenchmarkSpec(TaskSpec):
+class BenchmarkSpec(_TextSpec):
     splits_share_files = True
 
     def __init__(self, kind: Kind, given: Given) -> None:
@@ -120,15 +152,20 @@ class BenchmarkSpec(TaskSpec):
         name, is_regression = self.task_name, self._head.is_regression
         if "is_regression" in self.given and is_regression == bool(self._benchmark.labels):
             raise XLNetError(f"--is_regression={is_regression} contradicts the task {name}.")
-        for flag in ("multi_label", *TextColumns.rules(), *LabelledTableOptions.rules()):
-            if flag != "encoding" and self.given.values.get(flag):
+        groups = (TextColumns, LabelledTableOptions, PredictionColumns)
+        for flag in ("multi_label", *(flag for group in groups for flag in group.rules())):
+            if flag not in ("encoding", "header") and self.given.values.get(flag):
                 raise XLNetError(f"--{flag} is for your own files, and {name} has a fixed layout.")
+
+    def available_splits(self) -> list[str]:
+        parts = self._benchmark.splits
+        return [split for split in parts if split != "test" or parts[split] != parts.get("dev")]
 
     def head(self, known: Settings, variables: Collection[str]) -> Settings:
         scope = head_scope(self.task_name, self._head.cls_scope, known, variables)
         return {"labels": self._benchmark.labels, "pair": self._benchmark.pair, "head_scope": scope}
 
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         name, encoding = self.task_name, self.given.get(LabelledTableOptions).encoding
         examples = read_benchmark(name, self.data_dir, split, encoding)
         if labelled and any(example.label is None for example in examples):
@@ -160,9 +197,9 @@ def _write_labels(path: str, labels: Sequence[str | float]) -> None:
         text.writelines(f"{index}\t{label}\n" for index, label in enumerate(labels))
 
 
-def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str]) -> None:
+def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str], is_learned: bool) -> None:
     """Refuses too few classes, and warns of classes that look like another kind of label."""
-    if len(labels) < (2 if kind == "class" else 1):
+    if is_learned and len(labels) < (2 if kind == "class" else 1):
         raise XLNetError(
             f"{path} has too few classes to learn from: {list(labels)}. Check --label_column."
         )
@@ -170,5 +207,5 @@ def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str]) -> None
     numbers = [parse_number(label.replace(",", "."), ".") for label in labels]
     if None not in numbers and any(number % 1 for number in numbers if number):
         _log.warning("Each of these numbers is a class. To predict numbers, pass --is_regression.")
-    elif kind == "class" and any(set(label) & set(",;|") for label in labels):
+    elif kind == "class" and any(set(label) & set(",;|[") for label in labels):
         _log.warning("Each cell is one class. If cells list several, pass --multi_label.")

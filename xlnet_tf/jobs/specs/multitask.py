@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS
+from xlnet_tf.config.benchmarks import BENCHMARKS, RESERVED_NAMES
 from xlnet_tf.config.catalog import Kind, task_kind
 from xlnet_tf.config.classification import check_head_name
 from xlnet_tf.config.given import Given
@@ -33,6 +33,12 @@ class MultiTaskSpec(FineTuningSpec):
             self.given.require("data_dir", reason="for --tasks")
         elif not self._list.tasks_file:
             raise XLNetError("There are no tasks. Give --tasks or --tasks_file.")
+        if not files.is_remote(self._list.data_dir) and not files.is_remote(
+            str(self._list.tasks_file)
+        ):
+            for member in self.members.values():
+                splits = [(split, True) for split, _ in self.splits_to_read() if member.has(split)]
+                member.check_data(splits, self.is_new_run)
 
     def has(self, split: str) -> bool:
         """A file of tasks is not read yet, so it is taken to have every split."""
@@ -69,14 +75,15 @@ class MultiTaskSpec(FineTuningSpec):
         own = dict(entry)
         name = own.pop("task_name").strip().lower()
         check_head_name("task_name", name or " ")
-        kind = _kind_of(name, checked(own.pop("kind", ""), str, "kind").strip().lower())
+        is_benchmark = name in (BENCHMARKS if own.get("data_dir") else RESERVED_NAMES)
+        kind = _kind_of(checked(own.pop("kind", ""), str, "kind").strip().lower(), is_benchmark)
         offered = {flag for group in kind.task_options for flag in group.rules()} - NOT_OFFERED
         for key in own:
             if key in _COMMON:
                 raise XLNetError(f"All tasks share {key}, so give it as --{key}.")
             if key not in offered:
                 raise unknown(f"key for a {kind.name} task", key, sorted(offered - _COMMON))
-        if name in BENCHMARKS and not own.get("data_dir"):
+        if is_benchmark and not own.get("data_dir"):
             raise XLNetError(f'{name} needs a "data_dir".')
         given = Given(
             self.given.among(MultiTaskSettings) | own | {"task_name": name}, kind.defaults
@@ -88,15 +95,15 @@ class MultiTaskSpec(FineTuningSpec):
         return spec
 
 
-def _kind_of(name: str, written: str) -> Kind:
-    if written and (written == "benchmark") != (name in BENCHMARKS):
+def _kind_of(written: str, is_benchmark: bool) -> Kind:
+    if written and (written == "benchmark") != is_benchmark:
         raise XLNetError(f"Benchmarks, and only they, have these names: {', '.join(BENCHMARKS)}.")
     return task_kind("classification" if written in ("", "benchmark") else written)
 
 
 def _folder_of(name: str, data_dir: str) -> str:
     """Both of MNLI's tasks are in the folder MNLI."""
-    wanted = name.partition("_")[0]
+    wanted = "mnli" if name.startswith("mnli_") else name
     for entry in files.list_folder(data_dir):
         if entry.lower() == wanted:
             return files.join(data_dir, entry)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.reading import RaceOptions
+from xlnet_tf.config.reading import ChoiceColumns, RaceOptions
 from xlnet_tf.config.tables import DataFiles, TableOptions
 from xlnet_tf.data import race
 from xlnet_tf.errors import XLNetError
@@ -25,15 +25,27 @@ class RaceSpec(TaskSpec):
                 "--middle_only and --high_only choose among the folders of --data_dir."
             )
 
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         if source := self.source(split):
-            return Split(race.read_records(source, self.given.get(TableOptions), labelled))
+            columns, table = self.given.get(ChoiceColumns), self.given.get(TableOptions)
+            return Split(race.read_records(source, columns, table, labelled))
         options = self.given.get(RaceOptions)
         levels = [level for level in race.LEVELS if getattr(options, f"{level}_only")]
         questions = race.read_split(self.data_dir, split, levels or race.LEVELS)
         if labelled:
             race.require_labels(questions, self.data_dir, purpose(split))
         return Split(questions)
+
+    def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
+        return [
+            {
+                "context": q.context,
+                "question": q.question,
+                "options": [*q.options],
+                "label": q.answer,
+            }
+            for q in examples
+        ]
 
     def result_names(self) -> Sequence[str]:
         return ["logits.json"]

@@ -12,7 +12,7 @@ from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec
 
 
 class RankingSpec(TaskSpec):
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         source, settings = self.source(split), self.given.get(RankingSettings, known)
         queries = read_queries(source, settings, self.given.get(RankingTableOptions), labelled)
         relevant = {(c.relevance or 0) > 0 for query in queries for c in query.candidates}
@@ -22,6 +22,13 @@ class RankingSpec(TaskSpec):
                 "For grades that are all above 0, pass --ranking_loss=listwise."
             )
         return Split(queries)
+
+    def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
+        return [
+            {"query": query.text, "candidate": candidate.text, "label": candidate.relevance}
+            for query in examples
+            for candidate in query.candidates
+        ]
 
     def result_names(self) -> Sequence[str]:
         return [f"{self.split_to_predict}.run", f"{self.split_to_predict}.qrels"]

@@ -8,6 +8,7 @@ from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.reading import SquadOptions
+from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data import squad
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpose
@@ -37,24 +38,32 @@ class SquadSpec(TaskSpec):
                 given.require("output_dir", reason="for --do_prepro")
             self.check_cache()
             return
-        super().check()
         if self.options.tune_threshold and "no_answer_threshold" in given:
             raise XLNetError("Give --tune_threshold or --no_answer_threshold, not both.")
+        super().check()
 
-    def source(self, split: str) -> str | InMemory:
-        return super().source(split) or ("" if split == "train" else self.options.predict_file)
+    def given_source(self, split: str) -> str | InMemory:
+        return super().given_source(split) or (
+            "" if split == "train" else self.options.predict_file
+        )
 
     def require(self, split: str, reason: str) -> None:
         if not self.has(split):
             self.given.require("train_file" if split == "train" else "predict_file", reason=reason)
 
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
-        questions = squad.read_questions(source := self.source(split))
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
+        questions = squad.read_questions(source := self.source(split), self.given.get(TableOptions))
         if labelled or self.options.tune_threshold:
             squad.require_labels(questions, source, purpose(split))
         if not labelled:
             squad.require_distinct_ids(questions, source)
         return Split(questions)
+
+    def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
+        return [
+            {"id": q.id, "context": q.context, "question": q.question, "answers": _answers(q)}
+            for q in examples
+        ]
 
     def result_names(self) -> Sequence[str]:
         return ["answers.json", "predictions.json", "nbest_predictions.json", "null_odds.json"]
@@ -69,3 +78,9 @@ class SquadSpec(TaskSpec):
         )
         for path, values in zip(paths, contents, strict=True):
             files.write_json(path, dict(zip(ids, values, strict=True)))
+
+
+def _answers(question: squad.Question) -> list[dict[str, Any]] | None:
+    if question.answers is None:
+        return None
+    return [{"text": text, "answer_start": start} for text, start in question.answers]

@@ -3,21 +3,25 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from xlnet_tf.config.tables import ConllOptions
-from xlnet_tf.data.conll import read_conll, write_conll
+from xlnet_tf.config.tables import TaggedOptions
+from xlnet_tf.data.conll import write_conll
 from xlnet_tf.data.examples import Sentence
+from xlnet_tf.data.tagged import read_tagged
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, allowed_labels
 from xlnet_tf.metrics.entities import to_iob2
 
 
 class TaggingSpec(TaskSpec):
-    def read(self, split: str, known: Settings, labelled: bool) -> Split:
+    def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         source, allowed = self.source(split), allowed_labels(split, known) if labelled else None
-        sentences, labels = read_conll(source, self.given.get(ConllOptions), allowed, labelled)
+        sentences, labels = read_tagged(source, self.given.get(TaggedOptions), allowed, labelled)
         if split == "train" and not labels:
             raise XLNetError(f"{source} has no entity to learn from: every tag is O.")
         return Split(sentences, {"labels": labels})
+
+    def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
+        return [{"words": s.words, "tags": s.tags and to_iob2(s.tags)} for s in examples]
 
     def result_names(self) -> Sequence[str]:
         return [f"{self.split_to_predict}_predictions.conll"]

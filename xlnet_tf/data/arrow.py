@@ -1,0 +1,82 @@
+"""Parquet and Arrow files, read a few rows at a time."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import pyarrow
+import pyarrow.ipc
+import pyarrow.parquet
+
+from xlnet_tf import files
+from xlnet_tf.data.columns import Columns, MissingColumn
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, PARQUET, TOO_LONG, suffix_of
+from xlnet_tf.data.sources import class_names, plain, with_class_names
+from xlnet_tf.errors import XLNetError
+
+MAX_ROWS = 100_000_000
+MAX_GROUP_BYTES = 1 << 32
+
+_ROWS_AT_ONCE = 64
+_FILE_MARK = b"ARROW1"  # Feather has it, and the streams of a saved `Dataset` do not.
+_DAMAGE = (pyarrow.ArrowException, OSError, OverflowError, ValueError)
+
+
+def arrow_rows(path: files.Path, columns: Columns) -> Iterator[dict[str, Any]]:
+    """Yields each row's wanted values. Classes have the names that a `Dataset` stored for them."""
+    is_parquet = suffix_of(path) in PARQUET
+    with files.reading(path) as stream:
+        try:
+            for batch in (_parquet_batches if is_parquet else _ipc_batches)(stream, columns):
+                batch.validate(full=True)  # Damaged offsets would be followed out of the buffer.
+                names = class_names(_features(batch.schema))
+                for row in batch.to_pylist():
+                    if any(isinstance(v, str) and len(v) > MAX_LINE_LENGTH for v in row.values()):
+                        raise XLNetError(f"a cell is {TOO_LONG}")
+                    yield with_class_names(plain(row), names)
+        except XLNetError as error:
+            kind = MissingColumn if isinstance(error, MissingColumn) else XLNetError
+            raise kind(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            what, reason = "Parquet" if is_parquet else "Arrow", " ".join(str(error).split())
+            raise XLNetError(f"{path} is cut off, damaged or not {what}. ({reason:.200})") from None
+
+
+def _parquet_batches(stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.RecordBatch]:
+    file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
+    wanted = _wanted(file.schema_arrow, columns)
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    if (count := sum(group.num_rows for group in groups)) > MAX_ROWS:
+        raise XLNetError(f"it has {count:,} rows, and the limit is {MAX_ROWS:,}. Split it.")
+    if any(group.total_byte_size > MAX_GROUP_BYTES for group in groups):
+        raise XLNetError(
+            f"a row group unpacks to more than the limit of {MAX_GROUP_BYTES >> 30} GiB. "
+            "Write the file with a smaller row_group_size."
+        )
+    for batch in file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False):
+        count -= batch.num_rows
+        yield batch.replace_schema_metadata(file.schema_arrow.metadata)
+    if count:
+        raise ValueError("It does not have the rows that it lists.")
+
+
+def _ipc_batches(stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.RecordBatch]:
+    is_file = stream.read(len(_FILE_MARK)) == _FILE_MARK
+    stream.seek(0)
+    reader = (pyarrow.ipc.open_file if is_file else pyarrow.ipc.open_stream)(stream)
+    wanted = _wanted(reader.schema, columns)
+    for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
+        yield batch.select(wanted)
+
+
+def _wanted(schema: pyarrow.Schema, columns: Columns) -> list[str]:
+    """Other columns are never unpacked: they may hold pictures."""
+    columns.require(schema.names)
+    return [schema.names[place] for place in sorted(set(columns.find(schema.names).values()))]
+
+
+def _features(schema: pyarrow.Schema) -> Any:
+    match json.loads((schema.metadata or {}).get(b"huggingface", "{}")):
+        case {"info": {"features": dict(features)}}:
+            return features
+    return {}
