@@ -63,9 +63,9 @@ def learn_vocabulary(
 def _cleaned(
     paths: Sequence[str], corpus_options: CorpusOptions, options: VocabularyOptions
 ) -> Iterator[str]:
-    for path in paths:
-        for sentence in corpus.read_sentences(path, corpus_options):
-            yield from _STRETCH.findall(clean(sentence, options.uncased, options.keep_accents))
+    sentences = (line for path in paths for line in corpus.read_sentences(path, corpus_options))
+    for sentence in sentences if options.keep_accents else corpus.noting_marks(sentences):
+        yield from _STRETCH.findall(clean(sentence, options.uncased, options.keep_accents))
 
 
 def _sample(lines: Iterable[str], size: int, generator: random.Random) -> tuple[list[str], int]:
