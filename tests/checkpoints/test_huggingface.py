@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+import xlnet_tf
 from tests import support
 from tests.checkpoints.support import (
     LFS_POINTER,
@@ -48,6 +49,32 @@ def test_the_folder_its_weights_file_and_its_zip_all_load(hf_folder, square_rele
     for path in (hf_folder, hf_folder / WEIGHTS, packed):
         assert_same_weights(path, square_release)
         assert ModelSource.open(path).config == SQUARE
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("added_tokens.json", {"[E1]": 500}),
+        (
+            "tokenizer.json",
+            {"added_tokens": [{"id": 3, "content": "<cls>"}, {"id": 500, "content": "[E1]"}]},
+        ),
+    ],
+)
+def test_added_tokens_are_named_and_their_ids_still_work(hf_folder, name, content):
+    table = np.zeros((501, SQUARE.d_model), np.float32)
+    resized = {"transformer.word_embedding.weight": table, "lm_loss.bias": table[:, 0].copy()}
+    change_tensors(hf_folder, resized | {"lm_loss.weight": None})
+    change_config(hf_folder, vocab_size=501)
+    (hf_folder / name).write_text(json.dumps(content))
+    assert xlnet_tf.XLNetBackbone.from_checkpoint(hf_folder).config.n_token == 501
+    with pytest.raises(XLNetError, match=r"cannot make: \[E1\]\. Use transformers' tokenizer"):
+        xlnet_tf.XLNetTokenizer.from_checkpoint(hf_folder)
+
+
+def test_a_config_of_transformers_is_read():
+    found = folder.read_config(support.ROOT / "tests/cases/transformers-config.json")
+    assert (found.n_token, found.d_inner, found.ff_activation) == (32000, 96, "gelu_exact")
 
 
 def test_it_is_written_to_and_read_from_a_remote_path(square_release):

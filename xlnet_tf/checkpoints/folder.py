@@ -9,6 +9,7 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.huggingface import config as their_config
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
@@ -67,6 +68,10 @@ def find_vocabulary(*folders: files.Path) -> str:
 
 def read_config(path: files.Path) -> ModelConfig:
     stored = files.read_json_object(path)
+    if "vocab_size" in stored and "n_token" not in stored:  # As transformers writes it.
+        return their_config.to_ours(
+            their_config.completed(stored, str(path)), os.path.dirname(path)
+        )
     for key in ModelConfig.rules():
         if key not in stored:
             raise XLNetError(f"{path} is not an XLNet config: it has no {key!r}.")

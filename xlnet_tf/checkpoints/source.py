@@ -7,6 +7,7 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
@@ -40,6 +41,8 @@ class ModelSource:
 
     @property
     def vocabulary_path(self) -> files.Path:
+        if not self.spiece_model_file:
+            refuse_added_tokens(self.checkpoint.folder)
         try:
             return self.spiece_model_file or folder.find_vocabulary(*self._folders)
         except XLNetError as error:

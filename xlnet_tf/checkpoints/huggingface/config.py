@@ -38,7 +38,11 @@ _THEIR_DEFAULTS = {
 
 def read(folder: str, shown_as: str) -> dict[str, Any]:
     """Returns the folder's config with transformers' defaults, if it is one that we can run."""
-    theirs = _THEIR_DEFAULTS | files.read_json_object(files.join(folder, CONFIG_FILE))
+    return completed(files.read_json_object(files.join(folder, CONFIG_FILE)), shown_as)
+
+
+def completed(stored: dict[str, Any], shown_as: str) -> dict[str, Any]:
+    theirs = _THEIR_DEFAULTS | stored
     for key, assumed in _ASSUMED.items():
         if theirs[key] != assumed:
             raise XLNetError(

@@ -51,6 +51,8 @@ def _convert(source: str, target: str) -> None:
     if unused := sorted(tensors.keys() - {name for link in links for name in link.theirs}):
         _log.warning("%s has weights that no head here uses: %s.", source, ", ".join(unused))
     folder.write_description(target, model_config, vocabulary, task)
+    if vocabulary:
+        tokenizer.note_added_tokens(source, target, vocabulary, model_config.n_token)
     checkpoint = Checkpoint.write(files.join(target, "xlnet_model.ckpt"), weights)
     if tuned := folder.read_tuned(tuned_owner(source)):
         folder.write_tuned(checkpoint, tuned)

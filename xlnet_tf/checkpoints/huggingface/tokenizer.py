@@ -12,6 +12,7 @@ from xlnet_tf.errors import XLNetError
 
 SETTINGS_FILE = "tokenizer_config.json"
 TOKENIZER_FILE = "tokenizer.json"
+ADDED_FILE = "added_tokens.json"
 
 _CONTROL_IDS = range(1, 8)  # From <s> to <eod>.
 _COMMA_PENALTY = 100  # What transformers 4 took from the score of each piece like `1994,`.
@@ -48,6 +49,29 @@ def read_vocabulary(folder: str) -> bytes | None:
         raise XLNetError(
             f"{path} is not an XLNet tokenizer. Put the model's {VOCABULARY_FILE} beside it."
         ) from None
+
+
+def note_added_tokens(source: str, target: str, vocabulary: bytes, n_token: int) -> None:
+    """Lists in `target` the tokens that have a row in the model, and none in its vocabulary."""
+    added = {}
+    if files.exists(path := files.join(source, ADDED_FILE)):
+        added = files.read_json_object(path)
+    elif files.exists(path := files.join(source, TOKENIZER_FILE)):
+        listed = files.read_json_object(path).get("added_tokens", ())
+        added = {token["content"]: token["id"] for token in listed}
+    if added:
+        size = len(sentencepiece_model_pb2.ModelProto.FromString(vocabulary).pieces)
+        if beyond := {token: id_ for token, id_ in added.items() if id_ in range(size, n_token)}:
+            files.write_json(files.join(target, ADDED_FILE), beyond)
+
+
+def refuse_added_tokens(folder: str) -> None:
+    if files.exists(path := files.join(folder, ADDED_FILE)):
+        raise XLNetError(
+            f"This model has tokens that transformers added to its vocabulary, which SentencePiece "
+            f"cannot make: {', '.join(files.read_json_object(path)):.200}. Use transformers' "
+            "tokenizer, and give its ids to XLNetBackbone or XLNetClassifier."
+        )
 
 
 def _as_sentencepiece(stored: Any) -> bytes:
