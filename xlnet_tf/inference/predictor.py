@@ -12,6 +12,7 @@ import numpy as np
 
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import several
+from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.runner import BatchRunner
@@ -92,7 +93,7 @@ class Predictor:
         return LazyList(len(decoders), lambda index: decoders[index]())
 
     def _undecoded(self, examples: Iterable[Any]) -> Iterator[Callable[[], Prediction]]:
-        truncations = Truncations(self.task.truncated_at)
+        truncations, unknown = Truncations(self.task.truncated_at), UnknownTokens()
         self.task.notes.clear()
         total = len(examples) if isinstance(examples, Sized) else None
         with progress_bar("Predicting", total=total) as bar:
@@ -101,9 +102,10 @@ class Predictor:
                 for example, encoded in chunk:
                     own = list(itertools.islice(outputs, len(encoded.rows)))
                     truncations.add(example, encoded.truncated)
+                    unknown.add(encoded.rows)
                     yield functools.partial(self._decode, example, encoded._replace(rows=[]), own)
                 bar.update(len(chunk))
-        notes = {**truncations.notes(), **self.task.notes}
+        notes = {**truncations.notes(), **unknown.notes(), **self.task.notes}
         if notes != self._last_notes:  # Training scores the same examples again and again.
             report(notes)
         self._last_notes = notes

@@ -9,6 +9,7 @@ from xlnet_tf import files
 from xlnet_tf.data import cache
 from xlnet_tf.data.row_tables import MappedTable, RowTable, in_tables
 from xlnet_tf.data.rows import Row
+from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.task import Task
@@ -67,15 +68,16 @@ def report(notes: Mapping[str, int]) -> None:
 
 
 def _encode(task: Task, examples: Sequence[Any]) -> cache.Features:
-    truncations = Truncations(task.truncated_at)
+    truncations, unknown = Truncations(task.truncated_at), UnknownTokens()
 
     def rows() -> Iterator[Row]:
         for example in progress_bar("Encoding", examples):
             encoded = task.encode(example, training=True)
             truncations.add(example, encoded.truncated)
+            unknown.add(encoded.rows)
             yield from encoded.rows
 
     task.notes.clear()
     if not (table := MappedTable(in_tables(rows()))):
         raise XLNetError("There is nothing to train on: no example gave a row.")
-    return cache.Features(table, {**truncations.notes(), **task.notes})
+    return cache.Features(table, {**truncations.notes(), **unknown.notes(), **task.notes})
