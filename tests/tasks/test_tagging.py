@@ -34,6 +34,13 @@ def test_each_word_is_tagged_once_on_its_first_piece(tokenizer, tagged, max_seq_
     assert task.decode(sentence, task.encode(sentence), perfect)["tags"] == to_iob2(tags)
 
 
+def test_an_entity_never_starts_with_i(tokenizer):
+    task = TaggingTask(TaggingSettings(labels=("X", "Y")), tokenizer)
+    sentence, likeliest = Sentence.of_words(["the"] * 5), [2, 2, 0, 4, 2]
+    answer = task.decode(sentence, task.encode(sentence), [{"logits": np.eye(5)[likeliest]}])
+    assert answer["tags"] == ["B-X", "I-X", "O", "B-Y", "B-X"]
+
+
 def test_bad_input_is_refused(tokenizer):
     task = TaggingTask(TaggingSettings(labels=("PER",)), tokenizer)
     with pytest.raises(XLNetError, match="must be a string"):

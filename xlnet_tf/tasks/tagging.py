@@ -91,7 +91,7 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
     ) -> Prediction:
         rows = zip(encoded.context, outputs, strict=True)
         logits = np.concatenate([output["logits"][places] for places, output in rows])  # [words, C]
-        tags = [self._tags[index] for index in logits.argmax(-1)]
+        tags = to_iob2([self._tags[index] for index in logits.argmax(-1)])
         certainty = softmax(logits, -1).max(-1)
         starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
         entities = []

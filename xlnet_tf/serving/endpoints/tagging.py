@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
 
+def _in_iob2(tags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """Turns each `I-` that continues nothing into its `B-`, whose index is odd and one less."""
+    labels = (tags + 1) // 2
+    same_label, same_row = (tf.concat([[-1], v], 0)[:-1] == v for v in (labels, rows))
+    starts_with_i = (tags > 0) & (tags == 2 * labels) & ~(same_label & same_row)
+    return tags - tf.cast(starts_with_i, tags.dtype)
+
+
 class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
 
@@ -34,7 +42,8 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         firsts = tf.where(is_read, firsts, 0)
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
-        tags = tf.gather(task.settings.tags, first_greatest(tf.gather_nd(logits, places)))
+        chosen = first_greatest(tf.gather_nd(logits, places))
+        tags = tf.gather(task.settings.tags, _in_iob2(chosen, rows))
 
         kept = words.texts.with_values(is_read)
         by_word = {
