@@ -201,6 +201,15 @@ def test_words_in_rows_need_their_sentences():
     with pytest.raises(XLNetError, match="with sentence_column"):
         read("tagging", rows)
     assert counts(read("tagging", rows, sentence_column="s")) == (2, 3, 2)
+    with pytest.raises(XLNetError, match="with sentence_column"):
+        read("tagging", rows | {"sentence_id": [None] * 3})
+
+
+def test_a_title_above_tags_without_prefixes_is_reported(tmp_path, caplog):
+    (path := tmp_path / "a.txt").write_text("My\tcorpus\nAnn\tperson\nLee\tperson\nran\tO\n")
+    read("tagging", path, tag_scheme="io")
+    assert "only one word in" in caplog.text
+    assert "line 1: 'My\\tcorpus'" in caplog.text
 
 
 def test_plain_text_that_looks_like_a_table_is_reported(caplog):

@@ -1,5 +1,6 @@
 """CoNLL files: a word a line, with its tag, and an empty line between sentences."""
 
+import collections
 from collections.abc import Iterable, Iterator, Sequence
 
 from xlnet_tf import files
@@ -43,6 +44,10 @@ def read_conll(
     rows = _unquoted(list(_rows(path, lines, layout, options.tag_scheme, oddities)))
     if layout.width > 2 and rows and rows[0] and all(rows):
         oddities.add("Files read as one sentence", rows[0].line, advice=SENTENCE_ENDS)
+    if options.tag_scheme == "io":  # Any last word of a title would pass for a label.
+        counts = collections.Counter(row.tag for row in rows if row)
+        for row in (row for row in rows if row and row.tag and counts[row.tag] == 1):
+            oddities.add("Labels of only one word", row.line, lines[row.line - 1])
     return sentences_of(path, rows, labels, oddities)
 
 

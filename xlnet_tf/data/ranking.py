@@ -60,9 +60,10 @@ def _from_triples(path: Source, columns: TextColumns, options: RankingTableOptio
         for column, grade in ((columns.text_pair_column, "1"), (options.negative_column, "0")):
             if not (text := cells[column]).strip() or not query:
                 raise error_at(path, line, "a triple needs a query and both of its candidates.")
-            if grade == "1" or (query, text) not in rows:
+            key = query, " ".join(text.split())
+            if grade == "1" or key not in rows:
                 pair = {columns.text_pair_column: text, columns.label_column: grade}
-                rows[query, text] = Record(line, cells | pair)
+                rows[key] = Record(line, cells | pair)
     return list(rows.values())
 
 

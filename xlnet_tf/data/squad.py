@@ -85,6 +85,8 @@ def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, 
     elif _is_table(source, options):
         oddities = Oddities(source)
         for line, cells in read_table(source, _COLUMNS, options, oddities):
+            if not cells["context"]:
+                oddities.add("Rows without a context", line)
             yield from _questions_in(_typed(cells), place_in(source, line))
         oddities.report()
     else:

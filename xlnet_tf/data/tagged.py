@@ -68,7 +68,7 @@ class _Table:
             next((parsed(row[name]) for _, row in records if row.get(name, "") != ""), None)
             for name in (self._words, self._tags)
         )
-        has_ids = any(self._sentence in row for _, row in records)
+        has_ids = any(row.get(self._sentence) for _, row in records)
         if not isinstance(words, list) and not isinstance(tags, list) and has_ids:
             return self._by_word(records)
         if isinstance(words, str) and isinstance(tags, str):
