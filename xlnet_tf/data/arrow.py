@@ -1,5 +1,6 @@
 """Parquet and Arrow files, read a few rows at a time."""
 
+import functools
 import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -29,7 +30,7 @@ def arrow_rows(path: files.Path, columns: Columns) -> Iterator[dict[str, Any]]:
         try:
             for batch in (_parquet_batches if is_parquet else _ipc_batches)(stream, columns):
                 batch.validate(full=True)  # Damaged offsets would be followed out of the buffer.
-                names = class_names(_features(batch.schema))
+                names = _class_names((batch.schema.metadata or {}).get(b"huggingface", b"{}"))
                 for row in batch.to_pylist():
                     if any(isinstance(v, str) and len(v) > MAX_LINE_LENGTH for v in row.values()):
                         raise XLNetError(f"a cell is {TOO_LONG}")
@@ -44,7 +45,7 @@ def arrow_rows(path: files.Path, columns: Columns) -> Iterator[dict[str, Any]]:
 
 def _parquet_batches(stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.RecordBatch]:
     file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
-    wanted = _wanted(file.schema_arrow, columns)
+    wanted, metadata = _wanted(file.schema_arrow, columns), file.schema_arrow.metadata
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     if (count := sum(group.num_rows for group in groups)) > MAX_ROWS:
         raise XLNetError(f"it has {count:,} rows, and the limit is {MAX_ROWS:,}. Split it.")
@@ -55,7 +56,7 @@ def _parquet_batches(stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.Rec
         )
     for batch in file.iter_batches(_ROWS_AT_ONCE, columns=wanted, use_threads=False):
         count -= batch.num_rows
-        yield batch.replace_schema_metadata(file.schema_arrow.metadata)
+        yield batch.replace_schema_metadata(metadata)
     if count:
         raise ValueError("It does not have the rows that it lists.")
 
@@ -75,8 +76,9 @@ def _wanted(schema: pyarrow.Schema, columns: Columns) -> list[str]:
     return [schema.names[place] for place in sorted(set(columns.find(schema.names).values()))]
 
 
-def _features(schema: pyarrow.Schema) -> Any:
-    match json.loads((schema.metadata or {}).get(b"huggingface", "{}")):
+@functools.lru_cache(maxsize=1)
+def _class_names(metadata: bytes) -> dict[str, list[str]]:
+    match json.loads(metadata):
         case {"info": {"features": dict(features)}}:
-            return features
+            return class_names(features)
     return {}

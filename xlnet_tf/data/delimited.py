@@ -94,8 +94,9 @@ def _noting_swallowed(
     """Notes rows of several lines, each of which would be a whole row by itself."""
     between = re.compile(re.escape(header.delimiter) + "(?! )")  # In prose, a space follows.
     for line, cells in rows:
-        lines = _LINE_END.split(header.delimiter.join(cells))
-        if len(lines) > 1 and all(len(between.split(p)) >= len(header.names) > 1 for p in lines):
+        row = header.delimiter.join(cells)
+        lines = _LINE_END.split(row) if "\n" in row or "\r" in row else ()
+        if lines and all(len(between.split(part)) == len(header.names) > 1 for part in lines):
             kind = "Quoted cells that seem to swallow whole rows"
             oddities.add(kind, line, lines[0], _QUOTES_ARE_TEXT)
         yield line, cells

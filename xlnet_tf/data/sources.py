@@ -113,6 +113,8 @@ def with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> 
 
 def plain(value: Any) -> Any:
     """Returns a value as JSON would hold it. NaN is a missing one."""
+    if type(value) is str:  # By far the commonest, and NumPy's is a subclass.
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):

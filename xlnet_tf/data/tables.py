@@ -23,7 +23,6 @@ from xlnet_tf.errors import XLNetError
 
 DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 
-_ENOUGH_OF_A_LINE = 1 << 20
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _NOT_WRITTEN = (".gz", ".zip", ".xls", *PARQUET, *ARROW, *WORKBOOK)
 _JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"]*"\s*:')
@@ -79,8 +78,9 @@ def first_row(source: Source, columns: Columns, options: TableOptions) -> dict[s
 
 
 def is_json(path: files.Path, encoding: str) -> bool:
-    start = "".join(itertools.islice(_filled_lines(path, encoding), 3))
-    return suffix_of(path) in _JSON_SUFFIXES or bool(_JSON_START.match(start))
+    if suffix_of(path) in _JSON_SUFFIXES:
+        return True
+    return bool(_JSON_START.match("".join(_start(path, encoding, 3))))
 
 
 def is_json_lines(path: files.Path, encoding: str) -> bool:
@@ -97,7 +97,7 @@ def _objects(
 ) -> tuple[Objects, str]:
     """Returns the objects of a format that has such, and its name."""
     if is_text(path):
-        if _start(path, encoding)[0].startswith("["):
+        if _start(path, encoding, 1)[0].startswith("["):
             return json_lines.list_items(path, encoding), "a JSON list"
         return json_lines.line_values(path, encoding, oddities), "JSON Lines"
     shards = folders.shards_in(path) if files.is_folder(path) else [path]
@@ -111,12 +111,12 @@ def _objects(
 
 def _is_plain_text(path: files.Path, columns: Columns, options: TableOptions) -> bool:
     """Whether each line is a text, since nothing marks the file as a table with `columns`."""
-    rows = [_BETWEEN_HEADINGS.split(line) for line in _start(path, options.encoding)]
-    if suffix_of(path) in DELIMITER_OF_SUFFIX or is_json(path, options.encoding):
+    if is_json(path, options.encoding) or suffix_of(path) in DELIMITER_OF_SUFFIX:
         return False
     is_numbered = not options.header and columns.required[0].isdecimal()
     if options.delimiter or is_numbered or len(columns.required) > 1:
         return False
+    rows = [_BETWEEN_HEADINGS.split(line) for line in _start(path, options.encoding)]
     for index, headings in enumerate(rows):
         if len(headings) > 1 and not columns.missing(headings):
             # Below the first line, a text may look like a header by chance.
@@ -126,16 +126,12 @@ def _is_plain_text(path: files.Path, columns: Columns, options: TableOptions) ->
     return True
 
 
-def _start(path: files.Path, encoding: str) -> list[str]:
-    if lines := list(itertools.islice(_filled_lines(path, encoding), MOST_TITLE_LINES + 1)):
+def _start(path: files.Path, encoding: str, count: int = MOST_TITLE_LINES + 1) -> list[str]:
+    """Returns the first lines that are not blank."""
+    filled = filter(None, map(str.strip, read_lines(path, encoding, cut_long=True)))
+    if lines := list(itertools.islice(filled, count)):
         return lines
     raise XLNetError(f"{path} is empty.")
-
-
-def _filled_lines(path: files.Path, encoding: str) -> Iterator[str]:
-    """Yields as much of each line as shows what the file is."""
-    lines = (line.strip() for line in read_lines(path, encoding, cut_long=True))
-    return (line[:_ENOUGH_OF_A_LINE] for line in lines if line)
 
 
 def _read_plain(
