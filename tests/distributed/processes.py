@@ -22,13 +22,14 @@ for arguments in json.loads(sys.argv[1]):
 
 
 @contextlib.contextmanager
-def running(command_lines, workers=1, prelude=""):
+def running(command_lines, workers=1, prelude="", stderr=None):
     """Yields processes that each run all of `command_lines`, and ends any that are left."""
     processes = [
         subprocess.Popen(
             [sys.executable, "-c", prelude + _RUN_ALL, json.dumps(command_lines)],
             cwd=ROOT,
-            env=os.environ | variables,
+            stderr=stderr,
+            env=os.environ | variables | {"PYTHONPATH": str(ROOT)},
         )
         for variables in (_cluster(workers) if workers > 1 else [{}])
     ]

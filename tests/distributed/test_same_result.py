@@ -64,8 +64,14 @@ def test_in_one_process(quick_jobs, one_replica, tmp_path, name, way):
 
 
 def test_two_workers(quick_jobs, one_replica, tmp_path):
-    command_lines = [quick_jobs[name].arguments(tmp_path / name, **flags(name)) for name in NAMES]
-    with processes.running(command_lines, workers=2) as workers:
+    # In blocks of compiled steps, op by op, and on compiled kernels.
+    use_xla = {"classification": True, "squad": False, "pretraining": None}
+    command_lines = [
+        quick_jobs[name].arguments(tmp_path / name, **flags(name), use_xla=use_xla[name])
+        for name in NAMES
+    ]
+    prelude = "from xlnet_tf.models import backbone; backbone._NARROWEST_FUSED = 0"
+    with processes.running(command_lines, workers=2, prelude=prelude) as workers:
         assert processes.statuses(workers) == [0, 0]
     for name in NAMES:
         assert_same_result(name, tmp_path / name, one_replica[name])

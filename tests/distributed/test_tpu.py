@@ -1,5 +1,6 @@
 """What can be checked of a TPU without one. No real resolver is ever made."""
 
+import os
 import re
 import sys
 from unittest import mock
@@ -7,8 +8,10 @@ from unittest import mock
 import pytest
 import tensorflow as tf
 
+from tests.distributed import pod
 from tests.jobs import NAMES
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.given import Given
 from xlnet_tf.devices import environment, strategies
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
@@ -20,6 +23,7 @@ WIDE_TYPES = {tf.int64, tf.float64, tf.string}
 def cloud(monkeypatch):
     """Stands in for each call that would reach a TPU, holds it to its signature, and records it."""
     calls = mock.Mock()
+    monkeypatch.setattr(os, "environ", os.environ.copy())
     for owner, name in [
         (tf.distribute.cluster_resolver, "TPUClusterResolver"),
         (tf.config, "experimental_connect_to_cluster"),
@@ -46,10 +50,13 @@ def test_a_tpu_vm_is_the_default(cloud):
 
 
 def test_a_pod_is_connected_to_first(cloud):
+    cloud.TPUStrategy.return_value = tf.distribute.OneDeviceStrategy("/CPU:0")
     strategies.connect(DeviceOptions(use_tpu=True, tpu="pod", tpu_zone="z", gcp_project="p"))
     assert cloud.mock_calls[:2] == [
         mock.call.TPUClusterResolver("pod", "z", "p"),
-        mock.call.experimental_connect_to_cluster(cloud.TPUClusterResolver.return_value),
+        mock.call.experimental_connect_to_cluster(
+            cloud.TPUClusterResolver.return_value, make_master_device_default=False
+        ),
     ]
 
 
@@ -80,22 +87,61 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
     }
 
 
+def test_the_bucket_cache_is_bounded_unless_the_user_has_chosen(monkeypatch):
+    chosen = {"TPU_LOAD_LIBRARY": "0", "GCS_READ_CACHE_BLOCK_SIZE_MB": "4"}
+    monkeypatch.setattr(os, "environ", dict(chosen))
+    environment.prepare(Given({"use_tpu": True, "tpu": "pod"}))
+    assert os.environ == chosen | {"GCS_READ_CACHE_MAX_SIZE_MB": "2048"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_steps_trace_under_the_real_strategy(quick_jobs, tmp_path, monkeypatch, name):
+    strategy, as_graph, graphs = pod.tracing_tpu_strategy(), Replicas.as_graph, []
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(environment, "tpu_variables", lambda is_pod: {})
+    monkeypatch.setattr(strategies, "_tpu", lambda *names: strategy)
+
+    def trace_only(replicas, function, any_length=False):
+        def ones_for_its_results(argument):
+            specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, argument)
+            traced = tf.function(function, autograph=False).get_concrete_function(specs)
+            graphs.append(traced.graph)
+            if any_length:  # A report for each step of the block.
+                return tf.ones_like(argument[1][:, :1], tf.float32) * [1, 1, 0, 0, 0]
+            return tf.nest.map_structure(
+                lambda result: tf.ones(result.shape, result.dtype), traced.structured_outputs
+            )
+
+        return as_graph(replicas, ones_for_its_results, any_length)
+
+    monkeypatch.setattr(Replicas, "as_graph", trace_only)
+    flags = {"use_tpu": True, "use_bfloat16": True, "do_eval": True, "train_steps": 2}
+    parts = 2 if name == "pretraining" else 1
+    quick_jobs[name].run(tmp_path, **flags, gradient_accumulation_steps=parts, dropout=0.1)
+
+    training, *_, predicting = ([op.type for op in operations(graph)] for graph in graphs)
+    assert training.count("TPUReplicateMetadata") == parts
+    assert {"While", "CrossReplicaSum", "ResourceApplyAdam"} <= set(training)
+    assert predicting.count("TPUReplicateMetadata") == 1
+    for op in (op for graph in graphs for op in operations(graph)):
+        if op.type == "TPUReplicatedInput":
+            assert op.outputs[0].shape.is_fully_defined(), op.name
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_steps_are_static_and_compile(cloud, jobs, quick_jobs, tmp_path, monkeypatch, name):
     monkeypatch.setattr(environment, "tpu_variables", lambda is_pod: {})
-    compile_step, programs = Replicas.compile, {}
+    run, programs = Replicas.run, {}
 
-    def compile_and_record(replicas, step, gather=False):
-        run = compile_step(replicas, step, gather)
+    def record_and_run(replicas, step, arguments, gather=False):
+        with tf.init_scope():
+            zeros = tf.nest.map_structure(lambda x: tf.zeros(x.shape, x.dtype), arguments[0])
+        programs[step, str(tf.nest.map_structure(lambda x: tuple(x.shape), zeros))] = step, zeros
+        return run(replicas, step, arguments, gather)
 
-        def recording(arguments):
-            shapes = str(tf.nest.map_structure(lambda array: tuple(array.shape), arguments))
-            programs[step, shapes] = step, tf.nest.map_structure(tf.convert_to_tensor, arguments[0])
-            return run(arguments)
-
-        return recording
-
-    monkeypatch.setattr(Replicas, "compile", compile_and_record)
+    monkeypatch.setattr(Replicas, "run", record_and_run)
     flags = {"use_tpu": True, "use_bfloat16": True, "do_eval": True, "eval_batch_size": 4}
     # Between them, these have every kind of layer that is not the last.
     job = (jobs if name in ("long documents", "pretraining") else quick_jobs)[name]

@@ -1,5 +1,6 @@
 import uuid
 
+import keras
 import numpy as np
 import pytest
 
@@ -7,6 +8,7 @@ from tests.support import TINY
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
+from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.training import lock
 from xlnet_tf.training.run_folder import Description, RunFolder
@@ -85,3 +87,19 @@ def test_a_users_files_are_not_trained_over(path, name):
     files.write_bytes(files.join(path, name), b"theirs")
     with pytest.raises(XLNetError, match="Train into another"):
         RunFolder(path).check_can_hold(Description(TINY, b"ours", None), None)
+
+
+def test_weights_are_read_in_the_order_in_which_a_run_wrote_them(tmp_path, monkeypatch):
+    values = {"b": 1.5, "c": 2.5, "a": 3.5}
+    state = {name: np.float32(value) for name, value in values.items()}
+    RunFolder(tmp_path).save(state | {"global_step": np.int64(1)}, False, 0)
+    [data] = (path.read_bytes() for path in tmp_path.glob("*.data-*"))
+    places, read = [], Checkpoint.read
+
+    def noting(checkpoint, name):
+        places.append(data.index(state[name].tobytes()))
+        return read(checkpoint, name)
+
+    monkeypatch.setattr(Checkpoint, "read", noting)
+    restore({name: keras.Variable(0.0) for name in values}, RunFolder(tmp_path).newest())
+    assert places == [0, 4, 8]

@@ -8,49 +8,15 @@ import pytest
 import tensorflow as tf
 
 from tests.jobs import largest_difference, stored_arrays
-from tests.support import TINY
+from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import LoopOptions, OptimizerOptions
+from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import Stopped, XLNetError
 from xlnet_tf.layers.dropout import dropout
-from xlnet_tf.training.batch_plan import BatchPlan
-from xlnet_tf.training.loop import TrainingLoop
-from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.optimizer import Adam
-from xlnet_tf.training.run_folder import Description, RunFolder
-from xlnet_tf.training.trainer import Trainer
-
-
-def ones(step, share):
-    return {"x": np.ones((len(share), 64), np.float32)}
-
-
-def trainer_of(loss, batches=ones, parts=1, row_state=None, **devices):
-    """`loss` maps the weight, a batch and a seed to each row's loss, and to any new state."""
-    replicas = connect(DeviceOptions(**devices))
-    with replicas.scope():
-        weights = {name: keras.Variable(np.ones(64, np.float32)) for name in ("used", "unused")}
-
-    def summed(batch, seed):
-        losses, *state = loss(weights["used"], batch, seed)
-        return tf.reduce_sum(losses), tf.cast(tf.shape(losses)[0], tf.float32), *state
-
-    options = OptimizerOptions(train_steps=6, learning_rate=0.1, weight_decay=0.1)
-    plan = BatchPlan(1, replicas.count, parts)
-    return Trainer(Objective(weights, summed, batches, row_state), options, plan, replicas)
-
-
-def line(weight, batch, seed):
-    return [batch["x"] * weight]
-
-
-def run(trainer, folder):
-    loop = TrainingLoop(
-        trainer, RunFolder(folder), Description(TINY, None, None), LoopOptions(save_steps=2)
-    )
-    loop.run({"global_batch_size": trainer.plan.size})
+from xlnet_tf.training.run_folder import RunFolder
 
 
 def test_each_replica_part_and_step_has_its_own_dropout_mask():
@@ -78,11 +44,6 @@ def test_a_loss_that_is_not_finite_stops_the_run(tmp_path, bad):
 
 
 def test_float16_overflow_on_one_replica_loses_no_step(tmp_path):
-    def in_float16(weight, batch, seed):
-        return [
-            tf.cast(tf.cast(batch["x"], tf.float16) * tf.cast(weight.value, tf.float16), tf.float32)
-        ]
-
     def batches(step, share):
         return {"x": ones(step, share)["x"] * np.array([[1], [512]], np.float32)}
 
@@ -95,14 +56,14 @@ def test_float16_overflow_on_one_replica_loses_no_step(tmp_path):
 
 def test_a_signal_does_not_wait_for_a_step_of_many_parts(tmp_path):
     trainer = trainer_of(line, parts=4)
-    inputs = trainer.inputs
+    run_part = trainer._run_part
 
-    def signalling(batch, piece, votes):
-        if (trainer.step, piece) == (3, 1):
+    def signalling(shares):
+        if (trainer.step, shares[0]["part"]) == (3, 1):
             signal.raise_signal(signal.SIGTERM)
-        return inputs(batch, piece, votes)
+        return run_part(shares)
 
-    trainer.inputs = signalling
+    trainer._run_part = signalling
     with pytest.raises(Stopped):
         run(trainer, tmp_path / "stopped")
     assert locate(tmp_path / "stopped").step == 3
@@ -152,3 +113,14 @@ def test_decay_goes_by_a_weights_own_name_and_not_its_heads():
     optimizer = Adam(weights, OptimizerOptions(weight_decay=0.5))
     optimizer.apply(dict.fromkeys(weights, tf.zeros(())), tf.ones(()), tf.ones(()))
     assert [float(weight.numpy()) for weight in weights.values()] == [0.5] * 3 + [1] * 4
+
+
+def test_each_parts_seed_is_the_first_releases():
+    def keeping_the_seed(weight, batch, seed):
+        return batch["x"] * weight, tf.cast(seed % 2**20, tf.float32)[None]
+
+    trainer = trainer_of(keeping_the_seed, parts=2, row_state=np.zeros(2, "f"), cpu_devices=2)
+    trainer.seed = 7
+    trainer.train_steps([ones(step, trainer.share) for step in range(2)])
+    expected = [np.random.SeedSequence([7, 1, row]).generate_state(2) >> 1 for row in range(4)]
+    np.testing.assert_array_equal(trainer.state()["training/row_state"], np.mod(expected, 2**20))

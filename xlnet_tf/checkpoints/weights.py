@@ -32,9 +32,9 @@ def restore(
         is_backbone = name.startswith(BACKBONE_SCOPE)
         if is_backbone or not allow_new_head:
             raise _misfit(name, tuple(variables[name].shape), checkpoint, is_backbone)
-    for name, variable in variables.items():
-        if name not in unfit:
-            variable.assign(checkpoint.read(name))
+    # By name is the order in a run's file. Each step back would fetch a block of a bucket's again.
+    for name in sorted(variables.keys() - unfit):
+        variables[name].assign(checkpoint.read(name))
     return unfit
 
 

@@ -56,7 +56,11 @@ class BatchOptions(Options):
 class LoopOptions(Options):
     section = "Logging and saving"
 
-    iterations: int = option(1000, "Steps between log lines.", minimum=1)
+    iterations: int = option(
+        1000,
+        "Steps between log lines; and the most in one call, where whole steps are compiled.",
+        minimum=1,
+    )
     save_steps: int | None = option(None, "Steps between checkpoints; 0 for none.", minimum=0)
     save_secs: float = option(
         1800.0, "Also save after this long, in a checkpoint that the next replaces.", minimum=0

@@ -13,6 +13,8 @@ from xlnet_tf.errors import XLNetError
 _log = logging.getLogger(__name__)
 
 _THREADS = "TF_NUM_INTEROP_THREADS"
+_BUCKET_CACHE = {"GCS_READ_CACHE_MAX_SIZE_MB": "2048", "GCS_READ_CACHE_BLOCK_SIZE_MB": "16"}
+"""The TPU build would keep up to 160 GiB of what it has read. This is a block for 128 files."""
 
 
 def prepare(given: Given) -> None:
@@ -51,6 +53,8 @@ def _reach_tpu(is_pod: bool) -> None:
             f"this call before anything imports TensorFlow or Keras, or first set {variables}"
         )
     os.environ.update(unset)
+    for name, value in _BUCKET_CACHE.items():
+        os.environ.setdefault(name, value)
 
 
 def _run_ops_one_at_a_time() -> None:

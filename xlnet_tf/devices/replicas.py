@@ -31,6 +31,7 @@ class Replicas:
         self.strategy = strategy
         self.kind = kind
         self.options = options
+        self._host = _first_host(strategy) if options.is_pod else None
         self.count: int = strategy.num_replicas_in_sync
         ids = strategy.experimental_distribute_values_from_function(
             lambda context: context.replica_id_in_sync_group
@@ -81,45 +82,66 @@ class Replicas:
         """Variables made in this scope have a copy on every replica."""
         is_current = tf.distribute.get_strategy() is self.strategy
         with (
-            _plain_device_errors(),
+            self._at_the_devices(),
             contextlib.nullcontext() if is_current else self.strategy.scope(),
         ):
             yield
 
     def compile(self, step: Callable, gather: bool = False) -> Callable[[Sequence[Any]], Any]:
-        """Returns a function that runs `step` on every replica, as one graph.
+        """Returns a function that does `run(step, arguments, gather)` as one graph, on arrays."""
 
-        It takes a list with `step`'s argument, a nest of arrays, for each of this worker's
-        replicas. It returns a list of their results; or, with `gather`, the results of all
-        workers' replicas joined along the first axis.
+        def run_everywhere(arguments: Sequence[Any]) -> Any:  # A TPU refuses a lambda's name.
+            return self.run(step, arguments, gather)
+
+        return self.as_graph(run_everywhere)
+
+    def run(self, step: Callable, arguments: Sequence[Any], gather: bool = False) -> Any:
+        """Inside a graph, runs `step` on every replica.
+
+        `arguments` has its argument, a nest of tensors, for each of this worker's replicas. This
+        returns a list of their results; or, with `gather`, the results of all workers' replicas
+        joined along the first axis.
+        """
+        # Given a `tf.function` itself, a strategy would compile all replicas as one.
+        on_replica = functools.partial(step)
+        results = self.strategy.run(on_replica, (self._distribute(arguments),), options=_NO_PADDING)
+        if gather:
+            return tf.nest.map_structure(self._joined, results)
+        return list(self.strategy.experimental_local_results(results))
+
+    def as_graph(self, function: Callable, any_length: bool = False) -> Callable[[Any], Any]:
+        """Returns `function`, of one nest of arrays, as a graph that runs beside the devices.
 
         Off the TPU one trace serves all shapes. That saves time, and it keeps workers in step:
-        their collective operations pair up only if all have traced the same graphs.
+        their collective operations pair up only if all have traced the same graphs. With
+        `any_length`, a TPU's trace serves all lengths of the first axis.
         """
-        strategy, traces = self.strategy, {}
+        traces = {}
 
-        def run_everywhere(arguments: Sequence[Any]) -> Any:
-            # Given a `tf.function` itself, a strategy would compile all replicas as one.
-            on_replica = functools.partial(step)
-            results = strategy.run(on_replica, (self._distribute(arguments),), options=_NO_PADDING)
-            if gather:
-                return tf.nest.map_structure(self._joined, results)
-            return list(strategy.experimental_local_results(results))
+        def spec(array: Any) -> tf.TensorSpec:
+            free = int(any_length) if self.static_shapes else len(array.shape)
+            return tf.TensorSpec([*[None] * free, *array.shape[free:]], array.dtype)
 
-        def run(arguments: Sequence[Any]) -> Any:
-            specs = tf.nest.map_structure(self._spec, list(arguments))
+        def call(argument: Any) -> Any:
+            specs = tf.nest.map_structure(spec, argument)
             key = tuple(tf.nest.flatten(specs)), str(tf.nest.map_structure(lambda _: 0, specs))
-            with _plain_device_errors():
+            with self._at_the_devices():
                 if key not in traces:
-                    function = tf.function(run_everywhere, autograph=False)
-                    traces[key] = function.get_concrete_function(specs)
-                return traces[key](tf.nest.map_structure(tf.convert_to_tensor, list(arguments)))
+                    traces[key] = tf.function(function, autograph=False).get_concrete_function(
+                        specs
+                    )
+                return traces[key](tf.nest.map_structure(tf.convert_to_tensor, argument))
 
-        return run
+        return call
+
+    def fetch(self, tensors: Any) -> Any:
+        """Returns a nest of results as arrays. A pod's errors arrive only now."""
+        with plain_device_errors():
+            return tf.nest.map_structure(lambda tensor: tensor.numpy(), tensors)
 
     def gather(self, values: Sequence[Any]) -> np.ndarray:
         """Joins an array from each replica of each worker, along the first axis."""
-        return np.concatenate(values) if self.workers == 1 else self._gather(values).numpy()
+        return np.concatenate(values) if self.workers == 1 else self.fetch(self._gather(values))
 
     def from_all(self, number: int) -> list[int]:
         """Returns the `number` of each replica's worker, once all of them have called this."""
@@ -134,9 +156,14 @@ class Replicas:
         as_numbers = self._distribute([tf.cast(value, tf.float32) for value in local])
         return self.strategy.gather(as_numbers, 0) > 0  # Workers cannot exchange booleans.
 
-    def _spec(self, array: Any) -> tf.TensorSpec:
-        shape = array.shape if self.static_shapes else [None] * len(array.shape)
-        return tf.TensorSpec(shape, array.dtype)
+    @contextlib.contextmanager
+    def _at_the_devices(self) -> Iterator[None]:
+        """Ops go to a pod only in this block. Elsewhere they, and the paths they name, are ours."""
+        with (
+            plain_device_errors(),
+            tf.device(self._host) if self._host else contextlib.nullcontext(),
+        ):
+            yield
 
     def _distribute(self, arguments: Sequence[Any]) -> Any:
         def spread(*values: tf.Tensor) -> Any:
@@ -147,8 +174,13 @@ class Replicas:
         return tf.nest.map_structure(spread, *arguments) if self.count > 1 else arguments[0]
 
 
+def _first_host(strategy: tf.distribute.Strategy) -> str:
+    device = tf.DeviceSpec.from_string(strategy.extended.worker_devices[0])
+    return device.replace(device_type=None, device_index=None).to_string()
+
+
 @contextlib.contextmanager
-def _plain_device_errors() -> Iterator[None]:
+def plain_device_errors() -> Iterator[None]:
     try:
         yield
     except tf.errors.ResourceExhaustedError:

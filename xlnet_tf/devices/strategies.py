@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import shutil
 
 import tensorflow as tf
 
@@ -11,6 +12,9 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
+
+_NVIDIA_DRIVER = "/proc/driver/nvidia/version"
+_FOR_A_POD = f"the install for TPUs here, and TensorFlow {tf.__version__} on the pod's workers"
 
 
 def connect(options: DeviceOptions) -> Replicas:
@@ -21,9 +25,27 @@ def connect(options: DeviceOptions) -> Replicas:
     else:
         kind = "CPU" if options.cpu_devices or not tf.config.get_visible_devices("GPU") else "GPU"
         strategy = (_as_worker if _names_several_workers() else _local)(kind, options)
+        if kind == "CPU" and not options.cpu_devices and (advice := unseen_gpu()):
+            _log.warning("%s", advice)
     replicas = Replicas(strategy, kind, options)
     _log.info("Running on %s.", replicas)
     return replicas
+
+
+def unseen_gpu() -> str | None:
+    """Returns advice if there is an NVIDIA driver, and TensorFlow sees no GPU."""
+    are_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if are_hidden or tf.config.list_physical_devices("GPU") or not _has_nvidia_driver():
+        return None
+    return (
+        "This machine has an NVIDIA driver, but TensorFlow sees no GPU, so this runs on the CPU. "
+        "On Linux, pip install 'xlnet-tf[gpu]' brings the CUDA libraries. To choose the CPU, set "
+        "CUDA_VISIBLE_DEVICES=-1."
+    )
+
+
+def _has_nvidia_driver() -> bool:
+    return os.path.exists(_NVIDIA_DRIVER) or shutil.which("nvidia-smi") is not None
 
 
 def _usable(present: int, options: DeviceOptions) -> int:
@@ -95,11 +117,13 @@ def _tpu(name: str | None, zone: str | None, project: str | None) -> tf.distribu
     try:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or "local", zone, project)
         if name:
-            tf.config.experimental_connect_to_cluster(resolver)
+            # Or every op would run there, and a checkpoint would be written late, to its disk.
+            tf.config.experimental_connect_to_cluster(resolver, make_master_device_default=False)
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)
     except (tf.errors.OpError, ValueError, RuntimeError, ImportError) as error:
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        needs = _FOR_A_POD if name else "the TPU build of TensorFlow, tensorflow-tpu"
         raise XLNetError(
-            f"Cannot start the TPU: {str(error).strip().splitlines()[0]} "
-            "It needs the TPU build of TensorFlow, tensorflow-tpu: see docs/gpus-and-tpus.md."
+            f"Cannot start the TPU: {reason} It needs {needs}: see docs/gpus-and-tpus.md."
         ) from None

@@ -56,4 +56,4 @@ class BatchRunner:
         # Copies of the last row fill the batch up, and their outputs are dropped.
         places = np.minimum(np.arange(share * replicas.count), size - 1).reshape(-1, share)
         shares = [{name: v[places[i]] for name, v in batch.items()} for i in replicas.local]
-        return {name: values.numpy()[:size] for name, values in self._run(shares).items()}
+        return {name: values[:size] for name, values in replicas.fetch(self._run(shares)).items()}

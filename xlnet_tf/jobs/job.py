@@ -18,6 +18,7 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.training import BatchOptions, OptimizerOptions
+from xlnet_tf.devices.replicas import plain_device_errors
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import build_model, load
@@ -49,10 +50,7 @@ class Job(abc.ABC):
 
     def __init__(self, spec: JobSpec) -> None:
         self.spec, self.given, self.model_dir = spec, spec.given, spec.paths.model_dir
-        devices = self.given.get(DeviceOptions)
-        if devices.is_pod and not files.is_remote(self.model_dir):
-            raise XLNetError("A pod's workers write the checkpoints: put --model_dir on a bucket.")
-        self.replicas = connect(devices)
+        self.replicas = connect(self.given.get(DeviceOptions))
         if "seed" in self.given and self.replicas.kind == "GPU":
             tf.config.experimental.enable_op_determinism()
         self.folder = RunFolder(self.model_dir)
@@ -120,7 +118,8 @@ class Job(abc.ABC):
         loop = TrainingLoop(
             trainer, self.folder, description, self.spec.loop, self.start.initial, validation
         )
-        self.history = loop.run(options)
+        with plain_device_errors():  # A pod's come late, with whatever next reads a variable.
+            self.history = loop.run(options)
 
     def report(self, checkpoint: Checkpoint, scores: Mapping[str, float], split: str) -> None:
         """Logs an evaluation's final scores, and writes them into `model_dir` if it can."""

@@ -106,7 +106,7 @@ class Scorer:
             shares = [{name: parts[name][i] for name in parts} for i in replicas.local]
             results = self._run([s | carry for s, carry in zip(shares, carries, strict=True)])
             sums, carries = map(list, zip(*results, strict=True))
-            totals[:, 0] += sums
+            totals[:, 0] += replicas.fetch(sums)
         loss, hits, count = replicas.gather(list(totals.astype(np.float32))).sum(0).tolist()
         if not count:
             raise XLNetError("The held-out records have no targets.")

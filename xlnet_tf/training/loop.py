@@ -5,8 +5,7 @@ import dataclasses
 import logging
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
@@ -17,6 +16,7 @@ from xlnet_tf.errors import Stopped, XLNetError
 from xlnet_tf.metrics.scores import Goal, describe
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.training import curves, lock
+from xlnet_tf.training.feed import Feed
 from xlnet_tf.training.optimizer import learning_rate
 from xlnet_tf.training.run_folder import Description, RunFolder, record_scores
 from xlnet_tf.training.signals import StopRequest
@@ -127,22 +127,27 @@ class TrainingLoop:
     def _train(self) -> None:
         trainer, options = self.trainer, self.options
         losses, logged_at = [], time.monotonic()
-        with progress_bar("Training", total=self._last_step, initial=trainer.step) as bar:
-            for batch in self._batches():
-                result = self._step(batch)
-                losses.append(result.loss)
-                bar.set_postfix(loss=result.loss, refresh=False)
-                bar.update()
+        between_points = min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)
+        bar = progress_bar("Training", total=self._last_step, initial=trainer.step)
+        with bar, contextlib.closing(Feed(trainer)) as feed:
+            while trainer.step < self._last_step:
+                first_step, started_at = trainer.step + 1, time.monotonic()
+                results = self._steps(feed.take(self._steps_until_due()))
+                feed.pace(len(results), time.monotonic() - started_at)
+                losses += [result.loss for result in results]
+                bar.set_postfix(loss=losses[-1], refresh=False)
+                bar.update(len(results))
                 if self._is_due(options.iterations):
                     seconds = (time.monotonic() - logged_at) / len(losses)
                     means = {"loss": statistics.fmean(losses), "seconds_a_step": seconds}
-                    self._report(self._point(result) | means)
+                    self._report(self._point(results[-1], trainer.step) | means)
                     losses, logged_at = [], time.monotonic()
-                if self._is_due(min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)):
-                    curves.plot(self._point(result), trainer.step)
-                self._save_and_validate(*(result.votes > 0))
+                for step, result in enumerate(results, first_step):
+                    if step % between_points == 0 or step == self._last_step:
+                        curves.plot(self._point(result, step), step)
+                self._save_and_validate(*(results[-1].votes > 0))
 
-    def _step(self, batch: Batch) -> StepResult:
+    def _steps(self, batches: Sequence[Batch]) -> list[StepResult]:
         def votes() -> tuple[bool, bool]:
             overdue = time.monotonic() - self._saved_at >= self.options.save_secs
             return bool(self._stop.signal_number), overdue
@@ -153,11 +158,11 @@ class TrainingLoop:
                 raise self._stop.error()
 
         try:
-            result = self.trainer.train_step(batch, votes, give_up_if_asked)
+            *earlier, last = self.trainer.train_steps(batches, votes, give_up_if_asked)
         except Stopped:
             self._save(interim=True)
             raise
-        return result._replace(votes=result.votes + votes()) if self._alone else result
+        return [*earlier, last._replace(votes=last.votes + votes()) if self._alone else last]
 
     def _save_and_validate(self, stop: bool, overdue: bool) -> None:
         validate = self._is_due(self.options.eval_steps) and self.validation is not None
@@ -201,21 +206,14 @@ class TrainingLoop:
         _log.info("step %d | %s", step, describe(values))
         self._history.setdefault(step, {"step": step}).update(values)
 
-    def _batches(self) -> Iterator[Batch]:
-        """Yields each step's batch, and makes the next while the devices work."""
-        trainer = self.trainer
-        with ThreadPoolExecutor(1) as pool:
-            ahead = None
-            for step in range(trainer.step, self._last_step):
-                batch = pool.submit(trainer.objective.batches, step, trainer.share)
-                if ahead:
-                    yield ahead.result()
-                ahead = batch
-            if ahead:
-                yield ahead.result()
+    def _steps_until_due(self) -> int:
+        """Returns how many steps can run before the host has something to do."""
+        options, step = self.options, self.trainer.step
+        intervals = options.iterations, options.save_steps, options.eval_steps, self._last_step
+        return min(interval - step % interval for interval in intervals if interval)
 
-    def _point(self, result: StepResult) -> dict[str, float]:
-        rate = learning_rate(self.trainer.optimizer.options, self.trainer.step - 1)
+    def _point(self, result: StepResult, step: int) -> dict[str, float]:
+        rate = learning_rate(self.trainer.optimizer.options, step - 1)
         return {"loss": result.loss, "learning_rate": rate, "gradient_norm": result.gradient_norm}
 
     def _is_due(self, interval: int | None) -> bool:

@@ -111,8 +111,8 @@ class Adam:
     def restore(self, checkpoint: Checkpoint) -> None:
         for slots in map(self._slots, (_ADAM_SLOTS, _DECAYING_SLOTS)):
             if slots.keys() <= checkpoint.shapes.keys():
-                for name, slot in slots.items():
-                    slot.assign(checkpoint.read(name))
+                for name in sorted(slots):  # As they are in the file.
+                    slots[name].assign(checkpoint.read(name))
                 return
         _log.warning("%s has no optimizer slots, so they start at zero.", checkpoint.prefix)
 

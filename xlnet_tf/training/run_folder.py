@@ -97,7 +97,7 @@ class RunFolder:
         """Adds a checkpoint, then drops the interim ones before it and those beyond `max_save`."""
         earlier = folder.list_checkpoints(self.path)
         prefix = folder.step_prefix(self.path, int(state[GLOBAL_STEP]))
-        Checkpoint.write(prefix, {**state, _INTERIM: np.True_} if interim else state)
+        _write(prefix, {**state, _INTERIM: np.True_} if interim else state)
         _log.info("Saved %s.", prefix)
         ours = [c for c in earlier if c.prefix != prefix and _NUMBERED.search(c.prefix)]
         if ours and _INTERIM in ours[-1].shapes:
@@ -116,9 +116,7 @@ class RunFolder:
         description.write(path)
         weights = {name: value for name, value in state.items() if is_weight(name)}
         prefix = folder.step_prefix(path, int(state[GLOBAL_STEP]))
-        Checkpoint.write(
-            prefix, {**weights, GLOBAL_STEP: state[GLOBAL_STEP], key: np.float64(score)}
-        )
+        _write(prefix, {**weights, GLOBAL_STEP: state[GLOBAL_STEP], key: np.float64(score)})
         write_about(path, description.about)
         for checkpoint in earlier:
             if checkpoint.prefix != prefix:
@@ -152,6 +150,11 @@ class RunFolder:
         if initial and not is_own and self._origin() not in (None, fingerprint_of(initial)):
             return "a run that began from another --init_checkpoint"
         return None
+
+
+def _write(prefix: str, arrays: Mapping[str, Any]) -> None:
+    """Writes in the order of the names, as the 2019 code does, and as arrays are read."""
+    Checkpoint.write(prefix, {name: arrays[name] for name in sorted(arrays)})
 
 
 def record_scores(
