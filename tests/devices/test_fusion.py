@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
 from xlnet_tf.layers.base import op_by_op
+from xlnet_tf.layers.dropout import dropout, scrambled
 from xlnet_tf.models import backbone as backbone_module
 
 
@@ -56,11 +58,37 @@ def test_lists_of_many_lengths_meet_a_kernel_at_few():
 
 @pytest.mark.parametrize(
     ("name", "flags"),
-    [("long documents", {}), ("squad", {"cpu_devices": 2, "remat": True, "use_bfloat16": True})],
+    [
+        ("long documents", {}),
+        ("pretraining", {"use_float16": True, "dropout": 0.1}),
+        ("squad", {"cpu_devices": 2, "remat": True, "use_bfloat16": True}),
+    ],
 )
 def test_a_job_runs_on_compiled_kernels(jobs, tmp_path, monkeypatch, name, flags):
     flags = {**flags, "train_steps": 2, "adam_epsilon": 1e-3, "do_eval": True}
     plain = stored_arrays(jobs[name].run(tmp_path / "plain", **flags))
     monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)
     compiled = stored_arrays(jobs[name].run(tmp_path / "compiled", **flags))
-    assert 0 < largest_difference(plain, compiled) < (1e-3 if "use_bfloat16" in flags else 1e-5)
+    compiled.pop("training/row_state", None)  # Activations, with a half's few digits.
+    is_half = flags.keys() & {"use_bfloat16", "use_float16"}
+    assert 0 < largest_difference(compiled, plain) < (1e-3 if is_half else 1e-5)
+
+
+def test_dropout_has_a_gpu_kernel_for_each_op_on_uint32():
+    def has_gpu_kernel(op_type):
+        on_gpus = [
+            k for k in get_registered_kernels_for_op(op_type).kernel if k.device_type == "GPU"
+        ]
+        allowed = [[c.allowed_values.list.type for c in kernel.constraint] for kernel in on_gpus]
+        return any(
+            not lists or any(tf.uint32.as_datatype_enum in types for types in lists)
+            for lists in allowed
+        )
+
+    if not tf.test.is_built_with_cuda():
+        pytest.skip("needs a build of TensorFlow that lists its GPU kernels")
+    drop = tf.function(lambda x, seed: dropout(x, 0.1, scrambled(seed), "site"), autograph=False)
+    graph = drop.get_concrete_function(tf.TensorSpec([None, 4]), tf.TensorSpec([2], tf.int32)).graph
+    used = {op.type for op in graph.get_operations() if tf.uint32 in {x.dtype for x in op.inputs}}
+    assert {op_type for op_type in used if not has_gpu_kernel(op_type)} == set()
+    assert "BitwiseXor" in used

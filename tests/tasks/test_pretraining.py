@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.benchmarks.scatters import scatter_sizes
 from tests.parity.cases import Case
 from xlnet_tf.config.pretraining import RecordSettings
 from xlnet_tf.data.pretraining.ranks import draw_ranks
@@ -76,6 +77,11 @@ def test_a_step_compiles_with_static_shapes_in_bfloat16():
         return tape.gradient(total, [weight.value for weight in task.model.trainable_weights])
 
     assert "[<=" not in step.experimental_get_compiler_ir(batch, memory)(stage="hlo")
+
+
+def test_no_scatter_of_a_compiled_step_has_more_indices_than_the_batch_has_tokens(task):
+    batch, memory = make_batch(2)
+    assert scatter_sizes(task, batch, memory) == [batch["token_ids"].size]  # The embeddings'.
 
 
 def test_the_model_saves_as_a_keras_file(task, tmp_path):

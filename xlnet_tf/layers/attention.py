@@ -62,7 +62,7 @@ def _scores(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tenso
     ac = ops.einsum("nbqh,nbkh->nbqk", q_plus(biases.content), keys.content)
     position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
     bd = ops.einsum(f"nbqh,{position_axes}->nbqr", q_plus(biases.position), keys.position)
-    scores = ops.cast(ac + _relative_shift(bd, mask.shift_index), "float32")
+    scores = ops.cast(ac + _relative_shift(bd, mask, ac.shape[-1]), "float32")
     if mask.other_segment is not None:
         # A softmax ignores what all keys share, so only the two segments' difference counts.
         same, other = ops.unstack(ops.cast(biases.segment_keys, q.dtype))
@@ -71,19 +71,36 @@ def _scores(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tenso
     return scores if mask.penalty is None else scores + mask.penalty
 
 
-def _relative_shift(scores: Tensor, index: Tensor | None) -> Tensor:
+def _relative_shift(scores: Tensor, mask: AttentionMask, num_keys: int) -> Tensor:
     """Turns scores by distance, [N, B, Q, R], into scores by key, [N, B, Q, K].
 
-    Without an `index` the queries are the T tokens in order. Each then needs the K scores that
-    start one place before those of the query above it, which a reshape gives without a gather
-    (Transformer-XL, appendix B).
+    Unless the mask says otherwise, the queries are the T tokens in order. Each then needs the K
+    scores that start one place before those of the query above it, which a reshape gives without a
+    gather (Transformer-XL, appendix B).
     """
-    if index is not None:
-        return ops.take(ops.reshape(scores, (scores.shape[0], -1)), index, axis=1)
+    if mask.shift_start is not None:
+        return _slices_from(scores, mask.shift_start, num_keys)
+    if mask.shift_index is not None:
+        return ops.take(ops.reshape(scores, (scores.shape[0], -1)), mask.shift_index, axis=1)
     n_head, batch, tokens, distances = ops.shape(scores)
     flat = ops.reshape(scores, (n_head, batch, tokens * distances))[:, :, tokens - 1 : -1]
     shifted = ops.reshape(flat, (n_head, batch, tokens, distances - 1))
     return shifted[:, :, :, : distances - tokens]
+
+
+def _slices_from(scores: Tensor, start: Tensor, length: int) -> Tensor:
+    """Returns [N, B, Q, length]: each query's scores from its `start` [B, Q] on.
+
+    A start is a sum of powers of two, so static slices can do it, one for each. The gradient of a
+    gather would be a scatter, which XLA makes a slow loop on TPUs and on deterministic GPUs.
+    """
+    spare = scores.shape[-1] - length
+    bits = (spare - 1).bit_length()
+    scores = ops.pad(scores, [(0, 0), (0, 0), (0, 0), (0, 2**bits - spare)])
+    for stride in (2**bit for bit in reversed(range(bits))):
+        moves = ops.expand_dims(start % (2 * stride) >= stride, -1)
+        scores = ops.where(moves, scores[..., stride:], scores[..., :-stride])
+    return scores[..., :length]
 
 
 class RelativeAttention(ScopedLayer):

@@ -36,9 +36,9 @@ def dropout(x: Tensor, rate: float, seed: Tensor | None, site: str) -> Tensor:
     if seed is None or not rate:
         return x
     shape = ops.shape(x)
-    row_key, column_key = ops.unstack(fork(seed, site))
-    rows = _hashed(_count(math.prod(shape[:-1])) + row_key)
-    columns = _hashed(_count(shape[-1]) + column_key)
+    keys: Tensor = fork(seed, site)  # Indexed, since a GPU cannot unstack uint32.
+    rows = _hashed(_count(math.prod(shape[:-1])) + keys[0])
+    columns = _hashed(_count(shape[-1]) + keys[1])
     draws = _hashed(ops.expand_dims(rows, 1) + columns)  # Uniform below 2^32.
     kept = ops.reshape(draws >= np.uint32(rate * 2**32), shape)
     return x * (ops.cast(kept, x.dtype) * (1 / (1 - rate)))

@@ -23,6 +23,8 @@ class AttentionMask(NamedTuple):
     """[B, Q, K], for the relative shift. None when the queries are the T tokens in order."""
     has_keys: Tensor | None = None
     """[B, Q, 1] float32: 0 for a query whose keys are all hidden. None if there can be no such."""
+    shift_start: Tensor | None = None
+    """[B, Q], in place of `shift_index`: at which distance each query's first key is."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,6 +46,8 @@ class MaskBuilder:
     segment_ids: Tensor | None = None  # [B, T]
     causal: bool = False
     same_length: bool = False
+    may_gather: bool = False
+    """Whether the query stream may gather its position scores, which is quickest on a CPU."""
 
     @property
     def num_keys(self) -> Size:
@@ -60,7 +64,11 @@ class MaskBuilder:
         """The queries of g, at `positions` [B, P]: none attends to its own token."""
         visible = _all_of(self._visible(positions), self._ahead(positions) != 0)
         has_keys = ops.cast(ops.any(visible, -1, keepdims=True), "float32")
-        return self._queries(positions, visible, has_keys)
+        queries = self._queries(positions, visible)
+        mask = queries.mask._replace(has_keys=has_keys)
+        if isinstance(self.num_keys, int) and not self.may_gather:  # Static slices need K and T.
+            mask = mask._replace(shift_index=None, shift_start=self.tokens.length - 1 - positions)
+        return Queries(queries.grid, mask)
 
     def _visible(self, positions: Tensor | None) -> Tensor | None:
         """Returns what broadcasts to [B, Q, K]; None if nothing is hidden."""
@@ -82,9 +90,7 @@ class MaskBuilder:
         keys = ops.arange(self.num_keys, dtype="int32") - self.memory_length
         return keys - positions[:, :, None]
 
-    def _queries(
-        self, positions: Tensor | None, visible: Tensor | None, has_keys: Tensor | None = None
-    ) -> Queries:
+    def _queries(self, positions: Tensor | None, visible: Tensor | None) -> Queries:
         grid, shift_index, other_segment = self.tokens, None, None
         if positions is not None:
             grid = Grid(*ops.shape(positions))
@@ -94,7 +100,7 @@ class MaskBuilder:
             differs = ops.not_equal(_at(self.segment_ids, positions)[:, :, None], of_keys[:, None])
             other_segment = ops.cast(differs, "float32")
         penalties = None if visible is None else penalty(visible)
-        return Queries(grid, AttentionMask(penalties, other_segment, shift_index, has_keys))
+        return Queries(grid, AttentionMask(penalties, other_segment, shift_index))
 
 
 def penalty(visible: Tensor) -> Tensor:

@@ -75,6 +75,7 @@ def masks_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> MaskBuil
         inputs.get("segment_ids"),
         causal=options.attn_type == "uni",
         same_length=options.same_length,
+        may_gather=options.skip_padding,  # Both suit a CPU, and not XLA.
     )
 
 
