@@ -9,7 +9,6 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.pretraining import RecordSettings
 from xlnet_tf.layers.permutation import Permutation
-from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.tasks.pretraining import Pretraining
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
@@ -30,9 +29,9 @@ def test_masks_and_targets(case):
         np.testing.assert_array_equal(values, case[f"in/target_{name}"], name)
 
 
-def test_losses_memory_and_gradients(case):
+def test_losses_memory_and_gradients(way, case):
     lengths = {name: case.options[name] for name in ("mem_len", "reuse_len")}
-    model = XLNetLanguageModel(XLNetBackbone.from_checkpoint(case.prefix, **lengths))
+    model = XLNetLanguageModel(way.backbone(case.prefix, **lengths))
     restore(named_weights(model), Checkpoint(case.prefix))
     bi_data = case.options["bi_data"]
     task = Pretraining(
@@ -45,15 +44,19 @@ def test_losses_memory_and_gradients(case):
         "continues": np.ones(4, bool),
     }
     weights = {name: weight.value for name, weight in named_weights(model).items()}
-    with tf.GradientTape() as tape:
-        total, count, memory = task.loss(batch, case["in/memory"], None)
-        loss = total / count
 
-    losses = task.guess(batch, case["in/memory"]).losses()
+    def step(batch, memory):
+        with tf.GradientTape() as tape:
+            total, count, new_memory = task.loss(batch, memory, None)
+            loss = total / count
+        gradients = tf.nest.map_structure(tf.convert_to_tensor, tape.gradient(loss, weights))
+        return task.guess(batch, memory).losses(), loss, new_memory, gradients
+
+    losses, loss, memory, ours = way.run(step, batch, case["in/memory"])
     assert_close(losses, case["out/token_loss"] * case["in/target_weights"])
     assert_close(loss, case["out/loss"])
     assert_close(memory, case["out/memory"])
-    ours, expected = tape.gradient(loss, weights), case.under("out/grad/")
+    expected = case.under("out/grad/")
     assert ours.keys() == expected.keys()
     for name in expected:
-        assert_close(tf.convert_to_tensor(ours[name]), expected[name], name=name)
+        assert_close(ours[name], expected[name], name=name)

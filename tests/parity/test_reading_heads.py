@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from keras import ops
@@ -5,23 +7,21 @@ from keras import ops
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.choice import XLNetMultipleChoice
 from xlnet_tf.models.span import XLNetSpanFinder
 
-pytestmark = [pytest.mark.any_backend, pytest.mark.parametrize("skip_padding", [False, True])]
+pytestmark = pytest.mark.any_backend
 
 
-def restored(head, case, skip_padding):
-    backbone = XLNetBackbone.from_checkpoint(case.prefix, skip_padding=skip_padding)
-    model = head(backbone, **case.options)
+def restored(head, case, way):
+    model = head(way.backbone(case.prefix), **case.options)
     restore(named_weights(model), Checkpoint(case.prefix))
-    return model
+    return functools.partial(way.run, model)
 
 
-def test_span_head_in_training(skip_padding):
+def test_span_head_in_training(way):
     case = Case("squad")
-    model = restored(XLNetSpanFinder, case, skip_padding)
+    model = restored(XLNetSpanFinder, case, way)
     outputs = model(case.inputs() | {"start": case["in/start_positions"].astype(np.int32)})
     allowed = case["in/p_mask"] == 0
     for name in ("start_log_probs", "end_log_probs"):
@@ -31,9 +31,9 @@ def test_span_head_in_training(skip_padding):
     assert_close(outputs["no_answer_logit"], case["out/cls_logits"])
 
 
-def test_span_heads_beam(skip_padding):
+def test_span_heads_beam(way):
     case = Case("squad")
-    outputs = restored(XLNetSpanFinder, case, skip_padding)(case.inputs())
+    outputs = restored(XLNetSpanFinder, case, way)(case.inputs())
     for side in ("start", "end"):
         for ours, theirs in [("log_probs", "top_log_probs"), ("positions", "top_index")]:
             expected = case[f"out/{side}_{theirs}"]
@@ -41,9 +41,9 @@ def test_span_heads_beam(skip_padding):
     assert_close(outputs["no_answer_logit"], case["out/cls_logits"])
 
 
-def test_multiple_choice(skip_padding):
+def test_multiple_choice(way):
     case = Case("race")
-    logits = restored(XLNetMultipleChoice, case, skip_padding)(case.inputs())
+    logits = restored(XLNetMultipleChoice, case, way)(case.inputs())
     assert_close(logits, case["out/logits"])
     losses = ops.sparse_categorical_crossentropy(case["in/label_ids"], logits, from_logits=True)
     assert_close(ops.mean(losses), case["out/loss"])

@@ -16,8 +16,10 @@ from xlnet_tf.training.optimizer import learning_rate
 from xlnet_tf.training.trainer import Trainer
 
 
-def trainer_for(case, **changed):
-    backbone = XLNetBackbone.from_checkpoint(case.prefix, dropout=0, dropatt=0, skip_padding=True)
+def trainer_for(case, use_xla=False, **changed):
+    replicas = connect(DeviceOptions(use_xla=use_xla))
+    options = replicas.backbone_options() | {"dropout": 0, "dropatt": 0}
+    backbone = XLNetBackbone.from_checkpoint(case.prefix, **options)
     model = XLNetClassifier(backbone, 3, "classification_mnli_matched")
     restore(named_weights(model), Checkpoint(case.prefix))
     batch = case.inputs() | {"label": case["in/label_ids"].astype(np.int32)}
@@ -28,12 +30,12 @@ def trainer_for(case, **changed):
 
     objective = Objective(named_weights(model), loss, lambda step, share: batch)
     options = OptimizerOptions.from_dict(case.options | changed)
-    return Trainer(objective, options, BatchPlan(len(batch["label"])), connect(DeviceOptions()))
+    return Trainer(objective, options, BatchPlan(len(batch["label"])), replicas)
 
 
 def train_to(trainer, last_step):
     batch = trainer.objective.batches(0, trainer.share)
-    return [trainer.train_step(batch) for _ in range(trainer.step, last_step)]
+    return trainer.train_steps([batch] * (last_step - trainer.step))
 
 
 def assert_final_weights(trainer, case):
@@ -42,10 +44,12 @@ def assert_final_weights(trainer, case):
         assert_close(weight, expected[name], name=name)
 
 
+@pytest.mark.parametrize("use_xla", [False, None, True], ids=["op by op", "kernels", "blocks"])
 @pytest.mark.parametrize("name", ["train_adam", "train_adamw", "train_layer_decay"])
-def test_eight_steps_and_resuming_after_four(name):
+def test_eight_steps_and_resuming_after_four(monkeypatch, name, use_xla):
+    monkeypatch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
     case = Case(name)
-    trainer, halfway = trainer_for(case), Checkpoint(case.folder / "model.ckpt-4")
+    trainer, halfway = trainer_for(case, use_xla), Checkpoint(case.folder / "model.ckpt-4")
     results = train_to(trainer, 4)
 
     state = {k: v for k, v in trainer.state().items() if not k.startswith(TRAINING_STATE)}
