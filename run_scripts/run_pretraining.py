@@ -12,6 +12,7 @@ from xlnet_tf.cli.jobs import IGNORED_DEVICE_FLAGS, job_command
 
 _IGNORED = {
     **IGNORED_DEVICE_FLAGS,
+    "corpus_info_path": (None, "it is found beside the records"),
     "d_embed": (32, "embeddings are d_model wide"),
     "same_length": (False, "it concerns one-way attention only"),
     "summary_type": ("last", "pretraining has no summary"),

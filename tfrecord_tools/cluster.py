@@ -1,6 +1,5 @@
 """Writing all shards of a corpus as one Apache Beam pipeline, a shard to a work item."""
 
-import dataclasses
 import importlib.util
 import re
 import shlex
@@ -17,17 +16,16 @@ _OUR_ERROR = re.compile(r"XLNetError: (.*?)( \[while running .*)?$", re.MULTILIN
 def write_shards_on_beam(
     paths: Sequence[str],
     tokenizer: XLNetTokenizer,
-    options: ShardOptions,
+    shards: Sequence[ShardOptions],
     runner: str,
     runner_flags: str = "",
 ) -> None:
-    """Runs every task of `options.num_task`, and waits for them."""
+    """Writes each of `shards` from its share of `paths`, and waits for them."""
     if importlib.util.find_spec("apache_beam") is None:
         raise XLNetError("--runner needs Apache Beam: pip install 'xlnet-tf[beam]'")
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    shards = [dataclasses.replace(options, task=task) for task in range(options.num_task)]
     work = [(share_of_files(paths, shard), shard.to_dict()) for shard in shards]
     try:
         flags = PipelineOptions([f"--runner={runner}", *shlex.split(runner_flags)])

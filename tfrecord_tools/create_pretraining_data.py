@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
@@ -21,6 +21,7 @@ The text has a sentence a line, and a blank line between documents.
 
 @dataclass(frozen=True)
 class _WorkOptions(Options):
+    num_passes: int = option(1, "Write this many passes, from --pass_id on.", minimum=1)
     num_workers: int = option(0, "Local processes to use; 0 for one a core.", minimum=0)
     runner: str = option(
         "", "An Apache Beam runner, such as FlinkRunner, on which to write all --num_task shards."
@@ -43,14 +44,18 @@ def _run(given: Given) -> None:
     options, work = given.get(ShardOptions), given.get(_WorkOptions)
     tokenizer = shard_writer.load_tokenizer(options)
     paths = corpus.find_files(options.input_glob)
+    passes = [replace(options, pass_id=options.pass_id + n) for n in range(work.num_passes)]
     if work.runner:
-        cluster.write_shards_on_beam(paths, tokenizer, options, work.runner, work.beam_options)
-        _log.info("Wrote %d shards under %s", options.num_task, options.save_dir)
+        shards = [replace(one, task=task) for one in passes for task in range(options.num_task)]
+        cluster.write_shards_on_beam(paths, tokenizer, shards, work.runner, work.beam_options)
+        _log.info("Wrote %d shards under %s", len(shards), options.save_dir)
         return
-    share = shard_writer.share_of_files(paths, options)
     casing = "lower-cased (--uncased=False keeps the case)" if options.uncased else "cased"
-    _log.info("Reading %d of %d files, %s.", len(share), len(paths), casing)
-    shard_writer.write_shard(share, tokenizer, options, work.num_workers or workers.usable_cores())
+    processes = work.num_workers or workers.usable_cores()
+    for shard in passes:
+        share = shard_writer.share_of_files(paths, shard)
+        _log.info("Reading %d of %d files, %s.", len(share), len(paths), casing)
+        shard_writer.write_shard(share, tokenizer, shard, processes)
 
 
 main = Command(

@@ -175,11 +175,20 @@ def test_without_beam_the_extra_is_named(refused, monkeypatch):
     assert "xlnet-tf[beam]" in refused(runner="FnApiRunner")
 
 
+def test_the_2019_readmes_flags_write_that_many_passes_and_need_no_tpu(make, monkeypatch):
+    monkeypatch.setitem(sys.modules, "libtpu", None)
+    for pass_id in (1, 2):
+        one_by_one = make(pass_id=pass_id)
+    together = record_bytes(make("together", pass_id=1, num_passes=2, use_tpu=True))
+    assert len(together) == 4
+    assert together == record_bytes(one_by_one)
+
+
 @needs_beam
 def test_beam_writes_the_records_that_the_tasks_write(make, corpus, tiny_vocabulary, tmp_path):
     for task in range(3):
-        by_tasks = make(num_task=3, task=task)
-    flags = creation_flags(corpus, tiny_vocabulary, tmp_path / "beam", num_task=3)
+        by_tasks = make(num_task=3, task=task, num_passes=2)
+    flags = creation_flags(corpus, tiny_vocabulary, tmp_path / "beam", num_task=3, num_passes=2)
     arguments = support.arguments(**flags, runner="FnApiRunner")
     command = [sys.executable, "-m", "tfrecord_tools.create_pretraining_data", *arguments]
     subprocess.run(command, cwd=support.ROOT, check=True)  # gRPC's threads must not be forked.

@@ -72,6 +72,11 @@ class Checkpoint:
     def step(self) -> int:
         return int(self.read(GLOBAL_STEP)) if GLOBAL_STEP in self.shapes else 0
 
+    @property
+    def has_slots(self) -> bool:
+        """Whether it holds an optimizer's state."""
+        return any(map(_OPTIMIZER_NAME.fullmatch, self.shapes))
+
     def read(self, name: str) -> np.ndarray:
         if name not in self.shapes:
             raise XLNetError(f"{self.prefix} has no variable {name}.")

@@ -1,8 +1,11 @@
 """A checkpoint together with all that describes it."""
 
+import contextlib
 import dataclasses
 import functools
 from typing import Any
+
+import sentencepiece
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder, keras_files
@@ -39,9 +42,19 @@ class ModelSource:
         return config
 
     @property
+    def own_vocabulary_path(self) -> str | None:
+        """The vocabulary that lies with the model, if one does."""
+        with contextlib.suppress(XLNetError):
+            return folder.find_vocabulary(*self._folders)
+        return None
+
+    @property
     def vocabulary_path(self) -> files.Path:
+        if self.spiece_model_file:
+            self._check_is_own_if_smaller(self.spiece_model_file)
+            return self.spiece_model_file
         try:
-            return self.spiece_model_file or folder.find_vocabulary(*self._folders)
+            return folder.find_vocabulary(*self._folders)
         except XLNetError as error:
             raise keras_files.missing_vocabulary(self.checkpoint.folder) or error from None
 
@@ -61,6 +74,19 @@ class ModelSource:
             "query_stream": f"{BACKBONE_SCOPE}/mask_emb/mask_emb" in self.checkpoint.shapes,
             "clamp_len": self.settings.get("clamp_len", -1),
         }
+
+    def _check_is_own_if_smaller(self, path: files.Path) -> None:
+        """The 2019 code's tables have rows to spare, so any small vocabulary would seem to fit."""
+        own, named = self.own_vocabulary_path, files.read_bytes(path)
+        if own is None or files.read_bytes(own) == named:
+            return
+        with contextlib.suppress(RuntimeError):  # The tokenizer names a damaged one.
+            size = sentencepiece.SentencePieceProcessor(model_proto=named).get_piece_size()
+            if 0 < size < self.config.n_token:
+                raise XLNetError(
+                    f"{path} has {size} pieces, and is not the model's vocabulary. Leave "
+                    f"--spiece_model_file out, to use {own}."
+                )
 
     @property
     def _folders(self) -> tuple[str, ...]:

@@ -114,7 +114,8 @@ class Command:
         if DeviceOptions in self.groups:
             parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
         self.check(parsed)
-        prepare(parsed)
+        # Without device options, as for records, `use_tpu` only chooses a layout.
+        prepare(parsed if DeviceOptions in self.groups else parsed.updated(use_tpu=False))
         environment.load_tensorflow(verbose)
         self.run(parsed)
 

@@ -86,7 +86,8 @@ class Likelihoods:
         inputs = dict(batch)
         ranks = inputs.pop("ranks")
         inputs["attention_mask"] = ranks[:, None, :] < ops.maximum(ranks, 1)[:, :, None]
-        return ops.log_softmax(self._model(inputs)["logits"])
+        logits = self._model(inputs)["logits"]  # A table may have rows that have no piece.
+        return ops.log_softmax(logits[:, :, : self._tokenizer.vocabulary_size])
 
 
 def _row(prompt: Prompt, ranks: np.ndarray) -> Row:

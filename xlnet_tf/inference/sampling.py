@@ -12,7 +12,7 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.layers.base import Tensor
 from xlnet_tf.layers.masks import penalty
-from xlnet_tf.models.decoder import Decoder
+from xlnet_tf.models.decoder import Cache, Decoder
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -27,7 +27,7 @@ class Continuations:
         self._tokenizer = tokenizer
         self._decoder = Decoder(model)
         self._positions = _compiled(self._decoder.positions, replicas)
-        self._step = _compiled(self._decoder.step, replicas)
+        self._step = _compiled(self._step_among_pieces, replicas)
 
     def sampler(self, options: SamplingOptions) -> samplers.Sampler:
         temperature, seed = options.temperature, options.seed
@@ -53,6 +53,10 @@ class Continuations:
             start, whole = map(self._tokenizer.decode, (prompt.ids, prompt.ids + ids))
             answers.append({"continuation": whole[len(start) :], "ids": ids, "ended": ended})
         return answers
+
+    def _step_among_pieces(self, *arguments: Any) -> tuple[Tensor, Cache]:
+        logits, cache = self._decoder.step(*arguments)  # A table may have rows that have no piece.
+        return logits[:, : self._tokenizer.vocabulary_size], cache
 
     def _new_ids(
         self, prompts: Sequence[list[int]], sampler: samplers.Sampler, count: int

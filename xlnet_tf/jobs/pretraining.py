@@ -1,6 +1,5 @@
 """Where pretraining meets the trainer: the records, the model that fits them, and its scores."""
 
-import contextlib
 import functools
 import logging
 import os
@@ -28,7 +27,7 @@ from xlnet_tf.metrics.scores import Goal
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.pretraining import LOWER_IS_BETTER, SCORES, Pretraining, Scorer
-from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.tokenizer import ORIGINAL_VOCABULARY_SIZE, XLNetTokenizer
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import STATE, Objective
 from xlnet_tf.training.run_folder import Description
@@ -78,6 +77,7 @@ class PretrainingJob(Job):
             self.data["train"] = _fingerprint(self.records)
         self.tokenizer = self._find_tokenizer()
         self.config = self._find_config()
+        self._num_ids = self.tokenizer.vocabulary_size if self.tokenizer else self.config.n_token
         self.perm_size = self._find_perm_size()
 
     def run(self) -> None:
@@ -91,9 +91,10 @@ class PretrainingJob(Job):
         if metric not in SCORES:
             raise unknown("metric", metric, SCORES)
         perm_size = None if self.options.stored_permutations else self.perm_size
-        seed, n_token = self.weight_options.seed, self.config.n_token
-        source = TrainingSource(self.records, self.batch.size, n_token, perm_size, seed)
+        seed = self.weight_options.seed
+        source = TrainingSource(self.records, self.batch.size, self._num_ids, perm_size, seed)
         self._log_records(source.steps_per_epoch)
+        self._warn_of_an_unused_step()
         task = Pretraining(self.model, self.records.settings)
         objective = Objective(
             named_weights(self.model),
@@ -126,7 +127,7 @@ class PretrainingJob(Job):
         widest = max(file.width for file in records.files)
         batch_size = self.request.eval_batch_size or min(self._rows_at_once, widest)
         scorer = Scorer(Pretraining(self.model, records.settings), self.replicas, batch_size)
-        arguments = (records, scorer.batch_size, self.config.n_token, self.perm_size)
+        arguments = (records, scorer.batch_size, self._num_ids, self.perm_size)
         return lambda: scorer(progress_bar("Scoring", evaluation_batches(*arguments)))
 
     def _find_held_out(self, wanted: Mapping[str, Any]) -> RecordSet:
@@ -145,10 +146,9 @@ class PretrainingJob(Job):
 
     def _find_tokenizer(self) -> XLNetTokenizer | None:
         path = self.spec.paths.spiece_model_file
-        if self.source:
-            with contextlib.suppress(XLNetError):  # The records' own will do.
-                path = str(self.source.vocabulary_path)
-        return self.records.tokenizer(path)
+        if self.source and (path or self.source.own_vocabulary_path):
+            path = str(self.source.vocabulary_path)
+        return self.records.tokenizer(path)  # Without one, the records' own will do.
 
     def _find_config(self) -> ModelConfig:
         size = (
@@ -160,7 +160,9 @@ class PretrainingJob(Job):
         elif self.spec.paths.model_config_path:
             stored = folder.read_config(self.spec.paths.model_config_path).to_dict()
         config = ModelConfig.merge(self.given.values, stored, {"n_token": size} if size else {})
-        if size and size != config.n_token:
+        if self.tokenizer and stored and config.n_token == ORIGINAL_VOCABULARY_SIZE:
+            self.tokenizer.check_fits(config.n_token)
+        elif size and size != config.n_token:
             raise XLNetError(
                 f"The vocabulary has {size} pieces, and the model has n_token={config.n_token}."
             )
@@ -184,6 +186,18 @@ class PretrainingJob(Job):
         return Description(
             self.config, vocabulary, folder.StoredTask(PRETRAINING, settings | {_RUN: run})
         )
+
+    def _warn_of_an_unused_step(self) -> None:
+        """The 2019 code's pretraining would have gone on from there."""
+        initial = self.start.initial
+        if initial and self.start.is_new_run and initial.step and initial.has_slots:
+            _log.warning(
+                "%s has the optimizer's state at step %d, but --init_checkpoint gives only "
+                "weights, so this run starts at step 0. To go on from there, leave it out, and "
+                "give a --model_dir whose newest checkpoint that is.",
+                initial.prefix,
+                initial.step,
+            )
 
     def _log_records(self, steps_per_epoch: int) -> None:
         settings = self.records.settings

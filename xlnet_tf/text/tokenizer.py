@@ -1,6 +1,7 @@
 """Text to ids, exactly as the released models saw it."""
 
 import functools
+import logging
 import operator
 from collections.abc import Iterable, Mapping, Set
 
@@ -15,6 +16,11 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.text.cleaning import clean
 from xlnet_tf.text.packing import fitted_row, padded_batch
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID, SPECIAL_SYMBOLS, WORD_MARKER
+
+_log = logging.getLogger(__name__)
+
+ORIGINAL_VOCABULARY_SIZE = 32_000
+"""The rows of every table of the 2019 code, and what its records say, whatever the vocabulary."""
 
 
 class XLNetTokenizer:
@@ -126,7 +132,14 @@ class XLNetTokenizer:
 
     def check_fits(self, n_token: int) -> None:
         """Refuses a model whose embedding table was made for another vocabulary."""
-        if self.vocabulary_size != n_token:
+        if self.vocabulary_size < n_token == ORIGINAL_VOCABULARY_SIZE:
+            _log.warning(
+                "The vocabulary has %d pieces, and the model has room for %d, as the 2019 code "
+                "leaves for any. Make sure that it is the one that the model was trained with.",
+                self.vocabulary_size,
+                n_token,
+            )
+        elif self.vocabulary_size != n_token:
             raise XLNetError(
                 f"The vocabulary has {self.vocabulary_size} pieces, and the model was made for "
                 f"{n_token}. Use the spiece.model that it was trained with."

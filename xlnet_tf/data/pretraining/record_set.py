@@ -47,7 +47,16 @@ class RecordSet:
         settings = self.settings
         tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
         size, digest = self.known("vocab_size"), self.known("vocabulary_sha256")
-        if size not in (None, tokenizer.vocabulary_size) or digest not in (None, sha256(tokenizer)):
+        if self._has_nominal_size and tokenizer.vocabulary_size < size:
+            _log.warning(
+                "%s has %d pieces, and the records say %d, as the 2019 code writes for any "
+                "vocabulary. Make sure that they were made with it.",
+                *(path, tokenizer.vocabulary_size, size),
+            )
+        elif size not in (None, tokenizer.vocabulary_size) or digest not in (
+            None,
+            sha256(tokenizer),
+        ):
             raise XLNetError(
                 f"{path} ({tokenizer.vocabulary_size} pieces) is not the vocabulary that the "
                 f"records were made with ({size} pieces)."
@@ -56,11 +65,17 @@ class RecordSet:
 
     def known(self, name: str) -> Any:
         """Returns a field of `Provenance`, from the first shard that has it."""
-        return next(filter(None, (getattr(s.provenance, name) for s in self.shards)), None)
+        surest_first = sorted(self.shards, key=lambda shard: shard.provenance.has_nominal_size)
+        return next(filter(None, (getattr(s.provenance, name) for s in surest_first)), None)
 
     def check_agrees(self, other: "RecordSet") -> None:
         """Refuses two sets that were made with different vocabularies."""
         _check_one_vocabulary([*self.shards, *other.shards])
+
+    @property
+    def _has_nominal_size(self) -> bool:
+        sized = [shard.provenance for shard in self.shards if shard.provenance.vocab_size]
+        return bool(sized) and all(provenance.has_nominal_size for provenance in sized)
 
 
 def list_shards(folders: Sequence[str]) -> list[Found]:
@@ -182,6 +197,7 @@ def _one_width_each(found: list[Found], batch_size: int | None) -> list[Found]:
 
 
 def _check_one_vocabulary(shards: Sequence[Shard]) -> None:
+    shards = [shard for shard in shards if not shard.provenance.has_nominal_size]
     for key in ("vocab_size", "vocabulary_sha256"):
         paths = {getattr(shard.provenance, key): shard.file.path for shard in shards}
         paths.pop(None, None)

@@ -14,7 +14,7 @@ from xlnet_tf.config.pretraining import RecordSettings
 from xlnet_tf.data.pretraining.names import CORPUS_INFO, RECORDS_FOLDER, ShardName
 from xlnet_tf.data.pretraining.record_file import RecordFile
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.tokenizer import ORIGINAL_VOCABULARY_SIZE, XLNetTokenizer
 
 INFO_FORMAT = 1
 
@@ -29,6 +29,11 @@ class Provenance(Options):
     num_core_per_host: int | None = None
     perm_size: int | None = None
     num_task: int | None = None
+
+    @property
+    def has_nominal_size(self) -> bool:
+        """Whether `vocab_size` is only what the 2019 code writes for every vocabulary."""
+        return self.vocab_size == ORIGINAL_VOCABULARY_SIZE and self.vocabulary_sha256 is None
 
 
 @dataclass(frozen=True)
