@@ -1,6 +1,7 @@
 import fnmatch
 import json
 import shutil
+import sys
 
 import huggingface_hub
 import pytest
@@ -54,9 +55,23 @@ def test_a_name_loads_with_only_the_files_that_it_needs(
 
 
 def test_the_pickle_is_fetched_where_there_is_nothing_else(requests, hf_folder):
+    pytest.importorskip("torch")
     shutil.move(hf_folder / "model.safetensors", hf_folder / "pytorch_model.bin")
     hub.snapshot(NAME)
     assert requests[-1] == ("pytorch_model.bin", None)
+
+
+@pytest.mark.parametrize("version", [None, "2.9.1"])
+def test_pytorch_is_asked_for_before_a_pickle_is_fetched(requests, hf_folder, monkeypatch, version):
+    if version:
+        torch = pytest.importorskip("torch")
+        monkeypatch.setattr(torch, "__version__", type(torch.__version__)(version))
+    else:
+        monkeypatch.setitem(sys.modules, "torch", None)
+    shutil.move(hf_folder / "model.safetensors", hf_folder / "pytorch_model.bin")
+    with pytest.raises(XLNetError, match=r"PyTorch 2\.10 or later"):
+        locate(NAME)
+    assert ("pytorch_model.bin", None) not in requests
 
 
 def test_the_prefix_reaches_the_hub_past_a_local_folder(requests, square_release, tmp_path):
@@ -75,7 +90,8 @@ def test_another_architecture_is_refused_before_its_weights_are_fetched(requests
 
 
 @pytest.mark.parametrize("missing", ["config.json", "model.safetensors"])
-def test_a_missing_file_is_named(requests, hf_folder, missing):
+def test_a_missing_file_is_named(requests, hf_folder, monkeypatch, missing):
+    monkeypatch.setattr(hub, "require_torch", lambda to_read: None)
     (hf_folder / missing).unlink()
     with pytest.raises(XLNetError, match=f"{NAME} on Hugging Face has (no|neither) {missing}"):
         locate(NAME)

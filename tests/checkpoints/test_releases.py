@@ -135,10 +135,13 @@ def test_a_bad_download_is_refused_and_removed(server, release, cache, fault):
     assert_same_weights(NAME, release)
 
 
-def test_a_refusal_is_not_tried_again(server):
-    server.script = [404]
-    with pytest.raises(XLNetError, match=f"Cannot download {server.url}: .* 404"):
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_refusal_is_not_tried_again_and_names_the_hubs_copy(server, status):
+    server.script = [status]
+    with pytest.raises(XLNetError, match=f"Cannot download {server.url}: .* {status}") as error:
         locate(NAME)
+    assert f"give hf://xlnet/{NAME}" in str(error.value)
+    assert "again" not in str(error.value)
     assert server.starts == [0]
 
 

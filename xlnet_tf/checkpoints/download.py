@@ -20,10 +20,13 @@ _CHUNK_BYTES = 1 << 16
 
 
 class Download:
-    """The bytes of `url` that have arrived in `path`, and the version that they are of."""
+    """The bytes of `url` that have arrived in `path`, and the version that they are of.
 
-    def __init__(self, url: str, path: str) -> None:
-        self.url = url
+    `instead` says what to do if the server refuses, as it would the next time too.
+    """
+
+    def __init__(self, url: str, path: str, instead: str) -> None:
+        self.url, self._instead = url, instead
         self._file = pathlib.Path(path)
         self._etag = pathlib.Path(f"{path}.etag")
 
@@ -34,7 +37,10 @@ class Download:
             if self._arrived() > furthest:
                 pauses, furthest = iter(PAUSES), self._arrived()
             if (pause := next(pauses, None)) is None:
-                raise self._failure(reason)
+                raise XLNetError(
+                    f"Cannot download {self.url}: {reason}. Run again to go on where it stopped, "
+                    "or fetch the file in another way and give its path."
+                )
             _log.info("The download stopped: %s. Trying again.", reason)
             time.sleep(pause)
 
@@ -67,7 +73,7 @@ class Download:
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
             return answer
         if not response.ok:
-            raise self._failure(answer)
+            raise XLNetError(f"Cannot download {self.url}: {answer}. {self._instead}")
         if status != HTTPStatus.PARTIAL_CONTENT:
             self.remove()
             if etag := response.headers.get("ETag"):
@@ -83,9 +89,3 @@ class Download:
             for chunk in response.iter_content(_CHUNK_BYTES):
                 bar.update(out.write(chunk))
         return "the connection closed early" if total and self._arrived() < total else None
-
-    def _failure(self, reason: str) -> XLNetError:
-        return XLNetError(
-            f"Cannot download {self.url}: {reason}. Run again to go on where it stopped, "
-            "or fetch the file in another way and give its path."
-        )

@@ -42,7 +42,8 @@ def release_folder(name: str) -> str:
 def _fetch(name: str, folder: str) -> None:
     release, zip_path = RELEASES[name], cache.entry_path(f"{name}.zip")
     _log.info("Downloading %s into %s.", name, cache.cache_folder())
-    download = Download(release.url, zip_path)
+    instead = f"Hugging Face has a copy: give hf://xlnet/{name} in place of {name}."
+    download = Download(release.url, zip_path, instead)
     download.finish()
     try:
         archive.unpack(zip_path, folder)

@@ -8,7 +8,13 @@ import huggingface_hub
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import TASK_FILE, VOCABULARY_FILE
 from xlnet_tf.checkpoints.huggingface import config, tokenizer
-from xlnet_tf.checkpoints.huggingface.tensors import PICKLE, SAFETENSORS, SHARD_LIST, find_weights
+from xlnet_tf.checkpoints.huggingface.tensors import (
+    PICKLE,
+    SAFETENSORS,
+    SHARD_LIST,
+    find_weights,
+    require_torch,
+)
 from xlnet_tf.errors import XLNetError
 
 PREFIX = "hf://"
@@ -36,12 +42,18 @@ def snapshot(name: str) -> str:
     if not files.exists(files.join(folder, config.CONFIG_FILE)):
         raise XLNetError(f"{name} on Hugging Face has no {config.CONFIG_FILE}.")
     config.read(folder, shown_as=name)
-    for weights in (SAFETENSORS, PICKLE):
-        shards = weights.replace(".", "-*-of-*.")
-        folder = _download(name, [*_DESCRIPTION, weights, weights + SHARD_LIST, shards])
-        if find_weights(folder):
-            return folder
-    raise XLNetError(f"{name} on Hugging Face has neither {SAFETENSORS} nor {PICKLE}.")
+    folder = _download_weights(name, SAFETENSORS)
+    if not find_weights(folder):
+        require_torch(f"{name}, which has no {SAFETENSORS},")
+        folder = _download_weights(name, PICKLE)
+    if not find_weights(folder):
+        raise XLNetError(f"{name} on Hugging Face has neither {SAFETENSORS} nor {PICKLE}.")
+    return folder
+
+
+def _download_weights(name: str, file: str) -> str:
+    shards = file.replace(".", "-*-of-*.")
+    return _download(name, [*_DESCRIPTION, file, file + SHARD_LIST, shards])
 
 
 def _download(name: str, patterns: list[str]) -> str:

@@ -19,7 +19,7 @@ WEIGHT_FILES = (SAFETENSORS, SAFETENSORS + SHARD_LIST, PICKLE, PICKLE + SHARD_LI
 """In order of preference."""
 
 _FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": tf.bfloat16.as_numpy_dtype}
-_FIRST_SAFE_TORCH = "2.6"  # Before it, a file could run code despite `weights_only`.
+_FIRST_SAFE_TORCH = "2.10"  # Before it, a file could run code despite `weights_only`.
 
 
 def find_weights(folder: str) -> list[str]:
@@ -48,6 +48,19 @@ def write_tensors(folder: files.Path, tensors: Mapping[str, np.ndarray]) -> None
     files.write_bytes(files.join(folder, SAFETENSORS), content)
 
 
+def require_torch(to_read: str) -> None:
+    """Refuses to go on without a PyTorch that reads a pickle and runs no code in it."""
+    try:
+        import torch
+    except ImportError:
+        torch = None
+    if torch is None or torch.__version__ < _FIRST_SAFE_TORCH:  # It compares as a version.
+        raise XLNetError(
+            f"Reading {to_read} needs PyTorch {_FIRST_SAFE_TORCH} or later: "
+            "pip install 'xlnet-tf[torch]'. Its CPU build is enough: see docs/checkpoints.md."
+        )
+
+
 def _shards(path: str) -> list[str]:
     stored = files.read_json(path)
     places = stored.get("weight_map") if isinstance(stored, dict) else None
@@ -72,15 +85,9 @@ def _read_safetensors(path: str) -> dict[str, np.ndarray]:
 
 
 def _read_pickle(path: str) -> dict[str, np.ndarray]:
-    try:
-        import torch
-    except ImportError:
-        torch = None
-    if torch is None or torch.__version__ < _FIRST_SAFE_TORCH:
-        raise XLNetError(
-            f"Reading {path} needs PyTorch {_FIRST_SAFE_TORCH} or later: "
-            "pip install 'xlnet-tf[torch]'."
-        )
+    require_torch(path)
+    import torch
+
     with files.reading(path) as stream:
         try:
             stored = torch.load(stream, map_location="cpu", weights_only=True)
