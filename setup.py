@@ -38,7 +38,18 @@ FOR_EVERYTHING = [
 ]
 # Each of those brings plain TensorFlow, which would overwrite another build such as
 # tensorflow-tpu. An extra can only add requirements, so a variable names the build to use instead.
-OWN_TENSORFLOW = os.environ.get("XLNET_TF_TENSORFLOW")
+OWN_TENSORFLOW = os.environ.get("XLNET_TF_TENSORFLOW", "")
+TPU_BUILD = "tensorflow-tpu"
+FOR_A_POD = ["google-api-python-client", "oauth2client"]  # TensorFlow finds a pod's name by them.
+
+
+def tensorflow_requirements() -> list[str]:
+    if OWN_TENSORFLOW == TPU_BUILD:
+        return [f"{TPU_BUILD}==2.19.1", *FOR_A_POD]  # The last that pins a libtpu which it can use.
+    if OWN_TENSORFLOW.startswith(TPU_BUILD):
+        return [OWN_TENSORFLOW, *FOR_A_POD]
+    return [OWN_TENSORFLOW] if OWN_TENSORFLOW else FOR_EVERYTHING
+
 
 setup(
     name="xlnet-tf",
@@ -51,11 +62,12 @@ setup(
     packages=find_packages(include=["xlnet_tf*", "run_scripts*", "tfrecord_tools*"]),
     package_data={"xlnet_tf": ["py.typed"], "run_scripts": ["recipes/*.flags"]},
     entry_points={"console_scripts": ["xlnet-tf = run_scripts.__main__:main"]},
-    install_requires=[*FOR_TRAINING, *([OWN_TENSORFLOW] if OWN_TENSORFLOW else FOR_EVERYTHING)],
+    install_requires=[*FOR_TRAINING, *tensorflow_requirements()],
     extras_require={
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
         "beam": ["apache-beam"],
-        "torch": ["torch>=2.6"],
+        "dataflow": ["apache-beam[gcp]"],
+        "torch": ["torch>=2.10"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
         "oracles": [
             "datasets",
@@ -63,7 +75,7 @@ setup(
             "jax",
             "pandas",
             "seqeval",
-            "torch>=2.6",
+            "torch>=2.10",
             "transformers",
         ],
         "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],

@@ -5,6 +5,7 @@ standard library, by running the same commands as a real job, each of which it p
 """
 
 import contextlib
+import importlib.util
 import shlex
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from xlnet_tf.jobs import outputs
 _NOTICE = "This is a tiny model trained just now. It is NOT the released XLNet."
 _SHAPE = {"n_layer": 2, "d_model": 64, "n_head": 4, "d_head": 16, "d_inner": 128}
 _RECORDS = {"seq_len": 48, "reuse_len": 24, "num_predict": 8, "bsz_per_host": 8}
+_FOR_EXPORTS = ("tensorflow_text", "tensorflow_serving")
 _TO_PREDICT = (
     "Return the square root of a positive number.",
     "Remove the directory and every file in it.",
@@ -57,7 +59,7 @@ def run(given: Given) -> None:
         write_demo_data(folder)
         _pretrain(folder, options.train_steps)
         _fine_tune(folder, options.train_steps)
-        _call("export_model", model_dir=folder / "classifier", export_dir=folder / "export")
+        _export(folder)
         print("\nPredictions for new sentences:")
         answers = load(folder / "classifier").predict(_TO_PREDICT)
         for text, answer in zip(_TO_PREDICT, answers, strict=True):
@@ -104,6 +106,13 @@ def _fine_tune(folder: Path, steps: int) -> None:
         do_train=True,
         do_eval=True,
     )
+
+
+def _export(folder: Path) -> None:
+    if missing := [name for name in _FOR_EXPORTS if importlib.util.find_spec(name) is None]:
+        print(f"\nThe export is left out: this install has no {missing[0]}, as on a TPU.")
+        return
+    _call("export_model", model_dir=folder / "classifier", export_dir=folder / "export")
 
 
 def _schedule(steps: int, rate: float) -> dict[str, Any]:

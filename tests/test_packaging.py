@@ -25,10 +25,21 @@ def imported_modules():
                 yield node.module.partition(".")[0]
 
 
-def test_every_import_is_declared(monkeypatch):
+def declarations(monkeypatch):
     monkeypatch.setitem(sys.modules, "setuptools", setuptools := mock.Mock())
     runpy.run_path(str(ROOT / "setup.py"))
-    declared = setuptools.setup.call_args.kwargs
+    return setuptools.setup.call_args.kwargs
+
+
+def test_the_install_for_tpus_has_one_tensorflow_and_what_finds_a_pod(monkeypatch):
+    monkeypatch.setenv("XLNET_TF_TENSORFLOW", "tensorflow-tpu")
+    required = declarations(monkeypatch)["install_requires"]
+    assert [line for line in required if "tensorflow" in line] == ["tensorflow-tpu==2.19.1"]
+    assert {"google-api-python-client", "oauth2client"} < set(required)
+
+
+def test_every_import_is_declared(monkeypatch):
+    declared = declarations(monkeypatch)
     assert declared["version"] == xlnet_tf.__version__
     lists = [declared["install_requires"], *declared["extras_require"].values()]
     names = {canonicalize_name(Requirement(line).name) for lines in lists for line in lines}
