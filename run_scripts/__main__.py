@@ -19,6 +19,7 @@ COMMANDS = {
     "export_model": "run_scripts",
     "convert_checkpoint": "run_scripts",
     "benchmark": "run_scripts",
+    "check_setup": "run_scripts",
     "train_vocabulary": "tfrecord_tools",
     "create_pretraining_data": "tfrecord_tools",
     "inspect_records": "tfrecord_tools",

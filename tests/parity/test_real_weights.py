@@ -15,21 +15,8 @@ from run_scripts import convert_checkpoint
 from tests import support
 from tests.checkpoints.support import SQUARE
 from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.jobs.published import FIRST_TOKEN, PROMPT
 from xlnet_tf.text.symbols import MASK_ID
-
-PROMPT = [
-    int(piece_id)
-    for piece_id in """
-    67 2840 19 18 1484 20 965 29077 8719 1273 21 45 273 17 10 15048 28 27511 21 4185 11 41 2444 9 32
-    1025 20 8719 26 23 673 966 19 29077 20643 27511 20822 20643 19 17 6616 17511 18 8978 20 18 777 9
-    19233 1527 17669 19 24 673 17 28756 150 12943 4354 153 27 442 37 45 668 21 24 256 20 416 22 2771
-    4901 9 12943 4354 153 51 24 3004 21 28142 23 65 20 18 416 34 24 2958 22947 9 1177 45 668 3097
-    13768 23 103 28 441 148 48 20522 19 12943 4354 153 12860 34 18 326 27 17492 684 21 6709 9 8585
-    123 266 19 12943 4354 153 6872 24 3004 20 18 9225 2198 19 12717 103 22 401 24 6348 9 12943 4354
-    153 1068 2768 2286 19 33 104 19 176 24 9313 19 20086 28 45 10292 9 4 3
-    """.split()  # noqa: SIM905
-]
-FIRST_TOKEN = 19
 
 
 def first_step(path, prompt):

@@ -52,3 +52,13 @@ class DeviceOptions(Options):
         if self.use_bfloat16:
             return "mixed_bfloat16"
         return "mixed_float16" if self.use_float16 else "float32"
+
+
+@dataclass(frozen=True)
+class SetupOptions(Options):
+    model_dir: str = option(
+        "", "A folder in which to try saving, such as a bucket's; by default, a temporary one."
+    )
+    init_checkpoint: str = option(
+        "", "The released Base model, by any name, to hold to its published continuation."
+    )
