@@ -84,8 +84,8 @@ class ModelSource:
             size = sentencepiece.SentencePieceProcessor(model_proto=named).get_piece_size()
             if 0 < size < self.config.n_token:
                 raise XLNetError(
-                    f"{path} has {size} pieces, and is not the model's vocabulary. Leave "
-                    f"--spiece_model_file out, to use {own}."
+                    f"{path} has {size} pieces, and is not the model's vocabulary, whose table has "
+                    f"{self.config.n_token} rows. Leave --spiece_model_file out, to use {own}."
                 )
 
     @property
