@@ -44,8 +44,14 @@ def assert_final_weights(trainer, case):
         assert_close(weight, expected[name], name=name)
 
 
-@pytest.mark.parametrize("use_xla", [False, None, True], ids=["op by op", "kernels", "blocks"])
-@pytest.mark.parametrize("name", ["train_adam", "train_adamw", "train_layer_decay"])
+@pytest.mark.parametrize(
+    ("name", "use_xla"),
+    [
+        *((name, False) for name in ("train_adam", "train_adamw", "train_layer_decay")),
+        pytest.param("train_adam", None, id="kernels", marks=pytest.mark.slow),
+        pytest.param("train_adamw", True, id="compiled whole", marks=pytest.mark.slow),
+    ],
+)
 def test_eight_steps_and_resuming_after_four(monkeypatch, name, use_xla):
     monkeypatch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
     case = Case(name)

@@ -5,6 +5,8 @@ out in the shape that it came in, so it computes what a call for that step alone
 """
 
 import functools
+import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +15,9 @@ import tensorflow as tf
 
 from xlnet_tf.devices.replicas import Replicas
 
+_ALIGNMENT = 64
+"""TensorFlow's kernels need a tensor to start at a multiple of so many bytes."""
+
 Inputs = Mapping[str, Any]
 """A nest of arrays: a part's on one replica, or a step's, each [parts, local replicas, ...]."""
 
@@ -20,8 +25,28 @@ Inputs = Mapping[str, Any]
 class _Stack(NamedTuple):
     """One input of several steps."""
 
-    values: Any  # [steps, ...], with zeros after the end of each axis.
+    values: Any  # [steps, ...], padded at the end of each axis.
     shapes: Any  # [steps, rank]
+
+
+class _Stacker:
+    """Stacks one input, into the same memory for every block: new pages cost more than the copy."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0, np.uint8)
+
+    def __call__(self, *arrays: np.ndarray) -> _Stack:
+        shapes = np.array([array.shape for array in arrays], np.int32)
+        shape = (len(arrays), *shapes.max(0).tolist())
+        size = math.prod(shape) * arrays[0].itemsize
+        if len(self._memory) < size:
+            memory = np.zeros(size + _ALIGNMENT, np.uint8)
+            self._memory = memory[-memory.ctypes.data % _ALIGNMENT :]
+        values = self._memory[:size].view(arrays[0].dtype).reshape(shape)
+        for padded, array in zip(values, arrays, strict=True):
+            padded[tuple(map(slice, array.shape))] = array
+        # Shared, where `convert_to_tensor` would copy it. The call ends before the next block.
+        return _Stack(tf.experimental.dlpack.from_dlpack(values.__dlpack__()), shapes)
 
 
 class BlockRunner:
@@ -40,6 +65,7 @@ class BlockRunner:
         self._accumulate, self._update = accumulate, update
         self._parts, self._replicas = parts, replicas
         self._run = replicas.as_graph(self._loop, any_length=True)
+        self._stackers: dict[tuple[str, ...], Any] = {}
         self._examples: dict[tuple[str, ...], Inputs] = {}
         """A step of each task so far. Every block has them all, so that few graphs are traced."""
 
@@ -49,12 +75,16 @@ class BlockRunner:
         order = []
         for inputs in steps:
             task = tuple(inputs["batch"])  # Each task's batch has other keys.
-            self._examples.setdefault(task, inputs)
+            if task not in self._examples:
+                self._examples[task] = inputs
+                self._stackers[task] = tf.nest.map_structure(lambda _: _Stacker(), inputs)
             own = by_task.setdefault(task, [])
             order.append((list(by_task).index(task), len(own)))
             own.append(inputs)
         stacks = [
-            tf.nest.map_structure(_stacked, *(own or [self._examples[task]]))
+            tf.nest.map_structure(
+                operator.call, self._stackers[task], *(own or [self._examples[task]])
+            )
             for task, own in by_task.items()
         ]
         return self._replicas.fetch(self._run((stacks, np.array(order, np.int32))))
@@ -92,14 +122,6 @@ class BlockRunner:
         if last := self._parts - 1:
             tf.while_loop(lambda part: part < last, accumulate, (0,), parallel_iterations=1)
         return run(self._update, last)[0]
-
-
-def _stacked(*arrays: np.ndarray) -> _Stack:
-    shapes = np.array([array.shape for array in arrays], np.int32)
-    values = np.zeros((len(arrays), *shapes.max(0)), arrays[0].dtype)
-    for padded, array in zip(values, arrays, strict=True):
-        padded[tuple(map(slice, array.shape))] = array
-    return _Stack(values, shapes)
 
 
 def _cut_out(stacks: Inputs | _Stack, place: tf.Tensor) -> Any:
