@@ -7,7 +7,7 @@ import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 
 MODULES_BY_TOPIC = {

@@ -4,7 +4,7 @@ import dataclasses
 import random
 
 from tests import support
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 
 FILLER = ["the", "a", "of", "is", "to", "in"]
 CLUES = ["class", "value"]

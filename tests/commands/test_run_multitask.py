@@ -12,7 +12,7 @@ from tests.jobs import write_sst2
 from tests.reading_sets import write_json, write_random_race, write_random_squad
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 
 TOPICS = {
     f"{before} {word} {after}": word

@@ -3,7 +3,7 @@ import pytest
 import xlnet_tf
 from run_scripts.run_ranking import main
 from tests import support
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 
 GRADES = {"the loop": 0, "a class": 1, "no string": 0, "that name": 0, "a class here": 1}
 ROWS = [

@@ -3,7 +3,7 @@
 from tests.jobs import sentences
 from tests.reading_sets import write_json, write_squad
 from xlnet_tf.data.conll import write_conll
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 
 WORDS = sentences(12)
 TEXTS = [" ".join(words) for words in WORDS]

@@ -12,7 +12,7 @@ from tests.serving.exports import assert_exports
 from xlnet_tf import load
 from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.data.conll import write_conll
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 
 TEXTS = ["key", "a list of the names of a class, and a key", ""]
 INPUTS = {

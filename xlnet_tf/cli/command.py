@@ -40,7 +40,8 @@ class Command:
     """
 
     description: str
-    run: Callable[[Given], None]
+    run: Callable[[Any], None]
+    """Takes what `check` returns, or else the `Given`."""
     groups: Sequence[type[Options]]
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """This command's defaults, where they differ from the groups'."""
@@ -48,7 +49,7 @@ class Command:
     """Flags of the 2019 code that mean nothing here, each with its default and the reason."""
     absent: Mapping[str, str] = field(default_factory=dict)
     """Flags that similar commands have and this one lacks, each with what to do instead."""
-    check: Callable[[Given], None] = lambda given: None
+    check: Callable[[Given], object] = lambda given: None
     """Refuses missing or contradictory flags, before TensorFlow loads."""
     operands: str = ""
     """The flag, a list, that takes the arguments without a name."""
@@ -114,11 +115,12 @@ class Command:
             group.check_values(typed)
         if DeviceOptions in self.groups:
             parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
-        self.check(parsed)
+        checked = self.check(parsed)
         if self.needs_tensorflow:
-            prepare(parsed)
+            # Without device options, as for records, `use_tpu` only chooses a layout.
+            prepare(parsed if DeviceOptions in self.groups else parsed.updated(use_tpu=False))
             environment.load_tensorflow(verbose)
-        self.run(parsed)
+        self.run(checked or parsed)
 
 
 def _in_plain_words(error: Exception) -> str:

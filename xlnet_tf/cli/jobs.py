@@ -1,10 +1,10 @@
 """The command of a row of the catalogue."""
 
+import functools
 from typing import Any
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.config.given import Given
 from xlnet_tf.jobs.api import checked_spec, run_job
 from xlnet_tf.jobs.specs.spec import JobSpec
 
@@ -22,14 +22,10 @@ IGNORED_IN_FINE_TUNING = {
 def job_command(name: str, description: str, **others: Any) -> Command:
     """`others` are further fields of the `Command`."""
     kind = KINDS[name]
-    spec: JobSpec  # It keeps the data that it read to check it.
+    check = functools.partial(checked_spec, kind)
+    return Command(description, _run, kind.options, kind.defaults, check=check, **others)
 
-    def check(given: Given) -> None:
-        nonlocal spec
-        spec = checked_spec(kind, given)
 
-    def run(given: Given) -> None:
-        for path in run_job(spec).prediction_files:
-            print(f"Wrote {path}.")
-
-    return Command(description, run, kind.options, kind.defaults, check=check, **others)
+def _run(spec: JobSpec) -> None:
+    for path in run_job(spec).prediction_files:
+        print(f"Wrote {path}.")

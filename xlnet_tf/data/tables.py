@@ -1,13 +1,10 @@
-"""Any source of records in, and CSV, TSV or JSON out. Both ways stream."""
+"""Any source's records, as a stream."""
 
 import contextlib
-import csv
 import itertools
-import json
-import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
@@ -16,7 +13,7 @@ from xlnet_tf.data import folders, json_lines
 from xlnet_tf.data.columns import Columns, MissingColumn, Record
 from xlnet_tf.data.delimited import read_delimited
 from xlnet_tf.data.grid import MOST_TITLE_LINES
-from xlnet_tf.data.lines import ARROW, PARQUET, WORKBOOK, Oddities, is_text, read_lines, suffix_of
+from xlnet_tf.data.lines import PARQUET, WORKBOOK, Oddities, is_text, read_lines, suffix_of
 from xlnet_tf.data.objects import Objects, read_objects
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
@@ -24,11 +21,8 @@ from xlnet_tf.errors import XLNetError
 DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_NOT_WRITTEN = (".gz", ".zip", ".xls", *PARQUET, *ARROW, *WORKBOOK)
 _JSON_START = re.compile(r'(\[\s*)?\{\s*"[^"]*"\s*:')
 _BETWEEN_HEADINGS = re.compile(r"\t|[,;](?! )")  # In prose, a space follows a comma.
-_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
-_SIGNED_NUMBER = re.compile(r"[+-]\d+([.,]\d+)?")
 
 
 def count_rows(path: Source, rows: Callable[[Oddities], Iterable[object]]) -> int:
@@ -147,55 +141,3 @@ def _read_plain(
             kind = "Lines that look like a table's, each read as one text"
             oddities.add(kind, number, line.strip(), columns.hints.get(name, ""))
         yield Record(number, {name: line.rstrip("\r\n")})
-
-
-def check_name_to_write(path: files.Path) -> None:
-    if os.fspath(path).lower().endswith(_NOT_WRITTEN):
-        raise XLNetError(f"{path} would hold plain text. End its name in .csv, .tsv or .jsonl.")
-
-
-def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> None:
-    """Writes a table to `.csv` or `.tsv`, a list to `.json`, and JSON Lines to any other name.
-
-    A table's columns are the first record's keys, and its lists are written as JSON. Text that a
-    spreadsheet would run as a formula gets an apostrophe in front.
-    """
-    check_name_to_write(path)
-    files.remove_drafts(path)
-    suffix = suffix_of(path)
-    with files.writing_text(path) as text:
-        if suffix in DELIMITER_OF_SUFFIX:
-            _write_delimited(text, records, DELIMITER_OF_SUFFIX[suffix])
-        elif suffix == ".json":
-            text.write("[")
-            for index, record in enumerate(records):
-                text.write((",\n" if index else "\n") + _as_json(record))
-            text.write("\n]\n")
-        else:
-            for record in records:
-                text.write(_as_json(record) + "\n")
-
-
-def _write_delimited(text: TextIO, records: Iterable[Mapping[str, Any]], delimiter: str) -> None:
-    # All text is quoted: a spreadsheet may also split at semicolons, whatever the file's name.
-    writer = csv.writer(
-        text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
-    )
-    names: list[str] = []
-    for record in records:
-        if not names:
-            names = list(record)
-            writer.writerow(map(_as_cell, names))
-        writer.writerow(_as_cell(record[name]) for name in names)
-
-
-def _as_cell(value: Any) -> Any:
-    if isinstance(value, list | tuple | dict):
-        return _as_json(value)
-    if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
-        return "'" + value
-    return value
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)

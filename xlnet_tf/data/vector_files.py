@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.data.tables import write_records
+from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 
 Described = tuple[Mapping[str, Any], np.ndarray]

@@ -15,7 +15,8 @@ from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import count_rows, first_row, read_table, write_records
+from xlnet_tf.data.tables import count_rows, first_row, read_table
+from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import open_predictor
 from xlnet_tf.tasks.task import Task

@@ -26,7 +26,8 @@ from xlnet_tf.data.lines import Oddities
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import read_table, write_records
+from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import SPLITS, Answered, Settings, Split, TaskSpec, allowed_labels
 
