@@ -10,6 +10,7 @@ import sentencepiece
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
@@ -53,6 +54,7 @@ class ModelSource:
         if self.spiece_model_file:
             self._check_is_own_if_smaller(self.spiece_model_file)
             return self.spiece_model_file
+        refuse_added_tokens(self.checkpoint.folder)
         try:
             return folder.find_vocabulary(*self._folders)
         except XLNetError as error:
