@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+import xlnet_tf
 from run_scripts import run_pretraining
 from tests import support
 from tests.jobs import stored_arrays
@@ -15,6 +16,8 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.data.pretraining.record_set import find_records
 from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.serving.request import Request, text_inputs
+from xlnet_tf.serving.session import load_export
 
 ROOMY = dataclasses.replace(support.TINY, n_layer=1, n_token=32_000)
 
@@ -49,6 +52,12 @@ def test_no_id_without_a_piece_is_generated(roomy_release, caplog):
     assert max(continued["ids"]) < 500
     [filled] = generator.fill_in(["the <mask>"], num_candidates=600)
     assert sum(c["probability"] for c in filled["candidates"][0]) == pytest.approx(1, abs=1e-4)
+
+
+def test_an_export_fills_in_no_id_without_a_piece(roomy_release, tmp_path):
+    with load_export(xlnet_tf.export(roomy_release, tmp_path)) as ask:
+        outputs = ask(Request("fill_mask", text_inputs([{"text": "the <mask>"}])))
+    assert 0 < outputs["ids"].max() < 500
 
 
 def test_another_small_vocabulary_is_still_refused(roomy_release, jobs, tmp_path, capsys):

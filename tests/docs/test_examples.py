@@ -21,6 +21,7 @@ NOT_RUN = {
     r"gs://": "needs a bucket",
     r"hf://|xlnet/xlnet-": "needs the Hugging Face hub",
     r"^xlnet-tf benchmark|^python -m tests\.benchmarks": "takes minutes",
+    r"^xlnet-tf check_setup": "is run by test_check_setup.py",
     r"^xlnet-tf demo": "is run by test_demo.py",
 }
 """All else is run. The flags of these commands are still checked."""

@@ -69,6 +69,7 @@ class FillMaskEndpoint(Endpoint):
         is_context = batch["token_ids"] != MASK_ID
         visible = tf.tile(is_context[:, None], [1, tf.shape(is_context)[1], 1])  # [B, T, T]
         logits = self.model(batch | {"attention_mask": visible})["logits"]  # [B, P, V]
+        logits = logits[:, :, : self.tokenizer.vocabulary_size]  # Any further ids have no piece.
         probabilities, ids = tf.math.top_k(tf.nn.softmax(logits), self._num_candidates)
         return {"ids": ids, "probabilities": probabilities}
 
