@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from xlnet_tf import onednn
+from xlnet_tf import models, onednn
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.version import __version__
 
@@ -48,17 +48,8 @@ __all__ = [
     "save",
 ]
 
-_KERAS_MODELS = {
-    "LongTextClassifier": "models.long_text",
-    "XLNetBackbone": "models.backbone",
-    "XLNetClassifier": "models.classifier",
-    "XLNetLanguageModel": "models.language_model",
-    "XLNetMultipleChoice": "models.choice",
-    "XLNetSpanFinder": "models.span",
-    "XLNetTagger": "models.tagger",
-}
 _MODULES = {
-    **_KERAS_MODELS,
+    **dict.fromkeys(models.MODULES, "models"),
     "XLNetGenerator": "inference.generator",
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
@@ -97,5 +88,5 @@ class _NotYetImported:
 
 @wrapt.when_imported("keras")
 def _let_keras_load_our_models(keras: Any) -> None:
-    for name in _KERAS_MODELS:
+    for name in models.MODULES:
         keras.saving.get_custom_objects().setdefault(f"{__name__}>{name}", _NotYetImported(name))

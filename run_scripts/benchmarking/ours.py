@@ -29,8 +29,8 @@ from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model, load, stored_task
-from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
@@ -165,7 +165,7 @@ def score_sst2(setup: Setup) -> Work:
     return functools.partial(workloads.run_process, *command)
 
 
-def _classifier(setup: Setup, length: int = SST2_LENGTH) -> Predictor:
+def _classifier(setup: Setup, length: int = SST2_LENGTH) -> KerasPredictor:
     return load(setup.classifier, SST2_BATCH, max_seq_length=length, num_core_per_host=1)
 
 

@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from xlnet_tf.config.adapting import AdaptingOptions
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.jobs import EvaluationOptions, FineTuningOptions, ModelPaths, PredictionOptions
@@ -41,7 +42,7 @@ Groups = tuple[type[Options], ...]
 MULTITASK, PRETRAINING = "multitask", "pretraining"
 
 _TRAINING = (ModelPaths, OptimizerOptions, BatchOptions, LoopOptions, WeightOptions, DeviceOptions)
-_FINE_TUNING = (FineTuningOptions, EvaluationOptions, *_TRAINING)
+_FINE_TUNING = (FineTuningOptions, EvaluationOptions, AdaptingOptions, *_TRAINING)
 _ONE_TASK = (PredictionOptions, *_FINE_TUNING, MemberChoice)
 _READING = {
     "max_seq_length": 512,

@@ -11,12 +11,12 @@ import logging
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from xlnet_tf import files
 from xlnet_tf.data.row_tables import ROWS_A_TABLE, Column, MappedTable, RowTable
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 _log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
 from xlnet_tf.inference.freezing import freeze
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
@@ -33,7 +33,7 @@ _MISSING_FILES = ("model_config_path", "spiece_model_file")
 
 
 @as_keywords()
-def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
+def load(path: files.Path, batch_size: int = 32, **options: Any) -> KerasPredictor:
     """Loads a trained model of any task.
 
     >>> model = xlnet_tf.load("runs/sst-2", use_bfloat16=True)
@@ -52,7 +52,7 @@ def load(path: files.Path, batch_size: int = 32, **options: Any) -> Predictor:
     return open_predictor(path, batch_size, Given(options))
 
 
-def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
+def open_predictor(path: files.Path, batch_size: int, given: Given) -> KerasPredictor:
     if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
     replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
@@ -64,7 +64,7 @@ def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor
             raise unknown("option", name, known)
     model = trained_model(task, source, replicas)
     freeze(model, replicas, task.settings.max_seq_length)
-    return Predictor(task, model, replicas, batch_size)
+    return KerasPredictor(task, model, replicas, batch_size)
 
 
 def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:

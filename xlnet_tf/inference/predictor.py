@@ -7,15 +7,13 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from typing import Any, TypeVar
 
-import keras
 import numpy as np
 
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import several
 from xlnet_tf.data.unknown_tokens import UnknownTokens
-from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.inference.batching import Runner
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.tasks.task import Encoded, Prediction, Task
@@ -47,12 +45,9 @@ class Predictor:
     >>> model.labels, answer["label"], answer["score"]
     """
 
-    def __init__(self, task: Task, model: keras.Model, replicas: Replicas, batch_size: int):
+    def __init__(self, task: Task, runner: Runner) -> None:
         self.task = task
-        self.model = model
-        self.replicas = replicas
-        step = functools.partial(task.predict, model)
-        self._runner = BatchRunner(step, replicas, task.axes, task.max_length, batch_size)
+        self.runner = runner
         self._last_notes: dict[str, int] = {}
 
     @property
@@ -120,7 +115,7 @@ class Predictor:
         for example in examples:
             chunk.append((example, encoded := self.task.encode(example)))
             size += sum(map(self._size, encoded.rows))
-            if size >= _BATCHES_SORTED_TOGETHER * self._runner.batch_size:
+            if size >= _BATCHES_SORTED_TOGETHER * self.runner.batch_size:
                 yield chunk
                 chunk, size = [], 0
         if chunk:
@@ -133,7 +128,7 @@ class Predictor:
             alike[self._size(row).bit_length()].append(index)
         outputs: dict[int, dict[str, np.ndarray]] = {}
         for indices in alike.values():
-            outputs.update(zip(indices, self._runner([rows[i] for i in indices]), strict=True))
+            outputs.update(zip(indices, self.runner([rows[i] for i in indices]), strict=True))
         return [outputs[index] for index in range(len(rows))]
 
     def _size(self, row: Row) -> int:

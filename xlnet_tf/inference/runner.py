@@ -1,4 +1,4 @@
-"""Runs a function of batches over any number of rows, on all replicas."""
+"""Runs a TensorFlow function of batches over any number of rows, on all replicas."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -7,17 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.data.batches import padding_for
-from xlnet_tf.data.rows import Axes, Batch, Row
+from xlnet_tf.data.rows import Axes, Batch, Padding, Row
 from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.inference.batching import Outputs, Runner
 from xlnet_tf.layers.base import Tensor
 
 Step = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 
 
-class BatchRunner:
-    """Puts rows of like length together, and gives their results back in the rows' order.
-
-    Every worker calls it with all the rows, computes its share, and gets all the results.
+class BatchRunner(Runner):
+    """Every worker calls it with all the rows, computes its share, and gets all the results.
 
     Args:
         step: Maps a batch to outputs that each have a leading batch axis.
@@ -31,26 +30,16 @@ class BatchRunner:
         self, step: Step, replicas: Replicas, axes: Axes, max_length: int, batch_size: int
     ) -> None:
         self.batch_size = math.ceil(batch_size / replicas.count) * replicas.count
+        self.is_chief = replicas.is_chief
         self._replicas, self._axes, self._max_length = replicas, axes, max_length
         if replicas.uses_xla(steps=0) and not replicas.static_shapes:
             step = tf.function(step, jit_compile=True, autograph=False)
         self._run = replicas.compile(step, gather=True)
 
-    def __call__(self, rows: Sequence[Row]) -> list[dict[str, np.ndarray]]:
-        """Returns each row's outputs, as long along every axis as its batch was."""
-        padding = padding_for(self._replicas, self._axes, self._max_length, rows)
-        # Longest first, so that a lack of memory shows at once.
-        order = sorted(range(len(rows)), key=lambda i: -max(v.size for v in rows[i].values()))
-        results = {}
-        for start in range(0, len(order), self.batch_size):
-            chosen = order[start : start + self.batch_size]
-            outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
-            for place, index in enumerate(chosen):
-                results[index] = {name: values[place] for name, values in outputs.items()}
-        return [results[index] for index in range(len(rows))]
+    def padding(self, rows: Sequence[Row]) -> Padding:
+        return padding_for(self._replicas, self._axes, self._max_length, rows)
 
-    def run_batch(self, batch: Batch) -> dict[str, np.ndarray]:
-        """Returns the outputs for one batch of at most `batch_size` rows."""
+    def run_batch(self, batch: Batch) -> Outputs:
         replicas, size = self._replicas, len(next(iter(batch.values())))
         share = math.ceil((self.batch_size if replicas.static_shapes else size) / replicas.count)
         # Copies of the last row fill the batch up, and their outputs are dropped.

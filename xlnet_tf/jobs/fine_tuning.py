@@ -16,7 +16,8 @@ from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
 from xlnet_tf.data.row_tables import RowTable
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.predictor import LazyList, Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
+from xlnet_tf.inference.predictor import LazyList
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
@@ -213,9 +214,9 @@ class FineTuning(Job):
 
     @functools.cached_property
     def _predictor(self) -> Any:
-        """Keeps each `Predictor`, since a new one traces the model again."""
+        """Keeps each `KerasPredictor`, since a new one traces the model again."""
         return functools.cache(
-            lambda task, model, size: Predictor(task, model, self.replicas, size)
+            lambda task, model, size: KerasPredictor(task, model, self.replicas, size)
         )
 
     @functools.cached_property

@@ -42,7 +42,7 @@ def predict_file(given: Given) -> None:
         layout.row(row.fields, answer, row.cells)
         for answer, row in zip(answers, to_copy, strict=True)
     )
-    if not model.replicas.is_chief:
+    if not model.runner.is_chief:
         for _ in rows:  # This worker still has to compute its share.
             pass
         return

@@ -15,8 +15,8 @@ from xlnet_tf.config.generation import FillOptions, GeneratorSettings
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model, stored_task, text_handling, trained_model
-from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.models.language_model import XLNetLanguageModel
 from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
@@ -51,7 +51,7 @@ def load_endpoint(
     with replicas.scope():
         model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
     endpoint_type = task_kind(task.kind).imported("endpoint")
-    return endpoint_type(Predictor(task, model, replicas, _BATCH_SIZE), options)
+    return endpoint_type(KerasPredictor(task, model, replicas, _BATCH_SIZE), options)
 
 
 def _backbone(

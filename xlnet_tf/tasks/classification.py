@@ -1,21 +1,22 @@
 """A class, or a number, for a text or a pair of texts."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 from scipy import sparse
 from scipy.special import expit, softmax
 
+from xlnet_tf import models
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.sources import chunks
 from xlnet_tf.errors import unknown
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.classification import (
     class_scores,
     cross_entropy,
@@ -24,14 +25,15 @@ from xlnet_tf.metrics.classification import (
     scores_by_class,
 )
 from xlnet_tf.metrics.confusion import confusion_picture
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.models.long_text import LongTextClassifier
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.segments import memory_options, uncut_length
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 _PAIR_FIELDS = ("text", "text_pair")
 _ROWS_SCORED_AT_ONCE = 64
@@ -80,9 +82,9 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         memory = memory_options(self.settings.max_seq_length, self.settings.mem_len)
         return super().backbone_options() | memory
 
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
         settings = self.settings
-        model_type = LongTextClassifier if settings.mem_len else XLNetClassifier
+        model_type = models.LongTextClassifier if settings.mem_len else models.XLNetClassifier
         return model_type(
             backbone,
             len(settings.labels) or 1,

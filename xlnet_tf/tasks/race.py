@@ -1,26 +1,29 @@
 """Which of its options answers a question about an article."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 from scipy.special import log_softmax, softmax
 
+from xlnet_tf import models
 from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
 from xlnet_tf.data.rows import Padding
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.choice import XLNetMultipleChoice
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.files import tf
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 BLANK = "_"
 
@@ -52,9 +55,9 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
         length = self.settings.max_seq_length
         return f"max_seq_length {length}, or at {self.question_limit} tokens of question and option"
 
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
         settings = self.settings
-        return XLNetMultipleChoice(backbone, settings.summary_type, settings.use_summ_proj)
+        return models.XLNetMultipleChoice(backbone, settings.summary_type, settings.use_summ_proj)
 
     def example(self, value: Any) -> MultipleChoice:
         context, question, options = self.fields_of(value)

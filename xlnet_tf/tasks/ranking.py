@@ -1,25 +1,27 @@
 """A score for a query and a candidate, read together, by which a query's candidates are ranked."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
+from xlnet_tf import models
 from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding, Row
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.layers.masks import penalty
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.ranking import ranked, ranking_scores
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 _PAIR_AXES = {**TOKEN_AXES, "relevance": ""}
 _LIST = "list_"
@@ -39,9 +41,9 @@ class RankingTask(Task[RankingSettings, Query]):
         self.axes = _PAIR_AXES | {_LIST + name: f"O{axes}" for name, axes in _PAIR_AXES.items()}
         self._listwise = settings.ranking_loss == "listwise"
 
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
         settings = self.settings
-        return XLNetClassifier(
+        return models.XLNetClassifier(
             backbone, 1, settings.head_scope, settings.summary_type, settings.use_summ_proj
         )
 
@@ -110,6 +112,8 @@ class RankingTask(Task[RankingSettings, Query]):
 
 def _list_losses(model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
     """Returns [B]: the cross-entropy of each list's softmax against its shares of relevance."""
+    from xlnet_tf.layers.masks import penalty
+
     relevance = batch[_LIST + "relevance"]  # [B, O]
     length = tf.shape(batch[_LIST + "token_ids"])[2]
     pairs = {name: tf.reshape(batch[_LIST + name], [-1, length]) for name in TOKEN_AXES}

@@ -1,26 +1,30 @@
 """The span of a passage that answers a question, or that there is none."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 
+from xlnet_tf import models
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.squad import Question
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.squad import answer_scores, threshold_scores, tune_threshold
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.span import XLNetSpanFinder
 from xlnet_tf.tasks.squad_answers import best_candidates, describe, null_odds
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.offsets import Pieces, encode_with_offsets
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.text.windows import Window, cut_windows
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 
 class SquadTask(Task[SquadSettings, Question]):
@@ -48,8 +52,8 @@ class SquadTask(Task[SquadSettings, Question]):
     def truncated_at(self) -> str:
         return f"{self.question_limit} tokens of the question"
 
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        return XLNetSpanFinder(backbone, self.settings.start_n_top, self.settings.end_n_top)
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
+        return models.XLNetSpanFinder(backbone, self.settings.start_n_top, self.settings.end_n_top)
 
     def example(self, value: Any) -> Question:
         return Question(*self.texts_of(value))
@@ -80,7 +84,7 @@ class SquadTask(Task[SquadSettings, Question]):
         return tf.reduce_sum(start + end + no_answer) / 2, tf.cast(tf.size(start), tf.float32)
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return model({name: batch[name] for name in TOKEN_AXES})
+        return model(text_inputs(batch))
 
     def decode(
         self, example: Question, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]

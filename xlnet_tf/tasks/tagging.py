@@ -1,28 +1,31 @@
 """A tag for each word, and the entities that the tags spell."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
-import tensorflow as tf
 from scipy.special import softmax
 
+from xlnet_tf import models
 from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import unknown
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.entities import entity_scores, find_entities, to_iob2
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.models.tagger import XLNetTagger
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task
+from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.text.windows import best_windows, cut_windows
 from xlnet_tf.text.words import word_spans
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 _WORDS_REMEMBERED = 1 << 16
 
@@ -51,8 +54,8 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         self._tag_ids = {tag: index for index, tag in enumerate(self._tags)}
         self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
 
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        return XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
+        return models.XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
 
     def example(self, value: Any) -> Sentence:
         [text] = self.texts_of(value)

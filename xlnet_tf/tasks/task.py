@@ -1,22 +1,29 @@
-"""What a task is. Training, evaluation, prediction and export know tasks by this interface only."""
+"""What a task is. Training, evaluation, prediction and export know tasks by this interface only.
+
+A task imports without Keras and TensorFlow: only `build_model`, `loss` and `predict` need them.
+"""
+
+from __future__ import annotations
 
 import abc
 import collections
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
-import keras
 import numpy as np
 
+from xlnet_tf import models
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.inputs import text_inputs
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.layers.base import Tensor
 
 Settings = TypeVar("Settings", bound=TaskSettings)
 Example = TypeVar("Example")
@@ -25,6 +32,11 @@ Prediction = dict[str, Any]
 """A task's answer for one example, in plain Python values that JSON can hold."""
 
 TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
+
+
+def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Returns the features of a batch that are for the backbone."""
+    return {name: batch[name] for name in TOKEN_AXES if name in batch}
 
 
 class Encoded(NamedTuple):
@@ -88,7 +100,7 @@ class Task(abc.ABC, Generic[Settings, Example]):
         return {"clamp_len": self.settings.clamp_len, "query_stream": False}
 
     @abc.abstractmethod
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+    def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
         """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
 
     @abc.abstractmethod

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from xlnet_tf.config.export import ExportOptions
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, TaskT, Tensors, Variant
 from xlnet_tf.tasks.classification import ClassificationTask
 from xlnet_tf.tasks.task import Prediction
@@ -42,7 +42,7 @@ class _Classify(Variant):
 class LogitsEndpoint(TaskEndpoint[TaskT]):
     """Gives `logits` [B, C]. If C is 1, it also serves the Regress API."""
 
-    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         super().__init__(predictor, options)
         if getattr(self.model, "num_classes", None) == 1:
             self.variants = {"regress": _Regress()}
@@ -63,7 +63,7 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
     With `multi_label`, `label` is [B, C]: the classes that apply, and then empty strings.
     """
 
-    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         super().__init__(predictor, options)
         if self.labels:
             self.variants = {"classify": _Classify(self.labels)}

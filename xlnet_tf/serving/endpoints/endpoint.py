@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.data.rows import Axes, Row
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.serving.limits import BYTES_A_TOKEN, LEAST_BYTES_READ, MOST_TOKENS, Limits
 from xlnet_tf.serving.pieces import in_pieces
@@ -180,7 +180,7 @@ class Endpoint(abc.ABC):
 class TaskEndpoint(Endpoint, Generic[TaskT]):
     """A task's endpoint has to write `answer`, and `as_outputs` unless it is `predict`'s own."""
 
-    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         self.task: TaskT = predictor.task  # type: ignore[assignment]
         self.options = options
         self.model, self.tokenizer, self.axes = predictor.model, self.task.tokenizer, self.task.axes

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.export import ExportOptions
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.layers.masks import penalty
 from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, Tensors, Variant
 from xlnet_tf.serving.limits import BYTES_A_TOKEN
@@ -48,7 +48,7 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
 
     least_length = 0
 
-    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         super().__init__(predictor, options)
         self.inputs = {**self.inputs, "options": tf.TensorSpec([None, None], tf.string)}
         self.axes = {**self.axes, "options": "O"}

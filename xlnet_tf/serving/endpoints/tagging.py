@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from xlnet_tf.config.export import ExportOptions
-from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.serving.endpoints.endpoint import Forward, TaskEndpoint, Tensors
 from xlnet_tf.tasks.tagging import TaggingTask
 from xlnet_tf.tasks.task import Prediction
@@ -30,7 +30,7 @@ def _in_iob2(tags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
 
-    def __init__(self, predictor: Predictor, options: ExportOptions) -> None:
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         super().__init__(predictor, options)
         self.labels = self.task.settings.tags
 

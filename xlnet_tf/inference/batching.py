@@ -1,0 +1,39 @@
+"""Runs a model over any number of rows, in batches of like length, whatever the runtime."""
+
+import abc
+from collections.abc import Sequence
+
+import numpy as np
+
+from xlnet_tf.data.rows import Batch, Padding, Row
+
+Outputs = dict[str, np.ndarray]
+
+
+class Runner(abc.ABC):
+    """Puts rows of like length together, and gives their results back in the rows' order."""
+
+    batch_size: int
+    is_chief = True
+    """Whether this worker is the one that writes files."""
+
+    def __call__(self, rows: Sequence[Row]) -> list[Outputs]:
+        """Returns each row's outputs, as long along every axis as its batch was."""
+        padding = self.padding(rows)
+        # Longest first, so that a lack of memory shows at once.
+        order = sorted(range(len(rows)), key=lambda i: -max(v.size for v in rows[i].values()))
+        results = {}
+        for start in range(0, len(order), self.batch_size):
+            chosen = order[start : start + self.batch_size]
+            outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
+            for place, index in enumerate(chosen):
+                results[index] = {name: values[place] for name, values in outputs.items()}
+        return [results[index] for index in range(len(rows))]
+
+    @abc.abstractmethod
+    def padding(self, rows: Sequence[Row]) -> Padding:
+        """Returns how batches drawn from `rows` are padded."""
+
+    @abc.abstractmethod
+    def run_batch(self, batch: Batch) -> Outputs:
+        """Returns the outputs for one batch of at most `batch_size` rows."""
