@@ -11,7 +11,14 @@ from typing import Any, Literal
 from xlnet_tf.config.adapting import AdaptingOptions
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.jobs import EvaluationOptions, FineTuningOptions, ModelPaths, PredictionOptions
+from xlnet_tf.config.jobs import (
+    CalibrationOptions,
+    EvaluationOptions,
+    FineTuningOptions,
+    ModelPaths,
+    PredictionOptions,
+)
+from xlnet_tf.config.learning import HoldOutOptions, LossOptions, SmoothingOptions, TeacherOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.multitask import MemberChoice, MultiTaskSettings, TaskListOptions
 from xlnet_tf.config.options import Options
@@ -69,10 +76,12 @@ class Kind:
     job_options: Groups = _ONE_TASK
     defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Those of the 2019 script, where they differ from the groups'."""
+    learning_options: Groups = (HoldOutOptions,)
+    """How the task is learned. Each task of a multi-task run may have its own of these, too."""
 
     @property
     def options(self) -> Groups:
-        return (*self.task_options, *self.job_options)
+        return (*self.task_options, *self.learning_options, *self.job_options)
 
     def imported(self, part: Literal["spec", "task", "endpoint", "job"]) -> Any:
         return pkgutil.resolve_name(getattr(self, part))
@@ -86,7 +95,8 @@ _ROWS = (
         "xlnet_tf.jobs.specs.classification:spec_for",
         "xlnet_tf.tasks.classification:ClassificationTask",
         "xlnet_tf.serving.endpoints.classification:ClassificationEndpoint",
-        job_options=(PredictionColumns, *_ONE_TASK),
+        job_options=(PredictionColumns, CalibrationOptions, *_ONE_TASK),
+        learning_options=(HoldOutOptions, LossOptions, TeacherOptions),
     ),
     Kind(
         "squad",
@@ -100,6 +110,7 @@ _ROWS = (
         _READING
         | {"do_train": True, "train_batch_size": 48, "train_steps": 8000, "learning_rate": 3e-5}
         | {"lr_layer_decay_rate": 0.75, "max_save": 5, "predict_dir": ""},
+        (HoldOutOptions, SmoothingOptions),
     ),
     Kind(
         "race",
@@ -108,7 +119,9 @@ _ROWS = (
         "xlnet_tf.jobs.specs.race:RaceSpec",
         "xlnet_tf.tasks.race:RaceTask",
         "xlnet_tf.serving.endpoints.race:RaceEndpoint",
+        job_options=(CalibrationOptions, *_ONE_TASK),
         defaults=_READING | {"train_steps": 12_000, "learning_rate": 2e-5},
+        learning_options=(HoldOutOptions, SmoothingOptions),
     ),
     Kind(
         "tagging",
@@ -117,6 +130,8 @@ _ROWS = (
         "xlnet_tf.jobs.specs.tagging:TaggingSpec",
         "xlnet_tf.tasks.tagging:TaggingTask",
         "xlnet_tf.serving.endpoints.tagging:TaggingEndpoint",
+        job_options=(CalibrationOptions, *_ONE_TASK),
+        learning_options=(HoldOutOptions, LossOptions, TeacherOptions),
     ),
     Kind(
         "ranking",
@@ -125,6 +140,7 @@ _ROWS = (
         "xlnet_tf.jobs.specs.ranking:RankingSpec",
         "xlnet_tf.tasks.ranking:RankingTask",
         "xlnet_tf.serving.endpoints.classification:LogitsEndpoint",
+        learning_options=(HoldOutOptions, LossOptions),
     ),
     Kind(
         MULTITASK,
@@ -132,7 +148,8 @@ _ROWS = (
         (TaskListOptions, MultiTaskSettings),
         "xlnet_tf.jobs.specs.multitask:MultiTaskSpec",
         job="xlnet_tf.jobs.multitask:MultiTaskJob",
-        job_options=_FINE_TUNING,
+        job_options=(CalibrationOptions, *_FINE_TUNING),
+        learning_options=(HoldOutOptions, LossOptions),
     ),
     Kind(
         PRETRAINING,
@@ -144,6 +161,7 @@ _ROWS = (
         defaults={"train_batch_size": 16, "train_steps": 100_000, "learning_rate": 1e-4}
         | {"min_lr_ratio": 0.001, "dropout": 0.0, "dropatt": 0.0}
         | {"seq_len": 0, "reuse_len": 0, "num_predict": None},  # For --help: records decide these.
+        learning_options=(),
     ),
 )
 KINDS = {kind.name: kind for kind in _ROWS}

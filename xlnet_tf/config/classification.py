@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TextColumns
-from xlnet_tf.config.task import LongTextSettings, SummarySettings
+from xlnet_tf.config.task import ConfidenceSettings, LongTextSettings, SummarySettings
 from xlnet_tf.errors import XLNetError
 
 _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)
 
 
 @dataclass(frozen=True)
-class ClassificationSettings(TextColumns, LongTextSettings, SummarySettings):
+class ClassificationSettings(ConfidenceSettings, TextColumns, LongTextSettings, SummarySettings):
     section = "The task"
 
     labels: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from typing import Any
 from xlnet_tf.config.options import Options, OptionsT, plain, value_type
 from xlnet_tf.errors import XLNetError, unknown
 
-_PATH_ENDINGS = ("_dir", "_file", "_path", "_glob", "_ckpt", "_checkpoint")
+_PATH_ENDINGS = ("_dir", "_file", "_path", "_glob", "_ckpt", "_checkpoint", "teacher")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Given:
             if name not in types:
                 raise unknown("option", name, types)
             if types[name] is tuple and isinstance(value, str | int):
-                values[name] = str(value).split(",")
+                values[name] = str(value).split(",") if value != "" else []
+            elif types[name] is tuple and isinstance(value, Mapping):
+                values[name] = [f"{key}:{plain(entry)}" for key, entry in value.items()]
         for group in groups:
             group.check_values(values)
         return cls(values, defaults or {})

@@ -54,6 +54,17 @@ class EvaluationOptions(Options):
 
 
 @dataclass(frozen=True)
+class CalibrationOptions(Options):
+    section = "Scoring and predicting"
+
+    calibrate: bool = option(
+        False,
+        "Fit a temperature on the dev set, so that probabilities say how often answers are right. "
+        "It is stored with the checkpoint, and another with the best one.",
+    )
+
+
+@dataclass(frozen=True)
 class PredictionOptions(Options):
     section = "Scoring and predicting"
 
@@ -101,6 +112,13 @@ class ChangedSettings(MemberChoice):
     max_seq_length: int | None = option(None, "Most tokens in a row; by default, as in training.")
     mem_len: int | None = option(
         None, "Memory with which a classifier reads long texts; by default, as in training."
+    )
+    min_confidence: float | None = option(
+        None,
+        "Mark an answer as `uncertain` if its probability is below this; by default, as in "
+        "training.",
+        minimum=0,
+        maximum=1,
     )
 
 

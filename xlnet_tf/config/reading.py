@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.tables import TextColumns
-from xlnet_tf.config.task import MAX_SEQ_LENGTH, SummarySettings, TaskSettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, ConfidenceSettings, SummarySettings, TaskSettings
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,10 @@ class SquadOptions(Options):
 
 
 @dataclass(frozen=True)
-class RaceSettings(SummarySettings):
+class RaceSettings(ConfidenceSettings, SummarySettings):
     """How a row is shared between the article and an option."""
+
+    section = "The task"
 
     max_qa_length: int = option(
         128,

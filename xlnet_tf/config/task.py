@@ -1,8 +1,11 @@
 """What every task stores with its model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
 
 MAX_SEQ_LENGTH = 16_384
 
@@ -50,7 +53,45 @@ class SummarySettings(TaskSettings):
 
 
 @dataclass(frozen=True)
-class TaggingSettings(TaskSettings):
+class ConfidenceSettings(Options):
+    """For tasks that answer with probabilities. These change neither logits nor labels."""
+
+    section = "Scoring and predicting"
+
+    temperature: float = 1.0
+    """Divides the logits before they become probabilities. `--calibrate` fits it."""
+    min_confidence: float | None = option(
+        None,
+        "Mark an answer as `uncertain` if its probability is below this. Evaluation then gives "
+        "accuracy against coverage.",
+        minimum=0,
+        maximum=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.temperature <= 0:
+            raise XLNetError(f"temperature must be above 0, not {self.temperature}.")
+
+    @property
+    def minds_confidence(self) -> bool:
+        return self.temperature != 1 or self.min_confidence is not None
+
+    @classmethod
+    def merge(cls, given: Mapping[str, Any], stored: Mapping[str, Any], *others: Any) -> Any:
+        """Of a checkpoint with several heads, it takes the temperature of its own."""
+        if (key := temperature_key(stored)) in stored:
+            stored = {**stored, "temperature": stored[key]}
+        return super().merge(given, stored, *others)
+
+
+def temperature_key(settings: Mapping[str, Any]) -> str:
+    """Returns the name under which a checkpoint with several heads stores a task's temperature."""
+    return f"{settings.get('head_scope', 'race')}/temperature"  # RACE's head has no scope.
+
+
+@dataclass(frozen=True)
+class TaggingSettings(ConfidenceSettings, TaskSettings):
     labels: tuple[str, ...] = ()
     """The kinds of entity, such as PER and LOC."""
     head_scope: str = "tagging"

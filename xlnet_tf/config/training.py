@@ -1,8 +1,11 @@
 """How a model is optimised, and how its run is logged and saved."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from xlnet_tf.config.options import Options, option
+from xlnet_tf.errors import XLNetError
 
 MAX_BATCH_SIZE = 65_536
 
@@ -33,6 +36,24 @@ class OptimizerOptions(Options):
         "What that factor scales: gradients as in the 2019 code, or rates as in the paper.",
         choices=("gradients", "rates"),
     )
+    warmup_ratio: float | None = option(
+        None,
+        "The warm-up as a share of all steps, in place of --warmup_steps.",
+        minimum=0,
+        maximum=1,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.warmup_ratio is not None:
+            object.__setattr__(self, "warmup_steps", round(self.warmup_ratio * self.train_steps))
+
+    @classmethod
+    def merge(cls, given: Mapping[str, Any], stored: Mapping[str, Any], *others: Any) -> Any:
+        """Given steps of warm-up also win over a stored ratio."""
+        if "warmup_steps" in given:
+            stored = {**stored, "warmup_ratio": None}
+        return super().merge(given, stored, *others)
 
 
 @dataclass(frozen=True)
@@ -75,3 +96,14 @@ class LoopOptions(Options):
     best_metric: str | None = option(
         None, "The score by which checkpoints are compared; by default, the task's standard one."
     )
+    early_stopping_patience: int = option(
+        0,
+        "Stop after this many evaluations in a row, of --eval_steps, without a better score; "
+        "0 for never.",
+        minimum=0,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.early_stopping_patience and not self.eval_steps:
+            raise XLNetError("--early_stopping_patience counts evaluations. Give --eval_steps.")

@@ -1,18 +1,24 @@
 """Training, evaluation and prediction, written once for every task."""
 
+import collections
+import dataclasses
 import functools
 import logging
 import math
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.about import read_about
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.config.catalog import MULTITASK
+from xlnet_tf.config.learning import HoldOutOptions, TeacherOptions
+from xlnet_tf.config.task import temperature_key
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
 from xlnet_tf.data.row_tables import RowTable
 from xlnet_tf.errors import XLNetError
@@ -21,19 +27,42 @@ from xlnet_tf.inference.predictor import LazyList
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
-from xlnet_tf.jobs.specs.spec import Settings, Split, TaskSpec
+from xlnet_tf.jobs.specs.spec import UNLABELLED, Settings, Split, TaskSpec
+from xlnet_tf.jobs.teacher import Teacher
+from xlnet_tf.metrics.confidence import coverage_table
 from xlnet_tf.metrics.scores import Goal, describe, label_table
 from xlnet_tf.tasks.features import training_rows
-from xlnet_tf.tasks.multitask import Batches
+from xlnet_tf.tasks.learning import criterion_for
+from xlnet_tf.tasks.multitask import Batches, of_task
 from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.tasks.trust import fitted_temperature, never_predicted, trust_scores
 from xlnet_tf.training import curves
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import Objective
-from xlnet_tf.training.run_folder import Description
+from xlnet_tf.training.run_folder import Description, record_scores
 
 _log = logging.getLogger(__name__)
 
 Examples = list[Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Origin:
+    """What a task was made of."""
+
+    spec: TaskSpec
+    untuned: Settings
+    teacher: Teacher | None
+
+
+class Part(NamedTuple):
+    """A job's only task or one of its several, with its model and its share of some data."""
+
+    name: str
+    """Empty for the only one."""
+    task: Task
+    model: keras.Model
+    examples: Examples
 
 
 class FineTuning(Job):
@@ -41,20 +70,31 @@ class FineTuning(Job):
     task: Any  # A Task; or a MultiTask, which has only what training and scoring need of one.
     _not_inherited: Collection[str] = ()
 
+    def __init__(self, spec: TaskSpec) -> None:
+        super().__init__(spec)
+        self._origins: dict[Task, _Origin] = {}
+        self._never_predicted: dict[int, dict[str, list[str]]] = collections.defaultdict(dict)
+        """By step and by task, the labels that the scored data has and no answer names."""
+
     def run(self) -> None:
         """Every file is read, and every output checked, first, so that mistakes show at once."""
         spec, read = self.spec, functools.cache(self._read)
         paths = self._result_paths() if spec.prediction.do_predict else []
         self.task, training = self._task_and_training_data()
-        held_out = read("dev", True) if spec.trains and spec.loop.eval_steps else []
+        held_out = read("dev", True) if spec.validates else []
+        to_calibrate = self._calibration_data(read("dev", True)) if spec.calibrates else []
         to_score = read(spec.evaluation.eval_split, True) if spec.scores else []
         to_predict = read(spec.split_to_predict, False) if paths else []
         if spec.trains:
             self._train(training, held_out, to_score)
+        if to_calibrate:
+            self._calibrate(to_calibrate)
         scored = self._evaluate(to_score) if to_score else None
+        if checkpoint := scored or (self.folder.best() if held_out else None):
+            self._warn_of_unpredicted(checkpoint)
         if to_predict:
             named = spec.prediction.predict_ckpt
-            self._use(locate(named) if named else scored or self.trained(), "Predicting with")
+            self._use(locate(named) if named else scored or self._outcome(), "Predicting with")
             predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
             predictions = predictor.all_answers(to_predict)
             if self.replicas.is_chief:
@@ -69,29 +109,76 @@ class FineTuning(Job):
         What the options and the data settle, a trained model's `stored` settings must share.
         """
         start, examples = self.start, list[Any]()
-        head |= spec.head(stored, start.source.checkpoint.shapes if start.source else ())
+        learning = self._learning(spec, stored)
+        teacher = self._teacher(spec, learning)
+        known = {**(teacher.head if teacher else {}), **stored}
+        head |= spec.head(known, start.source.checkpoint.shapes if start.source else ())
         start.check_agrees(stored, head)  # Before the data is read.
-        if self.spec.trains:
-            split = self._read_task(spec, "train", stored, True)
+        if self.spec.trains and spec.has("train"):
+            split = self._read_task(spec, "train", {**known, **learning}, True)
             found = start.in_known_order(spec, stored, split.from_data)
             start.check_agrees(stored, found)
             examples, head = list(split.examples), {**head, **found}
-        task_type, known = spec.kind.imported("task"), {**stored, **head}
+        task_type, known = spec.kind.imported("task"), {**known, **head}
         settings = start.merged(spec, task_type.settings_type, known, self._not_inherited)
         if hasattr(settings, "labels") and "labels" not in known:
             path = self.trained().prefix
             raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
-        return task_type(settings, start.open_tokenizer(settings)), examples
+        task = task_type(settings, start.open_tokenizer(settings))
+        task.learning, task.gives_logits = learning, True
+        self._origins[task] = _Origin(spec, settings.to_dict(), teacher)
+        if self.spec.trains:
+            task.criterion = criterion_for(task, examples)
+        if teacher:
+            teacher.check_can_teach(task)
+            examples += self._unlabelled(spec, task)
+        return task, examples
+
+    def _learning(self, spec: TaskSpec, stored: Settings) -> Settings:
+        """Returns how a task is learned: as given, or else as its run has stored."""
+        if self.start.is_new_run:
+            seed = {"dev_seed": self.weight_options.seed} if spec.holds_out else {}
+            stored = {**stored, **seed, **spec.given.among(HoldOutOptions)}
+        else:  # A model that does not say so has held nothing out.
+            stored = {"dev_fraction": 0.0, **stored}
+        values: dict[str, Any] = {}
+        for group in spec.kind.learning_options:
+            values |= spec.given.get(group, stored).to_dict()
+        values.pop("unlabelled_file", None)  # Data is given anew each time.
+        return values
+
+    def _teacher(self, spec: TaskSpec, learning: Settings) -> Teacher | None:
+        options = TeacherOptions.from_dict(learning)
+        if self.spec.trains and spec.has(UNLABELLED) and not options.teacher:
+            spec.given.require("teacher", reason="for --unlabelled_file")
+        if not (self.spec.trains and options.teacher):
+            return None
+        size = self.spec.evaluation.eval_batch_size
+        teacher = Teacher(options, spec.kind.name, self.replicas, size)
+        self.data[self._data_key(spec, "teacher")] = teacher.fingerprint
+        return teacher
+
+    def _unlabelled(self, spec: TaskSpec, task: Task) -> Sequence[Any]:
+        key = self._data_key(spec, UNLABELLED)
+        if not spec.has(UNLABELLED):
+            if not self.start.is_new_run and key in read_about(self.model_dir).data:
+                _log.warning("This run had an --unlabelled_file, and now goes on without one.")
+            return ()
+        examples = spec.read(UNLABELLED, task.stored().settings, False).examples
+        self.data[key] = fingerprint(spec.data_name(UNLABELLED), examples)
+        return examples
 
     def _read(self, split: str, labelled: bool) -> Examples:
-        return list(
-            self._read_task(self.spec, split, self.task.settings.to_dict(), labelled).examples
-        )
+        known = self.task.stored().settings
+        return list(self._read_task(self.spec, split, known, labelled).examples)
+
+    def _data_key(self, spec: TaskSpec, name: str) -> str:
+        return name if spec is self.spec else f"{spec.task_name}/{name}"
 
     def _read_task(self, spec: TaskSpec, split: str, known: Settings, labelled: bool) -> Split:
         """Reads a split of this job's task, or of one of its tasks, and notes what it was."""
         found = spec.read(split, known, labelled)
-        key = split if spec is self.spec else f"{spec.task_name}/{split}"
+        key = self._data_key(spec, split)
         if labelled or not self.spec.trains:
             self.data.setdefault(key, fingerprint(spec.data_name(split), found.examples))
         return found
@@ -129,15 +216,58 @@ class FineTuning(Job):
         """Returns the rows to train on, by way of the cache."""
         options = self.spec.training
         cache = options.output_dir or files.join(self.model_dir, "features")
-        return training_rows(
-            task, examples, cache, not options.overwrite_data, self.replicas.is_chief
-        )
+        teacher = self._origins[task].teacher if task in self._origins else None
+        # Workers run a teacher together, so none of them may find its logits ready.
+        reads = not (options.overwrite_data or (teacher and self.replicas.workers > 1))
+        return training_rows(task, examples, cache, reads, self.replicas.is_chief, teacher)
+
+    def _outcome(self) -> Checkpoint:
+        """Returns the model to score and predict with: the newest, or with patience the best."""
+        stops_early = self.spec.trains and self.spec.loop.early_stopping_patience
+        return (self.folder.best() if stops_early else None) or self.trained()
+
+    def _candidates(self) -> list[Checkpoint]:
+        if self.spec.evaluation.eval_all_ckpt:
+            return folder.list_checkpoints(self.trained().folder)
+        return [self._outcome()]
+
+    def _calibration_data(self, dev: Examples) -> Examples:
+        """Returns `dev`, and refuses now what could not be calibrated after training."""
+        if not any(part.task.has_probabilities for part in self._parts(dev)):
+            raise XLNetError("--calibrate is for a model that predicts classes, tags or options.")
+        if not self.spec.trains:
+            outputs.check_folder(self.trained().folder)
+        return dev
+
+    def _calibrate(self, dev: Examples) -> None:
+        """Gives a temperature to each checkpoint that this job uses, and to the best one."""
+        named = self.spec.prediction.predict_ckpt
+        best = self.folder.best() if self.model_dir else None
+        used = [self.trained(), *self._candidates(), named and locate(named), best]
+        for checkpoint in {c.prefix: c for c in used if c}.values():
+            self._use(checkpoint, "Calibrating")
+            stored = folder.read_task(checkpoint.folder)
+            is_shared = stored is not None and stored.kind == MULTITASK
+            for name, task, model, examples in self._parts(dev):
+                if task.has_probabilities:
+                    answers = self._answers(task, model, examples)
+                    key = temperature_key(task.stored().settings) if is_shared else "temperature"
+                    self._store_tuned({key: fitted_temperature(name, task, examples, answers)})
+        self.replicas.from_all(0)  # The others read what the chief has stored.
+        if best:  # What it says of itself is what `Run.scores` gives.
+            self._use(best, "Scoring")
+            scores = {**self._scores(dev, best.step), GLOBAL_STEP: best.step}
+            if self.replicas.is_chief:
+                record_scores(best.folder, "dev", scores, self.data)
+
+    def _store_tuned(self, settings: Settings) -> None:
+        """Adds to what has been tuned for the checkpoint in use."""
+        if self.replicas.is_chief:
+            folder.write_tuned(self._in_use, {**folder.read_tuned(self._in_use), **settings})
 
     def _evaluate(self, examples: Examples) -> Checkpoint:
-        """Scores the newest checkpoint, or with `eval_all_ckpt` all, and returns the best."""
-        checkpoints, split = [self.trained()], self.spec.evaluation.eval_split
-        if self.spec.evaluation.eval_all_ckpt:
-            checkpoints = folder.list_checkpoints(checkpoints[0].folder)
+        """Scores the job's model, or with `eval_all_ckpt` all of them, and returns the best."""
+        checkpoints, split = self._candidates(), self.spec.evaluation.eval_split
         best, best_scores = checkpoints[0], dict[str, float]()
         with self.evaluation_curves(split):
             for checkpoint in checkpoints:
@@ -149,20 +279,42 @@ class FineTuning(Job):
                 if self._goal.prefers(scores, best_scores):
                     best, best_scores = checkpoint, scores
             self.report(best, best_scores, split)  # Before the curves close, which can fail.
-        if isinstance(self.task, Task) and (table := label_table(best_scores)):
-            _log.info("%s", table)
+        if isinstance(self.task, Task):
+            for table in filter(None, (label_table(best_scores), coverage_table(best_scores))):
+                _log.info("%s", table)
         return best
 
+    def _parts(self, examples: Examples) -> list[Part]:
+        return [Part("", self.task, self._model, examples)]
+
     def _scores(self, examples: Examples, step: int) -> dict[str, float]:
-        scores, pictures = self._assess(self.task, self._model, examples)
-        curves.show(pictures, step)
+        [part] = self._parts(examples)
+        return self._assess(part, step)
+
+    def _assess(self, part: Part, step: int) -> dict[str, float]:
+        """Returns a task's scores, and shows its pictures."""
+        name, task, model, examples = part
+        answers = self._answers(task, model, examples)
+        scores = task.score(examples, answers) | trust_scores(task, examples, answers)
+        pictures = task.pictures(examples, answers)
+        curves.show(of_task(name, pictures) if name else pictures, step)
+        self._never_predicted[step][name] = never_predicted(task, scores, answers)
         return scores
 
-    def _assess(self, task: Task, model: keras.Model, examples: Examples) -> tuple[dict, dict]:
-        """Returns a task's scores, and its pictures."""
+    def _answers(self, task: Task, model: keras.Model, examples: Examples) -> Sequence[Prediction]:
         predictor = self._predictor(task, model, self.spec.evaluation.eval_batch_size)
-        predictions = predictor.all_answers(examples)
-        return task.score(examples, predictions), task.pictures(examples, predictions)
+        return predictor.all_answers(examples)
+
+    def _warn_of_unpredicted(self, checkpoint: Checkpoint) -> None:
+        for name, labels in self._never_predicted[checkpoint.step].items():
+            if labels:
+                _log.warning(
+                    "Labels that the scored data%s has, and the model never predicts (%d): %.300s. "
+                    "More training may help, or for rare ones --class_weights=balanced.",
+                    name and f" of {name}",
+                    len(labels),
+                    ", ".join(labels),
+                )
 
     def _result_paths(self) -> list[str]:
         """Returns where the predictions go, and refuses a place that is unfit."""
@@ -204,13 +356,10 @@ class FineTuning(Job):
         """Takes a checkpoint's weights, and the settings that were tuned for them."""
         restore(named_weights(self._model), checkpoint)
         _log.info("%s %s.", purpose, checkpoint.prefix)
-        tuned = {**self._untuned, **folder.read_tuned(checkpoint)}
-        self.task.settings = self.given.get(type(self.task.settings), tuned)
+        tuned = folder.read_tuned(checkpoint)
+        for task, origin in self._origins.items():
+            task.settings = origin.spec.given.get(type(task.settings), {**origin.untuned, **tuned})
         self._in_use = checkpoint
-
-    @functools.cached_property
-    def _untuned(self) -> Settings:
-        return self.task.settings.to_dict()
 
     @functools.cached_property
     def _predictor(self) -> Any:

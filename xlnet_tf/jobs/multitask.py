@@ -7,11 +7,10 @@ from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.mixing import mixing_shares
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
+from xlnet_tf.jobs.fine_tuning import Examples, FineTuning, Part
 from xlnet_tf.jobs.specs.multitask import NOT_OFFERED, MultiTaskSpec
 from xlnet_tf.metrics.scores import describe
-from xlnet_tf.tasks.multitask import Batches, MultiTask, members, mixed, of_task
-from xlnet_tf.training import curves
+from xlnet_tf.tasks.multitask import Batches, MultiTask, members, mixed
 
 _log = logging.getLogger(__name__)
 
@@ -57,7 +56,7 @@ class MultiTaskJob(FineTuning):
         data = []
         for name, spec in self.spec.members.items():
             if spec.has(split):
-                known = self.task.tasks[name].settings.to_dict()
+                known = self.task.tasks[name].stored().settings
                 data.append((name, self._read_task(spec, split, known, labelled).examples))
             else:
                 _log.warning('%s has no "%s_file", so it is not scored.', name, split)
@@ -75,12 +74,13 @@ class MultiTaskJob(FineTuning):
             _log.info("%s has %d rows, and gets %.3g%% of the steps.", name, num_rows, 100 * share)
         return mixed(sources, shares), sum(sizes)
 
+    def _parts(self, examples: Examples) -> list[Part]:
+        tasks, models = self.task.tasks, self._model.models
+        return [Part(name, tasks[name], models[name], own) for name, own in examples]
+
     def _scores(self, examples: Examples, step: int) -> dict[str, float]:
         scores = {}
-        for name, own in examples:
-            scores[name], pictures = self._assess(
-                self.task.tasks[name], self._model.models[name], own
-            )
-            curves.show(of_task(name, pictures), step)
-            _log.info("%s: %s", name, describe(scores[name]))
+        for part in self._parts(examples):
+            scores[part.name] = self._assess(part, step)
+            _log.info("%s: %s", part.name, describe(scores[part.name]))
         return self.task.score(scores)

@@ -4,7 +4,6 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 
-from xlnet_tf.checkpoints import folder
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
@@ -22,7 +21,8 @@ class SquadJob(FineTuning):
 
     def run(self) -> None:
         if self.spec.options.do_prepro:
-            questions = list(self.spec.read("train", {}, True).examples)
+            known = {"dev_seed": self.given.values.get("dev_seed", self.weight_options.seed)}
+            questions = list(self.spec.read("train", known, True).examples)
             self._features(self._task_to_encode_with(), questions)
             return
         if self.spec.options.tune_threshold and not self.spec.trains:
@@ -54,7 +54,7 @@ class SquadJob(FineTuning):
         measure = self.spec.options.target_eval_key.removeprefix("best_")
         threshold = self.task.best_threshold(measure, questions, predictions)
         self.task.settings = dataclasses.replace(self.task.settings, no_answer_threshold=threshold)
-        folder.write_tuned(self._in_use, {"no_answer_threshold": threshold})
+        self._store_tuned({"no_answer_threshold": threshold})
         _log.info("Stored the no-answer threshold %.6g with %s.", threshold, self._in_use.prefix)
 
     def _score_labelled(self, questions: Examples, predictions: Sequence[Prediction]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.sources import chunks
-from xlnet_tf.errors import unknown
+from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.classification import (
     class_scores,
@@ -24,7 +24,9 @@ from xlnet_tf.metrics.classification import (
     regression_scores,
     scores_by_class,
 )
+from xlnet_tf.metrics.confidence import Choices, confidence
 from xlnet_tf.metrics.confusion import confusion_picture
+from xlnet_tf.tasks.criterion import IS_LABELLED, TEACHER_LOGITS
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.segments import memory_options, uncut_length
@@ -49,6 +51,7 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
     """Predicts `label`, its probability as `score`, and every class's `probabilities` and `logits`.
 
     With `multi_label`, `label` and `score` are lists. Regression has only `label` and `logits`.
+    With `min_confidence`, `uncertain` says if the label, or the whole list, is less likely.
     """
 
     kind = "classification"
@@ -59,6 +62,11 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         super().__init__(settings, tokenizer)
         self.input_fields = _PAIR_FIELDS if settings.pair else ("text",)
         self.axes = {**TOKEN_AXES, "label": "C" if settings.multi_label else ""}
+        self.axes |= {TEACHER_LOGITS: "C", IS_LABELLED: ""}
+        self.classes = self.logit_names = settings.labels
+        self.has_probabilities = bool(settings.labels)
+        if settings.min_confidence is not None and not settings.labels:
+            raise XLNetError("--min_confidence is for a model that predicts classes.")
         self.main_metric = "eval_accuracy" if settings.labels else "eval_pearsonr"
         if settings.multi_label:
             self.main_metric = "eval_micro_f1"
@@ -99,6 +107,14 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             names = _PAIR_FIELDS
         return TextExample(*self.texts_of(value, names))
 
+    @staticmethod
+    def labels_of(example: TextExample) -> Sequence[Any]:
+        return example.label if isinstance(example.label, tuple) else [example.label]
+
+    @staticmethod
+    def group_of(example: TextExample) -> Hashable:
+        return example.text, example.text_pair
+
     def encode(self, example: TextExample, training: bool = False) -> Encoded:
         texts = [self.tokenizer.encode(text) for text in example[:2] if text is not None]
         reads_all = self.settings.mem_len and not training
@@ -107,15 +123,24 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             row["label"] = self._target(example)
         return Encoded([row], truncated)
 
+    def encode_taught(self, example: TextExample, logits: np.ndarray) -> Encoded:
+        is_labelled = example.label is not None
+        any_label = next(iter(self.settings.labels), 0.0)  # The loss leaves it out.
+        encoded = self.encode(example if is_labelled else example._replace(label=any_label), True)
+        encoded.rows[0] |= {TEACHER_LOGITS: logits, IS_LABELLED: np.array(is_labelled)}
+        return encoded
+
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         logits = model(text_inputs(batch), seed=seed)  # [B, C]
+        criterion, label = self.criterion, batch["label"]
         if self.settings.multi_label:
-            by_class = tf.nn.sigmoid_cross_entropy_with_logits(batch["label"], logits)
-            losses = tf.reduce_mean(by_class, 1)
+            by_class = criterion.weighted_where(criterion.sigmoid(label, logits), label)
+            losses = criterion.taught(tf.reduce_mean(by_class, 1), logits, batch, "sigmoid")
         elif self.settings.labels:
-            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)
+            losses = criterion.weighted(criterion.softmax(label, logits), label)
+            losses = criterion.taught(losses, logits, batch, "softmax")
         else:
-            losses = tf.square(logits[:, 0] - batch["label"])
+            losses = criterion.taught(tf.square(logits[:, 0] - label), logits, batch, "number")
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
     def decode(
@@ -124,19 +149,22 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         labels, logits = self.settings.labels, outputs[0]["logits"]
         if not labels:
             return {"label": float(logits[0]), "logits": logits.tolist()}
-        probabilities = expit(logits) if self.settings.multi_label else softmax(logits)
+        scaled = logits / self.settings.temperature
+        probabilities = expit(scaled) if self.settings.multi_label else softmax(scaled)
         [chosen] = self._chosen(logits[None])
         label: str | list[str]
         if self.settings.multi_label:
             label = [labels[index] for index in np.flatnonzero(chosen)]
+            [sure] = confidence(scaled[None], chosen[None])
         else:
-            label = labels[chosen]
+            label, sure = labels[chosen], probabilities[chosen]
         return {
             "label": label,
             "probabilities": probabilities.tolist(),
             "logits": logits.tolist(),
             "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
             "score": probabilities[chosen].tolist(),
+            **self.uncertainty(sure),
         }
 
     def score(
@@ -148,6 +176,13 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
         chosen, loss = self._outcomes(examples, predictions)
         overall = multi_label_scores if self.settings.multi_label else class_scores
         return overall(gold, chosen, len(labels), loss) | scores_by_class(gold, chosen, labels)
+
+    def choices(self, example: TextExample, prediction: Prediction) -> Choices:
+        logits = np.array([prediction["logits"]], np.float32)
+        return Choices(logits, self._chosen(logits), self._target(example)[None])
+
+    def labels_in(self, prediction: Prediction) -> Sequence[str]:
+        return prediction["label"] if self.settings.multi_label else [prediction["label"]]
 
     def pictures(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
@@ -192,9 +227,8 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             return np.array(example.label, np.float32)
         if not self.settings.multi_label:
             return np.array(self._label_id(example.label), np.int32)
-        names = example.label if isinstance(example.label, tuple) else [example.label]
         applies = np.zeros(len(self._label_ids), np.float32)
-        applies[[self._label_id(name) for name in names]] = 1
+        applies[[self._label_id(name) for name in self.labels_of(example)]] = 1
         return applies
 
     def _label_id(self, label: object) -> int:

@@ -1,11 +1,16 @@
 """A task's examples as rows to train on, made once and cached."""
 
+import functools
 import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import StoredTask
+from xlnet_tf.config.task import ConfidenceSettings
 from xlnet_tf.data import cache
 from xlnet_tf.data.row_tables import MappedTable, RowTable, in_tables
 from xlnet_tf.data.rows import Row
@@ -19,11 +24,26 @@ _log = logging.getLogger(__name__)
 _SUFFIX_IN_2019 = ".tf_record"
 
 
+class Teaches(Protocol):
+    identity: Any
+    """Its `repr` changes whenever the logits would."""
+
+    def logits(self, student: Task, examples: Sequence[Any]) -> Iterator[np.ndarray]: ...
+
+
 def training_rows(
-    task: Task, examples: Sequence[Any], folder: str, read: bool = True, write: bool = True
+    task: Task,
+    examples: Sequence[Any],
+    folder: str,
+    read: bool = True,
+    write: bool = True,
+    teacher: Teaches | None = None,
 ) -> RowTable:
     """Returns the rows of `examples`; `read` and `write` say how to use the cache in `folder`."""
-    ingredients = itertools.chain([task.stored(), task.tokenizer.vocabulary], examples)
+    unused = ConfidenceSettings().to_dict()
+    settings = {k: v for k, v in task.settings.to_dict().items() if k not in unused}
+    makers = [StoredTask(task.kind, settings), task.tokenizer.vocabulary]
+    ingredients = itertools.chain(makers, [teacher.identity] if teacher else [], examples)
     path = cache.cache_path(folder, task.kind, ingredients)
     if features := cache.read(path) if read else None:
         _log.info("Using the features in %s.", path)
@@ -32,7 +52,7 @@ def training_rows(
             _log.info(
                 "%s has features of the 2019 code. Those are not read, but made anew.", folder
             )
-        features = _encode(task, examples)
+        features = _encode(task, examples, teacher)
         if write:
             cache.write(path, features)
     _log.info("%d training examples gave %d rows.", len(examples), len(features.rows))
@@ -67,12 +87,15 @@ def report(notes: Mapping[str, int]) -> None:
         _log.warning("%s: %d.", description, count)
 
 
-def _encode(task: Task, examples: Sequence[Any]) -> cache.Features:
+def _encode(task: Task, examples: Sequence[Any], teacher: Teaches | None) -> cache.Features:
     truncations, unknown = Truncations(task.truncated_at), UnknownTokens()
+    if teacher:
+        all_encoded = map(task.encode_taught, examples, teacher.logits(task, examples))
+    else:
+        all_encoded = map(functools.partial(task.encode, training=True), examples)
 
     def rows() -> Iterator[Row]:
-        for example in progress_bar("Encoding", examples):
-            encoded = task.encode(example, training=True)
+        for example, encoded in zip(progress_bar("Encoding", examples), all_encoded, strict=True):
             truncations.add(example, encoded.truncated)
             unknown.add(encoded.rows)
             yield from encoded.rows

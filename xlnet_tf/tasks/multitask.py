@@ -42,7 +42,7 @@ class MultiTask:
 
     def stored(self) -> StoredTask:
         tasks = {
-            name: {"task": task.kind, "settings": task.settings.to_dict()}
+            name: {"task": task.kind, "settings": task.stored().settings}
             for name, task in self.tasks.items()
         }
         return StoredTask(self.kind, self.settings.to_dict() | {"tasks": tasks})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.race import LEVELS, MultipleChoice, checked_options
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.files import tf
+from xlnet_tf.metrics.confidence import Choices
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -40,6 +41,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
     settings_type = RaceSettings
     input_fields = ("context", "question", "options")
     main_metric = "eval_accuracy"
+    has_probabilities = True
 
     def __init__(self, settings: RaceSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
@@ -68,6 +70,10 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
             checked(context, str, "context"), checked(question, str, "question"), listed[:count]
         )
 
+    @staticmethod
+    def group_of(example: MultipleChoice) -> Hashable:
+        return example.context or example.question
+
     def encode(self, example: MultipleChoice, training: bool = False) -> Encoded:
         article = self._article_ids(example.context)
         packed, truncated = [], False
@@ -83,19 +89,21 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         logits = model(text_inputs(batch), seed=seed)  # [B, O]
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["label"], logits)
+        losses = self.criterion.softmax(batch["label"], logits)
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
     def decode(
         self, example: MultipleChoice, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         logits = outputs[0]["logits"][: len(example.options)]
+        probabilities = softmax(logits / self.settings.temperature)
         return {
             "choice": int(logits.argmax()),
-            "probabilities": softmax(logits).tolist(),
+            "probabilities": probabilities.tolist(),
             "logits": logits.tolist(),
             "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
-            "score": float(softmax(logits).max()),
+            "score": float(probabilities.max()),
+            **self.uncertainty(probabilities.max()),
         }
 
     def score(
@@ -109,3 +117,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
             if members := [i for i, example in enumerate(examples) if example.level == level]:
                 scores[f"eval_accuracy_{level}"] = float(right[members].mean())
         return scores
+
+    def choices(self, example: MultipleChoice, prediction: Prediction) -> Choices:
+        logits = np.array([prediction["logits"]], np.float32)
+        return Choices(logits, logits.argmax(1), np.array([example.answer]))

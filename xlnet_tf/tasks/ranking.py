@@ -14,6 +14,7 @@ from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding, Row
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.ranking import ranked, ranking_scores
+from xlnet_tf.tasks.criterion import Criterion
 from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from xlnet_tf.layers.base import Tensor
 
 _PAIR_AXES = {**TOKEN_AXES, "relevance": ""}
+_CLASSES = ("other", "relevant")
 _LIST = "list_"
 """Starts the names of a list's features, which have an axis O for its candidates."""
 
@@ -40,6 +42,7 @@ class RankingTask(Task[RankingSettings, Query]):
         super().__init__(settings, tokenizer)
         self.axes = _PAIR_AXES | {_LIST + name: f"O{axes}" for name, axes in _PAIR_AXES.items()}
         self._listwise = settings.ranking_loss == "listwise"
+        self.classes = () if self._listwise else _CLASSES
 
     def build_model(self, backbone: models.XLNetBackbone) -> keras.Model:
         settings = self.settings
@@ -50,6 +53,10 @@ class RankingTask(Task[RankingSettings, Query]):
     def example(self, value: Any) -> Query:
         query, candidate = self.texts_of(value)
         return Query("", query, [Candidate("", candidate)])
+
+    @staticmethod
+    def labels_of(example: Query) -> Sequence[str]:
+        return [_CLASSES[(candidate.relevance or 0) > 0] for candidate in example.candidates]
 
     def encode(self, example: Query, training: bool = False) -> Encoded:
         query, rows, truncated = self.tokenizer.encode(example.text), [], False
@@ -64,11 +71,12 @@ class RankingTask(Task[RankingSettings, Query]):
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         if self._listwise:
-            losses = _list_losses(model, batch, seed)
+            losses = _list_losses(model, batch, seed, self.criterion)
         else:
-            is_relevant = tf.cast(batch["relevance"] > 0, tf.float32)
+            is_relevant = batch["relevance"] > 0
             logits = model(text_inputs(batch), seed=seed)[:, 0]
-            losses = tf.nn.sigmoid_cross_entropy_with_logits(is_relevant, logits)
+            losses = self.criterion.sigmoid(tf.cast(is_relevant, tf.float32), logits)
+            losses = self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
     def decode(
@@ -110,7 +118,9 @@ class RankingTask(Task[RankingSettings, Query]):
         return rows
 
 
-def _list_losses(model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
+def _list_losses(
+    model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor, criterion: Criterion
+) -> Tensor:
     """Returns [B]: the cross-entropy of each list's softmax against its shares of relevance."""
     from xlnet_tf.layers.masks import penalty
 
@@ -120,4 +130,4 @@ def _list_losses(model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) 
     logits = tf.reshape(model(pairs, seed=seed), tf.shape(relevance))
     logits += penalty(batch[_LIST + "padding_mask"][:, :, 0])
     shares = relevance / tf.reduce_sum(relevance, 1, keepdims=True)
-    return -tf.reduce_sum(shares * tf.nn.log_softmax(logits), 1)
+    return criterion.smoothed(-tf.reduce_sum(shares * tf.nn.log_softmax(logits), 1), logits)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -58,6 +58,14 @@ class SquadTask(Task[SquadSettings, Question]):
     def example(self, value: Any) -> Question:
         return Question(*self.texts_of(value))
 
+    @staticmethod
+    def labels_of(example: Question) -> Sequence[str]:
+        return ["answerable" if example.answers else "unanswerable"]
+
+    @staticmethod
+    def group_of(example: Question) -> Hashable:
+        return example.context
+
     def encode(self, example: Question, training: bool = False) -> Encoded:
         whole_question = self.tokenizer.encode(example.question)
         question = whole_question[: self.question_limit]
@@ -74,13 +82,14 @@ class SquadTask(Task[SquadSettings, Question]):
 
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         outputs = model(batch, seed=seed)
-        start, end = (
-            -tf.gather(outputs[f"{name}_log_probs"], batch[name], batch_dims=1)
-            for name in ("start", "end")
-        )
-        no_answer = tf.nn.sigmoid_cross_entropy_with_logits(
-            batch["no_answer"], outputs["no_answer_logit"]
-        )
+
+        def of_position(name: str) -> Tensor:
+            log_probs = outputs[f"{name}_log_probs"]  # [B, T]
+            losses = -tf.gather(log_probs, batch[name], batch_dims=1)
+            return self.criterion.smoothed(losses, log_probs)
+
+        start, end = of_position("start"), of_position("end")
+        no_answer = self.criterion.sigmoid(batch["no_answer"], outputs["no_answer_logit"])
         return tf.reduce_sum(start + end + no_answer) / 2, tf.cast(tf.size(start), tf.float32)
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import abc
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +18,8 @@ from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices
+from xlnet_tf.tasks.criterion import Criterion
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
@@ -65,12 +67,23 @@ class Task(abc.ABC, Generic[Settings, Example]):
     axes: Axes
     main_metric: str
     """The key of `score` by which checkpoints are compared."""
+    classes: Sequence[str] = ()
+    """Those that the loss can give weights to, as `labels_of` names them."""
+    logit_names: Sequence[str] = ()
+    """Of each logit, if they have names."""
+    has_probabilities = False
+    """If so, it has `choices`, and its settings are `ConfidenceSettings` too."""
+    gives_logits = False
+    """Makes answers hold their `logits`, even those that leave them out for their size."""
 
     def __init__(self, settings: Settings, tokenizer: XLNetTokenizer) -> None:
         self.settings = settings
         self.tokenizer = tokenizer
         self.notes: collections.Counter[str] = collections.Counter()
         """What `encode` mended or left out, counted by description, for the log."""
+        self.learning: Mapping[str, Any] = {}
+        """The values of its row's `learning_options`, which a run stores with the settings."""
+        self.criterion = Criterion()
 
     @property
     def max_length(self) -> int:
@@ -90,10 +103,10 @@ class Task(abc.ABC, Generic[Settings, Example]):
         return [getattr(self.settings, "text_columns", self.input_fields), self.input_fields]
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric == "eval_loss"
+        return metric in ("eval_loss", CALIBRATION_ERROR)
 
     def stored(self) -> StoredTask:
-        return StoredTask(self.kind, self.settings.to_dict())
+        return StoredTask(self.kind, {**self.settings.to_dict(), **self.learning})
 
     def backbone_options(self) -> dict[str, Any]:
         """Returns the `BackboneOptions` that this task needs."""
@@ -124,9 +137,23 @@ class Task(abc.ABC, Generic[Settings, Example]):
             raise XLNetError(f"Each input needs {' and '.join(names)}, not {value!r:.80}.")
         return values
 
+    @staticmethod
+    def labels_of(example: Any) -> Sequence[Any]:
+        """Returns the class of each thing to learn in a labelled example, or its number."""
+        return ()
+
+    @staticmethod
+    def group_of(example: Any) -> Hashable:
+        """Returns what examples have in common that a dev set must not part."""
+        return repr(example)
+
     @abc.abstractmethod
     def encode(self, example: Example, training: bool = False) -> Encoded:
         """Turns an example into rows. Only rows for training hold the labels."""
+
+    def encode_taught(self, example: Example, logits: np.ndarray) -> Encoded:
+        """Returns rows for training that also hold a teacher's `logits`. It may have no label."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
@@ -150,6 +177,19 @@ class Task(abc.ABC, Generic[Settings, Example]):
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
         """Returns the task's metrics, under the names that the original logged."""
+
+    def choices(self, example: Example, prediction: Prediction) -> Choices:
+        """Returns what was chosen and what was true, for a task that `has_probabilities`."""
+        raise NotImplementedError
+
+    def labels_in(self, prediction: Prediction) -> Sequence[str]:
+        """Returns the labels that an answer names, of those that `score` lists."""
+        return ()
+
+    def uncertainty(self, confidence: float) -> dict[str, bool]:
+        """Returns an answer's `uncertain`, or nothing without a `min_confidence`."""
+        least = getattr(self.settings, "min_confidence", None)
+        return {} if least is None else {"uncertain": bool(confidence < least)}
 
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]

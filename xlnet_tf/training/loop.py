@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.config.training import LoopOptions
@@ -18,7 +19,7 @@ from xlnet_tf.progress import progress_bar
 from xlnet_tf.training import curves, lock
 from xlnet_tf.training.feed import Feed
 from xlnet_tf.training.optimizer import learning_rate
-from xlnet_tf.training.run_folder import Description, RunFolder, record_scores
+from xlnet_tf.training.run_folder import BEST_FOLDER, Description, RunFolder, record_scores
 from xlnet_tf.training.signals import StopRequest
 from xlnet_tf.training.trainer import StepResult, Trainer
 
@@ -55,6 +56,7 @@ class TrainingLoop:
         replicas = self.trainer.replicas
         self._history: dict[int, dict[str, float]] = {}
         self._best_scores: Mapping[str, float] | None = None
+        self._is_out_of_patience = False
         with contextlib.ExitStack() as stack:
             if replicas.is_chief:
                 stack.enter_context(lock.holding(self.folder.path))
@@ -73,6 +75,8 @@ class TrainingLoop:
                 # At step 0 this shows a wrong metric early. Later, the run may have been stopped
                 # between saving this step and scoring it.
                 self._validate()
+            else:
+                self._check_patience()
             self._train()
             # This also keeps every worker from reading the folder before the chief has finished it.
             if any(replicas.from_all(self._stop.signal_number)):
@@ -130,7 +134,7 @@ class TrainingLoop:
         between_points = min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)
         bar = progress_bar("Training", total=self._last_step, initial=trainer.step)
         with bar, contextlib.closing(Feed(trainer)) as feed:
-            while trainer.step < self._last_step:
+            while trainer.step < self._last_step and not self._is_out_of_patience:
                 first_step, started_at = trainer.step + 1, time.monotonic()
                 results = self._steps(feed.take(self._steps_until_due()))
                 feed.pace(len(results), time.monotonic() - started_at)
@@ -192,14 +196,33 @@ class TrainingLoop:
         self._report(scores)
         curves.plot(scores, step)
         value, state = goal.score(scores), self.trainer.state()
-        if not (step and self.trainer.replicas.is_chief):
+        if step and self.trainer.replicas.is_chief:
+            about, scores = self.description.about, {**scores, GLOBAL_STEP: step}
+            record_scores(self.folder.path, split, scores, about.data)
+            if goal.prefers(scores, self._best_scores):
+                self._best_scores, about = scores, about.scored(split, scores, {})
+                described = dataclasses.replace(self.description, about=about)
+                self.folder.keep_best(state, described, goal.metric, value)
+        self._check_patience()
+
+    def _check_patience(self) -> None:
+        """The wait follows from the step of the best model, so a resumed run knows it too."""
+        patience, interval = self.options.early_stopping_patience, self.options.eval_steps
+        step, replicas = self.trainer.step, self.trainer.replicas
+        if not patience or step >= self._last_step:
             return
-        about, scores = self.description.about, {**scores, GLOBAL_STEP: step}
-        record_scores(self.folder.path, split, scores, about.data)
-        if goal.prefers(scores, self._best_scores):
-            self._best_scores = scores
-            described = dataclasses.replace(self.description, about=about.scored(split, scores, {}))
-            self.folder.keep_best(state, described, goal.metric, value)
+        best_step = int(self._best_scores[GLOBAL_STEP]) if self._best_scores else step
+        waited = step // interval - best_step // interval
+        # Only the chief keeps the best model.
+        self._is_out_of_patience = any(replicas.from_all(replicas.is_chief and waited >= patience))
+        if self._is_out_of_patience and replicas.is_chief:
+            _log.info(
+                "Stopping early, at step %d: no evaluation has been better than that of step %d, "
+                "whose model is in %s. To go on, raise --early_stopping_patience.",
+                step,
+                best_step,
+                files.join(self.folder.path, BEST_FOLDER),
+            )
 
     def _report(self, values: Mapping[str, float]) -> None:
         step = self.trainer.step

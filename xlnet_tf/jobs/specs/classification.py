@@ -29,7 +29,15 @@ from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs.specs.spec import SPLITS, Answered, Settings, Split, TaskSpec, allowed_labels
+from xlnet_tf.jobs.specs.spec import (
+    SPLITS,
+    UNLABELLED,
+    Answered,
+    Settings,
+    Split,
+    TaskSpec,
+    allowed_labels,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -40,7 +48,8 @@ def spec_for(kind: Kind, given: Given) -> TaskSpec:
     if name := given.values.get("task_name", "").strip().lower():
         given = given.updated(task_name=name)
     has_own_name = name and name not in BENCHMARKS and not given.get(BenchmarkFolder).data_dir
-    is_own = has_own_name or given.get(DataFiles) != DataFiles()
+    is_all_unlabelled = "unlabelled_file" in given and not given.get(BenchmarkFolder).data_dir
+    is_own = has_own_name or is_all_unlabelled or given.get(DataFiles) != DataFiles()
     return (OwnDataSpec if is_own else BenchmarkSpec)(kind, given)
 
 
@@ -70,6 +79,9 @@ class OwnDataSpec(_TextSpec):
         check_head_name("task_name", self.task_name)
         if self._head.is_regression and self.given.values.get("multi_label"):
             raise XLNetError("Give --is_regression or --multi_label, not both.")
+        predicts_held_out = self.prediction.do_predict and self.split_to_predict == "dev"
+        if self._extra.keep_columns and self.holds_out and predicts_held_out:
+            raise XLNetError("--keep_columns needs a file to predict. Give --test_file.")
 
     def head(self, known: Settings, variables: Collection[str]) -> Settings:
         is_regression = self._label_kind(known) == "number"
@@ -83,7 +95,7 @@ class OwnDataSpec(_TextSpec):
         name = self._head.cls_scope or ("" if is_benchmark else self.task_name)
         scope = f"{'regression' if is_regression else 'classification'}_{name or 'custom'}"
         head = {"pair": pair, "head_scope": scope if name else known.get("head_scope", scope)}
-        is_new = "labels" not in known
+        is_new = "head_scope" not in known
         return head | (
             {"text_pair_column": self._columns(known).text_pair_column} if is_new else {}
         )
@@ -94,6 +106,8 @@ class OwnDataSpec(_TextSpec):
         examples, labels = read_labelled(source, columns, kind, self._table, allowed, labelled)
         if labelled and allowed is None and kind != "number":
             _check_classes(source, kind, labels, is_learned=split == "train")
+        if split == UNLABELLED:
+            return Split([example for example in examples if example.text.strip()])
         if not labelled and self._extra.top_k and kind == "number":
             raise XLNetError("--top_k is for a model that predicts classes.")
         if not labelled and self._extra.keep_columns:
@@ -105,7 +119,7 @@ class OwnDataSpec(_TextSpec):
 
     def result_names(self) -> Sequence[str]:
         split = self.split_to_predict
-        suffix = os.path.splitext(str(self.given_source(split)))[1].lower()
+        suffix = os.path.splitext(str(self.given_source(split) or self.files.train_file))[1].lower()
         return [f"{split}_predictions{suffix if suffix in ('.csv', '.tsv') else '.jsonl'}"]
 
     def write(self, paths: Sequence[str], task: Any, answered: Answered) -> None:
@@ -121,7 +135,7 @@ class OwnDataSpec(_TextSpec):
     def _columns(self, known: Settings) -> TextColumns:
         """Records in memory that have the field `text_pair` are pairs, unless told otherwise."""
         columns = self.given.get(TextColumns, known)
-        sources = filter(None, map(self.given_source, SPLITS))
+        sources = filter(None, map(self.given_source, (*SPLITS, UNLABELLED)))
         first = next(sources, None)
         has_pairs = isinstance(first, InMemory) and first.rows[0].get(_PAIR) is not None
         is_open = "text_pair_column" not in self.given and known.get("pair") is not False
@@ -146,7 +160,7 @@ class BenchmarkSpec(_TextSpec):
         if (name := given.values["task_name"]) not in BENCHMARKS:
             raise unknown("task", name, BENCHMARKS)
         self._benchmark, self._head = BENCHMARKS[name], given.get(HeadOptions)
-        has_dev = "dev" in self._benchmark.splits
+        has_dev = "dev" in self._benchmark.splits or given.values.get("dev_fraction")
         super().__init__(kind, given if has_dev else given.updated(eval_split="test"))
 
     def check_task(self) -> None:
@@ -167,8 +181,12 @@ class BenchmarkSpec(_TextSpec):
         return {"labels": self._benchmark.labels, "pair": self._benchmark.pair, "head_scope": scope}
 
     def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
-        name, encoding = self.task_name, self.given.get(LabelledTableOptions).encoding
-        examples = read_benchmark(name, self.data_dir, split, encoding)
+        name, table = self.task_name, self.given.get(LabelledTableOptions)
+        if split == UNLABELLED:
+            columns = TextColumns(text_pair_column=_PAIR if self._benchmark.pair else "")
+            texts, _ = read_labelled(self.source(split), columns, options=table, need_labels=False)
+            return Split([example for example in texts if example.text.strip()])
+        examples = read_benchmark(name, self.data_dir, split, table.encoding)
         if labelled and any(example.label is None for example in examples):
             raise XLNetError(
                 f"The {split} split of {name} has no labels, so it can only be predicted."

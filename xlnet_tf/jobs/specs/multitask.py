@@ -9,6 +9,7 @@ from xlnet_tf.config.benchmarks import BENCHMARKS, RESERVED_NAMES
 from xlnet_tf.config.catalog import Kind, task_kind
 from xlnet_tf.config.classification import check_head_name
 from xlnet_tf.config.given import Given
+from xlnet_tf.config.learning import HoldOutOptions
 from xlnet_tf.config.multitask import MultiTaskSettings, TaskListOptions
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.task import LongTextSettings
@@ -26,7 +27,7 @@ class MultiTaskSpec(FineTuningSpec):
         self._list = given.get(TaskListOptions)
 
     def check(self) -> None:
-        if not (self.trains or self.scores):
+        if not (self.trains or self.scores or self.calibrates):
             raise XLNetError("There is nothing to do. Give --do_train or --do_eval.")
         super().check()
         if self._list.tasks:
@@ -43,9 +44,11 @@ class MultiTaskSpec(FineTuningSpec):
     def has(self, split: str) -> bool:
         """A file of tasks is not read yet, so it is taken to have every split."""
         listed = self._list.tasks_file
-        if self._list.tasks or not isinstance(listed, InMemory):
+        holds_out = split == "dev" and self.holds_out
+        if holds_out or self._list.tasks or not isinstance(listed, InMemory):
             return True
-        return any({f"{split}_file", "data_dir"} & entry.keys() for entry in listed.rows)
+        keys = {f"{split}_file", "data_dir", f"{split}_fraction"}
+        return any(keys & entry.keys() for entry in listed.rows)
 
     @functools.cached_property
     def members(self) -> dict[str, TaskSpec]:
@@ -77,7 +80,8 @@ class MultiTaskSpec(FineTuningSpec):
         check_head_name("task_name", name or " ")
         is_benchmark = name in (BENCHMARKS if own.get("data_dir") else RESERVED_NAMES)
         kind = _kind_of(checked(own.pop("kind", ""), str, "kind").strip().lower(), is_benchmark)
-        offered = {flag for group in kind.task_options for flag in group.rules()} - NOT_OFFERED
+        groups = (*kind.task_options, *kind.learning_options)
+        offered = {flag for group in groups for flag in group.rules()} - NOT_OFFERED
         for key in own:
             if key in _COMMON:
                 raise XLNetError(f"All tasks share {key}, so give it as --{key}.")
@@ -85,13 +89,16 @@ class MultiTaskSpec(FineTuningSpec):
                 raise unknown(f"key for a {kind.name} task", key, sorted(offered - _COMMON))
         if is_benchmark and not own.get("data_dir"):
             raise XLNetError(f'{name} needs a "data_dir".')
-        given = Given(
-            self.given.among(MultiTaskSettings) | own | {"task_name": name}, kind.defaults
-        )
-        for group in kind.task_options:
+        shared = self.given.among(MultiTaskSettings, *kind.learning_options)
+        if own.get("dev_file"):
+            shared = {k: v for k, v in shared.items() if k not in HoldOutOptions.rules()}
+        values = {**shared, **Given.from_keywords(own, groups).values}
+        given = Given({**values, "task_name": name}, kind.defaults)
+        for group in groups:
             given.get(group)  # Refuses values that contradict each other.
         spec = kind.imported("spec")(kind, given)
         spec.check_task()
+        spec.check_learning(self.is_new_run)
         return spec
 
 

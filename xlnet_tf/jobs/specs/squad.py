@@ -44,12 +44,11 @@ class SquadSpec(TaskSpec):
 
     def given_source(self, split: str) -> str | InMemory:
         return super().given_source(split) or (
-            "" if split == "train" else self.options.predict_file
+            self.options.predict_file if split in ("dev", "test") else ""
         )
 
-    def require(self, split: str, reason: str) -> None:
-        if not self.has(split):
-            self.given.require("train_file" if split == "train" else "predict_file", reason=reason)
+    def file_option(self, split: str) -> str:
+        return "train_file" if split == "train" else "predict_file"
 
     def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         questions = squad.read_questions(source := self.source(split), self.given.get(TableOptions))

@@ -74,16 +74,20 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
         labels, threshold = settings.labels, settings.predict_threshold
         if not labels:
             return outputs
+        scaled = logits / settings.temperature
         if settings.multi_label:
-            every = tf.broadcast_to(labels, tf.shape(logits))
-            label = tf.ragged.boolean_mask(every, logits > threshold)
+            applies, probabilities = logits > threshold, tf.sigmoid(scaled)
+            label = tf.ragged.boolean_mask(tf.broadcast_to(labels, tf.shape(logits)), applies)
             label = label.to_tensor(shape=[None, len(labels)])
-        elif len(labels) == 2:
-            label = tf.where(logits[:, 1] - logits[:, 0] > threshold, labels[1], labels[0])
+            sure = tf.reduce_prod(tf.sigmoid(tf.where(applies, scaled, -scaled)), 1)
         else:
-            label = tf.gather(labels, first_greatest(logits))
-        probabilities = tf.sigmoid(logits) if settings.multi_label else tf.nn.softmax(logits)
-        return outputs | {"label": label, "probabilities": probabilities}
+            if len(labels) == 2:
+                chosen = tf.cast(logits[:, 1] - logits[:, 0] > threshold, tf.int32)
+            else:
+                chosen = first_greatest(logits)
+            label, probabilities = tf.gather(labels, chosen), tf.nn.softmax(scaled)
+            sure = tf.reduce_sum(probabilities * tf.one_hot(chosen, len(labels)), 1)
+        return outputs | {"label": label, "probabilities": probabilities} | self.uncertainty(sure)
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
         settings = self.task.settings

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import logging
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -21,6 +22,8 @@ from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:  # An export of ids alone is made without tensorflow-text.
     from xlnet_tf.text.graph import GraphTokenizer
+
+_log = logging.getLogger(__name__)
 
 TaskT = TypeVar("TaskT", bound=Task)
 Tensors = dict[str, tf.Tensor]
@@ -191,6 +194,11 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
         self.kind, self.settings = self.task.kind, self.task.settings.to_dict()
         self.labels = self.settings.get("labels", ())
         self._predictor = predictor
+        if options.ids_only and getattr(self.task.settings, "minds_confidence", False):
+            _log.warning(
+                "With --ids_only an export gives plain logits. Its clients find the temperature "
+                "and the min_confidence to apply in assets.extra/export.json."
+            )
 
     @property
     def tokens_read(self) -> int:
@@ -214,6 +222,11 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
         """Returns a result of `predict` under the names of `answer`'s outputs."""
         return {name: value for name, value in prediction.items() if name != "score"}
+
+    def uncertainty(self, confidence: tf.Tensor) -> Tensors:
+        """`Task.uncertainty`, for [B]."""
+        least = self.settings["min_confidence"]
+        return {} if least is None else {"uncertain": confidence < least}
 
     def _is_within_limits(self, rows: Sequence[Row]) -> bool:
         longest = max(row["token_ids"].shape[-1] for row in rows)

@@ -99,11 +99,13 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         batch = {name: options.with_values(values).to_tensor() for name, values in packed.items()}
         logits = forward(batch)["logits"]  # Padding's are far below any option's.
         is_cut = (lengths > room) | (lengths_of(kept) < lengths_of(whole))
+        probabilities = tf.nn.softmax(logits / self.task.settings.temperature)
         return {
             "logits": logits,
-            "probabilities": tf.nn.softmax(logits),
+            "probabilities": probabilities,
             "choice": first_greatest(logits),
             "truncated": tf.reduce_any(options.with_values(is_cut).to_tensor(), 1),
+            **self.uncertainty(tf.reduce_max(probabilities, 1)),
         }
 
     def samples(self) -> list[Sample]:

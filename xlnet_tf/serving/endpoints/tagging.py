@@ -60,8 +60,12 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         firsts = tf.where(is_read, firsts, 0)
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
-        chosen = first_greatest(tf.gather_nd(logits, places))
-        tags = tf.gather(task.settings.tags, _in_iob2(chosen, rows))
+        logits = tf.gather_nd(logits, places)  # [words, C]
+        tags = tf.gather(task.settings.tags, _in_iob2(first_greatest(logits), rows))
+        sure = tf.reduce_max(tf.nn.softmax(logits / task.settings.temperature), 1)
+        least_sure = tf.math.unsorted_segment_min(
+            tf.where(is_read, sure, 1.0), rows, tf.size(inputs["text"])
+        )
 
         # The words that were read are the first of their row.
         length = tf.reduce_sum(words.texts.with_values(tf.cast(is_read, tf.int32)).to_tensor(), 1)
@@ -73,6 +77,7 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         return {name: cut(values, 0, length).to_tensor() for name, values in by_word.items()} | {
             "length": length,
             "truncated": windows.truncated,
+            **self.uncertainty(least_sure),
         }
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
