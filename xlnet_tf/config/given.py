@@ -32,14 +32,15 @@ class Given:
     ) -> "Given":
         """Checks a call's keyword arguments as flags are checked. None counts as not given."""
         types = {f.name: value_type(f) for g in groups for f in dataclasses.fields(g) if f.metadata}
+        rules = {name: rule for group in groups for name, rule in group.rules().items()}
         values = {name: plain(value) for name, value in keywords.items() if value is not None}
         for name, value in values.items():
             if name not in types:
                 raise unknown("option", name, types)
             if types[name] is tuple and isinstance(value, str | int):
-                values[name] = str(value).split(",") if value != "" else []
-            elif types[name] is tuple and isinstance(value, Mapping):
-                values[name] = [f"{key}:{plain(entry)}" for key, entry in value.items()]
+                values[name] = str(value).split(",")
+            elif rules[name].takes_dict and isinstance(value, Mapping):
+                values[name] = ",".join(f"{key}:{entry}" for key, entry in value.items())
         for group in groups:
             group.check_values(values)
         return cls(values, defaults or {})

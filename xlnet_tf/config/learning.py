@@ -1,6 +1,5 @@
 """How one task is learned. A run stores these with the task, and prediction needs none of them."""
 
-import math
 import re
 from dataclasses import dataclass
 
@@ -9,7 +8,8 @@ from xlnet_tf.errors import XLNetError
 
 BALANCED = "balanced"
 
-_LABEL_AND_WEIGHT = re.compile(r"(?P<label>.+)[:=](?P<weight>[^:=]+)", re.DOTALL)
+_LABEL_AND_WEIGHT = re.compile(r"(.+?)[:=] *(-?\d*\.?\d+(?:e[-+]?\d+)?) *(?:,|$)", re.DOTALL)
+_GREATEST_WEIGHT = 1e6
 
 
 @dataclass(frozen=True)
@@ -44,36 +44,28 @@ class SmoothingOptions(Options):
 class LossOptions(SmoothingOptions):
     """For tasks whose classes have names."""
 
-    class_weights: tuple[str, ...] = option(
-        (),
+    class_weights: str = option(
+        "",
         "`balanced`, so that all classes count alike however rare; or weights by label, such as "
         "fraud:5,other:0.5. A label that is not named has 1.",
+        takes_dict=True,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.named_weights()
 
-    @property
-    def is_balanced(self) -> bool:
-        return self.class_weights == (BALANCED,)
-
     def named_weights(self) -> list[tuple[str, float]]:
         """Returns the labels that were given a weight, as they were written, each with it."""
-        return [] if self.is_balanced else [_named_weight(str(e)) for e in self.class_weights]
-
-
-def _named_weight(entry: str) -> tuple[str, float]:
-    match = _LABEL_AND_WEIGHT.fullmatch(entry)
-    try:
-        if match and math.isfinite(weight := float(match["weight"])) and weight >= 0:
-            return match["label"], weight
-    except ValueError:
-        pass
-    raise XLNetError(
-        f"--class_weights takes {BALANCED}, or labels with weights from 0 up, as in "
-        f"fraud:5,other:0.5. It cannot read {entry!r}."
-    )
+        listed = "" if self.class_weights == BALANCED else self.class_weights
+        named = [(label, float(weight)) for label, weight in _LABEL_AND_WEIGHT.findall(listed)]
+        are_in_range = all(0 <= weight <= _GREATEST_WEIGHT for _, weight in named)
+        if _LABEL_AND_WEIGHT.sub("", listed) or not are_in_range:
+            raise XLNetError(
+                f"--class_weights takes {BALANCED}, or labels with weights from 0 to "
+                f"{_GREATEST_WEIGHT:,.0f}, as in fraud:5,other:0.5. It cannot read {listed!r:.200}."
+            )
+        return named
 
 
 @dataclass(frozen=True)

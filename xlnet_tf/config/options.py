@@ -28,6 +28,8 @@ class Rule:
     """Whether a value stored with a model or with records may never be overridden."""
     inherited: Literal["never", "with its labels", "with its task", "always"] = "never"
     """When a new run takes the value of the model that it starts from, unless one is given."""
+    takes_dict: bool = False
+    """Whether a keyword argument may be a dict, which stands for `key:value,key:value`."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

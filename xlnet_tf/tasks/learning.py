@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from xlnet_tf.config.learning import LossOptions, TeacherOptions
+from xlnet_tf.config.learning import BALANCED, LossOptions, TeacherOptions
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.criterion import Criterion
@@ -33,7 +33,8 @@ def _class_weights(task: Task, examples: Sequence[Any], options: LossOptions) ->
         return ()
     if not task.classes:
         raise XLNetError("--class_weights applies neither to regression nor to a listwise loss.")
-    weights = _balanced(task, examples) if options.is_balanced else _named(task, options)
+    is_balanced = options.class_weights == BALANCED
+    weights = _balanced(task, examples) if is_balanced else _named(task, options)
     listed = ", ".join(f"{name} {weight:.3g}" for name, weight in weights.items())
     _log.info("Class weights: %.300s", listed)
     return tuple(weights.values())
