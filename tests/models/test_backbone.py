@@ -139,7 +139,7 @@ def test_a_misspelt_option_is_named():
 
 def test_the_outputs_are_a_plain_dict_of_the_declared_names(backbone):
     inputs = {"token_ids": IDS, "padding_mask": IDS > 0, "target_positions": np.array([[3], [5]])}
-    outputs = backbone(inputs, layer_inputs=True)
+    outputs = backbone(inputs, layer_inputs=True, attention_weights=True)
     assert type(outputs) is dict
     assert outputs.keys() == BackboneOutputs.__annotations__.keys()
     assert all(f" {name}: [" in XLNetBackbone.__doc__ for name in outputs)

@@ -101,6 +101,29 @@ def test_backbone(there_and_back, options):
         assert_close(second["hidden"], model(**THEIRS, mems=memory).last_hidden_state, REAL)
 
 
+def test_attention_weights_from_embeddings(tmp_path):
+    model = make("XLNetModel", mem_len=5)
+    model.save_pretrained(tmp_path)
+    backbone = xlnet_tf.XLNetBackbone.from_checkpoint(tmp_path, mem_len=5)
+    memory = backbone({"token_ids": IDS})["memory"]
+    embeddings = np.random.default_rng(1).normal(size=(4, 9, 32)).astype(np.float32)
+    more = {"embeddings": embeddings, "memory": memory, "target_positions": np.full((4, 1), 5)}
+    ours = backbone(OURS | more | {"token_ids": None}, attention_weights=True)
+    target = torch.eye(9)[5].expand(4, 1, 9)
+    theirs = model(
+        **THEIRS | {"input_ids": None},
+        inputs_embeds=torch.tensor(embeddings),
+        mems=list(torch.tensor(memory.numpy()).permute(1, 2, 0, 3)),
+        target_mapping=target,
+        perm_mask=target.expand(4, 9, 9),
+        output_attentions=True,
+    )
+    for layer, (content, query) in enumerate(theirs.attentions):
+        by_query = np.swapaxes(ours["attention_weights"][:, layer], 1, 2)
+        assert_close(by_query, content.transpose(1, 2), REAL)
+        assert_close(ours["query_attention_weights"][:, layer], query[:, :, 5:6])
+
+
 @pytest.mark.parametrize("untie_r", [True, False])
 def test_a_release(tiny_vocabulary, tmp_path, untie_r):
     release = support.write_release(tmp_path / "release", tiny_vocabulary, SQUARE)

@@ -44,11 +44,15 @@ def _attend(
     q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask, rate: float, seed: Tensor | None
 ) -> Tensor:
     """Returns softmax(score) v for the queries `q`. Both are [N, B, Q, H]."""
+    weights = ops.cast(_attention_weights(q, keys, biases, mask), q.dtype)
+    return ops.matmul(dropout(weights, rate, seed, "attention weights"), keys.values)
+
+
+def _attention_weights(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tensor:
+    """Returns softmax(score): [N, B, Q, K], in float32."""
     weights = ops.softmax(_scores(q, keys, biases, mask))
-    if mask.has_keys is not None:
-        weights *= mask.has_keys  # A softmax of hidden keys alone would attend to them all.
-    weights = dropout(ops.cast(weights, q.dtype), rate, seed, "attention weights")
-    return ops.matmul(weights, keys.values)
+    # A softmax of hidden keys alone would attend to them all.
+    return weights if mask.has_keys is None else weights * mask.has_keys
 
 
 def _scores(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tensor:
@@ -125,6 +129,11 @@ class RelativeAttention(ScopedLayer):
         width = self.config.n_head * self.config.d_head
         joined = ops.reshape(queries.grid.from_heads(heads), (-1, width))
         return self.residual(x, ops.matmul(joined, ops.transpose(self._matrix(self.o))), seed=seed)
+
+    def attention_weights(self, x: Tensor, keys: Keys, queries: Queries, biases: Biases) -> Tensor:
+        """Returns how much each of `x` [S, D] attends to each key: [B, N, Q, K], before dropout."""
+        q = self._project(x, self.q, queries.grid)
+        return ops.transpose(_attention_weights(q, keys, biases, queries.mask), (1, 0, 2, 3))
 
     def keys_and_values(
         self, h: Tensor, tokens: Grid, memory: Tensor | None = None

@@ -35,6 +35,8 @@ class Scope:
     dtype: str = "float32"
     """The name of a Keras dtype policy."""
     fuse: Fuse = op_by_op
+    blank: bool = False
+    """Whether weights start at zero, which is quick, since a checkpoint is about to fill them."""
     path: str = ""
 
     def __truediv__(self, name: str) -> "Scope":
@@ -46,6 +48,8 @@ class Scope:
 
     def initializer(self) -> keras.Initializer:
         """Draws values that depend only on the seed and this name, so all replicas agree."""
+        if self.blank:
+            return keras.initializers.Zeros()
         options = self.options
         seed = options.seed ^ name_hash(self.path)
         if options.init == "uniform":

@@ -36,6 +36,8 @@ class BackboneOutputs(TypedDict, total=False):
     memory: Tensor  # [B, L, M, D]
     memory_mask: Tensor  # [B, M]
     layer_inputs: Tensor  # [B, L, T, D]
+    attention_weights: Tensor  # [B, L, N, T, M + T]
+    query_attention_weights: Tensor  # [B, L, N, P, M + T]
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
@@ -48,11 +50,12 @@ class XLNetBackbone(keras.Model):
     >>> second = backbone({"token_ids": ids, "memory": first["memory"]})
     >>> second["hidden"]  # [1, 4, 768]
 
-    Shapes: B rows, T tokens, M positions of memory, P targets, Q output positions, L layers and
-    D `d_model`. Masks are true for what may be attended to.
+    Shapes: B rows, T tokens, M positions of memory, P targets, Q output positions, L layers,
+    N heads and D `d_model`. Masks are true for what may be attended to.
 
     Inputs, of which only the first is required:
         token_ids: [B, T].
+        embeddings: [B, T, D], in place of `token_ids`, as `backbone.embeddings(ids)` gives them.
         segment_ids: [B, T]. All that counts is whether two tokens have the same.
         padding_mask: [B, T], false for padding.
         attention_mask: [B, T, T], by query and key, such as a permutation's.
@@ -69,6 +72,9 @@ class XLNetBackbone(keras.Model):
         memory: [B, L, M, D], the last M <= `mem_len` positions, when `mem_len` is set.
         memory_mask: [B, M], beside `memory` if there was a `padding_mask` or a `memory_mask`.
         layer_inputs: [B, L, T, D], h as it enters each layer, when called with `layer_inputs=True`.
+        attention_weights: [B, L, N, T, M + T], how much each token attends to each key, before
+            dropout, when called with `attention_weights=True`.
+        query_attention_weights: [B, L, N, P, M + T], the same for `target_positions`.
 
     Args:
         config: The shape of a model with random weights: a `ModelConfig`, or a dict with the keys
@@ -88,18 +94,19 @@ class XLNetBackbone(keras.Model):
             remat=False: Saves memory by recomputing each layer in the backward pass.
             skip_padding=False: Runs the dense layers on real tokens only. Not for XLA.
             fuse: How the layers' kernels are run; op by op unless given. It is not saved.
+            blank: If true, weights start at zero, also a head's, to be restored. It is not saved.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
             raise needs_from_checkpoint(config)
-        fuse = options.pop("fuse", op_by_op)
+        fuse, blank = options.pop("fuse", op_by_op), options.pop("blank", False)
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
         self.options = BackboneOptions.from_keywords(options)
         fuse = fuse if self.config.d_model >= _NARROWEST_FUSED else op_by_op
-        self.scope = Scope(self.options, self.dtype_policy.name, fuse)
+        self.scope = Scope(self.options, self.dtype_policy.name, fuse, blank)
         scope = self.scope / BACKBONE_SCOPE
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
@@ -141,6 +148,7 @@ class XLNetBackbone(keras.Model):
         training: bool | None = None,
         seed: Tensor | None = None,
         layer_inputs: bool = False,
+        attention_weights: bool = False,
     ) -> BackboneOutputs:
         """Runs the model. As always in Keras, call the backbone itself and not this method.
 
@@ -152,6 +160,7 @@ class XLNetBackbone(keras.Model):
             training: Turns dropout on, with new masks in each call.
             seed: [2] integers. Turns dropout on, with the masks that follow from them.
             layer_inputs: Whether to return h as it enters each layer, too.
+            attention_weights: Whether to return those of every layer and head, too.
 
         Returns:
             A dict with `hidden`, and whichever other outputs the inputs and options ask for.
@@ -172,10 +181,11 @@ class XLNetBackbone(keras.Model):
         if "memory" in inputs:
             memories = ops.unstack(inputs["memory"], len(self.blocks), 1)
 
-        h_by_layer = []  # As it enters each, [S, D].
+        h_by_layer, g_by_layer = [], []  # As they enter each, [S, D].
         for index, memory in enumerate(memories):
             whole_h = h
             h_by_layer.append(whole_h)
+            g_by_layer.append(g)
             if index == len(self.blocks) - 1 and "output_positions" in inputs:
                 h_queries = masks.content_stream(inputs["output_positions"])
                 h = h_queries.grid.to_list(pick(tokens.to_grid(h), inputs["output_positions"]))
@@ -190,6 +200,14 @@ class XLNetBackbone(keras.Model):
             outputs["query"] = g_queries.grid.to_grid(dropout(g, options.dropout, seed, "query"))
         if layer_inputs:
             outputs["layer_inputs"] = ops.stack([tokens.to_grid(h) for h in h_by_layer], 1)
+        if attention_weights:
+            keys = [
+                self._keys(index, tokens, memory, position_keys, h_by_layer[index])
+                for index, memory in enumerate(memories)
+            ]
+            outputs["attention_weights"] = self._attention(h_by_layer, keys, masks.content_stream())
+            if g_queries is not None:
+                outputs["query_attention_weights"] = self._attention(g_by_layer, keys, g_queries)
         if options.mem_len:
             outputs.update(self._new_memory(memories, h_by_layer, masks))
         return outputs
@@ -209,7 +227,7 @@ class XLNetBackbone(keras.Model):
         return None if seed is None else scrambled(seed)
 
     def get_config(self) -> dict[str, Any]:
-        """Returns the constructor's arguments, but for `fuse`, as Keras saves them.
+        """Returns the constructor's arguments, but for `fuse` and `blank`, as Keras saves them.
 
         >>> untrained = XLNetBackbone.from_config(backbone.get_config())
         """
@@ -224,10 +242,16 @@ class XLNetBackbone(keras.Model):
         seed: Tensor | None,
     ) -> _Streams:
         """h = e(x) and g = w (section 2.3)."""
-        token_ids, rate = inputs["token_ids"], self.options.dropout
-        if "padding_mask" in inputs:
-            token_ids *= ops.cast(inputs["padding_mask"], "int32")  # Any id may stand there.
-        h = dropout(self.embeddings(tokens.to_list(token_ids)), rate, seed, "stream 0")
+        real, rate = inputs.get("padding_mask"), self.options.dropout  # Padding may hold anything.
+        if "embeddings" in inputs:
+            given = self.embeddings.cast(inputs["embeddings"])
+            h = tokens.to_list(given if real is None else ops.where(real[:, :, None], given, 0))
+        else:
+            ids = inputs["token_ids"]
+            h = self.embeddings(
+                tokens.to_list(ids if real is None else ids * ops.cast(real, "int32"))
+            )
+        h = dropout(h, rate, seed, "stream 0")
         if g_queries is None:
             return h, None
         return h, dropout(self.embeddings.targets(g_queries.grid.size), rate, seed, "stream 1")
@@ -250,13 +274,34 @@ class XLNetBackbone(keras.Model):
         `h` is `whole_h`, except in a last layer that is cut down to the `output_positions`.
         """
         block, biases = self.blocks[index], self.biases.of_layer(index)
-        keys = Keys(*block.attention.keys_and_values(whole_h, tokens, memory), position_keys(index))
+        keys = self._keys(index, tokens, memory, position_keys, whole_h)
         h_seed = fork(seed, f"layer {index}, 0")
         h = block(h, keys=keys, queries=h_queries, biases=biases, seed=h_seed)
         if g is not None:
             g_seed = fork(seed, f"layer {index}, 1")
             g = block(g, keys=keys, queries=g_queries, biases=biases, seed=g_seed)
         return h, g
+
+    def _keys(
+        self,
+        index: int,
+        tokens: Grid,
+        memory: Tensor | None,
+        position_keys: Callable[[int], Tensor],
+        h: Tensor,
+    ) -> Keys:
+        attention = self.blocks[index].attention
+        return Keys(*attention.keys_and_values(h, tokens, memory), position_keys(index))
+
+    def _attention(
+        self, stream_by_layer: Sequence[Tensor], keys: Sequence[Keys], queries: Queries
+    ) -> Tensor:
+        """Returns [B, L, N, Q, K]. The layers keep no weights, so they are worked out again."""
+        layers = [
+            block.attention.attention_weights(x, keys[index], queries, self.biases.of_layer(index))
+            for index, (block, x) in enumerate(zip(self.blocks, stream_by_layer, strict=True))
+        ]
+        return ops.stack(layers, 1)
 
     def _new_memory(
         self, memories: Sequence[Tensor | None], h_by_layer: Sequence[Tensor], masks: MaskBuilder

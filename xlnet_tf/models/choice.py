@@ -10,6 +10,7 @@ from xlnet_tf.layers.base import Dense, Tensor
 from xlnet_tf.layers.masks import penalty
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel, head_inputs
+from xlnet_tf.models.inputs import tokens_shape
 from xlnet_tf.models.summary import Summary, real_tokens
 
 
@@ -41,8 +42,11 @@ class XLNetMultipleChoice(HeadedModel):
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> Tensor:
         text = head_inputs(inputs)
-        batch, options, length = ops.shape(text["token_ids"])
-        rows = {name: ops.reshape(x, (batch * options, length)) for name, x in text.items()}
+        batch, options, length = tokens_shape(text)
+        rows = {
+            name: ops.reshape(x, (batch * options, length, *x.shape[3:]))
+            for name, x in text.items()
+        }
         vectors = self.pooling.of(self.backbone, rows, self.backbone.dropout_seed(seed, training))
         logits = ops.reshape(ops.cast(self.logit(vectors), "float32"), (batch, options))
         return logits + penalty(ops.any(real_tokens(text), 2))

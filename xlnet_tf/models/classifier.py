@@ -39,6 +39,7 @@ class XLNetClassifier(HeadedModel):
 
     Inputs, each [B, T], of which only the first is required. Any other is ignored with a warning.
         token_ids, or transformers' `input_ids`.
+        embeddings, or `inputs_embeds`: [B, T, D], in place of the ids.
         segment_ids, or `token_type_ids`.
         padding_mask, or `attention_mask`: true for real tokens. Of two masks, both must be.
 

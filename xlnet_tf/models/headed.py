@@ -12,9 +12,14 @@ from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import ScopedLayer, Tensor
 from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.inputs import TEXT_INPUTS, text_inputs
+from xlnet_tf.models.inputs import TEXT_INPUTS, check_has_tokens, tokens_shape
 
-_IN_TRANSFORMERS = {"token_ids": "input_ids", "segment_ids": "token_type_ids"}
+_IN_TRANSFORMERS = {
+    "token_ids": "input_ids",
+    "embeddings": "inputs_embeds",
+    "segment_ids": "token_type_ids",
+}
+_READ = (*TEXT_INPUTS, "embeddings")
 
 
 class HeadedModel(keras.Model):
@@ -61,14 +66,11 @@ def head_inputs(inputs: Mapping[str, Tensor], own: Collection[str] = ()) -> dict
     for ours, theirs in _IN_TRANSFORMERS.items():
         if theirs in given and ours not in given:
             given[ours] = given.pop(theirs)
-    if "token_ids" not in given:
-        raise XLNetError(
-            'The model takes a dict that has "token_ids", as `tokenizer(texts)` gives.'
-        )
-    text = {name: ops.convert_to_tensor(value) for name, value in text_inputs(given).items()}
+    check_has_tokens(given, "as `tokenizer(texts)` gives")
+    text = {name: ops.convert_to_tensor(given[name]) for name in _READ if name in given}
 
     # With one more axis it would be the backbone's mask of queries by keys, which no head takes.
-    if "attention_mask" in given and _rank(given["attention_mask"]) == _rank(text["token_ids"]):
+    if "attention_mask" in given and _rank(given["attention_mask"]) == len(tokens_shape(text)):
         real = ops.cast(ops.convert_to_tensor(given.pop("attention_mask")), "bool")
         text["padding_mask"] = ops.logical_and(real, text.get("padding_mask", True))
 

@@ -12,6 +12,7 @@ from xlnet_tf.layers.masks import MaskBuilder
 
 _INPUTS = {
     "token_ids": ("BT", "int32"),
+    "embeddings": ("BTD", "float32"),
     "segment_ids": ("BT", "int32"),
     "padding_mask": ("BT", "bool"),
     "attention_mask": ("BTT", "bool"),
@@ -30,12 +31,27 @@ def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: batch[name] for name in TEXT_INPUTS if batch.get(name) is not None}
 
 
+def tokens_shape(inputs: Mapping[str, Tensor]) -> tuple[Size, ...]:
+    """Returns [..., T]: the shape of `token_ids`, or of the `embeddings` without their width."""
+    if "token_ids" in inputs:
+        return tuple(ops.shape(inputs["token_ids"]))
+    return tuple(ops.shape(inputs["embeddings"]))[:-1]
+
+
+def check_has_tokens(inputs: object, advice: str) -> None:
+    given = inputs if isinstance(inputs, Mapping) else {}
+    count = sum(given.get(name) is not None for name in ("token_ids", "embeddings"))
+    if count == 0:
+        raise XLNetError(f'The model takes a dict that has "token_ids", {advice}.')
+    if count == 2:
+        raise XLNetError("embeddings take the place of token_ids: give only one of them.")
+
+
 def checked_inputs(
     inputs: Mapping[str, Tensor], config: ModelConfig, options: BackboneOptions
 ) -> dict[str, Tensor]:
     """Returns `inputs` as tensors of the right types, or raises an error that says what is off."""
-    if not isinstance(inputs, Mapping) or inputs.get("token_ids") is None:
-        raise XLNetError('The backbone takes a dict that has "token_ids", of shape [B, T].')
+    check_has_tokens(inputs, "of shape [B, T]")
     sizes = {"L": config.n_layer, "D": config.d_model}
     checked = {}
     for name, value in inputs.items():
@@ -54,7 +70,7 @@ def checked_inputs(
 
 def masks_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> MaskBuilder:
     """Returns what makes both streams' masks, for `inputs` that have been checked."""
-    batch, length = ops.shape(inputs["token_ids"])
+    batch, length = tokens_shape(inputs)
     memory_length = ops.shape(inputs["memory"])[2] if "memory" in inputs else 0
     key_mask = None
     if "padding_mask" in inputs or "memory_mask" in inputs:
@@ -83,7 +99,7 @@ def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tens
     """Returns [B]: -1 for each row that runs backwards and 1 for the others; None if none does."""
     backward = inputs.get("backward")
     if backward is None and options.bi_data:
-        batch = ops.shape(inputs["token_ids"])[0]
+        batch = tokens_shape(inputs)[0]
         backward = 2 * ops.arange(batch, dtype="int32") >= batch
     return None if backward is None else 1 - 2 * ops.cast(backward, "float32")
 

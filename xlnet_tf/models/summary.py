@@ -11,6 +11,7 @@ from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import pick
 from xlnet_tf.layers.masks import penalty
 from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.inputs import tokens_shape
 
 SUMMARY_SCOPE = "model/sequnece_summary"  # So spelled in every checkpoint.
 
@@ -64,7 +65,7 @@ class Summary(ScopedLayer):
 def real_tokens(inputs: Mapping[str, Tensor]) -> Tensor:
     """Returns the padding mask, [B, T]; all true if `inputs` has none."""
     real = inputs.get("padding_mask")
-    return ops.cast(ops.ones_like(inputs["token_ids"]) if real is None else real, "bool")
+    return ops.ones(tokens_shape(inputs), "bool") if real is None else ops.cast(real, "bool")
 
 
 def last_true(mask: Tensor) -> Tensor:
