@@ -1,6 +1,7 @@
 """A TensorFlow 1 checkpoint: arrays by name, in an `.index` file and `.data-*` files."""
 
 import functools
+import hashlib
 import os
 import re
 from collections.abc import Mapping
@@ -16,6 +17,8 @@ from xlnet_tf.files import tf
 GLOBAL_STEP = "global_step"
 TRAINING_STATE = "training/"
 """The prefix of all that this project adds to a checkpoint in order to resume from it."""
+BASE_HASH = TRAINING_STATE + "base_sha256"
+"""Marks a checkpoint that holds only what was trained: see `partial.py`."""
 
 _DATA = r"data-\d+-of-\d+"
 _UNFINISHED = rf"(index|{_DATA})\.tempstate\d+"
@@ -80,10 +83,11 @@ class Checkpoint:
     def read(self, name: str) -> np.ndarray:
         if name not in self.shapes:
             raise XLNetError(f"{self.prefix} has no variable {name}.")
-        try:
-            return self._reader.get_tensor(name)
-        except (tf.errors.OpError, IndexError) as error:
-            raise self._damaged(error) from None
+        return self._read(name)
+
+    def unmerged(self) -> "Checkpoint":
+        """Returns this with any adapters apart from their kernels, as they are trained."""
+        return self
 
     def paths(self) -> list[str]:
         """Returns this checkpoint's files, the index first."""
@@ -92,6 +96,12 @@ class Checkpoint:
     def remove(self) -> None:
         for path in self.paths():
             files.remove(path)
+
+    def _read(self, name: str) -> np.ndarray:
+        try:
+            return self._reader.get_tensor(name)
+        except (tf.errors.OpError, IndexError) as error:
+            raise self._damaged(error) from None
 
     def _paths(self, ending: str) -> list[str]:
         own = re.compile(rf"{re.escape(os.path.basename(self.prefix))}\.({ending})")
@@ -116,3 +126,10 @@ class Checkpoint:
             return XLNetError(f"TensorFlow takes the [ in {self.prefix} for a pattern. Rename it.")
         reason = getattr(error, "message", str(error)).splitlines()[0]
         return XLNetError(f"{self.prefix} is cut off or damaged; copy it again. ({reason})")
+
+
+def fingerprint_of(checkpoint: Checkpoint | None) -> str | None:
+    """The index has a checksum of every weight, so it stands for the whole checkpoint."""
+    if checkpoint is None:
+        return None
+    return hashlib.sha256(files.read_bytes(checkpoint.prefix + ".index")).hexdigest()

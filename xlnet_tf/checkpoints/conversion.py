@@ -15,6 +15,7 @@ from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.huggingface import writing
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
+from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 
@@ -88,6 +89,7 @@ def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> Non
 
 def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
     """Returns the mean of `count` checkpoints: `newest`, and those before it in its folder."""
+    folder.check_is_whole(newest)
     shapes = _weight_shapes(newest)
     if count == 1:
         return {name: newest.read(name) for name in shapes}
@@ -108,7 +110,7 @@ def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
             f"--average_last={count}, but {newest.folder} has only {available} "
             f"up to {_stem(newest)}."
         )
-    return checkpoints[available - count : available]
+    return [locate(c.prefix) for c in checkpoints[available - count : available]]
 
 
 def _mean(arrays: list[np.ndarray]) -> np.ndarray:

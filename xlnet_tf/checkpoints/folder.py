@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.bundle import BASE_HASH, Checkpoint
 from xlnet_tf.checkpoints.huggingface import config as their_config
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
@@ -17,6 +17,7 @@ from xlnet_tf.errors import XLNetError
 CONFIG_FILES = ("xlnet_config.json", "config.json")  # The original's pretraining wrote the second.
 VOCABULARY_FILE = "spiece.model"
 TASK_FILE = "task.json"
+BASE_FILE = "base.json"
 TASK_FORMAT = 1
 TUNED_FORMAT = 1
 
@@ -81,8 +82,17 @@ def read_config(path: files.Path) -> ModelConfig:
         raise XLNetError(f"{path}: {error}") from None
 
 
+def check_is_whole(checkpoint: Checkpoint) -> None:
+    if BASE_HASH in checkpoint.shapes:
+        raise XLNetError(
+            f"{checkpoint.prefix} holds only what was trained, and the {BASE_FILE} that names the "
+            f"rest is missing. Copy it from the run's folder into {checkpoint.folder}."
+        )
+
+
 def check_config(config: ModelConfig, checkpoint: Checkpoint) -> None:
     """Refuses another model's config, before a model of its size is built or a copy is written."""
+    check_is_whole(checkpoint)
     shapes = checkpoint.shapes
     if not (layers := sum(name.endswith("/rel_attn/q/kernel") for name in shapes)):
         raise XLNetError(f"{checkpoint.prefix} is not an XLNet checkpoint: it has no rel_attn.")

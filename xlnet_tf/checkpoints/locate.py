@@ -7,9 +7,10 @@ import re
 from xlnet_tf import files
 from xlnet_tf.checkpoints import archive, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import list_checkpoints
+from xlnet_tf.checkpoints.folder import BASE_FILE, list_checkpoints
 from xlnet_tf.checkpoints.huggingface import hub, reading
 from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES, find_weights
+from xlnet_tf.checkpoints.partial import PartialCheckpoint
 from xlnet_tf.checkpoints.releases import RELEASES, release_folder
 from xlnet_tf.errors import XLNetError
 
@@ -22,6 +23,7 @@ def locate(path: files.Path) -> Checkpoint:
 
     That is a folder's newest, or a prefix or one of its files. A zip, a release's name, a `.keras`
     file, a preset, and a Hugging Face folder or name become a model folder in the cache, once.
+    A checkpoint that holds only what was trained is joined with its base.
     """
     if not isinstance(path, str | os.PathLike):
         raise XLNetError(f"Expected the path of a model, not {path!r:.80}.")
@@ -36,7 +38,7 @@ def locate(path: files.Path) -> Checkpoint:
         )
     prefix = _FILE_SUFFIX.sub("", path)
     if files.exists(prefix + ".index"):
-        return Checkpoint(prefix)
+        return _whole(prefix)
     if files.is_folder(path):
         return _in_folder(path)
     if files.exists(path):
@@ -44,9 +46,15 @@ def locate(path: files.Path) -> Checkpoint:
     return _by_name(path)
 
 
+def _whole(prefix: str) -> Checkpoint:
+    checkpoint = Checkpoint(prefix)
+    has_base = files.exists(files.join(checkpoint.folder, BASE_FILE))
+    return PartialCheckpoint(prefix, locate) if has_base else checkpoint
+
+
 def _in_folder(folder: str) -> Checkpoint:
     if checkpoints := list_checkpoints(folder):
-        return checkpoints[-1]
+        return _whole(checkpoints[-1].prefix)
     if find_weights(folder):
         return _in_folder(reading.converted(folder))
     if keras_files.holds_model(folder):

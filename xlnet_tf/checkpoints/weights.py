@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.errors import XLNetError
 
@@ -20,13 +22,43 @@ def named_weights(model: "keras.Layer") -> dict[str, "keras.Variable"]:
     return {variable.name.replace(".", "/"): variable for variable in model.weights}
 
 
+def adapter_names(kernel: str) -> tuple[str, str]:
+    """Returns the names of LoRA's A and B for the kernel of this name."""
+    layer = kernel.rpartition("/")[0]
+    return f"{layer}/lora_a", f"{layer}/lora_b"
+
+
+def is_adapter(name: str) -> bool:
+    return name in adapter_names(name)
+
+
+def merged(kernel: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Returns W + A B, as `layers/matrix.py` defines them."""
+    return kernel + (a @ b).reshape(kernel.shape)
+
+
+def merged_arrays(model: "keras.Layer") -> dict[str, np.ndarray]:
+    """Returns a Keras layer's weights as an ordinary checkpoint has them, without adapters."""
+    arrays = {name: weight.numpy() for name, weight in named_weights(model).items()}
+    for name in [name for name in arrays if name.endswith("/kernel")]:
+        a, b = adapter_names(name)
+        if a in arrays:
+            arrays[name] = merged(arrays[name], arrays.pop(a), arrays.pop(b))
+    return arrays
+
+
 def restore(
     variables: Mapping[str, "keras.Variable"], checkpoint: Checkpoint, allow_new_head: bool = False
 ) -> list[str]:
     """Assigns each variable its stored value, and returns the names of those left as they were.
 
-    With `allow_new_head`, a layer outside the backbone may be absent or have another shape.
+    With `allow_new_head`, a layer outside the backbone may be absent or have another shape. That
+    is how a run starts, so adapters are then new too, and those of the checkpoint stay merged.
     """
+    if allow_new_head:
+        variables = {name: v for name, v in variables.items() if not is_adapter(name)}
+    elif any(map(is_adapter, variables)):
+        checkpoint = checkpoint.unmerged()
     unfit = [n for n, v in variables.items() if checkpoint.shapes.get(n) != tuple(v.shape)]
     for name in unfit:
         is_backbone = name.startswith(BACKBONE_SCOPE)

@@ -1,10 +1,12 @@
 """The backbone, with keras-nlp's presets."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import keras_nlp
 
+from xlnet_tf.layers.matrix import Matrix
 from xlnet_tf.models import backbone
 
 
@@ -24,3 +26,10 @@ class XLNetBackbone(backbone.XLNetBackbone, keras_nlp.models.Backbone):
     def get_config(self) -> dict[str, Any]:
         # The preset loader reads a whole policy here, not its name.
         return super().get_config() | {"dtype": keras.dtype_policies.serialize(self.dtype_policy)}
+
+    def default_lora_layer_names(self) -> list[str]:
+        return list(backbone.LORA_ATTENTION)
+
+    def _add_adapters(self, rank: int, matrices: Sequence[Matrix]) -> None:
+        # By way of keras-nlp, so that its `save_lora_weights` and `load_lora_weights` find them.
+        keras_nlp.models.Backbone.enable_lora(self, rank, [matrix.name for matrix in matrices])

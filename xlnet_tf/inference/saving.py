@@ -3,12 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from keras import ops
-
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder, keras_files
 from xlnet_tf.checkpoints.about import About, write_about
-from xlnet_tf.checkpoints.weights import named_weights
+from xlnet_tf.checkpoints.weights import merged_arrays
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.models.classifier import Label, XLNetClassifier, checked_settings
 from xlnet_tf.models.long_text import LongTextClassifier
@@ -32,7 +30,8 @@ def save(
     >>> xlnet_tf.save(classifier, "reviews", tokenizer=tokenizer, labels=["bad", "good"])
     >>> xlnet_tf.load("reviews").predict(["A fine film."])
 
-    What is not given is the classifier's own. The optimizer's state is not saved.
+    What is not given is the classifier's own. The optimizer's state is not saved, and LoRA's
+    adapters are merged.
 
     Args:
         classifier: An `XLNetClassifier`, or an `xlnet_tf.hub.XLNetTextClassifier`.
@@ -73,7 +72,7 @@ def save(
         )
     if multi_label is not None and multi_label != settings["multi_label"]:
         raise XLNetError("multi_label=False contradicts this head's sigmoid activation.")
-    weights = {name: ops.convert_to_numpy(w) for name, w in named_weights(classifier).items()}
+    weights = merged_arrays(classifier)
     with folder.filling(target := os.path.expanduser(model_dir), "model_dir"):
         write_about(target, About())
         keras_files.write_model(target, config, weights, tokenizer.vocabulary)

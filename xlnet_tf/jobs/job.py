@@ -4,6 +4,7 @@ import abc
 import contextlib
 import dataclasses
 import logging
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,9 +13,12 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import About, Fingerprint, read_about
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, fingerprint_of
 from xlnet_tf.checkpoints.folder import read_task
 from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.partial import Base, read_base
+from xlnet_tf.checkpoints.views import with_layers
+from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.training import BatchOptions, OptimizerOptions
@@ -23,10 +27,12 @@ from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import build_model, load
 from xlnet_tf.jobs import provenance
+from xlnet_tf.jobs.adapting import adapted, base_of, relabelled
 from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.jobs.start import find_start
 from xlnet_tf.metrics.scores import describe
+from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
 from xlnet_tf.training.loop import TrainingLoop, Validation
@@ -35,7 +41,6 @@ from xlnet_tf.training.run_folder import (
     RESULT_FILES,
     Description,
     RunFolder,
-    fingerprint_of,
     record_scores,
 )
 from xlnet_tf.training.trainer import Trainer
@@ -57,6 +62,7 @@ class Job(abc.ABC):
         self._run_options = self.folder.stored_options() if self.model_dir else {}
         self.weight_options = self.given.get(WeightOptions, self._run_options)
         self.start = find_start(spec)
+        self.adapting = self.start.adapting
         self.data: dict[str, Fingerprint] = {}
         """The labelled data that has been read, by split."""
         self.reported: tuple[Checkpoint, Mapping[str, float]] | None = None
@@ -91,7 +97,11 @@ class Job(abc.ABC):
     def build(self, config: ModelConfig, add_head: Callable, **options: Any) -> keras.Model:
         """Returns a model to train here, with new weights. `options` are the backbone's."""
         options |= self.weight_options.to_dict() | {"remat": self.given.get(BatchOptions).remat}
-        return build_model(config, self.replicas, add_head, **options)
+
+        def adapt_and_add_head(backbone: XLNetBackbone) -> keras.Model:
+            return add_head(adapted(backbone, self.adapting) if self.spec.trains else backbone)
+
+        return build_model(config, self.replicas, adapt_and_add_head, **options)
 
     def plan(self, per_device: bool) -> BatchPlan:
         """Returns the batch; `per_device` says if `train_batch_size` counts for each device."""
@@ -112,12 +122,16 @@ class Job(abc.ABC):
         self.folder.check_can_hold(description, self.start.initial)
         optimizer = self.given.get(OptimizerOptions, self._run_options)
         optimizer = dataclasses.replace(optimizer, train_steps=train_steps or optimizer.train_steps)
-        trainer = Trainer(objective, optimizer, plan, self.replicas, self.weight_options.seed)
         options = {**optimizer.to_dict(), **self.weight_options.to_dict(), **self._sizing(plan)}
-        description = dataclasses.replace(description, about=self._about(description, options))
-        loop = TrainingLoop(
-            trainer, self.folder, description, self.spec.loop, self.start.initial, validation
-        )
+        options |= self.adapting.to_dict()
+        initial, weights = self._initial(description), objective.weights
+        trained = {name: weight for name, weight in weights.items() if weight.trainable}
+        base = self._load_frozen(weights, initial) if len(trained) < len(weights) else None
+        objective = dataclasses.replace(objective, weights=trained)
+        trainer = Trainer(objective, optimizer, plan, self.replicas, self.weight_options.seed)
+        about = self._about(description, options)
+        description = dataclasses.replace(description, about=about, base=base)
+        loop = TrainingLoop(trainer, self.folder, description, self.spec.loop, initial, validation)
         with plain_device_errors():  # A pod's come late, with whatever next reads a variable.
             self.history = loop.run(options)
 
@@ -150,6 +164,32 @@ class Job(abc.ABC):
             with contextlib.suppress(XLNetError):  # `report` warns of a read-only folder.
                 stack.enter_context(curves.summaries(files.join(self.model_dir, split)))
         return stack
+
+    def _initial(self, description: Description) -> Checkpoint | None:
+        """Returns `init_checkpoint`; for a new run, with the layers and the labels of its model."""
+        source, layers = self.start.source, self.start.layers
+        if not (source and self.start.is_new_run):
+            return self.start.initial
+        initial = source.checkpoint
+        if self.adapting.keep_layers:
+            _log.info("Keeping the layers %s, counted from 0.", ", ".join(map(str, layers)))
+            initial = with_layers(initial, layers)
+        return relabelled(initial, source.task, description.task)
+
+    def _load_frozen(self, weights: Mapping[str, Any], initial: Checkpoint | None) -> Base | None:
+        """Gives those of `weights` that are not trained their values, and returns their origin."""
+        frozen = {name: weight for name, weight in weights.items() if not weight.trainable}
+        sizes = [sum(math.prod(w.shape) for w in part.values()) for part in (frozen, weights)]
+        _log.info("%s of the %s weights are frozen.", *(f"{size:,}" for size in sizes))
+        if not (initial and self.start.is_new_run):
+            restore(frozen, locate(self.model_dir).unmerged())
+            return read_base(self.model_dir)
+        if self.adapting.lora_rank and "learning_rate" not in self.given:
+            _log.warning("LoRA needs more than the default --learning_rate. Try 5e-4.")
+        restore(frozen, initial)
+        return base_of(
+            initial, str(self.spec.paths.init_checkpoint), self.start.layers, list(frozen)
+        )
 
     def _about(self, description: Description, options: Mapping[str, Any]) -> About:
         """Returns what the run records of itself, and warns of changes since it stopped."""

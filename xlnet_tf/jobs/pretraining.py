@@ -156,7 +156,7 @@ class PretrainingJob(Job):
         )
         stored = {}
         if self.source:
-            stored = self.source.config.to_dict()
+            stored = self.start.config.to_dict()
         elif self.spec.paths.model_config_path:
             stored = folder.read_config(self.spec.paths.model_config_path).to_dict()
         config = ModelConfig.merge(self.given.values, stored, {"n_token": size} if size else {})

@@ -7,15 +7,19 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.views import evenly_spaced
+from xlnet_tf.config.adapting import AdaptingOptions
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.options import Options, OptionsT
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.loading import open_tokenizer
+from xlnet_tf.jobs.adapting import follow_base
 from xlnet_tf.jobs.specs.spec import JobSpec, Settings
 from xlnet_tf.tasks.multitask import chosen, members
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -33,7 +37,11 @@ def find_start(spec: JobSpec) -> "Start":
     """
     paths, named = spec.paths, spec.prediction.predict_ckpt
     initial = locate(paths.init_checkpoint) if paths.init_checkpoint else None
-    newest = RunFolder(paths.model_dir).newest() if paths.model_dir else None
+    run = RunFolder(paths.model_dir)
+    last = run.newest() if run.path else None
+    newest = locate(last.prefix) if last else None
+    if spec.trains and newest and initial:
+        follow_base(run.path, initial, str(paths.init_checkpoint))
     if spec.trains:
         checkpoint = newest or initial
     elif named and not (spec.scores and newest):
@@ -41,7 +49,8 @@ def find_start(spec: JobSpec) -> "Start":
     else:
         checkpoint = newest or initial or locate(paths.model_dir)
     others = (initial.folder,) if initial else ()
-    named_files = paths.model_config_path, paths.spiece_model_file
+    is_cut = newest and run.stored_options().get("keep_layers")  # The named config has all layers.
+    named_files = None if is_cut else paths.model_config_path, paths.spiece_model_file
     source = ModelSource(checkpoint, *named_files, others) if checkpoint else None
     return Start(spec, source, initial, is_new_run=spec.trains and not newest)
 
@@ -57,9 +66,34 @@ class Start:
     """If not, the source was trained for this very task."""
 
     @functools.cached_property
+    def adapting(self) -> AdaptingOptions:
+        """A new run's options; or those of the trained model, which none may contradict."""
+        given = self.spec.given
+        if self.is_new_run or not self.source:
+            options = given.get(AdaptingOptions)
+            if not self.source and options != AdaptingOptions():
+                given.require("init_checkpoint", reason="to train or to keep only a part of it")
+            return options
+        place, stored = self.source.checkpoint.folder, AdaptingOptions().to_dict()
+        if self.spec.trains:
+            stored |= RunFolder(place).stored_options()
+        elif given.among(AdaptingOptions):
+            stored |= read_about(place).options
+        return given.get(AdaptingOptions, stored, f"the model in {place}")
+
+    @functools.cached_property
+    def layers(self) -> list[int]:
+        """Those of the source's layers that the job's model has."""
+        if not self.source:
+            return []
+        n_layer = self.source.config.n_layer
+        count = self.adapting.keep_layers if self.is_new_run else 0
+        return evenly_spaced(count or n_layer, n_layer)
+
+    @functools.cached_property
     def config(self) -> ModelConfig:
         if self.source:
-            return self.source.config
+            return dataclasses.replace(self.source.config, n_layer=len(self.layers))
         if not (self.spec.paths.model_config_path and self.spec.paths.spiece_model_file):
             raise XLNetError(
                 "Missing --init_checkpoint, the model to start from. For new weights, give "

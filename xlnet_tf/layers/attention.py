@@ -11,9 +11,9 @@ Heads come first, [N, B, ...], so that one product scores the distances for the 
 [Q, K] tensor is ever transposed.
 """
 
+from collections.abc import MutableMapping
 from typing import NamedTuple
 
-import keras
 from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
@@ -21,6 +21,7 @@ from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor, layer_no
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import Grid
 from xlnet_tf.layers.masks import AttentionMask, Queries
+from xlnet_tf.layers.matrix import Matrix
 
 
 class Keys(NamedTuple):
@@ -114,9 +115,7 @@ class RelativeAttention(ScopedLayer):
         super().__init__(scope)
         self.config = config
         shape = (config.d_model, config.n_head, config.d_head)
-        self.q, self.k, self.v, self.r, self.o = (
-            self.weight(f"{name}/kernel", shape) for name in "qkvro"
-        )
+        self.q, self.k, self.v, self.r, self.o = (Matrix(scope / name, shape) for name in "qkvro")
         self.residual = Residual(scope / "LayerNorm", config.d_model)
 
     def call(
@@ -128,7 +127,7 @@ class RelativeAttention(ScopedLayer):
         heads = self.scope.fuse(_attend, q, keys, biases, mask=queries.mask, rate=rate, seed=seed)
         width = self.config.n_head * self.config.d_head
         joined = ops.reshape(queries.grid.from_heads(heads), (-1, width))
-        return self.residual(x, ops.matmul(joined, ops.transpose(self._matrix(self.o))), seed=seed)
+        return self.residual(x, self.o.transposed_product(joined), seed=seed)
 
     def attention_weights(self, x: Tensor, keys: Keys, queries: Queries, biases: Biases) -> Tensor:
         """Returns how much each of `x` [S, D] attends to each key: [B, N, Q, K], before dropout."""
@@ -149,26 +148,34 @@ class RelativeAttention(ScopedLayer):
 
     def position_keys(self, encoding: Tensor, direction: Tensor | None = None) -> Tensor:
         """Returns R(d) W_r for the `encoding` [R, D], with d times each row's `direction` [B]."""
-        encoding, matrix = self.cast(encoding), self._matrix(self.r)
+        encoding = self.cast(encoding)
 
-        def project(encoding: Tensor, matrix: Tensor) -> Tensor:
-            heads = ops.reshape(ops.matmul(encoding, matrix), (-1, *self.r.shape[1:]))
-            return ops.transpose(heads, (1, 0, 2))
+        def by_head(projected: Tensor) -> Tensor:
+            return ops.transpose(self._split_heads(projected), (1, 0, 2))
 
         if direction is None:
-            return project(encoding, matrix)
+            return by_head(self.r.product(encoding))
         # Negating a distance negates its sines and leaves its cosines, so all rows share both.
-        sines, cosines = map(project, ops.split(encoding, 2, 1), ops.split(matrix, 2, 0))
+        halves = map(ops.matmul, ops.split(encoding, 2, 1), ops.split(self.r.whole(), 2, 0))
+        sines, cosines = map(by_head, halves)
         return sines[:, None] * self.cast(direction)[:, None, None] + cosines[:, None]
 
-    def _project(self, x: Tensor, weight: keras.Variable, grid: Grid) -> Tensor:
-        """[S, D] to [N, B, T, H]."""
-        projected = ops.matmul(x, self._matrix(weight))
-        return grid.to_heads(ops.reshape(projected, (-1, *weight.shape[1:])))
+    def save_own_variables(self, store: MutableMapping[str, Tensor]) -> None:
+        """Keras's files have the five kernels under this layer, by number."""
+        for number, matrix in enumerate((self.q, self.k, self.v, self.r, self.o)):
+            store[str(number)] = matrix.merged_kernel()
 
-    def _matrix(self, weight: keras.Variable) -> Tensor:
-        """[D, N, H] to [D, N x H]."""
-        return ops.reshape(self.cast(weight), (self.config.d_model, -1))
+    def load_own_variables(self, store: MutableMapping[str, Tensor]) -> None:
+        for number, matrix in enumerate((self.q, self.k, self.v, self.r, self.o)):
+            matrix.assign_merged(store[str(number)])
+
+    def _project(self, x: Tensor, matrix: Matrix, grid: Grid) -> Tensor:
+        """[S, D] to [N, B, T, H]."""
+        return grid.to_heads(self._split_heads(matrix.product(x)))
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        """[S, N x H] to [S, N, H]."""
+        return ops.reshape(x, (-1, self.config.n_head, self.config.d_head))
 
 
 class Residual(LayerNorm):

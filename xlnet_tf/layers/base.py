@@ -46,12 +46,15 @@ class Scope:
     def keras_name(self) -> str:
         return self.path.replace("/", ".")  # Keras allows no slash in a name.
 
+    @property
+    def seed(self) -> int:
+        """Depends only on the options' seed and this name, so all replicas draw the same values."""
+        return self.options.seed ^ name_hash(self.path)
+
     def initializer(self) -> keras.Initializer:
-        """Draws values that depend only on the seed and this name, so all replicas agree."""
         if self.blank:
             return keras.initializers.Zeros()
-        options = self.options
-        seed = options.seed ^ name_hash(self.path)
+        options, seed = self.options, self.seed
         if options.init == "uniform":
             return keras.initializers.RandomUniform(-options.init_range, options.init_range, seed)
         return keras.initializers.RandomNormal(0.0, options.init_std, seed)
@@ -73,7 +76,9 @@ class ScopedLayer(keras.layers.Layer):
         self.scope = scope
         self.built = True
 
-    def weight(self, name: str, shape: tuple[int, ...], initializer: str = "") -> keras.Variable:
+    def weight(
+        self, name: str, shape: tuple[int, ...], initializer: str | keras.Initializer = ""
+    ) -> keras.Variable:
         scope = self.scope / name
         return self.add_weight(
             name=scope.keras_name,
@@ -84,28 +89,6 @@ class ScopedLayer(keras.layers.Layer):
 
     def cast(self, value: Tensor) -> Tensor:
         return ops.cast(value, self.compute_dtype)
-
-
-class Dense(ScopedLayer):
-    """[..., inputs] to [..., outputs]."""
-
-    def __init__(self, scope: Scope, inputs: int, outputs: int, use_bias: bool = True) -> None:
-        super().__init__(scope)
-        self.kernel = self.weight("kernel", (inputs, outputs))
-        self.bias = self.weight("bias", (outputs,), "zeros") if use_bias else None
-        self._transposed: Tensor | None = None
-
-    def keep_transposed(self) -> None:
-        """From now on, reads a transposed copy of the kernel, which must no longer change."""
-        self._transposed = ops.transpose(self.cast(self.kernel))
-
-    def call(self, x: Tensor) -> Tensor:
-        return self.product(x) if self.bias is None else with_bias(self.product(x), self.bias)
-
-    def product(self, x: Tensor) -> Tensor:
-        """Leaves the bias out, for a fused kernel to add."""
-        kernel = self.kernel if self._transposed is None else ops.transpose(self._transposed)
-        return ops.matmul(self.cast(x), self.cast(kernel))
 
 
 def with_bias(x: Tensor, bias: Tensor) -> Tensor:

@@ -15,9 +15,10 @@ from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.layers.attention import Biases, Keys, RelativeAttention, Residual
-from xlnet_tf.layers.base import Dense, Scope, ScopedLayer, Size, Tensor, with_bias
+from xlnet_tf.layers.base import Scope, ScopedLayer, Size, Tensor, with_bias
 from xlnet_tf.layers.dropout import dropout, fork
 from xlnet_tf.layers.masks import Queries
+from xlnet_tf.layers.matrix import Dense
 
 
 class Embeddings(ScopedLayer):

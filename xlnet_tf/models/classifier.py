@@ -13,7 +13,8 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.layers.base import Dense, Tensor
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.matrix import Dense
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel, head_inputs
 from xlnet_tf.models.summary import Summary
@@ -24,7 +25,11 @@ Label = str | int | np.integer
 _OF_ANY_HEAD = ("summary_type", "use_summ_proj", "max_seq_length")
 """Stored settings that a new head inherits."""
 _OF_TRAINED_HEAD = ("head_scope", "labels", "multi_label", "pair", "predict_threshold")
-_OF_BACKBONE = ("model_config_path", *(field.name for field in dataclasses.fields(BackboneOptions)))
+_OF_BACKBONE = (
+    "model_config_path",
+    "keep_layers",
+    *(field.name for field in dataclasses.fields(BackboneOptions)),
+)
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")

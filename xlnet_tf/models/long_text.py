@@ -7,8 +7,9 @@ import keras
 from keras import ops
 
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.base import Dense, Tensor
+from xlnet_tf.layers.base import Tensor
 from xlnet_tf.layers.grid import pick
+from xlnet_tf.layers.matrix import Dense
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.models.recurrence import sum_steps, sum_steps_to_train

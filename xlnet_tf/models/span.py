@@ -6,10 +6,11 @@ from typing import Any
 import keras
 from keras import ops
 
-from xlnet_tf.layers.base import Dense, LayerNorm, Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import pick
 from xlnet_tf.layers.masks import penalty
+from xlnet_tf.layers.matrix import Dense
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel, head_inputs
 from xlnet_tf.models.summary import last_true, real_tokens

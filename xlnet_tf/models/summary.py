@@ -6,10 +6,11 @@ from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import SummarySettings
-from xlnet_tf.layers.base import Dense, LayerNorm, Scope, ScopedLayer, Tensor
+from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import pick
 from xlnet_tf.layers.masks import penalty
+from xlnet_tf.layers.matrix import Dense
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.inputs import tokens_shape
 

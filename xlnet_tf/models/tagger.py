@@ -6,7 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
-from xlnet_tf.layers.base import Dense, Tensor
+from xlnet_tf.layers.base import Tensor
+from xlnet_tf.layers.matrix import Dense
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.headed import HeadedModel, head_inputs
 

@@ -15,7 +15,8 @@ STATE = "state"
 @dataclasses.dataclass(frozen=True)
 class Objective:
     weights: Mapping[str, Any]
-    """The variables to train and to save, by their names in a checkpoint."""
+    """The variables to train and to save, by their names in a checkpoint. Others that the loss
+    reads are frozen: they get no gradient and no slots."""
     loss: Callable[[Mapping[str, Tensor], Tensor], tuple]
     """Maps a batch and a dropout seed to the summed loss and its number of terms, as float32
     scalars. With a `row_state`, the batch has `STATE`, and the new state is a third result.

@@ -1,7 +1,6 @@
 """The folder of a training run: its options, its checkpoints and its best model."""
 
 import dataclasses
-import hashlib
 import logging
 import os
 import re
@@ -13,8 +12,16 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.about import About, Fingerprint, read_about, write_about
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, TRAINING_STATE, Checkpoint, is_weight
+from xlnet_tf.checkpoints.bundle import (
+    BASE_HASH,
+    GLOBAL_STEP,
+    TRAINING_STATE,
+    Checkpoint,
+    fingerprint_of,
+    is_weight,
+)
 from xlnet_tf.checkpoints.huggingface.tensors import find_weights
+from xlnet_tf.checkpoints.partial import Base, read_base, write_base
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
 
@@ -39,13 +46,19 @@ class Description:
     vocabulary: bytes | None
     task: folder.StoredTask | None
     about: About = dataclasses.field(default_factory=About)
+    base: Base | None = None
+    """Where the frozen weights are, which the checkpoints then leave out."""
 
     def write(self, path: str) -> None:
         folder.write_description(path, self.config, self.vocabulary, self.task)
+        write_base(path, self.base)
 
 
 class RunFolder:
-    """A `model_dir`. Only the chief calls the methods that write."""
+    """A `model_dir`. Only the chief calls the methods that write.
+
+    Its checkpoints are as they were written. `locate` joins one with its base, if it has one.
+    """
 
     def __init__(self, path: files.Path) -> None:
         self.path = os.fspath(path)
@@ -154,6 +167,8 @@ class RunFolder:
 
 def _write(prefix: str, arrays: Mapping[str, Any]) -> None:
     """Writes in the order of the names, as the 2019 code does, and as arrays are read."""
+    if base := read_base(os.path.dirname(prefix)):
+        arrays = {**arrays, BASE_HASH: np.frombuffer(base.sha256.encode(), np.uint8)}
     Checkpoint.write(prefix, {name: arrays[name] for name in sorted(arrays)})
 
 
@@ -162,10 +177,3 @@ def record_scores(
 ) -> None:
     """Adds a split's scores, and what they were taken on, to what a model folder says of itself."""
     write_about(path, read_about(path).scored(split, scores, data))
-
-
-def fingerprint_of(checkpoint: Checkpoint | None) -> str | None:
-    """The index has a checksum of every weight, so it stands for the whole checkpoint."""
-    if checkpoint is None:
-        return None
-    return hashlib.sha256(files.read_bytes(checkpoint.prefix + ".index")).hexdigest()
