@@ -12,10 +12,9 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.about import read_about, write_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
-from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.huggingface import writing
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
-from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 
@@ -102,7 +101,7 @@ def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
 
 
 def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
-    checkpoints = list_checkpoints(newest.folder)
+    checkpoints = whole_checkpoints(newest.folder)
     stems = list(map(_stem, checkpoints))
     available = stems.index(_stem(newest)) + 1 if _stem(newest) in stems else 1
     if count > available:
@@ -110,7 +109,7 @@ def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
             f"--average_last={count}, but {newest.folder} has only {available} "
             f"up to {_stem(newest)}."
         )
-    return [locate(c.prefix) for c in checkpoints[available - count : available]]
+    return checkpoints[available - count : available]
 
 
 def _mean(arrays: list[np.ndarray]) -> np.ndarray:

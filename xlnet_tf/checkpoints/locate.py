@@ -38,7 +38,7 @@ def locate(path: files.Path) -> Checkpoint:
         )
     prefix = _FILE_SUFFIX.sub("", path)
     if files.exists(prefix + ".index"):
-        return _whole(prefix)
+        return _joined(_split(prefix)[0], [Checkpoint(prefix)])[0]
     if files.is_folder(path):
         return _in_folder(path)
     if files.exists(path):
@@ -46,15 +46,20 @@ def locate(path: files.Path) -> Checkpoint:
     return _by_name(path)
 
 
-def _whole(prefix: str) -> Checkpoint:
-    checkpoint = Checkpoint(prefix)
-    has_base = files.exists(files.join(checkpoint.folder, BASE_FILE))
-    return PartialCheckpoint(prefix, locate) if has_base else checkpoint
+def whole_checkpoints(folder: files.Path) -> list[Checkpoint]:
+    """Returns a folder's checkpoints, oldest first, each joined with its base if it has one."""
+    return _joined(folder, list_checkpoints(folder))
+
+
+def _joined(folder: files.Path, checkpoints: list[Checkpoint]) -> list[Checkpoint]:
+    if checkpoints and files.exists(files.join(folder, BASE_FILE)):
+        return [PartialCheckpoint(checkpoint.prefix, locate) for checkpoint in checkpoints]
+    return checkpoints
 
 
 def _in_folder(folder: str) -> Checkpoint:
-    if checkpoints := list_checkpoints(folder):
-        return _whole(checkpoints[-1].prefix)
+    if checkpoints := whole_checkpoints(folder):
+        return checkpoints[-1]
     if find_weights(folder):
         return _in_folder(reading.converted(folder))
     if keras_files.holds_model(folder):

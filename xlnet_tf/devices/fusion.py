@@ -4,7 +4,7 @@ One compiled kernel serves every layer, so a new shape costs a fraction of a who
 time. Its gradient recomputes it, so it keeps nothing but its inputs for the backward pass.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
@@ -15,21 +15,30 @@ _LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
 
 
 def fused(kernel: Kernel, *inputs: Tensor, **given: object) -> tf.Tensor:
-    """A `layers.fusion.Fuse`. `inputs` are tensors, or nests of tensors and None."""
+    """A `Fuse`. `inputs` are tensors, or nests of tensors and None."""
+    return with_own_gradient(
+        lambda inputs: _forward(kernel, inputs, given),
+        lambda inputs, upstream: _backward(kernel, inputs, given, upstream),
+        inputs,
+    )
+
+
+def with_own_gradient(
+    forward: Callable[[tuple], tf.Tensor],
+    backward: Callable[[tuple, tf.Tensor], list[tf.Tensor]],
+    inputs: tuple,
+) -> tf.Tensor:
+    """Returns `forward(inputs)`, whose gradients are `backward(inputs, upstream)`."""
     flat = tf.nest.flatten(inputs)
 
     @tf.custom_gradient
     def run(*tensors: tf.Tensor) -> tuple:
-        # Hidden from the tape, which would have the kernel return all its intermediate values.
+        # Hidden from the tape, which would have `forward` return all its intermediate values.
         unwatched = map(tf.stop_gradient, tensors)
         nested = tf.nest.pack_sequence_as(
             inputs, [x if x is None else next(unwatched) for x in flat]
         )
-
-        def gradients(upstream: tf.Tensor | tf.IndexedSlices) -> list[tf.Tensor]:
-            return _backward(kernel, nested, given, tf.convert_to_tensor(upstream))
-
-        return _forward(kernel, nested, given), gradients
+        return forward(nested), lambda upstream: backward(nested, tf.convert_to_tensor(upstream))
 
     return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
 
@@ -53,12 +62,15 @@ def _forward(kernel: Kernel, inputs: tuple, given: Mapping[str, object]) -> tf.T
     return kernel(*inputs, **given)
 
 
-@tf.function(jit_compile=True, autograph=False)
-def _backward(
+def recomputed_gradients(
     kernel: Kernel, inputs: tuple, given: Mapping[str, object], upstream: tf.Tensor
 ) -> list[tf.Tensor]:
+    """Runs `kernel` again, for the gradient of each tensor among the `inputs`."""
     tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
     with tf.GradientTape() as tape:
         tape.watch(tensors)
         output = kernel(*inputs, **given)
     return tape.gradient(output, tensors, upstream)
+
+
+_backward = tf.function(recomputed_gradients, jit_compile=True, autograph=False)

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
+from xlnet_tf.devices.query_blocks import in_query_blocks
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Fuse, op_by_op
 
@@ -75,7 +76,13 @@ class Replicas:
         fuse: Fuse = op_by_op
         if self.options.use_xla is None and self.kind != "TPU":
             fuse = fused_at_few_lengths if self.skips_padding else fused
-        return {"dtype": self.options.dtype, "skip_padding": self.skips_padding, "fuse": fuse}
+        return {
+            "dtype": self.options.dtype,
+            "skip_padding": self.skips_padding,
+            "fuse": fuse,
+            # XLA would compile their loop for every shape, also for rows too short for it.
+            "query_blocks": None if self.uses_xla(steps=0) else in_query_blocks,
+        }
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:

@@ -38,8 +38,7 @@ def find_start(spec: JobSpec) -> "Start":
     paths, named = spec.paths, spec.prediction.predict_ckpt
     initial = locate(paths.init_checkpoint) if paths.init_checkpoint else None
     run = RunFolder(paths.model_dir)
-    last = run.newest() if run.path else None
-    newest = locate(last.prefix) if last else None
+    newest = run.newest() if run.path else None
     if spec.trains and newest and initial:
         follow_base(run.path, initial, str(paths.init_checkpoint))
     if spec.trains:

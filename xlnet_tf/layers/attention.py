@@ -17,7 +17,16 @@ from typing import NamedTuple
 from keras import ops
 
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.layers.base import LayerNorm, Scope, ScopedLayer, Tensor, layer_norm, with_bias
+from xlnet_tf.layers.base import (
+    Fuse,
+    LayerNorm,
+    Scope,
+    ScopedLayer,
+    Size,
+    Tensor,
+    layer_norm,
+    with_bias,
+)
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.layers.grid import Grid
 from xlnet_tf.layers.masks import AttentionMask, Queries
@@ -68,7 +77,7 @@ def _scores(q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tenso
     position_axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
     bd = ops.einsum(f"nbqh,{position_axes}->nbqr", q_plus(biases.position), keys.position)
     scores = ops.cast(ac + _relative_shift(bd, mask, ac.shape[-1]), "float32")
-    if mask.other_segment is not None:
+    if mask.segments is not None:
         # A softmax ignores what all keys share, so only the two segments' difference counts.
         same, other = ops.unstack(ops.cast(biases.segment_keys, q.dtype))
         segment = ops.einsum("nbqh,nh->nbq", q_plus(biases.segment), other - same)
@@ -108,6 +117,30 @@ def _slices_from(scores: Tensor, start: Tensor, length: int) -> Tensor:
     return scores[..., :length]
 
 
+def attend(fuse: Fuse, q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> Tensor:
+    """Runs attention without dropout: [N, B, Q, H]."""
+    return fuse(_attend, q, keys, biases, mask=mask, rate=0.0, seed=None)
+
+
+def attend_from(
+    start: Size, size: Size, fuse: Fuse, q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask
+) -> Tensor:
+    """Runs `attend` for `size` of the T tokens, from `start` on. They span K + `size` distances."""
+    length, num_keys = ops.shape(q)[2], ops.shape(keys.content)[2]
+    position = _rows(keys.position, length - size - start, num_keys + size)
+    if mask.penalty is not None and mask.penalty.shape[1] != 1:
+        mask = mask._replace(penalty=_rows(mask.penalty, start, size))
+    if mask.segments is not None:
+        mask = mask._replace(segments=(_rows(mask.segments[0], start, size), mask.segments[1]))
+    return attend(fuse, _rows(q, start, size), keys._replace(position=position), biases, mask)
+
+
+def _rows(x: Tensor, start: Size, size: Size) -> Tensor:
+    """[..., rows, columns] to [..., size, columns]."""
+    *leading, _, columns = ops.shape(x)
+    return ops.slice(x, [*[0] * len(leading), start, 0], [*leading, size, columns])
+
+
 class RelativeAttention(ScopedLayer):
     """LayerNorm(x + RelAttn(x, [memory, h])), where x is h or g (appendix A.2)."""
 
@@ -123,8 +156,12 @@ class RelativeAttention(ScopedLayer):
     ) -> Tensor:
         """[S, D] to [S, D]."""
         q = self._project(x, self.q, queries.grid)
-        rate = self.scope.options.dropatt
-        heads = self.scope.fuse(_attend, q, keys, biases, mask=queries.mask, rate=rate, seed=seed)
+        scope, mask = self.scope, queries.mask
+        if scope.query_blocks and seed is None and mask.is_for_tokens_in_order:
+            heads = scope.query_blocks(scope.fuse, q, keys, biases, mask)
+        else:
+            rate = scope.options.dropatt
+            heads = scope.fuse(_attend, q, keys, biases, mask=mask, rate=rate, seed=seed)
         width = self.config.n_head * self.config.d_head
         joined = ops.reshape(queries.grid.from_heads(heads), (-1, width))
         return self.residual(x, self.o.transposed_product(joined), seed=seed)

@@ -35,6 +35,8 @@ class Scope:
     dtype: str = "float32"
     """The name of a Keras dtype policy."""
     fuse: Fuse = op_by_op
+    query_blocks: Callable[..., Tensor] | None = None
+    """In prediction, takes the place of `attention.attend`, and may split a long row's queries."""
     blank: bool = False
     """Whether weights start at zero, which is quick, since a checkpoint is about to fill them."""
     path: str = ""

@@ -17,14 +17,25 @@ class AttentionMask(NamedTuple):
 
     penalty: Tensor | None = None
     """[B, Q, K] float32, or broadcast to that: 0 for a visible key, and -1e30 for a hidden one."""
-    other_segment: Tensor | None = None
-    """[B, Q, K] float32: 1 where query and key are in different segments."""
+    segments: tuple[Tensor, Tensor] | None = None
+    """Those of the queries, [B, Q, 1], and of the keys, [B, 1, K]."""
     shift_index: Tensor | None = None
     """[B, Q, K], for the relative shift. None when the queries are the T tokens in order."""
     has_keys: Tensor | None = None
     """[B, Q, 1] float32: 0 for a query whose keys are all hidden. None if there can be no such."""
     shift_start: Tensor | None = None
     """[B, Q], in place of `shift_index`: at which distance each query's first key is."""
+
+    @property
+    def other_segment(self) -> Tensor | None:
+        """[B, Q, K] float32: 1 where query and key are in different segments."""
+        if self.segments is None:
+            return None
+        return ops.cast(ops.not_equal(*self.segments), "float32")
+
+    @property
+    def is_for_tokens_in_order(self) -> bool:
+        return self.shift_index is None and self.shift_start is None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,16 +102,15 @@ class MaskBuilder:
         return keys - positions[:, :, None]
 
     def _queries(self, positions: Tensor | None, visible: Tensor | None) -> Queries:
-        grid, shift_index, other_segment = self.tokens, None, None
+        grid, shift_index, segments = self.tokens, None, None
         if positions is not None:
             grid = Grid(*ops.shape(positions))
             shift_index = _shift_index(positions, self.num_keys, self.tokens.length)
         if self.segment_ids is not None:
             of_keys = ops.pad(self.segment_ids, [(0, 0), (self.memory_length, 0)])  # Memory is 0.
-            differs = ops.not_equal(_at(self.segment_ids, positions)[:, :, None], of_keys[:, None])
-            other_segment = ops.cast(differs, "float32")
+            segments = _at(self.segment_ids, positions)[:, :, None], of_keys[:, None]
         penalties = None if visible is None else penalty(visible)
-        return Queries(grid, AttentionMask(penalties, other_segment, shift_index))
+        return Queries(grid, AttentionMask(penalties, segments, shift_index))
 
 
 def penalty(visible: Tensor) -> Tensor:

@@ -118,20 +118,23 @@ class XLNetBackbone(FloatWeights, keras.Model):
             query_stream=True: Whether there are weights for `target_positions`.
             remat=False: Saves memory by recomputing each layer in the backward pass.
             skip_padding=False: Runs the dense layers on real tokens only. Not for XLA.
-            fuse: How the layers' kernels are run; op by op unless given. It is not saved.
-            blank: If true, weights start at zero, also a head's, to be restored. It is not saved.
+            These three are not saved:
+            fuse: How the layers' kernels are run; op by op unless given.
+            query_blocks: How prediction splits a long row's queries; not at all unless given.
+            blank: If true, weights start at zero, also a head's, to be restored.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
             raise needs_from_checkpoint(config)
-        fuse, blank = options.pop("fuse", op_by_op), options.pop("blank", False)
+        unsaved = {k: options.pop(k) for k in ("fuse", "query_blocks", "blank") if k in options}
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
         self.options = BackboneOptions.from_keywords(options)
-        fuse = fuse if self.config.d_model >= _NARROWEST_FUSED else op_by_op
-        self.scope = Scope(self.options, self.dtype_policy.name, fuse, blank)
+        if self.config.d_model < _NARROWEST_FUSED:
+            unsaved["fuse"] = op_by_op
+        self.scope = Scope(self.options, self.dtype_policy.name, **unsaved)
         scope = self.scope / BACKBONE_SCOPE
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
@@ -303,7 +306,7 @@ class XLNetBackbone(FloatWeights, keras.Model):
         return None if seed is None else scrambled(seed)
 
     def get_config(self) -> dict[str, Any]:
-        """Returns the constructor's arguments, but for `fuse` and `blank`, as Keras saves them.
+        """Returns the constructor's arguments, as far as Keras saves them.
 
         >>> untrained = XLNetBackbone.from_config(backbone.get_config())
         """
@@ -329,6 +332,7 @@ class XLNetBackbone(FloatWeights, keras.Model):
         if "embeddings" in inputs:
             given = self.embeddings.cast(inputs["embeddings"])
             h = tokens.to_list(given if real is None else ops.where(real[:, :, None], given, 0))
+            h = ops.reshape(h, (-1, self.config.d_model))  # A graph may not know the width.
         else:
             ids = inputs["token_ids"]
             h = self.embeddings(

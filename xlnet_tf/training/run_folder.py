@@ -21,6 +21,7 @@ from xlnet_tf.checkpoints.bundle import (
     is_weight,
 )
 from xlnet_tf.checkpoints.huggingface.tensors import find_weights
+from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.partial import Base, read_base, write_base
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
@@ -55,19 +56,16 @@ class Description:
 
 
 class RunFolder:
-    """A `model_dir`. Only the chief calls the methods that write.
-
-    Its checkpoints are as they were written. `locate` joins one with its base, if it has one.
-    """
+    """A `model_dir`. Only the chief calls the methods that write."""
 
     def __init__(self, path: files.Path) -> None:
         self.path = os.fspath(path)
 
     def newest(self) -> Checkpoint | None:
-        return next(reversed(folder.list_checkpoints(self.path)), None)
+        return _newest_in(self.path)
 
     def best(self) -> Checkpoint | None:
-        return next(reversed(folder.list_checkpoints(files.join(self.path, BEST_FOLDER))), None)
+        return _newest_in(files.join(self.path, BEST_FOLDER))
 
     def stored_options(self) -> dict[str, Any]:
         """Returns the options of the run to resume; none if there is none, or it is not ours."""
@@ -163,6 +161,10 @@ class RunFolder:
         if initial and not is_own and self._origin() not in (None, fingerprint_of(initial)):
             return "a run that began from another --init_checkpoint"
         return None
+
+
+def _newest_in(path: str) -> Checkpoint | None:
+    return next(reversed(whole_checkpoints(path)), None)
 
 
 def _write(prefix: str, arrays: Mapping[str, Any]) -> None:

@@ -1,0 +1,67 @@
+"""Long rows attend in blocks of queries, to the same results."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.support import TINY
+from xlnet_tf import XLNetBackbone
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.fusion import fused_at_few_lengths
+from xlnet_tf.devices.query_blocks import in_query_blocks
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.layers.base import op_by_op
+
+CONFIG = dataclasses.replace(TINY, n_layer=1)
+
+
+def rows(length):
+    random = np.random.default_rng(0)
+    return {
+        "embeddings": random.normal(size=(2, length, 32)).astype(np.float32),
+        "segment_ids": random.integers(0, 3, (2, length), np.int32),
+        "padding_mask": np.arange(length) < np.array([[length], [length - 7]]),
+        "memory": random.normal(size=(2, 1, 5, 32)).astype(np.float32),
+    }
+
+
+def for_any_length(function):
+    sizes = {name: (None,) * value.ndim for name, value in rows(9).items()}
+    specs = {name: tf.TensorSpec(sizes[name], value.dtype) for name, value in rows(9).items()}
+    return tf.function(function, [specs], autograph=False)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"skip_padding": True, "fuse": fused_at_few_lengths}, {"attn_type": "uni", "bi_data": True}],
+    ids=["kernels", "a mask for each query and positions for each row"],
+)
+def test_outputs_and_gradients_are_the_same(monkeypatch, options):
+    monkeypatch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
+    blocked = XLNetBackbone(CONFIG, init_std=0.2, query_blocks=in_query_blocks, **options)
+    plain = XLNetBackbone(CONFIG, init_std=0.2, **options | {"fuse": op_by_op})
+
+    def run(backbone, inputs):
+        with tf.GradientTape() as tape:
+            tape.watch(inputs["embeddings"])
+            hidden = backbone(inputs)["hidden"]
+            value = tf.reduce_mean(hidden[:, :, 0], 1)
+        return hidden, tape.gradient(value, inputs["embeddings"]) * 100
+
+    graph = for_any_length(lambda inputs: run(blocked, inputs))
+    for length in (9, 600):
+        inputs = tf.nest.map_structure(tf.constant, rows(length))
+        for ours, expected in zip(graph(inputs), run(plain, inputs), strict=True):
+            np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-4)
+
+
+def test_the_memory_of_a_prediction_grows_with_the_length():
+    options = connect(DeviceOptions()).backbone_options()
+    graph, peaks = for_any_length(XLNetBackbone(CONFIG, **options)), []
+    for length in (1024, 4096):
+        tf.config.experimental.reset_memory_stats("CPU:0")
+        graph(rows(length))
+        peaks.append(tf.config.experimental.get_memory_info("CPU:0")["peak"])
+    assert 0 < peaks[1] < 6 * peaks[0]  # Its square would make that 16.
