@@ -12,9 +12,9 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.about import read_about, write_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
-from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.huggingface import writing
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
+from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 
@@ -88,6 +88,7 @@ def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> Non
 
 def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
     """Returns the mean of `count` checkpoints: `newest`, and those before it in its folder."""
+    folder.check_is_whole(newest)
     shapes = _weight_shapes(newest)
     if count == 1:
         return {name: newest.read(name) for name in shapes}
@@ -100,7 +101,7 @@ def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
 
 
 def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
-    checkpoints = list_checkpoints(newest.folder)
+    checkpoints = whole_checkpoints(newest.folder)
     stems = list(map(_stem, checkpoints))
     available = stems.index(_stem(newest)) + 1 if _stem(newest) in stems else 1
     if count > available:

@@ -1,28 +1,43 @@
 """The XLNet backbone. It keeps no state: memory goes in, and comes out."""
 
+import dataclasses
 import functools
+import numbers
+import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NoReturn, TypedDict
 
 import keras
 from keras import ops
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.views import evenly_spaced, with_layers
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
-from xlnet_tf.errors import needs_from_checkpoint
+from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
 from xlnet_tf.layers.attention import AttentionBiases, Keys
 from xlnet_tf.layers.base import Scope, Tensor, op_by_op
 from xlnet_tf.layers.dropout import dropout, fork, scrambled
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import MaskBuilder, Queries
+from xlnet_tf.layers.matrix import Matrix
 from xlnet_tf.layers.positions import PositionKeys
 from xlnet_tf.layers.transformer import Block, Embeddings
 from xlnet_tf.models.inputs import checked_inputs, direction_of, masks_of
 
 _NARROWEST_FUSED = 256
 """In a narrower model, compiling kernels takes longer than they save."""
+
+LORA_ATTENTION = {
+    "query": "attention.q",
+    "key": "attention.k",
+    "value": "attention.v",
+    "position": "attention.r",
+    "output": "attention.o",
+}
+LORA_FEED_FORWARD = {"widen": "feed_forward.widen", "narrow": "feed_forward.narrow"}
+"""The matrices that take adapters: their names for `enable_lora`, and places in a `Block`."""
 
 _Streams = tuple[Tensor, Tensor | None]
 """h and g, each [S, D]. Without targets there is no g."""
@@ -36,10 +51,22 @@ class BackboneOutputs(TypedDict, total=False):
     memory: Tensor  # [B, L, M, D]
     memory_mask: Tensor  # [B, M]
     layer_inputs: Tensor  # [B, L, T, D]
+    attention_weights: Tensor  # [B, L, N, T, M + T]
+    query_attention_weights: Tensor  # [B, L, N, P, M + T]
+
+
+class FloatWeights:
+    """A base of our Keras models, of which Keras's `quantize` would quietly change nothing."""
+
+    def quantize(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise XLNetError(
+            "XLNet is quantized when it is exported, not in Keras. Write a model folder with "
+            'xlnet_tf.save, and call xlnet_tf.export with format="onnx" and quantize="int8".'
+        )
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
-class XLNetBackbone(keras.Model):
+class XLNetBackbone(FloatWeights, keras.Model):
     """XLNet without a head: a Keras model from a dict of inputs to a dict of outputs.
 
     >>> backbone = XLNetBackbone.from_checkpoint("xlnet-base-cased", mem_len=128)
@@ -48,11 +75,12 @@ class XLNetBackbone(keras.Model):
     >>> second = backbone({"token_ids": ids, "memory": first["memory"]})
     >>> second["hidden"]  # [1, 4, 768]
 
-    Shapes: B rows, T tokens, M positions of memory, P targets, Q output positions, L layers and
-    D `d_model`. Masks are true for what may be attended to.
+    Shapes: B rows, T tokens, M positions of memory, P targets, Q output positions, L layers,
+    N heads and D `d_model`. Masks are true for what may be attended to.
 
     Inputs, of which only the first is required:
         token_ids: [B, T].
+        embeddings: [B, T, D], in place of `token_ids`, as `backbone.embeddings(ids)` gives them.
         segment_ids: [B, T]. All that counts is whether two tokens have the same.
         padding_mask: [B, T], false for padding.
         attention_mask: [B, T, T], by query and key, such as a permutation's.
@@ -69,6 +97,9 @@ class XLNetBackbone(keras.Model):
         memory: [B, L, M, D], the last M <= `mem_len` positions, when `mem_len` is set.
         memory_mask: [B, M], beside `memory` if there was a `padding_mask` or a `memory_mask`.
         layer_inputs: [B, L, T, D], h as it enters each layer, when called with `layer_inputs=True`.
+        attention_weights: [B, L, N, T, M + T], how much each token attends to each key, before
+            dropout, when called with `attention_weights=True`.
+        query_attention_weights: [B, L, N, P, M + T], the same for `target_positions`.
 
     Args:
         config: The shape of a model with random weights: a `ModelConfig`, or a dict with the keys
@@ -87,25 +118,30 @@ class XLNetBackbone(keras.Model):
             query_stream=True: Whether there are weights for `target_positions`.
             remat=False: Saves memory by recomputing each layer in the backward pass.
             skip_padding=False: Runs the dense layers on real tokens only. Not for XLA.
-            fuse: How the layers' kernels are run; op by op unless given. It is not saved.
+            These three are not saved:
+            fuse: How the layers' kernels are run; op by op unless given.
+            query_blocks: How prediction splits a long row's queries; not at all unless given.
+            blank: If true, weights start at zero, also a head's, to be restored.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
             raise needs_from_checkpoint(config)
-        fuse = options.pop("fuse", op_by_op)
+        unsaved = {k: options.pop(k) for k in ("fuse", "query_blocks", "blank") if k in options}
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
         self.options = BackboneOptions.from_keywords(options)
-        fuse = fuse if self.config.d_model >= _NARROWEST_FUSED else op_by_op
-        self.scope = Scope(self.options, self.dtype_policy.name, fuse)
+        if self.config.d_model < _NARROWEST_FUSED:
+            unsaved["fuse"] = op_by_op
+        self.scope = Scope(self.options, self.dtype_policy.name, **unsaved)
         scope = self.scope / BACKBONE_SCOPE
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
         self.positions = PositionKeys([block.attention for block in self.blocks], self.options)
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
+        self._frozen_layers, self._has_adapters = 0, False
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -122,7 +158,8 @@ class XLNetBackbone(keras.Model):
                 Face model.
             model_config_path: Its `xlnet_config.json`, if that is not beside the checkpoint.
             **options: Those of `XLNetBackbone`. `segments`, `query_stream` and `clamp_len` follow
-                the stored model unless they are given.
+                the stored model unless they are given. `keep_layers=N` loads only N layers,
+                evenly spaced.
 
         Returns:
             A backbone with the stored weights. Any head is left out.
@@ -131,9 +168,58 @@ class XLNetBackbone(keras.Model):
             XLNetError: If there is no such model, or it lacks a weight.
         """
         source = ModelSource.open(path, model_config_path)
-        backbone = cls(source.config, **source.backbone_options() | options)
-        restore(named_weights(backbone), source.checkpoint)
+        config, checkpoint = source.config, source.checkpoint
+        if keep_layers := options.pop("keep_layers", 0):
+            checkpoint = with_layers(checkpoint, evenly_spaced(keep_layers, config.n_layer))
+            config = dataclasses.replace(config, n_layer=keep_layers)
+        backbone = cls(config, **source.backbone_options() | options)
+        restore(named_weights(backbone), checkpoint)
         return backbone
+
+    def freeze_layers(self, count: int) -> None:
+        """Freezes the embeddings, the lowest layers, and attention's biases, which span all layers.
+
+        >>> backbone.freeze_layers(1)
+
+        Args:
+            count: How many layers; 0 freezes nothing.
+        """
+        if not isinstance(count, numbers.Integral) or not 0 <= count <= len(self.blocks):
+            raise XLNetError(
+                f"freeze_layers must be from 0 to the model's {len(self.blocks)}, not {count!r}."
+            )
+        self._frozen_layers = max(self._frozen_layers, int(count))
+        for layer in (self.embeddings, self.biases, *self.blocks[:count]) if count else ():
+            layer.trainable = False
+
+    def enable_lora(self, rank: int, target_layer_names: Sequence[str] | None = None) -> None:
+        """Freezes the backbone, and adds LoRA adapters to the layers that `freeze_layers` left.
+
+        Call it before training. Whatever saves the model merges the adapters into their matrices.
+
+        >>> backbone.enable_lora(8)
+
+        Args:
+            rank: That of the change to each matrix.
+            target_layer_names: The matrices to adapt. By default attention's: query, key, value,
+                position and output. The feed-forward ones are widen and narrow.
+        """
+        places, blocks = LORA_ATTENTION | LORA_FEED_FORWARD, self.blocks[self._frozen_layers :]
+        names = dict.fromkeys(LORA_ATTENTION if target_layer_names is None else target_layer_names)
+        if not isinstance(rank, numbers.Integral) or not 1 <= rank <= self.config.d_model:
+            raise XLNetError(
+                f"LoRA's rank must be from 1 to the model's width, {self.config.d_model}, "
+                f"not {rank!r}."
+            )
+        for name in names.keys() - places.keys():
+            raise unknown("matrix", name, places)
+        if self._has_adapters:
+            raise XLNetError("This backbone has its adapters already.")
+        if not (blocks and names):
+            raise XLNetError("LoRA has no matrix to adapt. Leave at least one layer unfrozen.")
+        matrices = [operator.attrgetter(places[name])(block) for block in blocks for name in names]
+        self._add_adapters(int(rank), matrices)
+        self._has_adapters = True
 
     def call(
         self,
@@ -141,6 +227,7 @@ class XLNetBackbone(keras.Model):
         training: bool | None = None,
         seed: Tensor | None = None,
         layer_inputs: bool = False,
+        attention_weights: bool = False,
     ) -> BackboneOutputs:
         """Runs the model. As always in Keras, call the backbone itself and not this method.
 
@@ -152,6 +239,7 @@ class XLNetBackbone(keras.Model):
             training: Turns dropout on, with new masks in each call.
             seed: [2] integers. Turns dropout on, with the masks that follow from them.
             layer_inputs: Whether to return h as it enters each layer, too.
+            attention_weights: Whether to return those of every layer and head, too.
 
         Returns:
             A dict with `hidden`, and whichever other outputs the inputs and options ask for.
@@ -172,10 +260,11 @@ class XLNetBackbone(keras.Model):
         if "memory" in inputs:
             memories = ops.unstack(inputs["memory"], len(self.blocks), 1)
 
-        h_by_layer = []  # As it enters each, [S, D].
+        h_by_layer, g_by_layer = [], []  # As they enter each, [S, D].
         for index, memory in enumerate(memories):
             whole_h = h
             h_by_layer.append(whole_h)
+            g_by_layer.append(g)
             if index == len(self.blocks) - 1 and "output_positions" in inputs:
                 h_queries = masks.content_stream(inputs["output_positions"])
                 h = h_queries.grid.to_list(pick(tokens.to_grid(h), inputs["output_positions"]))
@@ -190,6 +279,14 @@ class XLNetBackbone(keras.Model):
             outputs["query"] = g_queries.grid.to_grid(dropout(g, options.dropout, seed, "query"))
         if layer_inputs:
             outputs["layer_inputs"] = ops.stack([tokens.to_grid(h) for h in h_by_layer], 1)
+        if attention_weights:
+            keys = [
+                self._keys(index, tokens, memory, position_keys, h_by_layer[index])
+                for index, memory in enumerate(memories)
+            ]
+            outputs["attention_weights"] = self._attention(h_by_layer, keys, masks.content_stream())
+            if g_queries is not None:
+                outputs["query_attention_weights"] = self._attention(g_by_layer, keys, g_queries)
         if options.mem_len:
             outputs.update(self._new_memory(memories, h_by_layer, masks))
         return outputs
@@ -209,12 +306,19 @@ class XLNetBackbone(keras.Model):
         return None if seed is None else scrambled(seed)
 
     def get_config(self) -> dict[str, Any]:
-        """Returns the constructor's arguments, but for `fuse`, as Keras saves them.
+        """Returns the constructor's arguments, as far as Keras saves them.
 
         >>> untrained = XLNetBackbone.from_config(backbone.get_config())
         """
         for_keras = {"name": self.name, "dtype": self.scope.dtype, "trainable": self.trainable}
         return {"config": self.config.to_dict(), **self.options.to_dict(), **for_keras}
+
+    def _add_adapters(self, rank: int, matrices: Sequence[Matrix]) -> None:
+        self.trainable = True
+        for weight in self.weights:
+            weight.trainable = False
+        for matrix in matrices:
+            matrix.enable_lora(rank)
 
     def _embed(
         self,
@@ -224,10 +328,17 @@ class XLNetBackbone(keras.Model):
         seed: Tensor | None,
     ) -> _Streams:
         """h = e(x) and g = w (section 2.3)."""
-        token_ids, rate = inputs["token_ids"], self.options.dropout
-        if "padding_mask" in inputs:
-            token_ids *= ops.cast(inputs["padding_mask"], "int32")  # Any id may stand there.
-        h = dropout(self.embeddings(tokens.to_list(token_ids)), rate, seed, "stream 0")
+        real, rate = inputs.get("padding_mask"), self.options.dropout  # Padding may hold anything.
+        if "embeddings" in inputs:
+            given = self.embeddings.cast(inputs["embeddings"])
+            h = tokens.to_list(given if real is None else ops.where(real[:, :, None], given, 0))
+            h = ops.reshape(h, (-1, self.config.d_model))  # A graph may not know the width.
+        else:
+            ids = inputs["token_ids"]
+            h = self.embeddings(
+                tokens.to_list(ids if real is None else ids * ops.cast(real, "int32"))
+            )
+        h = dropout(h, rate, seed, "stream 0")
         if g_queries is None:
             return h, None
         return h, dropout(self.embeddings.targets(g_queries.grid.size), rate, seed, "stream 1")
@@ -250,13 +361,34 @@ class XLNetBackbone(keras.Model):
         `h` is `whole_h`, except in a last layer that is cut down to the `output_positions`.
         """
         block, biases = self.blocks[index], self.biases.of_layer(index)
-        keys = Keys(*block.attention.keys_and_values(whole_h, tokens, memory), position_keys(index))
+        keys = self._keys(index, tokens, memory, position_keys, whole_h)
         h_seed = fork(seed, f"layer {index}, 0")
         h = block(h, keys=keys, queries=h_queries, biases=biases, seed=h_seed)
         if g is not None:
             g_seed = fork(seed, f"layer {index}, 1")
             g = block(g, keys=keys, queries=g_queries, biases=biases, seed=g_seed)
         return h, g
+
+    def _keys(
+        self,
+        index: int,
+        tokens: Grid,
+        memory: Tensor | None,
+        position_keys: Callable[[int], Tensor],
+        h: Tensor,
+    ) -> Keys:
+        attention = self.blocks[index].attention
+        return Keys(*attention.keys_and_values(h, tokens, memory), position_keys(index))
+
+    def _attention(
+        self, stream_by_layer: Sequence[Tensor], keys: Sequence[Keys], queries: Queries
+    ) -> Tensor:
+        """Returns [B, L, N, Q, K]. The layers keep no weights, so they are worked out again."""
+        layers = [
+            block.attention.attention_weights(x, keys[index], queries, self.biases.of_layer(index))
+            for index, (block, x) in enumerate(zip(self.blocks, stream_by_layer, strict=True))
+        ]
+        return ops.stack(layers, 1)
 
     def _new_memory(
         self, memories: Sequence[Tensor | None], h_by_layer: Sequence[Tensor], masks: MaskBuilder
