@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from scipy.special import softmax
 
 import xlnet_tf
@@ -11,13 +12,17 @@ from run_scripts import predict
 from tests import support
 from tests.jobs import NO_DROPOUT, largest_difference, sentences, stored_arrays
 from tests.library.records import RECORDS, TEXTS, TOPICS
-from tests.serving.exports import assert_exports
+from tests.serving.exports import assert_exports, assert_passes, text_request
 from xlnet_tf.checkpoints.folder import read_tuned
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.data.writing import write_records
-from xlnet_tf.inference.loading import stored_task
+from xlnet_tf.serving.loading import load_endpoint
+from xlnet_tf.serving.request import text_inputs
+from xlnet_tf.serving.trials import Trial
+from xlnet_tf.text.graph import GraphTokenizer
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +39,7 @@ def temperature(path):
 
 @pytest.fixture(scope="module")
 def run(quick, tmp_path_factory):
-    options = quick | {"train_steps": 40, "global_batch_size": 16, "eval_steps": 5}
+    options = quick | {"train_steps": 40, "global_batch_size": 16, "eval_steps": 5, "lora_rank": 2}
     options |= {"early_stopping_patience": 2, "dev_fraction": 0.3, "seed": 3, "calibrate": True}
     return xlnet_tf.fine_tune(
         "classification", NOISY, model_dir=tmp_path_factory.mktemp("calibrated"), **options
@@ -87,16 +92,18 @@ def test_each_of_several_tasks_has_its_own_options_and_temperature(quick, tmp_pa
     assert stored["tasks/exam/settings/label_smoothing"] == 0.1
     tuned = read_tuned(locate(run))
     assert len(set(tuned.values())) == 3
-    for task, expected in zip(tasks, tuned.values(), strict=True):
-        name = task["task_name"]
+    for name, expected in zip(("sets", "tags", "exam"), tuned.values(), strict=True):
         assert f"{name}/eval_uncalibrated_error" in run.scores
-        source = ModelSource.open(run)
-        loaded = stored_task(source, {"task_name": name})
-        assert loaded.settings.temperature == expected
-        # An export is published only if it answers as `predict` does.
-        xlnet_tf.export(run, tmp_path / name, task_name=name, min_confidence=0.4)
-        signatures = xlnet_tf.describe(tmp_path / name)["export"]["signatures"]
-        assert "uncertain" in signatures["serving_default"]["outputs"]
+        # What an export would compute, without the time that tracing it takes.
+        changed = {"task_name": name, "min_confidence": 0.34}
+        endpoint = load_endpoint(ModelSource.open(run), ExportOptions(), changed)
+        assert endpoint.settings["temperature"] == expected
+        samples = endpoint.samples()[:-1]
+        inputs = {key: tf.constant(texts) for key, texts in text_inputs(samples).items()}
+        outputs = endpoint.answer(inputs, GraphTokenizer(endpoint.tokenizer), endpoint.forward)
+        assert "uncertain" in outputs
+        trial = Trial(text_request(samples), endpoint.expected(samples))
+        assert_passes(trial, {key: output.numpy() for key, output in outputs.items()})
 
 
 def test_a_student_is_the_same_on_two_replicas_and_across_a_resume(run, quick, tmp_path, caplog):

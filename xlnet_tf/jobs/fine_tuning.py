@@ -17,7 +17,7 @@ from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import MULTITASK
-from xlnet_tf.config.learning import HoldOutOptions, TeacherOptions
+from xlnet_tf.config.learning import TeacherOptions
 from xlnet_tf.config.task import temperature_key
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
 from xlnet_tf.data.row_tables import RowTable
@@ -109,7 +109,7 @@ class FineTuning(Job):
         What the options and the data settle, a trained model's `stored` settings must share.
         """
         start, examples = self.start, list[Any]()
-        learning = self._learning(spec, stored)
+        learning = spec.learning(stored, start.is_new_run, self.weight_options.seed)
         teacher = self._teacher(spec, learning)
         known = {**(teacher.head if teacher else {}), **stored}
         head |= spec.head(known, start.source.checkpoint.shapes if start.source else ())
@@ -133,19 +133,6 @@ class FineTuning(Job):
             teacher.check_can_teach(task)
             examples += self._unlabelled(spec, task)
         return task, examples
-
-    def _learning(self, spec: TaskSpec, stored: Settings) -> Settings:
-        """Returns how a task is learned: as given, or else as its run has stored."""
-        if self.start.is_new_run:
-            seed = {"dev_seed": self.weight_options.seed} if spec.holds_out else {}
-            stored = {**stored, **seed, **spec.given.among(HoldOutOptions)}
-        else:  # A model that does not say so has held nothing out.
-            stored = {"dev_fraction": 0.0, **stored}
-        values: dict[str, Any] = {}
-        for group in spec.kind.learning_options:
-            values |= spec.given.get(group, stored).to_dict()
-        values.pop("unlabelled_file", None)  # Data is given anew each time.
-        return values
 
     def _teacher(self, spec: TaskSpec, learning: Settings) -> Teacher | None:
         options = TeacherOptions.from_dict(learning)
@@ -330,6 +317,8 @@ class FineTuning(Job):
     def _write(
         self, paths: list[str], examples: Examples, predictions: Sequence[Prediction]
     ) -> None:
+        if "min_confidence" in self.given and not self.spec.writes_whole_answers:
+            _log.warning("%s has no place for `uncertain`. `xlnet-tf predict` gives it.", paths[0])
         copies = self._own_copies(paths)
         if replaced := list(filter(files.exists, copies)):
             _log.warning(
@@ -354,7 +343,7 @@ class FineTuning(Job):
 
     def _use(self, checkpoint: Checkpoint, purpose: str) -> None:
         """Takes a checkpoint's weights, and the settings that were tuned for them."""
-        restore(named_weights(self._model), checkpoint)
+        restore(named_weights(self._model), locate(checkpoint.prefix))  # With any base.
         _log.info("%s %s.", purpose, checkpoint.prefix)
         tuned = folder.read_tuned(checkpoint)
         for task, origin in self._origins.items():

@@ -21,7 +21,7 @@ class SquadJob(FineTuning):
 
     def run(self) -> None:
         if self.spec.options.do_prepro:
-            known = {"dev_seed": self.given.values.get("dev_seed", self.weight_options.seed)}
+            known = self.spec.learning({}, True, self.weight_options.seed)
             questions = list(self.spec.read("train", known, True).examples)
             self._features(self._task_to_encode_with(), questions)
             return

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from xlnet_tf.checkpoints.bundle import fingerprint_of
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.learning import TeacherOptions
@@ -15,7 +16,6 @@ from xlnet_tf.inference.loading import stored_task, trained_model
 from xlnet_tf.jobs.specs.spec import Settings
 from xlnet_tf.tasks.multitask import members
 from xlnet_tf.tasks.task import Task
-from xlnet_tf.training.run_folder import fingerprint_of
 
 
 class Teacher:

@@ -63,6 +63,8 @@ class _TextSpec(TaskSpec):
 
 
 class OwnDataSpec(_TextSpec):
+    writes_whole_answers = True
+
     def __init__(self, kind: Kind, given: Given) -> None:
         super().__init__(kind, given)
         self._head, self._table = given.get(HeadOptions), given.get(LabelledTableOptions)

@@ -130,6 +130,8 @@ class TaskSpec(FineTuningSpec):
 
     splits_share_files = False
     """Whether the files of predictions have the 2019 code's names, which do not say the split."""
+    writes_whole_answers = False
+    """Whether they hold every field of a prediction, and not those of a standard format."""
 
     def __init__(self, kind: Kind, given: Given) -> None:
         super().__init__(kind, given)
@@ -242,6 +244,18 @@ class TaskSpec(FineTuningSpec):
             return self.evaluation.eval_split
         has_test = self.given_source("test") if self.holds_out else self.files.test_file
         return "dev" if self.has("dev") and not has_test else "test"
+
+    def learning(self, stored: Settings, is_new_run: bool, seed: int) -> Settings:
+        """Returns how the task is learned: as given, or else as its run has `stored`."""
+        if not is_new_run:  # A model that does not say so has held nothing out.
+            stored = {"dev_fraction": 0.0, **stored}
+        elif self.holds_out and "dev_seed" not in self.given:
+            stored = {**stored, "dev_seed": seed}
+        values: dict[str, Any] = {}
+        for group in self.kind.learning_options:
+            values |= self.given.get(group, stored).to_dict()
+        values.pop("unlabelled_file", None)  # Data is given anew each time.
+        return values
 
     def head(self, known: Settings, variables: Collection[str]) -> Settings:
         """Returns what the options settle of the head. `variables` are the first checkpoint's."""
