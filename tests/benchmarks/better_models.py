@@ -1,6 +1,6 @@
 """What class weights, calibration and a teacher do on BANKING77's first 20 intents.
 
-    python -m tests.benchmarks.better_models imbalance|student RELEASE BANKING77_FOLDER
+    python -m tests.benchmarks.better_models imbalance|student RELEASE BANKING77_FOLDER STEPS
 
 Every score is on test texts, which nothing is fitted to.
 """
@@ -21,9 +21,9 @@ COMMON = {
     "summary_type": "mean",
     "dropout": 0,
     "dropatt": 0,
-    "learning_rate": 1e-2,
+    "use_summ_proj": False,
+    "learning_rate": 5e-3,
     "warmup_ratio": 0.1,
-    "train_steps": 800,
 }
 
 
@@ -75,13 +75,14 @@ def student(fine_tune, train, test):
         show(f"seed {seed}, {way}", run, joined(test), "eval_accuracy")
 
 
-def main(experiment, release, data_dir):
+def main(experiment, release, data_dir, steps=600):
     splits = [by_intent(f"{data_dir}/{split}.csv") for split in ("train", "test")]
     names = list(splits[0])[:INTENTS]
 
     def fine_tune(rows, seed, **options):
         options |= {"init_checkpoint": release, "model_dir": tempfile.mkdtemp(dir=folder)}
-        return xlnet_tf.fine_tune("classification", rows, seed=seed, **COMMON, **options)
+        options |= {"seed": seed, "train_steps": int(steps)}
+        return xlnet_tf.fine_tune("classification", rows, **COMMON, **options)
 
     with tempfile.TemporaryDirectory() as folder:
         train, test = ([split[name] for name in names] for split in splits)

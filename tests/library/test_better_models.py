@@ -39,7 +39,8 @@ def temperature(path):
 
 @pytest.fixture(scope="module")
 def run(quick, tmp_path_factory):
-    options = quick | {"train_steps": 40, "global_batch_size": 16, "eval_steps": 5, "lora_rank": 2}
+    options = quick | {"train_steps": 100, "global_batch_size": 16, "eval_steps": 5, "lora_rank": 2}
+    options |= {"summary_type": "mean", "learning_rate": 0.05}
     options |= {"early_stopping_patience": 2, "dev_fraction": 0.3, "seed": 3, "calibrate": True}
     return xlnet_tf.fine_tune(
         "classification", NOISY, model_dir=tmp_path_factory.mktemp("calibrated"), **options
@@ -47,7 +48,7 @@ def run(quick, tmp_path_factory):
 
 
 def test_a_run_stops_early_and_calibrates_its_last_and_its_best_model(run):
-    assert run.history[-1]["step"] == run.scores["global_step"] + 10 < 40
+    assert run.history[-1]["step"] == run.scores["global_step"] + 10 < 100
     assert 1 != temperature(run) != temperature(run.model_dir) != 1
     assert run.scores == support.read_json(f"{run.model_dir}/eval_results.json")
     assert run.scores["eval_calibration_error"] != run.scores["eval_uncalibrated_error"]
@@ -55,7 +56,8 @@ def test_a_run_stops_early_and_calibrates_its_last_and_its_best_model(run):
 
 def test_the_held_out_rows_are_found_again(run, caplog):
     rows = as_source(NOISY, "train")
-    assert xlnet_tf.evaluate(run, train_file=rows, dev_fraction=0.3) == run.scores
+    again = xlnet_tf.evaluate(run, train_file=rows, dev_fraction=0.3)
+    assert again == pytest.approx(run.scores)  # The adapters are merged now.
     assert "the model never predicts (1): rare." in caplog.text
     with pytest.raises(xlnet_tf.XLNetError, match=r"made with dev_fraction=0\.3"):
         xlnet_tf.evaluate(run, train_file=rows, dev_fraction=0.5)
