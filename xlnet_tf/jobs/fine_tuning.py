@@ -242,7 +242,7 @@ class FineTuning(Job):
                     self._store_tuned({key: fitted_temperature(name, task, examples, answers)})
         self.replicas.from_all(0)  # The others read what the chief has stored.
         if best:  # What it says of itself is what `Run.scores` gives.
-            self._use(best, "Scoring")
+            self._use(best, "Recording the calibrated scores of")
             scores = {**self._scores(dev, best.step), GLOBAL_STEP: best.step}
             if self.replicas.is_chief:
                 record_scores(best.folder, "dev", scores, self.data)
