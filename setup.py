@@ -44,6 +44,8 @@ FOR_A_POD = ["google-api-python-client", "oauth2client"]  # TensorFlow finds a p
 
 
 def tensorflow_requirements() -> list[str]:
+    if OWN_TENSORFLOW == "none":  # Enough to run exports in ONNX and LiteRT.
+        return []
     if OWN_TENSORFLOW == TPU_BUILD:
         return [f"{TPU_BUILD}==2.19.1", *FOR_A_POD]  # The last that pins a libtpu which it can use.
     if OWN_TENSORFLOW.startswith(TPU_BUILD):
@@ -67,6 +69,8 @@ setup(
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
         "beam": ["apache-beam"],
         "dataflow": ["apache-beam[gcp]"],
+        "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "tf2onnx>=1.17"],
+        "litert": ["ai-edge-litert>=2.4"],
         "torch": ["torch>=2.10"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
         "oracles": [

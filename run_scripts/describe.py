@@ -66,11 +66,14 @@ def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if model["options"]:
         yield "options", _assignments(model["options"])
     if export := model["export"]:
-        yield "export", f"{export['folder']}: a {export['format']}, by xlnet-tf {export['version']}"
+        yield "export", f"{export['folder']}: {export['format']}, by xlnet-tf {export['version']}"
         yield "source", shown(export["source"])
         yield "answers", ", ".join(export["signatures"])
         yield "settings", _assignments(export["settings"])
-        yield "limits", _assignments(export["limits"])
+        if export["limits"]:
+            yield "limits", _assignments(export["limits"])
+        if export["check"] or export["settings"].get("quantize"):
+            yield "check", _assignments(export["check"]) or "what int8 loses is unmeasured"
 
 
 def _assignments(values: Mapping[str, Any]) -> str:

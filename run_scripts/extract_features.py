@@ -10,6 +10,7 @@ other output is JSON Lines with a vector a line. With --mem_len, a text may have
 import sys
 
 from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.jobs import runs_a_checkpoint
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
@@ -49,6 +50,7 @@ main = Command(
     run,
     [TextJobOptions, TableOptions, LevelOptions, VectorSettings, DeviceOptions],
     check=check,
+    needs_tensorflow=runs_a_checkpoint,
 )
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ def _short(value: Any) -> Any:
 
 _READING = dict.fromkeys(g for kind in KINDS.values() if kind.task for g in kind.task_options)
 
-main = Command(__doc__, run, [InspectionOptions, *_READING], needs_tensorflow=False)
+main = Command(__doc__, run, [InspectionOptions, *_READING], needs_tensorflow=lambda given: False)
 
 if __name__ == "__main__":
     sys.exit(main())

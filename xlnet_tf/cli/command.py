@@ -55,7 +55,7 @@ class Command:
     """The flag, a list, that takes the arguments without a name."""
     recipes: Path | None = None
     """The folder of the flag files that `--flagfile` finds by name."""
-    needs_tensorflow: bool = True
+    needs_tensorflow: Callable[[Given], bool] = lambda given: True
 
     def __call__(self, arguments: Sequence[str] | None = None) -> int:
         arguments = sys.argv[1:] if arguments is None else arguments
@@ -116,7 +116,7 @@ class Command:
         if DeviceOptions in self.groups:
             parsed.get(DeviceOptions)  # Refuses devices that contradict each other.
         checked = self.check(parsed)
-        if self.needs_tensorflow:
+        if self.needs_tensorflow(parsed):
             # Without device options, as for records, `use_tpu` only chooses a layout.
             prepare(parsed if DeviceOptions in self.groups else parsed.updated(use_tpu=False))
             environment.load_tensorflow(verbose)

@@ -3,8 +3,11 @@
 import functools
 from typing import Any
 
+from xlnet_tf import files
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.catalog import KINDS
+from xlnet_tf.config.given import Given
+from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.jobs.api import checked_spec, run_job
 from xlnet_tf.jobs.specs.spec import JobSpec
 
@@ -29,3 +32,9 @@ def job_command(name: str, description: str, **others: Any) -> Command:
 def _run(spec: JobSpec) -> None:
     for path in run_job(spec).prediction_files:
         print(f"Wrote {path}.")
+
+
+def runs_a_checkpoint(given: Given) -> bool:
+    """Whether `model_dir` needs TensorFlow, as all do but a local export in ONNX or LiteRT."""
+    path = given.values["model_dir"]
+    return files.is_remote(path) or not PortableExport.find(path)

@@ -7,8 +7,14 @@ from typing import Any
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings
 from xlnet_tf.config.jobs import SourceOptions
-from xlnet_tf.config.options import Options, option, value_type
-from xlnet_tf.config.reading import RaceSettings, SquadSettings
+from xlnet_tf.config.options import InMemory, Options, option, value_type
+from xlnet_tf.config.reading import ChoiceColumns, RaceSettings, SquadSettings
+from xlnet_tf.config.tables import (
+    LabelledTableOptions,
+    RankingTableOptions,
+    TaggedOptions,
+    TextColumns,
+)
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, LongTextSettings, SummarySettings
 
 
@@ -17,6 +23,11 @@ class ExportOptions(SourceOptions):
     section = "The export"
 
     export_dir: str = option("", "The folder of numbered versions, to which one is added.")
+    format: str = option(
+        "saved_model",
+        "For TensorFlow Serving; or for ONNX Runtime or LiteRT, which need no TensorFlow.",
+        choices=("saved_model", "onnx", "litert"),
+    )
     backbone_only: bool = option(False, "Export vectors, and leave out any head.")
     ids_only: bool = option(False, "Leave out the tokenizer, and with it TensorFlow Text's ops.")
     fixed_widths: bool = option(
@@ -28,6 +39,34 @@ class ExportOptions(SourceOptions):
         minimum=1,
         maximum=4096,
     )
+
+
+@dataclass(frozen=True)
+class PortableOptions(Options):
+    section = "ONNX and LiteRT"
+
+    quantize: str | None = option(
+        None, "Store and multiply the large matrices as integers.", choices=("int8",)
+    )
+    float_matrices: tuple[str, ...] = option(
+        (), "Matrices that stay float, such as ff/layer_2, layer_0 or word_embedding."
+    )
+    check_file: str | InMemory = option(
+        "", "Labelled data, or for vectors texts, on which the export is compared with its model."
+    )
+    max_score_drop: float = option(
+        0.01, "The most that the export may lose there, of a score out of 1.", minimum=0
+    )
+
+
+CHECK_READING = (
+    TextColumns,
+    LabelledTableOptions,
+    TaggedOptions,
+    RankingTableOptions,
+    ChoiceColumns,
+)
+"""How `check_file` is read, whatever the task."""
 
 
 def _without_defaults(group: type[Options], *names: str) -> Any:

@@ -22,13 +22,17 @@ class Runner(abc.ABC):
         padding = self.padding(rows)
         # Longest first, so that a lack of memory shows at once.
         order = sorted(range(len(rows)), key=lambda i: -max(v.size for v in rows[i].values()))
-        results = {}
-        for start in range(0, len(order), self.batch_size):
-            chosen = order[start : start + self.batch_size]
+        results: dict[int, Outputs] = {}
+        while (start := len(results)) < len(rows):
+            chosen = order[start : start + self.rows_a_batch(rows[order[start]])]
             outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
             for place, index in enumerate(chosen):
                 results[index] = {name: values[place] for name, values in outputs.items()}
         return [results[index] for index in range(len(rows))]
+
+    def rows_a_batch(self, longest: Row) -> int:
+        """Returns how many rows a batch has, of which this is the longest."""
+        return self.batch_size
 
     @abc.abstractmethod
     def padding(self, rows: Sequence[Row]) -> Padding:

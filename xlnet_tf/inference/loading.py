@@ -1,13 +1,16 @@
-"""From a model on disk to its task, its tokenizer and its Keras model."""
+"""From a model on disk to its task, its tokenizer and what runs it.
+
+TensorFlow loads only for a checkpoint, and not for an export in ONNX or LiteRT.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import keras
-
-from xlnet_tf import files
+from xlnet_tf import files, models
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import read_tuned
+from xlnet_tf.checkpoints.folder import StoredTask, read_tuned
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import PRETRAINING, task_kind
@@ -17,15 +20,18 @@ from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TextSettings
-from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
-from xlnet_tf.inference.freezing import freeze
-from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.inference.export_folder import PortableExport
+from xlnet_tf.inference.exported import refuse_fixed, runner_of
+from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.devices.replicas import Replicas
 
 Settings = TypeVar("Settings", bound=TextSettings)
 
@@ -33,38 +39,69 @@ _MISSING_FILES = ("model_config_path", "spiece_model_file")
 
 
 @as_keywords()
-def load(path: files.Path, batch_size: int = 32, **options: Any) -> KerasPredictor:
+def load(path: files.Path, batch_size: int = 32, **options: Any) -> Any:
     """Loads a trained model of any task.
 
     >>> model = xlnet_tf.load("runs/sst-2", use_bfloat16=True)
     >>> model.labels, model.predict(["A fine film."])
 
     Args:
-        path: A model folder, one of its checkpoints, or any other name of a model.
+        path: A model folder, one of its checkpoints, or any other name of a model. Or an export in
+            ONNX or LiteRT, which needs no TensorFlow and takes no device options.
         batch_size: Rows in a step.
         **options: Settings to change, such as `max_seq_length`, and device options, such as
             `use_bfloat16`, named as their flags are. Of several tasks, `task_name` chooses one.
             `model_config_path` and `spiece_model_file` name files that the model lacks.
 
     Returns:
-        The model, with its `labels` and `predict`.
+        A `Predictor`, with its `labels` and `predict`. For an export of vectors, an
+        `XLNetVectorizer`.
     """
+    if (export := PortableExport.find(path)) and not export.description.task:
+        from xlnet_tf.inference.vectorizer import XLNetVectorizer
+
+        return XLNetVectorizer(export, batch_size=batch_size, **options)
     return open_predictor(path, batch_size, Given(options))
 
 
-def open_predictor(path: files.Path, batch_size: int, given: Given) -> KerasPredictor:
+def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
     if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
+    if export := PortableExport.find(path):
+        return _export_predictor(export, batch_size, given.values)
+    return _keras_predictor(path, batch_size, given)
+
+
+def _export_predictor(
+    export: PortableExport, batch_size: int, options: Mapping[str, Any]
+) -> Predictor:
+    if not (kind := export.description.task):
+        raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
+    refuse_fixed(export, options)
+    task = _task(export, StoredTask(kind, export.settings), {}, options)
+    _refuse_unknown(options, task)
+    return Predictor(task, runner_of(export, task.axes, batch_size))
+
+
+def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
+    from xlnet_tf.devices.strategies import connect
+    from xlnet_tf.inference.freezing import freeze
+    from xlnet_tf.inference.keras_predictor import KerasPredictor
+
     replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
     source = ModelSource.open(path, *(options.pop(name, None) for name in _MISSING_FILES))
     task = stored_task(source, options)
+    _refuse_unknown(options, task)
+    model = trained_model(task, source, replicas)
+    freeze(model, replicas, task.settings.max_seq_length)
+    return KerasPredictor(task, model, replicas, batch_size)
+
+
+def _refuse_unknown(options: Mapping[str, Any], task: Task) -> None:
     known = [*task.settings.to_dict(), "task_name", *DeviceOptions.rules()]
     for name in options:
         if name not in known:
             raise unknown("option", name, known)
-    model = trained_model(task, source, replicas)
-    freeze(model, replicas, task.settings.max_seq_length)
-    return KerasPredictor(task, model, replicas, batch_size)
 
 
 def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
@@ -74,10 +111,19 @@ def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
             f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
             "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
         )
+    return _task(source, source.task, read_tuned(source.checkpoint), given)
+
+
+def _task(
+    source: ModelSource | PortableExport,
+    stored: StoredTask,
+    tuned: Mapping[str, Any],
+    given: Mapping[str, Any],
+) -> Task:
     given = dict(given)
-    stored = chosen(source.task, given.pop("task_name", None))
+    stored = chosen(stored, given.pop("task_name", None))
     kind = task_kind(stored.kind).imported("task")
-    settings = kind.settings_type.merge(given, {**stored.settings, **read_tuned(source.checkpoint)})
+    settings = kind.settings_type.merge(given, {**stored.settings, **tuned})
     return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
 
 
@@ -91,7 +137,7 @@ def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig
 def build_model(
     config: ModelConfig,
     replicas: Replicas,
-    add_head: Callable[[XLNetBackbone], keras.Model] = lambda backbone: backbone,
+    add_head: Callable[[models.XLNetBackbone], keras.Model] = lambda backbone: backbone,
     checkpoint: Checkpoint | None = None,
     **options: Any,
 ) -> keras.Model:
@@ -99,8 +145,9 @@ def build_model(
 
     Every job builds its model here. `options` are the backbone's.
     """
+    options = {**replicas.backbone_options(), "blank": checkpoint is not None, **options}
     with replicas.scope():
-        model = add_head(XLNetBackbone(config, **replicas.backbone_options() | options))
+        model = add_head(models.XLNetBackbone(config, **options))
     if checkpoint:
         restore(named_weights(model), checkpoint)
     return model
@@ -112,10 +159,10 @@ def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.
 
 
 def text_handling(
-    source: ModelSource, settings_type: type[Settings], given: Mapping[str, Any]
+    source: ModelSource | PortableExport, settings_type: type[Settings], given: Mapping[str, Any]
 ) -> tuple[Settings, XLNetTokenizer]:
     """Returns the `given` settings with the model's own casing, and the tokenizer that follows."""
-    if not isinstance(source, ModelSource):
+    if not isinstance(source, ModelSource | PortableExport):
         raise needs_from_checkpoint(source)
     settings_type.from_keywords(given)
     stored = {

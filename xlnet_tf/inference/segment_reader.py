@@ -4,17 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
+from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.vectors import VectorSettings
-from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.inputs import TEXT_INPUTS
-from xlnet_tf.models.summary import with_vectors
+from xlnet_tf.inference.batching import Runner
+from xlnet_tf.tasks.task import TOKEN_AXES
 from xlnet_tf.text.segments import cut_segments, segment_room
 from xlnet_tf.text.units import Units
 
-_AXES = dict.fromkeys(TEXT_INPUTS, "T") | {"memory": "LMD", "memory_mask": "M"}
+AXES = TOKEN_AXES | {"memory": "LMD", "memory_mask": "M"}
 _TOKENS_SORTED_TOGETHER = 1 << 15
 
 
@@ -22,22 +19,27 @@ class SegmentReader:
     """Texts that fit one row go in batches. A longer one goes alone, through memory.
 
     Args:
-        backbone: With `memory_options`, if any text is longer than a row.
-        replicas: Where it runs.
-        settings: The layers, the pooling and the lengths.
+        run_short: Runs batches.
+        run_long: Runs one segment, and also gives its `memory`.
+        config: The backbone's.
+        settings: The lengths.
         pooled: Whether a text gets one vector, or one for each of its units.
+        output: The name under which the runners give the vectors.
     """
 
     def __init__(
-        self, backbone: XLNetBackbone, replicas: Replicas, settings: VectorSettings, pooled: bool
+        self,
+        run_short: Runner,
+        run_long: Runner,
+        config: ModelConfig,
+        settings: VectorSettings,
+        pooled: bool,
+        output: str = "vectors",
     ) -> None:
-        self._backbone, self._settings, self._pooled = backbone, settings, pooled
-        self._layers = settings.layer_numbers(backbone.config.n_layer)
+        self._run_short, self._run_long, self._output = run_short, run_long, output
+        self._config, self._settings, self._pooled = config, settings, pooled
         self._room = segment_room(settings.max_seq_length)
-        self._run_short, self._run_long = (
-            BatchRunner(self._step, replicas, _AXES, settings.max_seq_length, batch_size)
-            for batch_size in (settings.batch_size, 1)
-        )
+        self.is_chief = run_short.is_chief
 
     def read(self, texts: Iterable[Units]) -> Iterator[tuple[Units, Iterator[np.ndarray]]]:
         """Yields each text in turn, with its units' vectors in one or more arrays [n, width]."""
@@ -48,18 +50,12 @@ class SegmentReader:
                 own = [next(outputs)] if len(units.ids) <= self._room else self._walk(units)
                 yield units, self._vectors(units, own)
 
-    def _step(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        pooling = self._settings.pooling if self._pooled else None
-        outputs = with_vectors(self._backbone, batch, self._layers, pooling)
-        wanted = ("vectors", "memory") if "memory" in batch else ("vectors",)
-        return {name: outputs[name] for name in wanted}
-
     def _segments(self, units: Units) -> Iterator[dict[str, np.ndarray]]:
         return cut_segments(units.ids, self._settings.max_seq_length)
 
     def _walk(self, units: Units) -> Iterator[dict[str, np.ndarray]]:
         """Yields each segment's outputs. Memory starts as hidden zeros, so it has one shape."""
-        config, mem_len = self._backbone.config, self._settings.mem_len
+        config, mem_len = self._config, self._settings.mem_len
         memory = np.zeros((config.n_layer, mem_len, config.d_model), np.float32)
         for index, segment in enumerate(self._segments(units)):
             is_filled = np.arange(mem_len) >= mem_len - index * self._room
@@ -72,7 +68,7 @@ class SegmentReader:
     ) -> Iterator[np.ndarray]:
         total = len(units.ids)
         sizes = [min(self._room, total - start) for start in range(0, total or 1, self._room)]
-        segments = zip(sizes, (output["vectors"] for output in outputs), strict=True)
+        segments = zip(sizes, (output[self._output] for output in outputs), strict=True)
         if self._pooled:  # Each segment counts by its length.
             yield np.array([sum(v * (size / total if total else 1) for size, v in segments)])
         else:

@@ -1,6 +1,6 @@
 """Raw text to vectors, from any model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.sources import several
-from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.loading import build_model, text_handling
-from xlnet_tf.inference.segment_reader import SegmentReader
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.export_folder import PortableExport
+from xlnet_tf.inference.exported import refuse_fixed, runner_of
+from xlnet_tf.inference.loading import text_handling
+from xlnet_tf.inference.segment_reader import AXES, SegmentReader
 from xlnet_tf.tasks.features import Truncations, report
-from xlnet_tf.text.segments import memory_options, segment_room
+from xlnet_tf.text.segments import segment_room
 from xlnet_tf.text.units import Units, split_units
 
 
@@ -28,21 +30,23 @@ class XLNetVectorizer:
     >>> words["words"], words["vectors"]  # ["A", "text", "."], [3, width]
     """
 
-    def __init__(self, source: ModelSource, **options: Any) -> None:
+    def __init__(self, source: ModelSource | PortableExport, **options: Any) -> None:
+        if isinstance(source, PortableExport):
+            _check_export(source, options)
+            options = {"max_seq_length": source.settings["max_seq_length"], **options}
         devices = {name: options.pop(name) for name in DeviceOptions.rules() if name in options}
         settings, self.tokenizer = text_handling(source, VectorSettings, options)
         self.settings = settings
         self.width = len(settings.layer_numbers(source.config.n_layer)) * source.config.d_model
-        self.replicas = connect(DeviceOptions(**devices))
-        memory = memory_options(settings.max_seq_length, settings.mem_len)
-        options = source.backbone_options() | memory
-        backbone = build_model(
-            source.config, self.replicas, checkpoint=source.checkpoint, **options
-        )
-        self._readers = {
-            pooled: SegmentReader(backbone, self.replicas, settings, pooled)
-            for pooled in (False, True)
-        }
+        if isinstance(source, PortableExport):
+            self._readers = _export_readers(source, settings)
+        else:
+            from xlnet_tf.devices.strategies import connect
+            from xlnet_tf.inference.keras_vectors import backbone_readers
+
+            self.replicas = connect(DeviceOptions(**devices))
+            self._readers = backbone_readers(source, settings, self.replicas)
+        self.is_chief = self._readers[True].is_chief
 
     @classmethod
     @as_keywords()
@@ -50,13 +54,13 @@ class XLNetVectorizer:
         """Loads any model, whatever it was trained for.
 
         Args:
-            path: Any name of a model.
+            path: Any name of a model; or an export of vectors in ONNX or LiteRT.
             **options: The flags of `extract_features`. `layers` are those whose outputs are joined,
                 by default [-1]; `pooling` is "mean" or "cls"; `pretokenized` splits words at
                 whitespace only; with `mem_len`, texts beyond `max_seq_length` are read whole.
                 Also `batch_size`, and device options such as `use_bfloat16`.
         """
-        return cls(ModelSource.open(path), **options)
+        return cls(PortableExport.find(path) or ModelSource.open(path), **options)
 
     def pooled(self, texts: Iterable[str]) -> np.ndarray:
         """Returns a vector a text, [texts, width]. A DataFrame stands for its column `text`."""
@@ -106,3 +110,20 @@ class XLNetVectorizer:
             }
             for units, vectors in self.stream(texts, level)
         ]
+
+
+def _check_export(export: PortableExport, options: Mapping[str, Any]) -> None:
+    if export.description.task:
+        raise XLNetError(
+            f"{export.folder} gives a task's answers, not vectors. Export its model again with "
+            "--backbone_only, or name that model's own folder."
+        )
+    refuse_fixed(export, options)
+
+
+def _export_readers(export: PortableExport, settings: VectorSettings) -> dict[bool, SegmentReader]:
+    runner = runner_of(export, AXES, settings.batch_size)
+    return {
+        pooled: SegmentReader(runner, runner, export.config, settings, pooled, output)
+        for pooled, output in ((False, "hidden"), (True, "pooled"))
+    }

@@ -1,5 +1,6 @@
 """The jobs as functions. Each checks its options, and only then starts TensorFlow."""
 
+import importlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -8,15 +9,16 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.catalog import KINDS, MULTITASK, PRETRAINING, Kind
-from xlnet_tf.config.export import MODEL_SETTINGS, ExportOptions
+from xlnet_tf.config.export import CHECK_READING
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.sources import Data, as_source
 from xlnet_tf.devices import environment
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs import outputs
-from xlnet_tf.jobs.reading import holds_splits
+from xlnet_tf.inference.export_folder import PortableExport
+from xlnet_tf.jobs import exporting
+from xlnet_tf.jobs.reading import holds_splits, labelled_examples
 from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.progress import showing_bars
@@ -98,7 +100,8 @@ def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> di
     >>> xlnet_tf.evaluate("runs/topics", frame)["eval_accuracy"]
 
     Args:
-        path: The model: its folder, one of its checkpoints, or a `Run`.
+        path: The model: its folder, one of its checkpoints, a `Run`, or an export in ONNX or
+            LiteRT.
         source: Data as for `fine_tune`; or the folder of a benchmark, of RACE or of pretraining
             records.
         **options: The flags of the task's command, by the same names. Of a model with several
@@ -111,6 +114,8 @@ def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> di
     with as_keywords(**arguments):
         if fixed := {"model_dir", "init_checkpoint", "do_train", "do_eval"} & options.keys():
             raise XLNetError(f"evaluate takes no {min(fixed)}: it scores the model at its path.")
+        if PortableExport.find(path):
+            return _evaluate_export(path, source, options)
         _start_tensorflow(Given(options))
         kind, name = _kind_of(path, options)
         values = {**options, "init_checkpoint": path, "do_train": False, "do_eval": True}
@@ -125,39 +130,32 @@ def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> di
 
 
 def export(path: files.Path, export_dir: files.Path, **options: Any) -> str:
-    """Exports a model for TensorFlow Serving, and checks that it answers as `predict` does.
+    """Exports a model for TensorFlow Serving, ONNX Runtime or LiteRT, and checks its answers.
 
     >>> xlnet_tf.export("runs/topics", "exports/topics")
     'exports/topics/1'
+    >>> xlnet_tf.export("runs/topics", "exports/small", format="onnx", quantize="int8",
+    ...                 check_file="dev.csv")
 
     Args:
         path: The model: its folder, one of its checkpoints, a release's name, or a `Run`.
         export_dir: The folder of numbered versions, to which one is added.
-        **options: The flags of `xlnet-tf export_model`, by the same names, such as `ids_only`.
+        **options: The flags of `xlnet-tf export_model`, by the same names, such as `format`.
+            `check_file` is data as for `fine_tune`.
 
     Returns:
         The new version's folder.
     """
     with as_keywords(model_dir="path"):
         values = {**options, "model_dir": path, "export_dir": export_dir}
-        given = Given.from_keywords(values, (ExportOptions, *MODEL_SETTINGS))
-        check_export(given)
+        if (data := options.get("check_file")) is not None:
+            values["check_file"] = as_source(data, "check_file")
+        given = Given.from_keywords(values, exporting.OPTIONS)
+        exporting.check_export(given)
         _start_tensorflow(given)
-        return run_export(given)
-
-
-def check_export(given: Given) -> None:
-    given.require("model_dir", "export_dir")
-    outputs.check_model_folder(given.get(ExportOptions).export_dir)
-
-
-def run_export(given: Given) -> str:
-    from xlnet_tf.serving.export import export
-    from xlnet_tf.serving.loading import load_endpoint, open_source
-
-    options = given.get(ExportOptions)
-    source = open_source(options)
-    return export(load_endpoint(source, options, given.among(*MODEL_SETTINGS)), source)
+        importlib.import_module("xlnet_tf.serving.portable.export")
+    with as_keywords(model_dir="path"):  # Anew, for the log of the module that has just loaded.
+        return exporting.run_export(given)
 
 
 def checked_spec(kind: Kind, given: Given) -> JobSpec:
@@ -180,6 +178,20 @@ def _run(kind: Kind, given: Given, arguments: Mapping[str, str]) -> Run:
     kind.imported("job")  # So that its modules' logs are respelled too.
     with as_keywords(**arguments), showing_bars():
         return run_job(spec)
+
+
+def _evaluate_export(
+    path: files.Path, source: Data | None, options: Mapping[str, Any]
+) -> dict[str, float]:
+    from xlnet_tf.inference.loading import open_predictor
+
+    if source is None:
+        raise XLNetError("Give the data on which to score the export.")
+    reading = Given(options).among(*CHECK_READING)
+    changed = {name: value for name, value in options.items() if name not in reading}
+    model = open_predictor(path, changed.pop("eval_batch_size", 32), Given(changed))
+    examples = labelled_examples(model.task, as_source(source, "source"), reading)
+    return model.task.score(examples, model.all_answers(examples))
 
 
 def _start_tensorflow(given: Given) -> None:

@@ -1,7 +1,6 @@
 """What model folders and exports say of themselves, and how several compare."""
 
 import collections
-import os
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,13 +8,11 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
-from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.keywords import as_keywords
+from xlnet_tf.inference.export_folder import exported_version, read_description
 from xlnet_tf.jobs.provenance import decisive_options
 from xlnet_tf.metrics.scores import overall
-from xlnet_tf.serving.description import read_description
-from xlnet_tf.serving.versions import is_version, newest_version
 from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
 
 
@@ -33,9 +30,9 @@ def describe(path: files.Path) -> dict[str, Any]:
         it; its `options`; the name and hash of its `data` and its `scores`, by split; and the
         folder of its run's `best` model. What a folder does not record is None or empty.
         Of an export, these are its model's. `export` then has its own `folder`, `format`, package
-        `version`, `source`, `settings`, `limits` and `signatures`.
+        `version`, `source`, `settings`, `limits`, `signatures` and `check`.
     """
-    if version := _exported_version(path):
+    if version := exported_version(path):
         return _of_export(version)
     source = ModelSource.open(path)
     run = RunFolder(source.checkpoint.folder)
@@ -56,16 +53,9 @@ def describe(path: files.Path) -> dict[str, Any]:
     }
 
 
-def _exported_version(path: files.Path) -> str | None:
-    """A folder that holds both checkpoints and versions stands for its model."""
-    if not files.is_folder(path) or list_checkpoints(path):
-        return None
-    return os.fspath(path) if is_version(path) else newest_version(path)
-
-
 def _of_export(version: str) -> dict[str, Any]:
     stored = read_description(version)
-    own = ("format", "version", "source", "settings", "limits", "signatures")
+    own = ("format", "version", "source", "settings", "limits", "signatures", "check")
     return {
         "task": stored.task,
         "labels": stored.labels,

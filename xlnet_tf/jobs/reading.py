@@ -15,9 +15,10 @@ from xlnet_tf.config.jobs import InspectionOptions
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.task import TaskSettings, TextSettings
 from xlnet_tf.data.folders import shards_in
-from xlnet_tf.data.sources import Data, as_source
+from xlnet_tf.data.sources import Data, Source, as_source
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import SPLITS, TaskSpec
+from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -56,12 +57,27 @@ def read(
     with as_keywords(**{f"{name}_file": "source" for name in SPLITS}):
         if split not in SPLITS:
             raise unknown("split", str(split), SPLITS)
-        if holds_splits(row, source, options.get("task_name")):
-            values: dict[str, Any] = {"data_dir": source}
-        else:  # A training file would have to be fit to learn from.
-            split, values = "dev", {"dev_file": as_source(source, "source")}
-        spec = _spec(row, {**options, **values})
+        spec, split = _spec_of(row, as_source(source, "source"), split, options)
         return spec.records(spec.read(split, {}, labelled).examples)
+
+
+def labelled_examples(task: Task, source: Source, options: Mapping[str, Any]) -> Sequence[Any]:
+    """Returns the examples to score a trained task on. Of a benchmark's folder, its dev set."""
+    row, known = task_kind(task.kind), task.settings.to_dict()
+    if holds_splits(row, source, name := known.get("task_name")) and name:
+        options = {**options, "task_name": name}
+    spec, split = _spec_of(row, source, "dev", options)
+    return spec.read(split, known, True).examples
+
+
+def _spec_of(
+    kind: Kind, source: Source, split: str, options: Mapping[str, Any]
+) -> tuple[TaskSpec, str]:
+    """Returns a spec that reads `source`, and as which of its splits."""
+    if holds_splits(kind, source, options.get("task_name")):
+        return _spec(kind, {**options, "data_dir": source}), split
+    # A training file would have to be fit to learn from.
+    return _spec(kind, {**options, "dev_file": source}), "dev"
 
 
 def holds_splits(kind: Kind, source: object, task_name: str | None) -> bool:

@@ -3,7 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.devices import DeviceOptions
@@ -20,9 +20,12 @@ from xlnet_tf.config.vectors import LevelOptions, VectorSettings
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.data.vector_files import Described, write_as_array, write_as_text
 from xlnet_tf.data.writing import write_records
-from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.progress import progress_bar
+
+if TYPE_CHECKING:  # Vectors may come from an export, without TensorFlow.
+    from xlnet_tf.inference.generator import XLNetGenerator
 
 _log = logging.getLogger(__name__)
 
@@ -33,12 +36,13 @@ def extract_features(given: Given, index_path: str) -> None:
     """Writes `output_file`: an array with its index at `index_path`, or without one JSON Lines."""
     path, level = given.get(TextJobOptions).output_file, given.get(LevelOptions).level
     texts = _open_texts(given)
-    model = XLNetVectorizer(_open_model(given), **given.among(VectorSettings, DeviceOptions))
+    source = PortableExport.find(given.get(TextJobOptions).model_dir) or _open_model(given)
+    model = XLNetVectorizer(source, **given.among(VectorSettings, DeviceOptions))
     count = len(texts)
     if level != "pooled":
         count = sum(texts.map(lambda text: len(model.units(text, level))))
     vectors = progress_bar("Extracting", _described(model, texts, level), total=count)
-    if not model.replicas.is_chief:
+    if not model.is_chief:
         for _ in vectors:  # This worker still has to compute its share.
             pass
         return
@@ -52,6 +56,8 @@ def extract_features(given: Given, index_path: str) -> None:
 
 def generate(given: Given) -> Iterable[dict[str, Any]]:
     """Writes each text with its answer to `output_file`; without one, returns them as they come."""
+    from xlnet_tf.inference.generator import XLNetGenerator
+
     options = given.get(GenerateOptions)
     file = _open_texts(given) if options.text is None else None
     model = XLNetGenerator(_open_model(given), **given.among(GeneratorSettings))
@@ -96,7 +102,7 @@ def _described(model: XLNetVectorizer, texts: TextFile, level: str) -> Iterator[
             yield {**origin, level: name, "start": int(span[0]), "end": int(span[1])}, vector
 
 
-def _method(model: XLNetGenerator, mode: str, given: Given) -> tuple[Callable, Callable]:
+def _method(model: "XLNetGenerator", mode: str, given: Given) -> tuple[Callable, Callable]:
     """Returns what turns a text into a prompt, and what turns a stream of those into answers."""
     if mode == "score":
         return model.prompts.to_score, model.scores

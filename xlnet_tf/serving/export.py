@@ -1,15 +1,18 @@
 """Writes an export, checks it as the server would use it, and only then publishes it."""
 
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference import export_folder
 from xlnet_tf.serving import rules, signatures, versions
 from xlnet_tf.serving.batching import write_batching
-from xlnet_tf.serving.description import write_description
+from xlnet_tf.serving.description import describe_export
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.request import write_warm_up
 from xlnet_tf.serving.session import load_export
@@ -23,8 +26,7 @@ def export(endpoint: Endpoint, source: ModelSource) -> str:
 
     def write(draft: str) -> None:
         one_row = trials(endpoint, slice(1))
-        described = signatures.save(endpoint, draft)
-        write_description(draft, endpoint, source, "saved_model", described)
+        _describe(draft, endpoint, source, signatures.save(endpoint, draft))
         write_batching(draft, endpoint)
         write_warm_up(draft, [trial.request for trial in one_row])
         if found := list(faults(draft, endpoint, [*one_row, *trials(endpoint)])):
@@ -49,6 +51,27 @@ def faults(version: files.Path, endpoint: Endpoint, to_try: Sequence[Trial]) -> 
             outputs = loaded(trial.request)
             yield from rules.answer_faults(trial.request, outputs)
             yield from trial.differences(outputs)
+
+
+def _describe(
+    version: str, endpoint: Endpoint, source: ModelSource, signatures: dict[str, Any]
+) -> None:
+    """Also writes the vocabulary where clients must tokenize for themselves."""
+    options = endpoint.options
+    chosen = {name: getattr(options, name) for name in ("ids_only", "fixed_widths", "max_windows")}
+    description = describe_export(
+        source,
+        format=export_folder.SAVED_MODEL,
+        task=endpoint.kind,
+        labels=list(endpoint.labels),
+        settings={**endpoint.settings, **chosen},
+        limits=dataclasses.asdict(endpoint.limits),
+        signatures=signatures,
+    )
+    export_folder.write_description(version, description)
+    if options.ids_only:
+        vocabulary = files.join(version, export_folder.VOCABULARY_FILE)
+        files.write_bytes(vocabulary, endpoint.tokenizer.vocabulary)
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ from xlnet_tf.serving.endpoints.backbone import BackboneEndpoint
 from xlnet_tf.serving.endpoints.endpoint import Endpoint
 from xlnet_tf.serving.endpoints.fill_mask import FillMaskEndpoint
 from xlnet_tf.serving.original_runs import has_head, task_from_flags
+from xlnet_tf.serving.portable.subjects import Subject, TaskSubject, VectorSubject
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 
@@ -39,19 +40,36 @@ def load_endpoint(
     source: ModelSource, options: ExportOptions, given: Mapping[str, Any]
 ) -> Endpoint:
     """Returns the endpoint of a model, with the `given` settings changed."""
-    as_in_the_server = DeviceOptions(use_xla=False)
-    replicas = Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", as_in_the_server)
-    has_task = source.task is not None and source.task.kind != PRETRAINING
-    if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
+    replicas = _as_in_the_server()
+    if not (task := _task(source, options, given)):
         return _backbone(source, replicas, options, given)
-
-    task = stored_task(source, given) if has_task else task_from_flags(source, given)
-    _check_given(given, task, source)
     model = trained_model(task, source, replicas)
     with replicas.scope():
         model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
     endpoint_type = task_kind(task.kind).imported("endpoint")
     return endpoint_type(KerasPredictor(task, model, replicas, _BATCH_SIZE), options)
+
+
+def load_subject(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Subject:
+    """The same, for an export in ONNX or LiteRT."""
+    if task := _task(source, options, given):
+        return TaskSubject(source, _as_in_the_server(), task)
+    _refuse_others(given, {*VectorSettings.rules(), "normalize"}, f"vectors in {options.format}")
+    return VectorSubject(source, _as_in_the_server(), given)
+
+
+def _as_in_the_server() -> Replicas:
+    return Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", DeviceOptions(use_xla=False))
+
+
+def _task(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Task | None:
+    """Returns None for an export without a head."""
+    has_task = source.task is not None and source.task.kind != PRETRAINING
+    if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
+        return None
+    task = stored_task(source, given) if has_task else task_from_flags(source, given)
+    _check_given(given, task, source)
+    return task
 
 
 def _backbone(

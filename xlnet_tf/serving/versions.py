@@ -8,16 +8,27 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.export_folder import (
+    MODEL_FILES,
+    SAVED_MODEL,
+    exported_version,
+    format_of,
+    version_numbers,
+)
 from xlnet_tf.serving.drafts import new_draft, remove_folder
 
-MODEL_FILES = ("saved_model.pb",)
-"""For each format, the file without which nothing of a version loads."""
 
-
-def publish(export_dir: files.Path, write: Callable[[str], None]) -> str:
+def publish(
+    export_dir: files.Path, write: Callable[[str], None], format_name: str = SAVED_MODEL
+) -> str:
     """Has `write` fill a hidden folder, makes that the next version, and returns its path."""
-    if is_version(export_dir):
+    if format_of(export_dir):
         raise XLNetError(f"{export_dir} is itself a version. Give its parent as --export_dir.")
+    newest = exported_version(export_dir)
+    if newest and (format_of(newest) == SAVED_MODEL) != (format_name == SAVED_MODEL):
+        raise XLNetError(  # The server would try to load the newest version, whatever it is.
+            f"{export_dir} holds versions in {format_of(newest)}. Give another --export_dir."
+        )
     with (
         new_draft(export_dir) as draft,
         files.reporting("write to", export_dir, only_about=os.fspath(export_dir)),
@@ -26,21 +37,8 @@ def publish(export_dir: files.Path, write: Callable[[str], None]) -> str:
         return (_move_by_file if files.is_remote(export_dir) else _rename)(draft, export_dir)
 
 
-def is_version(folder: files.Path) -> bool:
-    return any(files.exists(files.join(folder, name)) for name in MODEL_FILES)
-
-
-def newest_version(export_dir: files.Path) -> str | None:
-    numbered = [files.join(export_dir, name) for name in _numbered(export_dir)]
-    return next(filter(is_version, reversed(numbered)), None)
-
-
-def _numbered(export_dir: files.Path) -> list[str]:
-    return sorted(filter(str.isdecimal, files.list_folder(export_dir)), key=int)
-
-
 def _next_version(export_dir: files.Path) -> str:
-    return files.join(export_dir, str(max(map(int, _numbered(export_dir)), default=0) + 1))
+    return files.join(export_dir, str(max(map(int, version_numbers(export_dir)), default=0) + 1))
 
 
 def _rename(draft: str, export_dir: files.Path) -> str:
@@ -58,7 +56,7 @@ def _move_by_file(draft: str, export_dir: files.Path) -> str:
     """A bucket cannot rename a folder. The model goes last, since nothing loads without it."""
     version = _next_version(export_dir)
     try:
-        for name in sorted(_files_under(draft), key=lambda name: name in MODEL_FILES):
+        for name in sorted(_files_under(draft), key=lambda name: name in MODEL_FILES.values()):
             target = files.join(version, name)
             files.make_folder(os.path.dirname(target))
             tf.io.gfile.rename(files.join(draft, name), target)

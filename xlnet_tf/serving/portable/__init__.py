@@ -1,0 +1,1 @@
+"""Exports for runtimes without TensorFlow: ONNX and LiteRT. Begin with `graph.py`."""

@@ -1,0 +1,145 @@
+"""Writes an export for ONNX Runtime or LiteRT, checks it there, and only then publishes it."""
+
+import dataclasses
+import fnmatch
+import functools
+import logging
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.export import ExportOptions, PortableOptions
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference import export_folder
+from xlnet_tf.inference.runtimes import PortableRunner, imported, open_runner
+from xlnet_tf.serving import versions
+from xlnet_tf.serving.description import describe_export
+from xlnet_tf.serving.portable.graph import TABLE, Graph, matrices
+from xlnet_tf.serving.portable.subjects import Comparison, Subject
+from xlnet_tf.text.packing import pack
+from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
+
+_log = logging.getLogger(__name__)
+
+_GRAPHS = {"onnx": ("onnx_graph", "OnnxGraph"), "litert": ("litert_graph", "LiteRTGraph")}
+_BATCH_SIZE = 32
+_TOLERANCE = 1e-3
+"""Far above rounding, and far below what any fault of a converter has moved an output by."""
+_SAMPLE_LENGTHS = (40, 9, 8)
+
+
+def export_portable(
+    subject: Subject,
+    source: ModelSource,
+    options: ExportOptions,
+    portable: PortableOptions,
+    examples: Sequence[Any],
+) -> str:
+    """Adds the next version to `export_dir`, and returns its path. `examples` are to check on."""
+    module, name = _GRAPHS[options.format]
+    graph_type = getattr(imported(f"{__package__}.{module}", options.format), name)
+
+    def write(draft: str) -> None:
+        path = files.join(draft, export_folder.MODEL_FILES[options.format])
+        files.write_bytes(path, _serialized(subject, graph_type(_int8_test(portable)), portable))
+        vocabulary = files.join(draft, export_folder.VOCABULARY_FILE)
+        files.write_bytes(vocabulary, subject.tokenizer.vocabulary)
+        runner = open_runner(draft, options.format, subject.axes, _BATCH_SIZE)
+        _check_samples(subject, runner, exact=not portable.quantize)
+        check = _checked(subject.compare(runner, examples), portable) if examples else {}
+        description = describe_export(
+            source,
+            format=options.format,
+            task=subject.kind,
+            labels=list(subject.settings.get("labels", ())),
+            settings={**subject.settings, **_precision(portable)},
+            limits={"max_length": subject.max_length} if options.format == "litert" else {},
+            signatures=runner.signatures(),
+            check=check,
+        )
+        export_folder.write_description(draft, description)
+
+    _log.info("Exporting to %s, and checking the result.", options.format)
+    version = versions.publish(options.export_dir, write, options.format)
+    if portable.quantize and not examples:
+        _log.warning(
+            "What int8 loses is unmeasured, and may be much. To measure it, export with "
+            "--check_file and your dev data."
+        )
+    return version
+
+
+def _precision(options: PortableOptions) -> dict[str, Any]:
+    return {"quantize": options.quantize, "float_matrices": list(options.float_matrices)}
+
+
+def _int8_test(options: PortableOptions) -> Callable[[str], bool]:
+    return lambda name: (
+        bool(options.quantize)
+        and not any(_names(pattern, name) for pattern in options.float_matrices)
+    )
+
+
+def _names(pattern: str, matrix: str) -> bool:
+    """Whether `pattern` is whole parts of the name: `layer_0`, `rel_attn/q` or `layer_1?/ff`."""
+    is_a_block = pattern.startswith("layer_")  # The feed-forward matrices are layer_1 and layer_2.
+    return fnmatch.fnmatchcase(f"/{matrix}/", f"{'' if is_a_block else '*'}/{pattern}/*")
+
+
+def _serialized(subject: Subject, graph: Graph, options: PortableOptions) -> bytes:
+    model = subject.build(fuse=graph.fuse, skip_padding=False, query_blocks=None)
+    backbone = getattr(model, "backbone", model)
+    _check_patterns(options.float_matrices, [TABLE, *matrices(backbone)])
+    graph.attach(backbone)
+    step = functools.partial(subject.step, model)
+    return graph.serialized(step, subject.axes, subject.max_length)
+
+
+def _check_patterns(patterns: Sequence[str], names: Collection[str]) -> None:
+    for pattern in patterns:
+        if not any(_names(pattern, name) for name in names):
+            first = ", ".join(name for name in names if name.startswith((TABLE, "layer_0/")))
+            raise XLNetError(
+                f"--float_matrices has {pattern!r}, which names no matrix. Give whole parts of "
+                f"these names, or of the other layers': {first}."
+            )
+
+
+def _check_samples(subject: Subject, runner: PortableRunner, exact: bool) -> None:
+    """Runs rows of made-up ids, one at a time through Keras and together through the export."""
+    rng, rows = np.random.default_rng(0), []
+    for length in _SAMPLE_LENGTHS:
+        size = min(length, subject.max_length) - 3
+        ids = rng.integers(len(SPECIAL_SYMBOLS), subject.tokenizer.vocabulary_size, max(size, 0))
+        row = pack(ids[1:].tolist(), ids[:1].tolist())
+        rows.append({n: v[(None,) * (len(subject.axes[n]) - 1)] for n, v in row.items()})
+    for row, outputs in zip(rows, runner(rows), strict=True):
+        [expected] = subject.reference([row])
+        for name, value in expected.items():
+            if value.dtype.kind != "f":  # Positions, of which nearly equal ones may change places.
+                continue
+            length = row["token_ids"].shape[-1]
+            real = slice(length if name in subject.by_token else None)
+            actual, value = outputs[name][real], value[real]
+            is_close = np.allclose(actual, value, _TOLERANCE, _TOLERANCE)
+            if not (is_close if exact else np.isfinite(actual).all()):
+                raise XLNetError(
+                    f"The export failed its check, and was not published: its {name} differ from "
+                    f"the model's by {np.abs(actual - value).max():.3g}."
+                )
+
+
+def _checked(comparison: Comparison, options: PortableOptions) -> dict[str, Any]:
+    """Returns what the description keeps of a comparison, unless the export lost too much."""
+    _log.info("On %s: %s", options.check_file, comparison)
+    if comparison.drop > options.max_score_drop:
+        advice = "Keep some matrices float, as with --float_matrices=ff/layer_2, or raise"
+        raise XLNetError(
+            f"The export loses {comparison.drop:.4g} of {comparison.metric}, and was not "
+            f"published. {advice if options.quantize else 'Raise'} --max_score_drop, which is "
+            f"{options.max_score_drop}."
+        )
+    return {"data": str(options.check_file), **dataclasses.asdict(comparison)}
