@@ -2,6 +2,7 @@
 
     xlnet-tf predict --model_dir=runs/sst-2 --input_file=reviews.txt --output_file=labels.jsonl
     xlnet-tf predict --model_dir=runs/sst-2 --text="A fine film."
+    xlnet-tf predict --model_dir=runs/sst-2 --input_file=new.txt --output_file=why.html --explain
 
 The input is a table with the task's fields, such as text and text_pair; or, for one field, plain
 text with an example a line. The output has a row for each of the input's, in order.
@@ -12,6 +13,7 @@ import sys
 from xlnet_tf import files
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
 from xlnet_tf.config.tables import PredictionColumns, TableOptions
@@ -30,6 +32,8 @@ def check(given: Given) -> None:
         raise XLNetError(f"Give --text or --{min(clash)}, not both.")
     if options.text is None and options.text_pair is not None:
         raise XLNetError("--text_pair goes with --text. For a file, see --input_columns.")
+    if (idle := given.among(ExplanationOptions)) and not given.get(ExplanationChoice).explain:
+        raise XLNetError(f"--{min(idle)} goes with --explain.")
     if options.output_file not in ("", files.STANDARD_STREAM):
         outputs.check_file(options.output_file, given)
         check_name_to_write(options.output_file)
@@ -44,7 +48,15 @@ def run(given: Given) -> None:
 main = Command(
     __doc__,
     run,
-    [PredictOptions, PredictionColumns, ChangedSettings, TableOptions, DeviceOptions],
+    [
+        PredictOptions,
+        PredictionColumns,
+        ExplanationChoice,
+        ExplanationOptions,
+        ChangedSettings,
+        TableOptions,
+        DeviceOptions,
+    ],
     check=check,
 )
 

@@ -5,18 +5,27 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from xlnet_tf.config.explanation import ExplanationOptions
+from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import several
 from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.batching import Runner
+from xlnet_tf.inference.explainer import Attribution, Explainer
+from xlnet_tf.inference.explanation import Explanation, Explanations
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.tasks.task import Encoded, Prediction, Task
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.devices.replicas import Replicas
 
 _BATCHES_SORTED_TOGETHER = 64
 
@@ -45,6 +54,10 @@ class Predictor:
     >>> model.labels, answer["label"], answer["score"]
     """
 
+    model: "keras.Model" = None
+    """An export in ONNX or LiteRT has none, and no `replicas`."""
+    replicas: "Replicas"
+
     def __init__(self, task: Task, runner: Runner) -> None:
         self.task = task
         self.runner = runner
@@ -68,13 +81,49 @@ class Predictor:
             `probabilities` and `logits`; regression, `label`; tagging, `entities` and `tags`;
             ranking, `logits`; SQuAD, `answer`, `start`, `end` and `score`; RACE, `choice`.
         """
-        examples = []
-        for number, value in enumerate(several(inputs, "predict", *self.task.input_columns)):
-            try:
-                examples.append(self.task.example(value))
-            except XLNetError as error:
-                raise XLNetError(f"Input {number}: {error}") from None
-        return list(self.answers(examples))
+        return list(self.answers(self._examples(inputs, "predict")))
+
+    @as_keywords()
+    def explain(
+        self,
+        inputs: Iterable[Any],
+        target_label: str | int | None = None,
+        max_steps: int = ExplanationOptions.max_steps,
+    ) -> Explanations:
+        """Answers each input, and weighs its words by integrated gradients.
+
+        It serves classes, regression and ranking. A notebook shows the result as coloured text.
+
+        >>> [answer] = model.explain(["A fine film."])
+        >>> max(zip(answer["weights"], answer["words"]))
+
+        Args:
+            inputs: As for `predict`.
+            target_label: The class whose logit is explained. By default it is the predicted one,
+                or the likeliest where several may apply.
+            max_steps: The most gradients for an input. Fewer are taken once its weights add up.
+
+        Returns:
+            A dict an input, with the keys of `predict` and a list each of `words`, their `weights`,
+            their `starts` and `ends` in the text, and their `segments`: 1 in the second of two
+            texts, else 0. The weights add up to `logit - baseline_logit - unexplained`. Classes
+            also give the `target_label`.
+        """
+        label = None if target_label is None else str(target_label)
+        options = ExplanationOptions(label, max_steps)
+        return Explanations(self.explanations(self._examples(inputs, "explain"), options))
+
+    def explanations(
+        self, examples: Iterable[Any], options: ExplanationOptions
+    ) -> Iterator[Explanation]:
+        """Like `answers`. A model that cannot be explained is refused at once."""
+        explainer, attribution = Explainer(self.task, options), self._attribution
+        total = len(examples) if isinstance(examples, Sized) else None
+        to_predict, to_explain = itertools.tee(examples)
+        predicted = zip(to_explain, self.answers(to_predict), strict=True)
+        return explainer.explanations(
+            progress_bar("Explaining", predicted, total=total), attribution
+        )
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
         """Yields the prediction for each of the task's examples in turn, holding few at a time."""
@@ -86,6 +135,27 @@ class Predictor:
             return list(self.answers(examples))
         decoders = list(self._undecoded(examples))
         return LazyList(len(decoders), lambda index: decoders[index]())
+
+    @functools.cached_property
+    def _attribution(self) -> Attribution:
+        if self.model is None:
+            raise XLNetError(
+                "An export has no gradients to explain with. Use the model folder that it was "
+                "exported from."
+            )
+        from xlnet_tf.inference.attribution import IntegratedGradients  # It imports TensorFlow.
+
+        length, batch_size = self.task.max_length, self.runner.batch_size
+        return IntegratedGradients(self.model, self.replicas, length, batch_size)
+
+    def _examples(self, inputs: Iterable[Any], method: str) -> list[Any]:
+        examples = []
+        for number, value in enumerate(several(inputs, method, *self.task.input_columns)):
+            try:
+                examples.append(self.task.example(value))
+            except XLNetError as error:
+                raise XLNetError(f"Input {number}: {error}") from None
+        return examples
 
     def _undecoded(self, examples: Iterable[Any]) -> Iterator[Callable[[], Prediction]]:
         truncations, unknown = Truncations(self.task.truncated_at), UnknownTokens()

@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import PredictionColumns, TableOptions
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.lines import Oddities, error_at, suffix_of
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import count_rows, first_row, read_table
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.explanation import PAGE_SUFFIXES, write_page
 from xlnet_tf.inference.loading import open_predictor
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.tasks.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
 
@@ -37,18 +39,30 @@ def predict_file(given: Given) -> None:
     source, columns = _source(options, model.task)
     inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
     to_predict, to_copy = itertools.tee(inputs)
-    answers = model.answers(row.example for row in to_predict)
-    rows = (
-        layout.row(row.fields, answer, row.cells)
-        for answer, row in zip(answers, to_copy, strict=True)
+    examples = (row.example for row in to_predict)
+    explain = given.get(ExplanationChoice).explain
+    answers: Iterator[Any] = (
+        model.explanations(examples, given.get(ExplanationOptions))
+        if explain
+        else model.answers(examples)
     )
+    answered = zip(answers, to_copy, strict=True)
     if not model.runner.is_chief:
-        for _ in rows:  # This worker still has to compute its share.
+        for _ in answered:  # This worker still has to compute its share.
             pass
         return
-    write_records(path, rows)
+    if explain and suffix_of(path) in PAGE_SUFFIXES:
+        write_page(path, ((answer, _beside(answer, row, layout)) for answer, row in answered))
+    else:
+        write_records(path, (layout.row(row.fields, answer, row.cells) for answer, row in answered))
     if has_file:
         _log.info("Wrote %s.", path)
+
+
+def _beside(answer: Prediction, row: "Input", layout: PredictionRows) -> dict[str, Any]:
+    """Returns the columns that `--keep_columns` and `--top_k` add to the texts and the answer."""
+    columns = layout.row(row.fields, answer, row.cells)
+    return {k: v for k, v in columns.items() if k not in answer and k not in row.fields}
 
 
 def _source(options: PredictOptions, task: Task) -> tuple[Source, Sequence[str]]:
