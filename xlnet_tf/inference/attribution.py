@@ -44,6 +44,8 @@ class IntegratedGradients:
         step = functools.partial(_logit_and_slopes, model, baseline)
         rows = max(1, batch_size // _MEMORY_OF_A_GRADIENT)
         self._runner = BatchRunner(step, replicas, _AXES, max_length, rows)
+        one = np.ones((), tf.as_dtype(model.compute_dtype).as_numpy_dtype)
+        self._precision = float(np.spacing(one))
 
     def __call__(self, row: Row, moves: np.ndarray, target: int, max_steps: int) -> Integral:
         """Splits the change in logit number `target` among the tokens for which `moves` is true."""
@@ -56,7 +58,7 @@ class IntegratedGradients:
             slopes = np.array([output["slopes"][: len(moves)] for output in outputs], float)
             return logits, slopes * moves
 
-        return integrate(path, max_steps)
+        return integrate(path, max_steps, self._precision)
 
 
 def _logit_and_slopes(

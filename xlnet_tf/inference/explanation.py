@@ -42,7 +42,7 @@ class Explanation(dict[str, Any]):
 
 
 class Explanations(list[Explanation]):
-    """A list, which a notebook shows as coloured text. So it does a slice of it."""
+    """A list that a notebook shows as coloured text, also when sliced."""
 
     def __getitem__(self, index: Any) -> Any:
         found = super().__getitem__(index)
@@ -68,9 +68,10 @@ def _legend() -> str:
 
 
 def _block(explanation: Explanation, columns: Mapping[str, Any]) -> str:
-    facts = " &middot; ".join(
-        f"{html.escape(name)} <b><bdi>{html.escape(_in_words(value))}</bdi></b>"
-        for name, value in {**_headline(explanation), **columns}.items()
+    facts = " ".join(
+        f'<span style="display: inline-block; margin-right: 1em">{html.escape(name)} '
+        f"<b><bdi>{html.escape(_in_words(value))}</bdi></b></span>"
+        for name, value in [*_headline(explanation).items(), *columns.items()]
     )
     texts = "".join(
         '<div dir="auto" style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8">'
@@ -88,8 +89,8 @@ def _headline(explanation: Explanation) -> dict[str, Any]:
     facts |= {name: True for name in ("uncertain", "truncated") if explanation.get(name)}
     target = explanation.get("target_label")
     logit = "logit" if target in (None, explanation.get("label")) else f"logit of {target}"
-    facts[logit] = f"{explanation['baseline_logit']:.3g} → {explanation['logit']:.3g}"
-    return facts | {"unexplained": f"{explanation['unexplained']:.1g}"}
+    facts[logit] = " → ".join(_in_words(explanation[k]) for k in ("baseline_logit", "logit"))
+    return facts | {"unexplained": explanation["unexplained"]}
 
 
 def _runs(explanation: Explanation, segment: int) -> Iterator[str]:
@@ -100,7 +101,7 @@ def _runs(explanation: Explanation, segment: int) -> Iterator[str]:
     for own_segment, start, end, weight in words:
         if own_segment == segment:
             yield html.escape(text[done:start])
-            yield _coloured(text[start:end], weight / largest, f"{weight:+.3g}")
+            yield _coloured(text[start:end], weight / largest, f"{weight:+z.3f}")
             done = end
     if text[done:].strip():
         yield f'<span title="Not read" style="opacity: 0.5">{html.escape(text[done:])}</span>'
@@ -118,4 +119,4 @@ def _coloured(word: str, strength: float, title: str) -> str:
 def _in_words(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_in_words, value)) or "none"
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{value:z.3f}" if isinstance(value, float) else str(value)

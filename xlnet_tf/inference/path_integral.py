@@ -35,10 +35,11 @@ class Integral(NamedTuple):
         return max(_RELATIVE_TOLERANCE * abs(self.last - self.first), _ABSOLUTE_TOLERANCE)
 
 
-def integrate(path: Path, max_steps: int) -> Integral:
+def integrate(path: Path, max_steps: int, precision: float = 0.0) -> Integral:
     """Halves the worst panels until the errors are within the tolerance, or the steps are spent.
 
-    A panel is three points in a row, and shares its ends with its neighbours.
+    A panel is three points in a row, and shares its ends with its neighbours. `precision` is the
+    relative rounding error of the function's values, which no halving would mend.
     """
     points = np.linspace(0, 1, 2 * _FIRST_PANELS + 1)
     values, slopes = path(points)
@@ -46,7 +47,8 @@ def integrate(path: Path, max_steps: int) -> Integral:
         starts, middles, ends = points[:-1:2], points[1::2], points[2::2]
         mean_slopes = (slopes[:-1:2] + 4 * slopes[1::2] + slopes[2::2]) / 6
         shares = (ends - starts)[:, None] * mean_slopes  # [panels, T]
-        errors = np.abs(np.diff(values[::2]) - shares.sum(1))
+        rounding = 2 * precision * np.abs(values).max()
+        errors = np.maximum(np.abs(np.diff(values[::2]) - shares.sum(1)) - rounding, 0)
         integral = Integral(shares.sum(0), float(values[0]), float(values[-1]))
         affordable = min(_PANELS_HALVED_AT_ONCE, (max_steps - len(points)) // 2)
         if errors.sum() <= integral.tolerance or affordable < 1:

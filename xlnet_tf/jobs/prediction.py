@@ -40,7 +40,9 @@ def predict_file(given: Given) -> None:
     inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
     to_predict, to_copy = itertools.tee(inputs)
     examples = (row.example for row in to_predict)
-    explain = given.get(ExplanationChoice).explain
+    explain, is_page = given.get(ExplanationChoice).explain, suffix_of(path) in PAGE_SUFFIXES
+    if is_page and not explain:
+        _log.warning("%s will hold JSON Lines. For a page of coloured text, add --explain.", path)
     answers: Iterator[Any] = (
         model.explanations(examples, given.get(ExplanationOptions))
         if explain
@@ -51,7 +53,7 @@ def predict_file(given: Given) -> None:
         for _ in answered:  # This worker still has to compute its share.
             pass
         return
-    if explain and suffix_of(path) in PAGE_SUFFIXES:
+    if explain and is_page:
         write_page(path, ((answer, _beside(answer, row, layout)) for answer, row in answered))
     else:
         write_records(path, (layout.row(row.fields, answer, row.cells) for answer, row in answered))

@@ -1,0 +1,278 @@
+import copy
+import csv
+import dataclasses
+import json
+import pickle
+import random
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+
+import xlnet_tf
+from run_scripts import predict
+from tests import support
+from xlnet_tf.config.catalog import task_kind
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.strategies import connect
+from xlnet_tf.inference import attribution
+from xlnet_tf.inference.keras_predictor import KerasPredictor
+from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.text.words import word_spans
+
+pytestmark = pytest.mark.slow
+
+DECIDING = {"zebra": "animal", "tulip": "plant", "iron": "metal"}
+OTHER_WORDS = ["the", "a", "value", "of", "list", "name", "is", "quickly", "object", "with", "not"]
+MARKUP = '<script>alert("x")</script> &amp; <img src=x onerror=y>\n $1 zebra $2 \'</span>'
+
+
+def made_up(count, seed):
+    """Returns texts whose label follows from one word, which may stand anywhere."""
+    draw, rows = random.Random(seed), []
+    for _ in range(count):
+        words, word = draw.choices(OTHER_WORDS, k=draw.randrange(4, 10)), draw.choice([*DECIDING])
+        words.insert(draw.randrange(len(words) + 1), word)
+        rows.append({"text": " ".join(words), "label": DECIDING[word]})
+    return rows
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory, tiny_release):
+    return xlnet_tf.fine_tune(
+        "classification",
+        train=made_up(400, seed=0),
+        init_checkpoint=tiny_release,
+        model_dir=tmp_path_factory.mktemp("one_word"),
+        max_seq_length=64,
+        train_steps=150,
+        global_batch_size=16,
+        learning_rate=3e-3,
+    )
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return run.load()
+
+
+@pytest.fixture
+def untrained(tiny_vocabulary):
+    """Makes a predictor of any task, with seeded weights that are large enough to bend its path."""
+
+    def make(kind, config=support.TINY, devices=1, **settings):
+        task_type = task_kind(kind).imported("task")
+        tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
+        task = task_type(task_type.settings_type(**settings), tokenizer)
+        replicas = connect(DeviceOptions(cpu_devices=devices))
+        options = task.backbone_options() | {"init_std": config.d_model**-0.5}
+        keras_model = build_model(config, replicas, task.build_model, **options)
+        return KerasPredictor(task, keras_model, replicas, 32)
+
+    return make
+
+
+def logits_at(model, texts, share):
+    """Returns the logits when token i has gone `share[:, i]` of its way from the mean embedding."""
+    inputs = model.task.tokenizer(*texts, max_seq_length=model.task.max_length)
+    ids, table = inputs.pop("token_ids"), model.model.backbone.embeddings.table.numpy()
+    share = np.where(np.isin(ids, [3, 4]), 1, share)[..., None]  # <cls> and <sep> stay.
+    inputs = {name: np.repeat(x, len(share), 0) for name, x in inputs.items()}
+    embeddings = share * table[ids] + (1 - share) * table.mean(0)
+    return np.array(model.model({**inputs, "embeddings": embeddings.astype("float32")}))
+
+
+def assert_adds_up(model, answer, target):
+    """The change in the logit is measured apart from the explanation."""
+    change = answer["logits"][target] - logits_at(model, answer.texts, 0.0)[0, target]
+    assert sum(answer["weights"]) == pytest.approx(change, rel=0.01, abs=1e-4)
+    assert sum(answer["weights"]) + answer["unexplained"] == pytest.approx(change, abs=1e-5)
+    assert answer["logit"] - answer["baseline_logit"] == pytest.approx(change, abs=1e-5)
+    places = zip(answer["segments"], answer["starts"], answer["ends"], strict=True)
+    assert [answer.texts[text][start:end] for text, start, end in places] == answer["words"]
+
+
+def test_the_deciding_word_weighs_most_and_the_weights_add_up(model):
+    rows = made_up(50, seed=1)
+    answers = model.explain(rows)
+    heaviest = [answer["words"][np.argmax(answer["weights"])] for answer in answers]
+    found = sum(DECIDING.get(w) == row["label"] for w, row in zip(heaviest, rows, strict=True))
+    assert found >= 0.9 * len(rows)
+    for answer, prediction in zip(answers, model.predict(rows), strict=True):
+        assert answer.items() >= prediction.items()
+        assert answer["target_label"] == answer["label"]
+        assert_adds_up(model, answer, model.labels.index(answer["label"]))
+
+
+def test_each_weight_equals_a_sum_of_finite_differences(model):
+    text, steps = "the zebra is not iron", 200
+    [answer] = model.explain([text], target_label="Plant")
+    assert answer["target_label"] == "plant"
+    counts = [len(model.task.tokenizer.encode(word)) for word in text.split()]
+    owners = np.pad(np.repeat(range(len(counts)), counts), (0, 64 - sum(counts)), "edge")
+    middles = (np.arange(steps)[:, None] + 0.5) / steps
+    expected = []
+    for word in range(len(counts)):
+        half_step = (owners == word) / (2 * steps)
+        before, after = (logits_at(model, [text], middles + s * half_step) for s in (-1, 1))
+        expected.append(float((after - before)[:, model.labels.index("plant")].sum()))
+    assert answer["weights"] == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        " \n",
+        "\u200b",
+        "  Cafe\u0301  ½ ``zebra'' in 1994, isn't\tit...",
+        "房间干净 👍🏽\x00a",
+        MARKUP,
+    ],
+    ids=ascii,
+)
+def test_every_word_of_an_odd_text_has_its_place(model, text):
+    [answer] = model.explain([text])
+    assert list(zip(answer["starts"], answer["ends"], strict=True)) == word_spans(text)
+    assert_adds_up(model, answer, model.labels.index(answer["label"]))
+
+
+def test_words_that_were_not_read_are_not_listed(model):
+    [answer] = model.explain(["the " * 61 + "zebra iron"])
+    assert answer["truncated"]
+    assert answer["words"] == ["the"] * 61 + ["zebra"]  # Its first piece was read.
+    assert_adds_up(model, answer, model.labels.index(answer["label"]))
+    assert Page(answer._repr_html_()).titled("Not read") == [" iron"]
+
+
+def test_regression_on_pairs_by_the_compiled_kernels(untrained):
+    wide = dataclasses.replace(support.TINY, d_model=256)
+    model = untrained("classification", wide, pair=True, max_seq_length=16)
+    [answer] = model.explain([("a list", "the name of the type " * 9)])
+    assert answer["segments"][:3] == [0, 0, 1]
+    assert "target_label" not in answer
+    assert_adds_up(model, answer, 0)
+    with pytest.raises(xlnet_tf.XLNetError, match=r"^target_label is for a model that predicts"):
+        model.explain([("a", "b")], target_label=1)
+
+
+def test_several_labels_explain_the_likeliest_on_two_replicas(untrained):
+    settings = {"labels": ("a", "b", "c"), "multi_label": True, "predict_threshold": 99.0}
+    model = untrained("classification", devices=2, summary_type="mean", **settings)
+    [answer] = model.explain(["the name of a list"])
+    assert answer["label"] == []
+    assert answer["target_label"] == model.labels[np.argmax(answer["logits"])]
+    assert_adds_up(model, answer, np.argmax(answer["logits"]))
+
+
+def test_ranking_weighs_the_query_and_the_candidate(untrained):
+    model = untrained("ranking")
+    [answer] = model.explain([{"query": "which key?", "candidate": "a name"}])
+    assert answer["words"] == ["which", "key", "?", "a", "name"]
+    assert_adds_up(model, answer, 0)
+
+
+@pytest.mark.parametrize("kind", ["tagging", "squad", "race"])
+def test_other_tasks_are_refused(untrained, kind):
+    with pytest.raises(xlnet_tf.XLNetError, match=f"A {kind} model cannot be explained"):
+        untrained(kind).explain([])
+
+
+def test_long_texts_are_refused_with_advice_that_works(untrained, tmp_path):
+    model = untrained("classification", labels=("a", "b"), mem_len=8, max_seq_length=16)
+    with pytest.raises(xlnet_tf.XLNetError, match="Load it with mem_len=0"):
+        model.explain(["a name"])
+    xlnet_tf.save(model.model, tmp_path, tokenizer=model.task.tokenizer, labels=model.labels)
+    assert xlnet_tf.load(tmp_path).task.settings.mem_len == 8
+    assert xlnet_tf.load(tmp_path, mem_len=0).explain([]) == []
+
+
+def test_mistakes_are_refused(model, run, capsys):
+    with pytest.raises(xlnet_tf.XLNetError, match="Use the model folder"):
+        Predictor(model.task, model.runner).explain(["iron"])
+    with pytest.raises(xlnet_tf.XLNetError, match=r"write explain\(\[input\]\)"):
+        model.explain("iron")
+    with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'metal'"):
+        model.explain(["iron"], target_label="metals")
+    with pytest.raises(xlnet_tf.XLNetError, match="max_steps must be at least 32"):
+        model.explain(["iron"], max_steps=5)
+    flags = {"model_dir": run.model_dir, "text": "iron", "target_label": "metal"}
+    assert "--target_label goes with --explain" in support.refusal(predict.main, capsys, **flags)
+
+
+def test_weights_that_do_not_add_up_are_reported(model, monkeypatch, caplog):
+    integrate = attribution.integrate
+
+    def with_a_jump(path, *limits):
+        return integrate(lambda x: (path(x)[0] + (x > 0.3), path(x)[1]), *limits)
+
+    monkeypatch.setattr(attribution, "integrate", with_a_jump)
+    [answer] = model.explain(["a zebra"], max_steps=32)
+    assert answer["unexplained"] == pytest.approx(1, abs=0.05)
+    assert "raise max_steps" in caplog.text
+
+
+class Page(HTMLParser):
+    """Markup as a browser reads it: its tags, and each run of text with its attributes."""
+
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.runs, self._attributes = set(), [], {}
+        self.feed(markup)
+        self.text = "".join(text for text, _ in self.runs)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self._attributes = dict(attributes)
+
+    def handle_endtag(self, tag):
+        self._attributes = {}
+
+    def handle_data(self, text):
+        self.runs.append((text, self._attributes))
+
+    def titled(self, title):
+        return [text for text, attributes in self.runs if attributes.get("title") == title]
+
+
+def test_a_notebook_shows_text_as_text(model):
+    answers = model.explain([MARKUP, "the tulip"])
+    for shown in (answers, answers[:1], answers[0], pickle.loads(pickle.dumps(answers))):
+        page = Page(shown._repr_html_())
+        assert page.tags == {"p", "div", "span", "b", "bdi"}
+        assert MARKUP in page.text
+    assert json.loads(json.dumps(answers)) == answers == copy.deepcopy(answers)
+
+
+def test_colour_shows_the_sign_and_the_size(model):
+    [answer] = model.explain(["a b c"])
+    answer["weights"] = [2.0, -1.0, 0.0]
+    styles = {text: attributes.get("style") for text, attributes in Page(answer._repr_html_()).runs}
+    assert "rgba(230, 130, 0, 0.60)" in styles["a"]
+    assert "rgba(30, 130, 255, 0.30)" in styles["b"]
+    assert ["dotted" in styles[word] for word in "abc"] == [False, True, False]
+
+
+def test_the_command_writes_tables_and_pages(model, run, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("xlnet_tf.jobs.prediction.open_predictor", lambda *_: model)
+    rows = [{"text": MARKUP, "<i>": "<u>1"}, {"text": "the tulip", "<i>": "2"}]
+    (source := tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    flags = {"model_dir": run.model_dir, "input_file": source, "keep_columns": "<i>"}
+    for name in ("out.jsonl", "out.csv", "out.html"):
+        options = {"output_file": tmp_path / name, "explain": True, "target_label": "metal"}
+        support.run(predict.main, **flags, **options)
+
+    expected = model.explain(rows, target_label="metal")
+    written = map(json.loads, (tmp_path / "out.jsonl").read_text().splitlines())
+    assert list(written) == [row | answer for row, answer in zip(rows, expected, strict=True)]
+    with (tmp_path / "out.csv").open(newline="") as table:
+        weights = [json.loads(row["weights"]) for row in csv.DictReader(table)]
+    assert weights == [answer["weights"] for answer in expected]
+    page = Page((tmp_path / "out.html").read_text(encoding="utf-8"))
+    assert page.tags == {"html", "meta", "title", "body", "p", "div", "span", "b", "bdi"}
+    assert all(shown in page.text for shown in (MARKUP, "<i> <u>1", "logit of metal"))
+    assert page.titled(f"{expected[1]['weights'][1]:+.3f}") == ["tulip"]
+
+    support.run(predict.main, **flags, output_file=tmp_path / "plain.html")
+    assert "add --explain" in capsys.readouterr().err
