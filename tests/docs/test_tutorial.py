@@ -37,7 +37,7 @@ def test_it_runs_from_top_to_bottom(tiny_release, tmp_path, monkeypatch):
     [extra] = re.findall(r'^%pip install .*"\.\.\[(\w+)\]"', install)
     assert f'"{extra}": [' in read(ROOT / "setup.py")
     _, name, *arguments = shlex.split(demo)  # test_demo.py runs it. A tiny release stands in here.
-    folder = tmp_path / flags.parse(command(name).flag_values(), arguments, None)["output_dir"]
+    folder = tmp_path / flags.parse(command(name).flag_values(), arguments)["output_dir"]
     shutil.copytree(tiny_release, folder / "pretrained")
     write_demo_data(folder)
 

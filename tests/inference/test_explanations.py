@@ -26,6 +26,7 @@ pytestmark = pytest.mark.slow
 DECIDING = {"zebra": "animal", "tulip": "plant", "iron": "metal"}
 OTHER_WORDS = ["the", "a", "value", "of", "list", "name", "is", "quickly", "object", "with", "not"]
 MARKUP = '<script>alert("x")</script> &amp; <img src=x onerror=y>\n $1 zebra $2 \'</span>'
+ODD_TEXTS = ["  Cafe\u0301  ½ ``zebra'' in 1994, isn't\tit...", "房间干净 👍🏽\x00a"]
 
 
 def made_up(count, seed):
@@ -120,18 +121,7 @@ def test_each_weight_equals_a_sum_of_finite_differences(model):
     assert answer["weights"] == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "",
-        " \n",
-        "\u200b",
-        "  Cafe\u0301  ½ ``zebra'' in 1994, isn't\tit...",
-        "房间干净 👍🏽\x00a",
-        MARKUP,
-    ],
-    ids=ascii,
-)
+@pytest.mark.parametrize("text", ["", " \n", "\u200b", MARKUP, *ODD_TEXTS], ids=ascii)
 def test_every_word_of_an_odd_text_has_its_place(model, text):
     [answer] = model.explain([text])
     assert list(zip(answer["starts"], answer["ends"], strict=True)) == word_spans(text)
