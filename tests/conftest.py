@@ -3,6 +3,7 @@ import re
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_NUM_INTEROP_THREADS"] = "1"  # As a typed --seed does, for runs that repeat exactly.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_OFFLINE"] = "1"  # A missing path such as a/b is tried as a hub name.
 
 import hypothesis
@@ -19,8 +20,9 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+_TOGETHER = ("portable", "serving")
 SLOW = re.compile(
-    r"(commands|distributed|hub|serving)/.*"
+    r"(commands|distributed|hub|portable|serving)/.*"
     r"|.*\btest_(contract|examples|fusion|classifier|long_text|real_models|saving|user_checks)\.py"
 )
 """The files whose tests mostly train, export or start processes."""
@@ -36,9 +38,9 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps tests that share costly fixtures in one process: a file's, and all of serving's."""
+    """Keeps tests that share costly fixtures in one process: a file's, or a folder's."""
     for item in items:
-        shared = item.path.parent if item.path.parent.name == "serving" else item.path
+        shared = item.path.parent if item.path.parent.name in _TOGETHER else item.path
         item.add_marker(pytest.mark.xdist_group(f"{shared.parent.name}-{shared.stem}"))
         if SLOW.fullmatch(item.path.relative_to(support.ROOT / "tests").as_posix()):
             item.add_marker(pytest.mark.slow)

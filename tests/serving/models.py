@@ -53,13 +53,13 @@ FIXED = {
 """Exports with --fixed_widths, of the tasks whose outputs it changes. They try other flags too."""
 
 
-def write_model(folder, vocabulary, model, config=None):
+def write_model(folder, vocabulary, model, config=None, init_std=0.2):
     settings = {"max_seq_length": 64} | model.settings
     kind = task_kind(model.kind).imported("task")
     task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
     # One layer halves the tracing. Memory needs a second to show its faults.
     config = config or dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
-    backbone = XLNetBackbone(config, init_std=0.2, **task.backbone_options())
+    backbone = XLNetBackbone(config, init_std=init_std, **task.backbone_options())
     Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
     stored = task.stored()
     if "task_name" in (model.flags or {}):

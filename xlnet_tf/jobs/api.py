@@ -114,6 +114,7 @@ def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> di
     with as_keywords(**arguments):
         if fixed := {"model_dir", "init_checkpoint", "do_train", "do_eval"} & options.keys():
             raise XLNetError(f"evaluate takes no {min(fixed)}: it scores the model at its path.")
+        environment.prepare(Given(options))  # Before a bucket's path loads TensorFlow.
         if PortableExport.find(path):
             return _evaluate_export(path, source, options)
         _start_tensorflow(Given(options))

@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from xlnet_tf.config.export import CHECK_READING, MODEL_SETTINGS, ExportOptions, PortableOptions
 from xlnet_tf.config.given import Given
+from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.tables import TableOptions, TextColumns
+from xlnet_tf.data.json_fields import checked
+from xlnet_tf.data.sources import cells_of
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.export_folder import SAVED_MODEL
@@ -59,6 +62,8 @@ def _examples(task: "Task | None", given: Given) -> Sequence[Any]:
         return labelled_examples(task, data, reading)
     _refuse(given, reading.keys() - {*TableOptions.rules(), "text_column"}, "a model with a head")
     column = reading.get("text_column", TextColumns.text_column)
+    if isinstance(data, InMemory):
+        return [checked(text, str, column) for [text] in cells_of(data.rows, data.name, [[column]])]
     return [line.text for line in TextFile(data, column, given.get(TableOptions))]
 
 

@@ -1,10 +1,9 @@
 """Writes an export for ONNX Runtime or LiteRT, checks it there, and only then publishes it."""
 
 import dataclasses
-import fnmatch
 import functools
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,8 @@ from xlnet_tf.inference import export_folder
 from xlnet_tf.inference.runtimes import PortableRunner, imported, open_runner
 from xlnet_tf.serving import versions
 from xlnet_tf.serving.description import describe_export
-from xlnet_tf.serving.portable.graph import TABLE, Graph, matrices
+from xlnet_tf.serving.portable.graph import Graph
+from xlnet_tf.serving.portable.precision import Precision
 from xlnet_tf.serving.portable.subjects import Comparison, Subject
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
@@ -41,10 +41,11 @@ def export_portable(
     """Adds the next version to `export_dir`, and returns its path. `examples` are to check on."""
     module, name = _GRAPHS[options.format]
     graph_type = getattr(imported(f"{__package__}.{module}", options.format), name)
+    precision = Precision(portable.quantize, portable.float_matrices)
 
     def write(draft: str) -> None:
         path = files.join(draft, export_folder.MODEL_FILES[options.format])
-        files.write_bytes(path, _serialized(subject, graph_type(_int8_test(portable)), portable))
+        files.write_bytes(path, _serialized(subject, graph_type(precision)))
         vocabulary = files.join(draft, export_folder.VOCABULARY_FILE)
         files.write_bytes(vocabulary, subject.tokenizer.vocabulary)
         runner = open_runner(draft, options.format, subject.axes, _BATCH_SIZE)
@@ -55,7 +56,7 @@ def export_portable(
             format=options.format,
             task=subject.kind,
             labels=list(subject.settings.get("labels", ())),
-            settings={**subject.settings, **_precision(portable)},
+            settings={**subject.settings, **dataclasses.asdict(precision)},
             limits={"max_length": subject.max_length} if options.format == "litert" else {},
             signatures=runner.signatures(),
             check=check,
@@ -72,40 +73,11 @@ def export_portable(
     return version
 
 
-def _precision(options: PortableOptions) -> dict[str, Any]:
-    return {"quantize": options.quantize, "float_matrices": list(options.float_matrices)}
-
-
-def _int8_test(options: PortableOptions) -> Callable[[str], bool]:
-    return lambda name: (
-        bool(options.quantize)
-        and not any(_names(pattern, name) for pattern in options.float_matrices)
-    )
-
-
-def _names(pattern: str, matrix: str) -> bool:
-    """Whether `pattern` is whole parts of the name: `layer_0`, `rel_attn/q` or `layer_1?/ff`."""
-    is_a_block = pattern.startswith("layer_")  # The feed-forward matrices are layer_1 and layer_2.
-    return fnmatch.fnmatchcase(f"/{matrix}/", f"{'' if is_a_block else '*'}/{pattern}/*")
-
-
-def _serialized(subject: Subject, graph: Graph, options: PortableOptions) -> bytes:
+def _serialized(subject: Subject, graph: Graph) -> bytes:
     model = subject.build(fuse=graph.fuse, skip_padding=False, query_blocks=None)
-    backbone = getattr(model, "backbone", model)
-    _check_patterns(options.float_matrices, [TABLE, *matrices(backbone)])
-    graph.attach(backbone)
+    graph.attach(getattr(model, "backbone", model))
     step = functools.partial(subject.step, model)
     return graph.serialized(step, subject.axes, subject.max_length)
-
-
-def _check_patterns(patterns: Sequence[str], names: Collection[str]) -> None:
-    for pattern in patterns:
-        if not any(_names(pattern, name) for name in names):
-            first = ", ".join(name for name in names if name.startswith((TABLE, "layer_0/")))
-            raise XLNetError(
-                f"--float_matrices has {pattern!r}, which names no matrix. Give whole parts of "
-                f"these names, or of the other layers': {first}."
-            )
 
 
 def _check_samples(subject: Subject, runner: PortableRunner, exact: bool) -> None:

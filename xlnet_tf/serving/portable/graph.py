@@ -6,7 +6,7 @@ ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 GB for Ba
 
 import abc
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from xlnet_tf.inference.runner import Step
 from xlnet_tf.layers.base import Kernel
 from xlnet_tf.layers.matrix import Matrix
 from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.serving.portable.precision import Precision
 from xlnet_tf.tasks.task import TOKEN_AXES
 
 Filling = TypeVar("Filling")
@@ -30,24 +31,22 @@ _DTYPES = {"token_ids": tf.int32, "segment_ids": tf.int32, "padding_mask": tf.bo
 
 
 class Graph(abc.ABC, Generic[Filling]):
-    """Writes a model in one format.
+    """Writes a model in one format."""
 
-    Args:
-        is_int8: Says so of a matrix, by its name in `matrices`.
-    """
-
-    def __init__(self, is_int8: Callable[[str], bool]) -> None:
-        self.is_int8 = is_int8
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
         self.fillings: list[Filling] = []
         """What goes into each hole, by the hole's `token`."""
 
     def attach(self, backbone: XLNetBackbone) -> None:
         """Makes a backbone leave its large matrices to this graph. It can then only be traced."""
+        self.precision.check([TABLE, *matrices(backbone)])
         embeddings = backbone.embeddings
-        embeddings.stand_in = functools.partial(self.lookup, TABLE, embeddings.table.numpy())
+        embeddings.call = functools.partial(self.lookup, TABLE, embeddings.table.numpy())
         for name, matrix in matrices(backbone).items():
             kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
-            matrix.stand_in = functools.partial(self._product, name, kernel)
+            matrix.product = functools.partial(self.product, name, kernel.T)  # type: ignore[method-assign]
+            matrix.transposed_product = functools.partial(self.product, name, kernel)  # type: ignore[method-assign]
 
     def fuse(self, kernel: Kernel, *inputs: Any, **given: Any) -> tf.Tensor:
         """A `Fuse`, by which a format may put its own op in place of a layer's kernel."""
@@ -58,7 +57,7 @@ class Graph(abc.ABC, Generic[Filling]):
         token = str(len(self.fillings))
         self.fillings.append(filling)
         [output] = getattr(tf.raw_ops, HOLE)(input=inputs, token=token, Tout=[tf.float32])
-        return tf.ensure_shape(output, [inputs[0].shape[0], width])
+        return tf.reshape(output, [inputs[0].shape[0] or -1, width])  # Tells converters its shape.
 
     @abc.abstractmethod
     def lookup(self, name: str, table: np.ndarray, ids: tf.Tensor) -> tf.Tensor:

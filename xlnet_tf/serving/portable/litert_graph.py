@@ -1,6 +1,6 @@
 """A model as a LiteRT file of built-in ops: a signature a length, all on the same weights."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from xlnet_tf.data.rows import Axes, bucket
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.inference.runtimes import litert_signature
 from xlnet_tf.serving.portable.graph import HOLE, Graph, input_specs
-from xlnet_tf.serving.portable.int8 import quantized
+from xlnet_tf.serving.portable.precision import Precision, quantized
 
 _OPS = schema.BuiltinOperator
 _INT8_VERSIONS = {_OPS.FULLY_CONNECTED: 12, _OPS.EMBEDDING_LOOKUP: 3}
@@ -28,8 +28,8 @@ class Filling(NamedTuple):
 
 
 class LiteRTGraph(Graph[Filling]):
-    def __init__(self, is_int8: Callable[[str], bool]) -> None:
-        super().__init__(is_int8)
+    def __init__(self, precision: Precision) -> None:
+        super().__init__(precision)
         self._tensors: dict[str, schema.TensorT] = {}
 
     def lookup(self, name: str, table: np.ndarray, ids: tf.Tensor) -> tf.Tensor:
@@ -63,7 +63,7 @@ class LiteRTGraph(Graph[Filling]):
         """Adds a buffer to the model, and returns a tensor by which any signature reads it."""
         tensor, buffer = schema.TensorT(), schema.BufferT()
         tensor.name, tensor.shape, tensor.buffer = name, matrix.shape, len(model.buffers)
-        if self.is_int8(name):
+        if self.precision.is_int8(name):
             tensor.type = schema.TensorType.INT8
             tensor.quantization = schema.QuantizationParametersT()
             matrix, tensor.quantization.scale = quantized(matrix)

@@ -1,6 +1,7 @@
 """A model as an ONNX graph of standard ops, for any batch and length."""
 
 import functools
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ from xlnet_tf.inference.runner import Step
 from xlnet_tf.layers import attention, transformer
 from xlnet_tf.layers.base import _LAYER_NORM_EPSILON, Kernel
 from xlnet_tf.serving.portable.graph import HOLE, Graph, input_specs
-from xlnet_tf.serving.portable.int8 import quantized
+from xlnet_tf.serving.portable.precision import Precision, quantized
 
 Filling = Callable[..., str]
 """Adds nodes that read the named inputs, and returns the name of their result."""
@@ -27,10 +28,12 @@ _ZERO, _LARGEST_INPUT = np.uint8(128), 127
 _GELU_FORMS = {"gelu": "tanh", "gelu_exact": "none"}
 _AXIS_NAMES = {"B": "batch", "O": "options", "T": "length"}
 
+logging.getLogger("tf2onnx.shape_inference").setLevel(logging.ERROR)  # It warns of every hole.
+
 
 class OnnxGraph(Graph[Filling]):
-    def __init__(self, is_int8: Callable[[str], bool]) -> None:
-        super().__init__(is_int8)
+    def __init__(self, precision: Precision) -> None:
+        super().__init__(precision)
         self._nodes: list[onnx.NodeProto] = []
         self._constants: dict[str, np.ndarray] = {}
         self._rounded = functools.cache(self._rounded_rows)  # Once for q, k and v.
@@ -84,7 +87,7 @@ class OnnxGraph(Graph[Filling]):
         return filled.SerializeToString()
 
     def _gather(self, name: str, table: np.ndarray, ids: str) -> str:
-        if not self.is_int8(name):
+        if not self.precision.is_int8(name):
             return self._node("Gather", self._constant(name, table), ids)
         values, scales = quantized(table)
         rows = self._node("Gather", self._constant(name, values), ids)
@@ -92,7 +95,7 @@ class OnnxGraph(Graph[Filling]):
         return self._node("Mul", self._as_float(rows), own_scales)
 
     def _multiply(self, name: str, matrix: np.ndarray, x: str) -> str:
-        if not self.is_int8(name):
+        if not self.precision.is_int8(name):
             return self._node("MatMul", x, self._constant(name, matrix.T))
         values, scales = quantized(matrix, _LARGEST_WEIGHT)
         rows, row_scales = self._rounded(x)

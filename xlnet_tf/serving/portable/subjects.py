@@ -109,12 +109,12 @@ class TaskSubject(Subject):
         task, metric = self.task, self.task.main_metric
         both = [Predictor(task, run).all_answers(examples) for run in (self.reference, export)]
         before, after = (task.score(examples, answers)[metric] for answers in both)
-        ours, theirs = ([task.decision(answer) for answer in answers] for answers in both)
+        ours, theirs = ([_decision(answer) for answer in answers] for answers in both)
         if isinstance(ours[0], float) and np.ptp(ours) and np.ptp(theirs):
             agreement = np.corrcoef(ours, theirs)[0, 1]
         else:
             agreement = np.mean([one == other for one, other in zip(ours, theirs, strict=True)])
-        drop = (before - after) / task.best_score
+        drop = (before - after) / (100 if metric == "best_f1" else 1)
         return Comparison(len(examples), metric, before, after, drop, float(agreement))
 
 
@@ -152,3 +152,12 @@ class VectorSubject(Subject):
                 cosines.append(1 - distance.cosine(ours["pooled"], theirs["pooled"]))
         mean = float(np.mean(cosines))
         return Comparison(len(examples), "cosine", 1.0, mean, 1 - mean, mean)
+
+
+def _decision(answer: Mapping[str, Any]) -> Any:
+    named = (answer[key] for key in ("label", "tags", "answer", "choice") if key in answer)
+    return (
+        next(named, None)
+        if {"label", "tags", "answer", "choice"} & answer.keys()
+        else int(np.argmax(answer["logits"]))
+    )

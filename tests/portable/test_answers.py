@@ -1,0 +1,127 @@
+"""Exports in ONNX and LiteRT answer as their models do."""
+
+import functools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import xlnet_tf
+from run_scripts import extract_features
+from tests import support
+from tests.jobs import sentences
+from tests.serving.models import MODELS, dev_samples
+
+FORMATS = ["onnx", "litert"]
+TEXTS = [" ".join(words * (1 + number % 5)) for number, words in enumerate(sentences(20))]
+PAIRS = list(zip(TEXTS, TEXTS[::-1], strict=True))
+SAMPLES = support.ROOT / "tests/samples"
+FLAGS = {"ranking": {"task_name": "second"}, "squad": {"max_seq_length": 64, "doc_stride": 20}}
+FLAGS["race"] = {"max_seq_length": 32}
+
+
+def assert_same(actual, expected):
+    if isinstance(expected, dict):
+        assert list(actual) == list(expected)
+        actual, expected = list(actual.values()), list(expected.values())
+    if isinstance(expected, list):
+        for ours, theirs in zip(actual, expected, strict=True):
+            assert_same(ours, theirs)
+    elif isinstance(expected, float | np.ndarray):
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-4)
+    else:
+        assert actual == expected
+
+
+@pytest.fixture(scope="module")
+def float_model(model_folder):
+    return functools.cache(lambda name: xlnet_tf.load(model_folder(name), **FLAGS.get(name, {})))
+
+
+def logits(model, inputs):
+    return np.array([answer["logits"] for answer in model.predict(inputs)])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("name", ["wide", "multi_label", "squad", "race", "tagging", "ranking"])
+def test_a_float_export_equals_predict_on_real_data(portable, float_model, shared, name, format):
+    inputs = dev_samples(shared / "data", MODELS.get(name, MODELS["pairs"]).data, 12)
+    export = xlnet_tf.load(portable(name, format, **FLAGS.get(name, {})))
+    assert export.labels == float_model(name).labels
+    assert_same(export.predict(inputs), float_model(name).predict(inputs))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_vectors_equal_the_vectorizers(portable, tiny_release, tmp_path, format):
+    version = portable("backbone", format, max_seq_length=32)
+    export = xlnet_tf.load(version)
+    model = xlnet_tf.XLNetVectorizer.from_checkpoint(tiny_release, max_seq_length=32)
+    assert_same(export.pooled(["", *TEXTS]), model.pooled(["", *TEXTS]))
+    assert_same(export.words(TEXTS), model.words(TEXTS))
+    (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
+    paths = {"input_file": tmp_path / "texts.txt", "output_file": tmp_path / "vectors.npy"}
+    support.run(extract_features.main, model_dir=version, level="pooled", **paths)
+    assert_same(np.load(paths["output_file"]), model.pooled(TEXTS))
+
+
+def test_onnx_takes_rows_longer_than_it_was_exported_for(portable, model_folder):
+    long = [(" ".join(TEXTS), TEXTS[0])]
+    paths = portable("wide", "onnx"), model_folder("wide")
+    export, model = (xlnet_tf.load(path, max_seq_length=200) for path in paths)
+    assert_same(export.predict(long), model.predict(long))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_int8_is_close_small_and_the_same_in_any_batch(portable, float_model, format):
+    version = portable("wide", format, quantize="int8")
+    export, exact = xlnet_tf.load(version), logits(float_model("wide"), PAIRS)
+    together = logits(export, PAIRS)
+    assert 1e-4 < np.abs(together - exact).max() < 0.05 * np.abs(exact).max()
+    alone = np.concatenate([logits(export, [pair]) for pair in PAIRS])
+    assert np.abs(alone - together).max() < 0.2 * np.abs(together - exact).max()
+    [small], [large] = (Path(v).glob("model.*") for v in (version, portable("wide", format)))
+    assert small.stat().st_size < 0.5 * large.stat().st_size
+
+
+def test_litert_has_built_in_ops_only_and_its_weights_once(portable, float_model):
+    from ai_edge_litert.tools import flatbuffer_utils
+
+    version = portable("wide", "litert")
+    model = flatbuffer_utils.read_model(f"{version}/model.tflite")
+    assert not any(code.customCode for code in model.operatorCodes)
+    signatures = xlnet_tf.describe(version)["export"]["signatures"]
+    assert list(signatures) == ["length_32", "length_64"]
+    assert signatures["length_64"]["inputs"]["token_ids"] == {"dtype": "int32", "shape": [1, 64]}
+    stored = sum(len(buffer.data) for buffer in model.buffers if buffer.data is not None)
+    assert stored < 1.1 * 4 * float_model("wide").model.count_params()
+
+
+def test_onnx_is_valid_and_has_standard_ops_only(portable):
+    import onnx
+
+    model = onnx.load(portable("wide", "onnx", quantize="int8") + "/model.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} == {""}
+    assert {"Gelu", "LayerNormalization", "MatMulInteger"} < {n.op_type for n in model.graph.node}
+
+
+def test_stored_exports_answer_as_they_did_and_without_tensorflow():
+    """The samples are of a toy model, and `answers.json` is what it said when they were made."""
+    program = """
+import sys
+from run_scripts import predict
+for name in sys.argv[1:]:
+    assert predict.main([f"--model_dir={name}", "--text=a key and a name"]) == 0
+assert not {"tensorflow", "keras", "sklearn"} & sys.modules.keys()
+"""
+    folders = [SAMPLES / f"portable_v1/{name}" for name in FORMATS]
+    ran = subprocess.run(
+        [sys.executable, "-c", program, *folders], capture_output=True, text=True, cwd=support.ROOT
+    )
+    assert ran.returncode == 0, ran.stderr
+    expected = support.read_json(SAMPLES / "portable_v1/answers.json")
+    for name, line in zip(FORMATS, ran.stdout.splitlines(), strict=True):
+        assert json.loads(line)["logits"] == pytest.approx(expected[name], abs=1e-4)

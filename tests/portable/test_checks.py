@@ -1,0 +1,155 @@
+"""What an export in ONNX or LiteRT measures, and what it refuses."""
+
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+import xlnet_tf
+from run_scripts import describe, export_model, predict
+from tests import support
+from tests.library.records import RECORDS, TEXTS
+from xlnet_tf import XLNetError
+from xlnet_tf.serving.portable import onnx_graph
+from xlnet_tf.serving.portable.precision import Int8, Precision, quantized
+
+INT8 = {"format": "onnx", "quantize": "int8"}
+
+
+def test_both_scores_and_their_agreement_are_printed_and_stored(
+    trained_classifier, jobs, tmp_path, capsys
+):
+    data = jobs["classification"].flags["data_dir"]
+    flags = {"model_dir": trained_classifier, "export_dir": tmp_path, "check_file": data}
+    support.run(export_model.main, **flags, **INT8, float_matrices="layer_0,ff/layer_2")
+    check = xlnet_tf.describe(tmp_path)["export"]["check"]
+    assert check["examples"] == 7
+    assert check["float_score"] == xlnet_tf.evaluate(trained_classifier, data)["eval_accuracy"]
+    assert check["export_score"] == xlnet_tf.evaluate(tmp_path, data / "dev.tsv")["eval_accuracy"]
+    assert f"agreement on 7 examples is {check['agreement']:.4f}" in capsys.readouterr().err
+    assert describe.main([str(tmp_path)]) == 0
+    assert "metric=eval_accuracy" in capsys.readouterr().out
+
+
+def test_an_export_that_loses_too_much_is_not_published(model_folder, tmp_path, monkeypatch):
+    def ruined(matrix, *largest):
+        values, scales = quantized(matrix, *largest)
+        return Int8(-values, scales)
+
+    monkeypatch.setattr(onnx_graph, "quantized", ruined)
+    check = {"check_file": [{"text": text} for text in TEXTS], "max_seq_length": 32}
+    with pytest.raises(XLNetError, match=r'loses .* of cosine.*float_matrices="ff/layer_2"'):
+        xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, **check)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_float_export_that_differs_is_not_published(model_folder, tmp_path, monkeypatch):
+    product = onnx_graph.OnnxGraph.product
+    monkeypatch.setattr(onnx_graph.OnnxGraph, "product", lambda *given: 1.1 * product(*given))
+    with pytest.raises(XLNetError, match="failed its check"):
+        xlnet_tf.export(model_folder("tagging"), tmp_path, format="onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_without_data_the_loss_is_called_unmeasured(model_folder, tmp_path, caplog, capsys):
+    xlnet_tf.export(model_folder("tagging"), tmp_path, **INT8)
+    assert "unmeasured" in caplog.text
+    assert "with check_file" in caplog.text
+    assert describe.main([str(tmp_path)]) == 0
+    assert "unmeasured" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", ["squad", "race", "ranking"])
+def test_every_kind_of_task_can_be_checked(model_folder, tmp_path, name):
+    chosen = {"task_name": "second"} if name == "ranking" else {}
+    columns = {"text_column": "query", "text_pair_column": "candidate"} if chosen else {}
+    options = {"format": "onnx", "check_file": RECORDS[name], **chosen, **columns}
+    check = xlnet_tf.describe(xlnet_tf.export(model_folder(name), tmp_path, **options))
+    assert (check["export"]["check"]["drop"], check["export"]["check"]["agreement"]) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "floats"),
+    [
+        ("word_embedding", [0]),
+        ("layer_1", [2, 3]),
+        ("ff/layer_1", [1, 4]),
+        ("rel_attn/q", [2]),
+        ("layer_1?", [4]),
+    ],
+)
+def test_float_matrices_are_named_by_whole_parts(pattern, floats):
+    names = ["word_embedding", "layer_0/ff/layer_1", "layer_1/rel_attn/q", "layer_1/ff/layer_2"]
+    names.append("layer_11/ff/layer_1")
+    precision = Precision("int8", (pattern,))
+    assert [number for number, name in enumerate(names) if not precision.is_int8(name)] == floats
+
+
+def test_an_outlier_coarsens_its_own_row_only():
+    matrix = np.array([[0.01, -0.02, 0.003], [500.0, 1.0, 0.0], [0, 0, 0]], np.float32)
+    values, scales = quantized(matrix)
+    errors = np.abs(values * scales[:, None] - matrix).max(1)
+    assert (errors <= np.abs(matrix).max(1) / 254).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "said"),
+    [
+        ("tagging", {"quantize": "int8"}, "--quantize is only for an export with --format=onnx"),
+        ("tagging", {**INT8, "ids_only": True}, "--ids_only is only for"),
+        ("tagging", {"format": "onnx", "float_matrices": "ff"}, "with --quantize=int8"),
+        ("tagging", {**INT8, "max_score_drop": 0.1}, "with --check_file"),
+        ("tagging", {**INT8, "check_file": "none.conll"}, "none.conll does not exist"),
+        ("tagging", {**INT8, "float_matrices": "attn"}, "names no matrix"),
+        ("long_text", INT8, "Give --mem_len=0"),
+    ],
+)
+def test_mistaken_flags(model_folder, tmp_path, capsys, name, flags, said):
+    paths = {"model_dir": model_folder(name), "export_dir": tmp_path}
+    assert said in support.refusal(export_model.main, capsys, **paths, **flags)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_servers_folder_takes_no_other_format(model_folder, tmp_path):
+    (tmp_path / "1").mkdir()
+    (tmp_path / "1/saved_model.pb").touch()
+    with pytest.raises(XLNetError, match="holds versions in saved_model"):
+        xlnet_tf.export(model_folder("tagging"), tmp_path, format="onnx")
+    with pytest.raises(XLNetError, match="is a SavedModel"):
+        xlnet_tf.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ({"use_bfloat16": True}, "--use_bfloat16 does not apply"),
+        ({"mem_len": 8}, "exported with mem_len=0"),
+        ({"max_seq_length": 65}, "takes at most 64 tokens"),
+        ({"explain": True}, "model's own folder"),
+    ],
+)
+def test_what_a_graph_cannot_follow_is_refused(portable, capsys, flags, said):
+    texts = {"model_dir": portable("wide", "litert"), "text": "a", "text_pair": "key"}
+    assert said in support.refusal(predict.main, capsys, **texts, **flags)
+
+
+@pytest.mark.parametrize("format", ["onnx", "litert"])
+def test_a_cut_off_file_is_named(portable, tmp_path, format):
+    [path] = shutil.copytree(portable("wide", format), tmp_path / "1").glob("model.*")
+    path.write_bytes(path.read_bytes()[:-100_000])
+    with pytest.raises(XLNetError, match="cut off or damaged"):
+        xlnet_tf.load(tmp_path)
+
+
+def test_a_missing_runtime_names_its_extra(portable, monkeypatch):
+    version = portable("wide", "onnx")
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(XLNetError, match=r"pip install '\.\[onnx\]'"):
+        xlnet_tf.load(version)
+
+
+def test_a_bucket_holds_an_export(model_folder, portable):
+    version = xlnet_tf.export(model_folder("tagging"), "ram://exports/tags", format="onnx")
+    here, there = xlnet_tf.load(portable("tagging", "onnx")), xlnet_tf.load("ram://exports/tags")
+    assert (version, there.predict(TEXTS)) == ("ram://exports/tags/1", here.predict(TEXTS))

@@ -1,0 +1,50 @@
+"""Which matrices are stored as int8, and how they are rounded."""
+
+import dataclasses
+import fnmatch
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from xlnet_tf.errors import XLNetError
+
+
+@dataclasses.dataclass(frozen=True)
+class Precision:
+    """Matrices have names such as `word_embedding` and `layer_0/rel_attn/q`."""
+
+    quantize: str | None
+    float_matrices: tuple[str, ...]
+
+    def is_int8(self, name: str) -> bool:
+        return bool(self.quantize) and not any(_names(p, name) for p in self.float_matrices)
+
+    def check(self, names: Collection[str]) -> None:
+        for pattern in self.float_matrices:
+            if not any(_names(pattern, name) for name in names):
+                first = (name for name in names if "/" not in name or name.startswith("layer_0/"))
+                raise XLNetError(
+                    f"--float_matrices has {pattern!r}, which names no matrix. Give whole parts of "
+                    f"these names, or of the other layers': {', '.join(first)}."
+                )
+
+
+def _names(pattern: str, name: str) -> bool:
+    """Whether `pattern` is whole parts of `name`, as `layer_0`, `rel_attn/q` or `layer_1?/ff`."""
+    is_a_block = pattern.startswith("layer_")  # The feed-forward matrices are layer_1 and layer_2.
+    return fnmatch.fnmatchcase(f"/{name}/", f"{'' if is_a_block else '*'}/{pattern}/*")
+
+
+class Int8(NamedTuple):
+    """Stands for `values * scales[:, None]`."""
+
+    values: np.ndarray  # int8 [rows, columns]
+    scales: np.ndarray  # float32 [rows]
+
+
+def quantized(matrix: np.ndarray, largest: int = 127) -> Int8:
+    """Rounds each row to integers up to `largest`, so that an outlier coarsens its own row only."""
+    peaks = np.abs(matrix).max(1)
+    scales = np.where(peaks > 0, peaks / largest, 1).astype(np.float32)
+    return Int8(np.round(matrix / scales[:, None]).astype(np.int8), scales)
