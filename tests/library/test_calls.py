@@ -116,7 +116,7 @@ def test_a_job_repeats_in_another_thread_and_prints_nothing(options, tmp_path, c
     [
         ({"kind": "tagger"}, "Unknown kind of task 'tagger'"),
         ({"learning_rte": 1}, "Did you mean 'learning_rate'"),
-        ({"early_stopping_patience": 1}, r"Unknown option 'early_stopping_patience'\.$"),
+        ({"dataloader_num_workers": 1}, r"Unknown option 'dataloader_num_workers'\.$"),
         ({"train_steps": 2.5}, "train_steps must be of type int"),
         ({"model_dir": None}, "^Missing model_dir, needed to train"),
         ({"num_epochs": 1}, "^Give num_epochs or train_steps"),
