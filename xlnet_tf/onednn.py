@@ -6,8 +6,10 @@ It is quicker on the others too, most of all for short texts and for decoding.
 import os
 import platform
 import sys
+from pathlib import Path
 
 _VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
 def turn_on() -> None:
@@ -18,3 +20,9 @@ def turn_on() -> None:
 
 def is_on() -> bool:
     return os.environ.get(_VARIABLE) == "1"
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies bfloat16 itself. Only Linux says."""
+    listing = Path("/proc/cpuinfo")
+    return listing.exists() and bool(_BFLOAT16_FLAGS.intersection(listing.read_text().split()))

@@ -1,1 +1,1 @@
-"""The parts of `xlnet-tf benchmark`. `ours` and `peer` each run in a process of their own."""
+"""The parts of `xlnet-tf benchmark`. Whatever is timed runs in a process of its own."""

@@ -1,10 +1,14 @@
 """The workloads, on the code paths that the commands take."""
 
 import contextlib
+import dataclasses
 import functools
 import io
+import logging
+import os
 import timeit
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import sentencepiece
@@ -13,6 +17,7 @@ import tensorflow as tf
 from run_scripts import convert_checkpoint, export_model
 from run_scripts.benchmarking import workloads
 from run_scripts.benchmarking.workloads import SST2_BATCH, SST2_LENGTH, Setup, Work, random_ids
+from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.source import ModelSource
@@ -30,8 +35,9 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.inference.loading import build_model, load, stored_task
+from xlnet_tf.inference.loading import load, stored_task, trained_model
 from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.jobs.api import export
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.classifier import XLNetClassifier
 from xlnet_tf.models.language_model import XLNetLanguageModel
@@ -39,6 +45,7 @@ from xlnet_tf.tasks.pretraining import Pretraining
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
+from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import STATE, Objective
 from xlnet_tf.training.trainer import Trainer
@@ -77,10 +84,23 @@ def write_models(setup: Setup, for_peer: bool) -> ModelConfig:
     with tf.io.gfile.GFile(source.vocabulary_path, "rb") as vocabulary:
         task = folder.StoredTask("classification", settings.to_dict())
         folder.write_description(setup.classifier, source.config, vocabulary.read(), task)
+    tokenizer = XLNetTokenizer.from_checkpoint(setup.release)
+    words = (tokenizer.decode([number]) for number in range(tokenizer.vocabulary_size))
+    files.write_json(
+        setup.words, [w for w in words if w.isalnum() and len(tokenizer.encode(w)) == 1][:400]
+    )
     for name in ("release", "classifier") if for_peer else ():
         paths = [f"--model_dir={getattr(setup, name)}", f"--output_dir={setup.for_peer(name)}"]
         convert_checkpoint.main([*paths, "--output_format=huggingface", "--verbose"])
     return source.config
+
+
+def write_export(setup: Setup, path: str, length: int) -> None:
+    """`path` ends in the format, and then any quantization: `onnx` or `onnx-int8`."""
+    format_name, _, quantize = os.path.basename(path).partition("-")
+    logging.disable(logging.WARNING)  # That the loss is unmeasured.
+    options = {"format": format_name, "quantize": quantize or None, "max_seq_length": length}
+    export(setup.classifier, path, **options)
 
 
 def product_rate() -> float:
@@ -102,16 +122,20 @@ def serve(setup: Setup, batch: int, length: int) -> Work:
     from xlnet_tf.serving.session import load_export
     from xlnet_tf.serving.signatures import IDS, with_length
 
-    export = f"{setup.scratch}/export"
-    export_model.main([f"--model_dir={setup.classifier}", f"--export_dir={export}", "--verbose"])
+    path = f"{setup.scratch}/export"
+    export_model.main([f"--model_dir={setup.classifier}", f"--export_dir={path}", "--verbose"])
     rows = _full_rows(batch, length)
     inputs = with_length({name: np.stack([row[name] for row in rows]) for name in rows[0]})
-    return functools.partial(_OPEN.enter_context(load_export(f"{export}/1")), Request(IDS, inputs))
+    return functools.partial(_OPEN.enter_context(load_export(f"{path}/1")), Request(IDS, inputs))
 
 
-def fine_tune(setup: Setup, batch: int, length: int) -> Work:
+def fine_tune(setup: Setup, batch: int, length: int, **options: Any) -> Work:
     rows = [row | {"label": np.array(1, np.int32)} for row in _full_rows(batch, length)]
-    return _fine_tuning(setup, lambda task: [rows])
+    return _fine_tuning(setup, lambda task: [rows], **options)
+
+
+lora = functools.partial(fine_tune, lora_rank=8)
+in_bfloat16 = functools.partial(fine_tune, use_bfloat16=True)
 
 
 def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -> Work:
@@ -173,11 +197,20 @@ def _full_rows(batch: int, length: int) -> list[Row]:
     return [pack(ids) for ids in random_ids(batch, length - 2).tolist()]
 
 
-def _fine_tuning(setup: Setup, steps: Callable[[Task], Iterable[Sequence[Row]]]) -> Work:
-    replicas, source = connect(_ONE_DEVICE), ModelSource.open(setup.classifier)
+def _fine_tuning(
+    setup: Setup,
+    steps: Callable[[Task], Iterable[Sequence[Row]]],
+    lora_rank: int = 0,
+    **devices: Any,
+) -> Work:
+    replicas = connect(dataclasses.replace(_ONE_DEVICE, **devices))
+    source = ModelSource.open(setup.classifier)
     task = stored_task(source, {"max_seq_length": SST2_LENGTH})
-    model = build_model(source.config, replicas, task.build_model, **task.backbone_options())
-    restore(weights := named_weights(model), source.checkpoint)
+    model = trained_model(task, source, replicas)
+    if lora_rank:
+        with replicas.scope():
+            model.backbone.enable_lora(lora_rank)
+    weights = named_weights(model)
     batches = list(map(padding_for(replicas, task.axes, SST2_LENGTH).collate, steps(task)))
     loss = functools.partial(task.loss, model)
     return _steps(Objective(weights, loss, lambda step, share: batches[step]), replicas, batches)

@@ -5,6 +5,7 @@ That is float32, no unused memory, a fused optimizer, and each batch padded to i
 
 import functools
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,12 +15,13 @@ import transformers
 
 from run_scripts.benchmarking import workloads
 from run_scripts.benchmarking.workloads import SST2_BATCH, SST2_LENGTH, Setup, Work, random_ids
+from xlnet_tf.inference.runtimes import imported
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def predict(setup: Setup, batch: int, length: int) -> Work:
-    return functools.partial(_labels, _classifier(setup), _full_rows(batch, length))
+def predict(setup: Setup, batch: int, length: int, model: Any = None) -> Work:
+    return functools.partial(_labels, model or classifier(setup), _full_rows(batch, length))
 
 
 serve = predict
@@ -27,7 +29,7 @@ serve = predict
 
 def fine_tune(setup: Setup, batch: int, length: int) -> Work:
     labels = {"labels": _tensor(np.ones(batch, np.int64))}
-    return _steps(_classifier(setup), [_full_rows(batch, length) | labels])
+    return _steps(classifier(setup), [_full_rows(batch, length) | labels])
 
 
 def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -> Work:
@@ -51,19 +53,40 @@ def generate(setup: Setup, length: int, new: int) -> Work:
 
 
 def predict_sst2(setup: Setup) -> Work:
-    model, tokenizer = _classifier(setup), _tokenizer(setup)
+    model, tokenizer = classifier(setup), _tokenizer(setup)
     rows = workloads.sst2_rows(setup.data_dir, "dev")
     return lambda: [_labels(model, batch) for batch, _ in _batches(tokenizer, rows)]
 
 
 def fine_tune_sst2(setup: Setup) -> Work:
     batches = _batches(_tokenizer(setup), workloads.sst2_rows(setup.data_dir, "train"))
-    return _steps(_classifier(setup), [{**batch, "labels": labels} for batch, labels in batches])
+    return _steps(classifier(setup), [{**batch, "labels": labels} for batch, labels in batches])
 
 
 def score_sst2(setup: Setup) -> Work:
     command = [__name__, setup.release, setup.scratch, setup.data_dir]
     return functools.partial(workloads.run_process, *command)
+
+
+def write_onnx(setup: Setup, path: str) -> None:
+    """Exports the classifier for any batch and length; or quantizes that, for `*-int8.onnx`."""
+    if (float_path := path.replace("-int8.onnx", ".onnx")) != path:
+        imported("onnxruntime.quantization", "onnx").quantize_dynamic(float_path, path)
+        return
+    inputs = {name: ids.cpu() for name, ids in _full_rows(2, 16).items()}
+    inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
+    names = ["input_ids", "attention_mask", "token_type_ids"]  # In the order of its arguments.
+    axes = dict.fromkeys(names, {0: "batch", 1: "length"})  # noqa: RUF024
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            classifier(setup).cpu(),
+            (),
+            path,
+            kwargs=inputs,
+            input_names=names,
+            dynamic_axes=axes,
+            dynamo=False,
+        )
 
 
 def _load(setup: Setup, name: str, **settings: Any) -> Any:
@@ -78,7 +101,7 @@ def _load(setup: Setup, name: str, **settings: Any) -> Any:
     return kind.from_pretrained(setup.for_peer(name), **settings).to(_DEVICE).eval()
 
 
-def _classifier(setup: Setup) -> Any:
+def classifier(setup: Setup) -> Any:
     return _load(setup, "classifier", use_mems_eval=False, use_mems_train=False)
 
 

@@ -28,6 +28,11 @@ class Setup:
     def classifier(self) -> str:
         return f"{self.scratch}/classifier"
 
+    @property
+    def words(self) -> str:
+        """A JSON list of words that are one token each."""
+        return f"{self.scratch}/words.json"
+
     def for_peer(self, name: str) -> str:
         return f"{self.scratch}/peer-{name}"
 
@@ -41,6 +46,7 @@ class Workload:
     """Forward passes' worth of products: 1 to predict, 3 to train; 0 if they are not counted."""
     repeats: int = 1
     """Calls in a timed run, where one is too short to time."""
+    has_peer: bool = True
 
     @property
     def needs_data(self) -> bool:
@@ -63,6 +69,12 @@ WORKLOADS = {
     "predict-one": Workload("predict, 1 x 32", "predict", _rows(1, 32), 1, repeats=10),
     "export": Workload("the export, 1 x 32", "serve", _rows(1, 32), 1, repeats=10),
     "fine-tune": Workload("fine-tuning step, 8 x 128 full rows", "fine_tune", _rows(8, 128), 3),
+    "lora": Workload(
+        "fine-tuning step with LoRA of rank 8, 8 x 128", "lora", _rows(8, 128), has_peer=False
+    ),
+    "bfloat16": Workload(
+        "fine-tuning step in bfloat16, 8 x 128", "in_bfloat16", _rows(8, 128), has_peer=False
+    ),
     "pretrain": Workload(
         "pretraining step, 1 x 512, memory 384, 85 targets",
         "pretrain",
