@@ -1,12 +1,13 @@
 """A step of LoRA against a step of full fine-tuning: time, peak memory and the checkpoint's size.
 
-    python -m tests.benchmarks.lora RELEASE
+    python -m tests.benchmarks.lora RELEASE [WAY ...]
 
 Each way trains a classifier on rows that fill 8 x 128, in a process of its own. Run it on an idle
 machine. Times are medians over the steps after the first two.
 """
 
 import concurrent.futures
+import importlib
 import multiprocessing
 import os
 import resource
@@ -20,19 +21,21 @@ import xlnet_tf
 
 WAYS = {
     "full": {},
-    "lora_rank=8": {"lora_rank": 8},
-    "lora_rank=8, lora_feed_forward": {"lora_rank": 8, "lora_feed_forward": True},
-    "freeze_layers=6": {"freeze_layers": 6},
+    "lora": {"lora_rank": 8},
+    "lora_feed_forward": {"lora_rank": 8, "lora_feed_forward": True},
+    "freeze_layers": {"freeze_layers": 6},
 }
 SIZES = {"train_steps": 7, "train_batch_size": 8, "max_seq_length": 128}
 RECORDS = [{"text": f"Row {number} of many. " * 40, "label": number % 2} for number in range(16)]
 
 
 def measure(release, options):
-    """Returns a step's seconds and CPU seconds, the peak in GB, and the checkpoint in MB."""
+    """Returns a step's seconds and CPU seconds, two peaks in GB, and the checkpoint in MB."""
     from xlnet_tf.checkpoints.bundle import Checkpoint
     from xlnet_tf.training.trainer import Trainer
 
+    importlib.import_module("xlnet_tf.jobs.fine_tuning")
+    of_imports = peak_gb()
     seconds, cpu_seconds, train_steps = [], [], Trainer.train_steps
 
     def timed(trainer, batches, *arguments):
@@ -48,23 +51,23 @@ def measure(release, options):
             "classification", RECORDS, init_checkpoint=release, model_dir=folder, **options
         )
         size = sum(map(os.path.getsize, Checkpoint(run.checkpoint).paths()))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return (
-        statistics.median(seconds[2:]),
-        statistics.median(cpu_seconds[2:]),
-        peak / 1e9,
-        size / 1e6,
-    )
+    times = (statistics.median(steps[2:]) for steps in (seconds, cpu_seconds))
+    return *times, peak_gb() - of_imports, peak_gb(), size / 1e6
 
 
-def main(release):
-    print("| Way | Seconds | CPU seconds | Peak, GB | Checkpoint, MB |\n|---|---|---|---|---|")
+def peak_gb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def main(release, *chosen):
+    print("| Way | Seconds | CPU seconds | GB above the imports | GB in all | Checkpoint, MB |")
+    print("|---|--:|--:|--:|--:|--:|")
     found = {}
-    for name, options in WAYS.items():
+    for name in ("full", *chosen) if chosen else WAYS:
         with concurrent.futures.ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn")
         ) as pool:
-            found[name] = pool.submit(measure, release, options).result()
+            found[name] = pool.submit(measure, release, WAYS[name]).result()
         pairs = zip(found[name], found["full"], strict=True)
         cells = [f"{own:.2f} ({own / full:.2f})" for own, full in pairs]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
