@@ -77,6 +77,7 @@ setup(
             "datasets",
             "ir-measures",
             "jax",
+            "openvino",
             "pandas",
             "seqeval",
             "torch>=2.10",

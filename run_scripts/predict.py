@@ -1,4 +1,4 @@
-"""Runs a trained model of any task over a file.
+"""Runs a trained model of any task, or its export in ONNX or LiteRT, over a file.
 
     xlnet-tf predict --model_dir=runs/sst-2 --input_file=reviews.txt --output_file=labels.jsonl
     xlnet-tf predict --model_dir=runs/sst-2 --text="A fine film."
@@ -12,6 +12,7 @@ import sys
 
 from xlnet_tf import files
 from xlnet_tf.cli.command import Command
+from xlnet_tf.cli.jobs import runs_a_checkpoint
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
 from xlnet_tf.config.given import Given
@@ -58,6 +59,7 @@ main = Command(
         DeviceOptions,
     ],
     check=check,
+    needs_tensorflow=runs_a_checkpoint,
 )
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import sys
 import pytest
 
 from xlnet_tf import onednn
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.strategies import connect
 
 
 @pytest.mark.parametrize(
@@ -24,3 +26,17 @@ def test_it_is_turned_on_only_where_nobody_has_decided(
         monkeypatch.delitem(sys.modules, "tensorflow")
     onednn.turn_on()
     assert onednn.is_on() == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "options", "is_named"),
+    [("avx512_bf16", {}, True), ("avx2", {}, False), ("amx_bf16", {"use_bfloat16": True}, False)],
+)
+def test_the_log_names_bfloat16_where_it_is_quicker(
+    tmp_path, monkeypatch, caplog, flags, options, is_named
+):
+    (tmp_path / "cpuinfo").write_text(f"flags\t: fpu {flags} fma\n")
+    monkeypatch.setattr(onednn, "_CPU_INFO", tmp_path / "cpuinfo")
+    with caplog.at_level("INFO", "xlnet_tf"):
+        connect(DeviceOptions(**options))
+    assert ("--use_bfloat16" in caplog.text) == is_named

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 _VARIABLE = "TF_ENABLE_ONEDNN_OPTS"
+_CPU_INFO = Path("/proc/cpuinfo")
 _BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
@@ -24,5 +25,4 @@ def is_on() -> bool:
 
 def has_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 itself. Only Linux says."""
-    listing = Path("/proc/cpuinfo")
-    return listing.exists() and bool(_BFLOAT16_FLAGS.intersection(listing.read_text().split()))
+    return _CPU_INFO.exists() and not _BFLOAT16_FLAGS.isdisjoint(_CPU_INFO.read_text().split())

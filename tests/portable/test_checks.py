@@ -26,7 +26,10 @@ def test_both_scores_and_their_agreement_are_printed_and_stored(
     check = xlnet_tf.describe(tmp_path)["export"]["check"]
     assert check["examples"] == 7
     assert check["float_score"] == xlnet_tf.evaluate(trained_classifier, data)["eval_accuracy"]
-    assert check["export_score"] == xlnet_tf.evaluate(tmp_path, data / "dev.tsv")["eval_accuracy"]
+    assert (
+        check["export_score"]
+        == xlnet_tf.evaluate(tmp_path, data / "dev.tsv", text_column="sentence")["eval_accuracy"]
+    )
     assert f"agreement on 7 examples is {check['agreement']:.4f}" in capsys.readouterr().err
     assert describe.main([str(tmp_path)]) == 0
     assert "metric=eval_accuracy" in capsys.readouterr().out
@@ -126,7 +129,7 @@ def test_a_servers_folder_takes_no_other_format(model_folder, tmp_path):
         ({"use_bfloat16": True}, "--use_bfloat16 does not apply"),
         ({"mem_len": 8}, "exported with mem_len=0"),
         ({"max_seq_length": 65}, "takes at most 64 tokens"),
-        ({"explain": True}, "model's own folder"),
+        ({"explain": True}, "Use the model folder"),
     ],
 )
 def test_what_a_graph_cannot_follow_is_refused(portable, capsys, flags, said):

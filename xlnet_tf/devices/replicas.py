@@ -17,6 +17,8 @@ from xlnet_tf.layers.base import Fuse, op_by_op
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
 _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+_NEVER_SENT = "Primary device is not remote"
+"""What TensorFlow says of an argument if a pod's worker was lost while it was being copied."""
 
 
 class Replicas:
@@ -196,7 +198,9 @@ def plain_device_errors() -> Iterator[None]:
             "give the same result in less; --use_bfloat16, a lower --max_seq_length, and a lower "
             "batch size for evaluation and prediction help too."
         ) from None
-    except _LOST_WORKER as error:
+    except (*_LOST_WORKER, tf.errors.InvalidArgumentError) as error:
+        if not (isinstance(error, _LOST_WORKER) or _NEVER_SENT in error.message):
+            raise
         raise XLNetError(
             "Lost another worker or a device. Start the job again to resume."
         ) from error

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -21,11 +21,6 @@ from xlnet_tf.inference.explanation import Explanation, Explanations
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.tasks.task import Encoded, Prediction, Task
-
-if TYPE_CHECKING:
-    import keras
-
-    from xlnet_tf.devices.replicas import Replicas
 
 _BATCHES_SORTED_TOGETHER = 64
 
@@ -53,10 +48,6 @@ class Predictor:
     >>> [answer] = model.predict(["A fine film."])
     >>> model.labels, answer["label"], answer["score"]
     """
-
-    model: "keras.Model" = None
-    """An export in ONNX or LiteRT has none, and no `replicas`."""
-    replicas: "Replicas"
 
     def __init__(self, task: Task, runner: Runner) -> None:
         self.task = task
@@ -138,15 +129,10 @@ class Predictor:
 
     @functools.cached_property
     def _attribution(self) -> Attribution:
-        if self.model is None:
-            raise XLNetError(
-                "An export has no gradients to explain with. Use the model folder that it was "
-                "exported from."
-            )
-        from xlnet_tf.inference.attribution import IntegratedGradients  # It imports TensorFlow.
-
-        length, batch_size = self.task.max_length, self.runner.batch_size
-        return IntegratedGradients(self.model, self.replicas, length, batch_size)
+        raise XLNetError(
+            "An export has no gradients to explain with. Use the model folder that it was "
+            "exported from."
+        )
 
     def _examples(self, inputs: Iterable[Any], method: str) -> list[Any]:
         examples = []

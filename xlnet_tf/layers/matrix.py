@@ -1,4 +1,4 @@
-"""Every large matrix is this one kind of layer, so adapters attach in one place.
+"""Every large matrix is this one kind of layer, so adapters and int8 attach in one place.
 
 LoRA (arXiv 2106.09685, equation 3) keeps a matrix W as it is and learns a change of low rank:
 
@@ -8,7 +8,7 @@ B starts at zero, so training starts from the model as it was. The paper's facto
 """
 
 import math
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 
 import keras
 from keras import ops
@@ -29,6 +29,8 @@ class Matrix(ScopedLayer):
         self.lora_kernel_b: keras.Variable | None = None
         self._flat_shape = shape[0], math.prod(shape[1:])
         self._transposed: Tensor | None = None
+        self.stand_in: Callable[[Tensor, bool], Tensor] | None = None
+        """An export's own ops, which multiply in the kernel's place: by W^T if given True."""
 
     def enable_lora(self, rank: int) -> None:
         """Freezes the layer's weights, and adds A and B to train."""
@@ -47,6 +49,8 @@ class Matrix(ScopedLayer):
 
     def product(self, x: Tensor) -> Tensor:
         """Returns x W: [..., rows] to [..., columns]."""
+        if self.stand_in:
+            return self.stand_in(x, False)
         x = self.cast(x)
         is_kept = self._transposed is not None
         y = ops.matmul(x, ops.transpose(self._transposed) if is_kept else self._flat(self.kernel))
@@ -58,6 +62,8 @@ class Matrix(ScopedLayer):
 
     def transposed_product(self, y: Tensor) -> Tensor:
         """Returns y W^T: [..., columns] to [..., rows]."""
+        if self.stand_in:
+            return self.stand_in(y, True)
         x = ops.matmul(y, ops.transpose(self._flat(self.kernel)))
         if self.lora_kernel_a is None:
             return x

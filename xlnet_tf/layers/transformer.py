@@ -10,6 +10,7 @@ The content stream h may attend to its own token. The query stream g may not, so
 
 import functools
 import math
+from collections.abc import Callable
 
 from keras import ops
 
@@ -30,9 +31,13 @@ class Embeddings(ScopedLayer):
         self.mask = (
             self.weight("mask_emb/mask_emb", (1, 1, config.d_model)) if query_stream else None
         )
+        self.stand_in: Callable[[Tensor], Tensor] | None = None
+        """Looks the ids up in the table's place, as an export's ops do."""
 
     def call(self, token_ids: Tensor) -> Tensor:
         """Returns h = e(x): [...] to [..., D]."""
+        if self.stand_in:
+            return self.stand_in(token_ids)
         return self.cast(ops.take(self.table, token_ids, axis=0))
 
     def targets(self, count: Size) -> Tensor:

@@ -167,6 +167,9 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             **self.uncertainty(sure),
         }
 
+    def decision(self, prediction: Prediction) -> Any:
+        return prediction["label"]
+
     def score(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, float]:

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 Batches = Callable[[int, range], Batch]
 
-_IN_PERCENT = ("best_f1",)
-
 
 class MultiTask:
     """Trains as a `Task` does. To predict, a model is loaded as just one of its `tasks`."""
@@ -68,7 +66,7 @@ class MultiTask:
     def score(self, scores: Mapping[str, Mapping[str, float]]) -> dict[str, float]:
         """Joins the tasks' scores, and adds the mean of their main ones, each out of 1."""
         metrics = {name: self.tasks[name].main_metric for name in scores}
-        main = [scores[name][m] / (100 if m in _IN_PERCENT else 1) for name, m in metrics.items()]
+        main = [scores[name][m] / self.tasks[name].best_score for name, m in metrics.items()]
         joined = {k: v for name, own in scores.items() for k, v in of_task(name, own).items()}
         return {self.main_metric: statistics.fmean(main), **joined}
 

@@ -38,6 +38,7 @@ class SquadTask(Task[SquadSettings, Question]):
     settings_type = SquadSettings
     input_fields = ("context", "question")
     main_metric = "best_f1"
+    best_score = 100
 
     def __init__(self, settings: SquadSettings, tokenizer: XLNetTokenizer) -> None:
         super().__init__(settings, tokenizer)
@@ -112,6 +113,9 @@ class SquadTask(Task[SquadSettings, Question]):
             "null_odds": odds,
             "candidates": describe(candidates),
         }
+
+    def decision(self, prediction: Prediction) -> Any:
+        return prediction["answer"]
 
     def score(
         self, examples: Sequence[Question], predictions: Sequence[Prediction]

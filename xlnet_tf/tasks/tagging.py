@@ -136,6 +136,9 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         answer = {"entities": entities, **by_word, **self.uncertainty(certainty.min(initial=1))}
         return answer | {"logits": logits} if self.gives_logits else answer
 
+    def decision(self, prediction: Prediction) -> Any:
+        return prediction["tags"]
+
     def score(
         self, examples: Sequence[Sentence], predictions: Sequence[Prediction]
     ) -> dict[str, float]:

@@ -67,6 +67,8 @@ class Task(abc.ABC, Generic[Settings, Example]):
     axes: Axes
     main_metric: str
     """The key of `score` by which checkpoints are compared."""
+    best_score: ClassVar[float] = 1
+    """Of `main_metric`."""
     classes: Sequence[str] = ()
     """Those that the loss can give weights to, as `labels_of` names them."""
     logit_names: Sequence[str] = ()
@@ -190,6 +192,10 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """Returns an answer's `uncertain`, or nothing without a `min_confidence`."""
         least = getattr(self.settings, "min_confidence", None)
         return {} if least is None else {"uncertain": bool(confidence < least)}
+
+    def decision(self, prediction: Prediction) -> Any:
+        """Returns what two models must share in order to agree: a prediction less its scores."""
+        return int(np.argmax(prediction["logits"]))
 
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]

@@ -11,6 +11,7 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.export import ExportOptions, PortableOptions
+from xlnet_tf.data.rows import Padding, Row, bucket
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference import export_folder
 from xlnet_tf.inference.runtimes import PortableRunner, imported, open_runner
@@ -27,8 +28,8 @@ _log = logging.getLogger(__name__)
 _GRAPHS = {"onnx": ("onnx_graph", "OnnxGraph"), "litert": ("litert_graph", "LiteRTGraph")}
 _BATCH_SIZE = 32
 _TOLERANCE = 1e-3
-"""Far above rounding, and far below what any fault of a converter has moved an output by."""
-_SAMPLE_LENGTHS = (40, 9, 8)
+"""Well above the rounding of a deep model in float32."""
+_SAMPLE_LENGTHS = ((40, 35), (12,))
 
 
 def export_portable(
@@ -74,33 +75,34 @@ def export_portable(
 
 
 def _serialized(subject: Subject, graph: Graph) -> bytes:
-    model = subject.build(fuse=graph.fuse, skip_padding=False, query_blocks=None)
+    model = subject.build(fuse=graph.fuse, query_blocks=None)
     graph.attach(getattr(model, "backbone", model))
     step = functools.partial(subject.step, model)
     return graph.serialized(step, subject.axes, subject.max_length)
 
 
 def _check_samples(subject: Subject, runner: PortableRunner, exact: bool) -> None:
-    """Runs rows of made-up ids, one at a time through Keras and together through the export."""
-    rng, rows = np.random.default_rng(0), []
-    for length in _SAMPLE_LENGTHS:
-        size = min(length, subject.max_length) - 3
-        ids = rng.integers(len(SPECIAL_SYMBOLS), subject.tokenizer.vocabulary_size, max(size, 0))
-        row = pack(ids[1:].tolist(), ids[:1].tolist())
-        rows.append({n: v[(None,) * (len(subject.axes[n]) - 1)] for n, v in row.items()})
-    for row, outputs in zip(rows, runner(rows), strict=True):
-        [expected] = subject.reference([row])
-        for name, value in expected.items():
-            if value.dtype.kind != "f":  # Positions, of which nearly equal ones may change places.
+    """Gives Keras and the export the same padded batches of made-up ids."""
+    rng, padding = np.random.default_rng(0), Padding(subject.axes, subject.max_length, bucket)
+
+    def row(length: int) -> Row:
+        size = max(0, min(length, subject.max_length) - 3)
+        ids = rng.integers(len(SPECIAL_SYMBOLS), subject.tokenizer.vocabulary_size, size).tolist()
+        options = (None,) * (len(subject.axes["token_ids"]) - 1)  # RACE has an axis for them.
+        return {name: values[options] for name, values in pack(ids[1:], ids[:1]).items()}
+
+    for lengths in _SAMPLE_LENGTHS:
+        rows = [row(length) for length in lengths]
+        batch = padding.collate(rows[: runner.rows_a_batch(rows[0])])
+        outputs = runner.run_batch(batch)
+        for name, expected in subject.reference.run_batch(batch).items():
+            if expected.dtype.kind != "f":  # Positions, which change places if their scores tie.
                 continue
-            length = row["token_ids"].shape[-1]
-            real = slice(length if name in subject.by_token else None)
-            actual, value = outputs[name][real], value[real]
-            is_close = np.allclose(actual, value, _TOLERANCE, _TOLERANCE)
-            if not (is_close if exact else np.isfinite(actual).all()):
+            is_close = np.allclose(outputs[name], expected, _TOLERANCE, _TOLERANCE)
+            if not (is_close if exact else np.isfinite(outputs[name]).all()):
                 raise XLNetError(
                     f"The export failed its check, and was not published: its {name} differ from "
-                    f"the model's by {np.abs(actual - value).max():.3g}."
+                    f"the model's by {np.abs(outputs[name] - expected).max():.3g}."
                 )
 
 

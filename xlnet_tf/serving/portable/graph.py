@@ -6,6 +6,7 @@ ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 GB for Ba
 
 import abc
 import functools
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -17,7 +18,7 @@ from xlnet_tf.data.rows import Axes
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.layers.base import Kernel
 from xlnet_tf.layers.matrix import Matrix
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.models.backbone import LORA_ATTENTION, LORA_FEED_FORWARD, XLNetBackbone
 from xlnet_tf.serving.portable.precision import Precision
 from xlnet_tf.tasks.task import TOKEN_AXES
 
@@ -42,11 +43,10 @@ class Graph(abc.ABC, Generic[Filling]):
         """Makes a backbone leave its large matrices to this graph. It can then only be traced."""
         self.precision.check([TABLE, *matrices(backbone)])
         embeddings = backbone.embeddings
-        embeddings.call = functools.partial(self.lookup, TABLE, embeddings.table.numpy())
+        embeddings.stand_in = functools.partial(self.lookup, TABLE, embeddings.table.numpy())
         for name, matrix in matrices(backbone).items():
             kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
-            matrix.product = functools.partial(self.product, name, kernel.T)  # type: ignore[method-assign]
-            matrix.transposed_product = functools.partial(self.product, name, kernel)  # type: ignore[method-assign]
+            matrix.stand_in = functools.partial(self._product, name, kernel)
 
     def fuse(self, kernel: Kernel, *inputs: Any, **given: Any) -> tf.Tensor:
         """A `Fuse`, by which a format may put its own op in place of a layer's kernel."""
@@ -77,7 +77,8 @@ class Graph(abc.ABC, Generic[Filling]):
 
 def matrices(backbone: XLNetBackbone) -> dict[str, Matrix]:
     """Returns the layers' large matrices, by names such as `layer_0/rel_attn/q`."""
-    found = (layer for layer in backbone._flatten_layers() if isinstance(layer, Matrix))
+    places = [*LORA_ATTENTION.values(), *LORA_FEED_FORWARD.values()]
+    found = (matrix for block in backbone.blocks for matrix in operator.attrgetter(*places)(block))
     return {matrix.scope.path.removeprefix(f"{BACKBONE_SCOPE}/"): matrix for matrix in found}
 
 

@@ -1,5 +1,6 @@
 """A model as a LiteRT file of built-in ops: a signature a length, all on the same weights."""
 
+import tempfile
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -88,16 +89,17 @@ def _code(op: int) -> schema.OperatorCodeT:
 
 
 def _converted(step: Step, axes: Axes, lengths: Iterable[int]) -> bytes:
-    def traced(length: int) -> tf.types.experimental.ConcreteFunction:
-        def signature(**batch: tf.Tensor) -> dict[str, tf.Tensor]:
-            return dict(step(batch))
-
-        signature.__name__ = litert_signature(length)
-        specs = input_specs(axes, {"B": 1, "O": 1, "T": length})
-        return tf.function(signature, autograph=False).get_concrete_function(**specs)
-
-    functions, owner = [traced(length) for length in sorted(lengths)], tf.Module()
-    owner.weights = list(functions[0].variables)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(functions, owner)
-    converter.allow_custom_ops = True  # The holes.
-    return converter.convert()
+    function = tf.function(lambda **batch: step(batch), autograph=False)
+    signatures = {
+        litert_signature(length): function.get_concrete_function(
+            **input_specs(axes, {"B": 1, "O": 1, "T": length})
+        )
+        for length in sorted(lengths)
+    }
+    owner = tf.Module()
+    owner.weights = [weight for traced in signatures.values() for weight in traced.variables]
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(owner, folder, signatures)
+        converter = tf.lite.TFLiteConverter.from_saved_model(folder, list(signatures))
+        converter.allow_custom_ops = True  # The holes.
+        return converter.convert()

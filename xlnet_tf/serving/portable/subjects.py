@@ -22,6 +22,7 @@ from xlnet_tf.inference.loading import build_model, text_handling
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.layers.base import Tensor
+from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.summary import mean_of_real
 from xlnet_tf.tasks.task import TOKEN_AXES, Task
 from xlnet_tf.text.packing import fitted_row
@@ -58,8 +59,7 @@ class Subject(abc.ABC):
     tokenizer: XLNetTokenizer
     axes: Axes
     max_length: int
-    by_token: Sequence[str]
-    """The outputs that are as long as the padded row."""
+    backbone_options: dict[str, Any]
 
     def __init__(self, source: ModelSource, replicas: Replicas, mem_len: int) -> None:
         if mem_len:
@@ -75,9 +75,15 @@ class Subject(abc.ABC):
         step = functools.partial(self.step, self.build())
         return BatchRunner(step, self._replicas, self.axes, self.max_length, _BATCH_SIZE)
 
-    @abc.abstractmethod
     def build(self, **options: Any) -> keras.Model:
-        """Returns the model with its weights. `options` are the backbone's."""
+        """Returns the model with its weights. No shape in it depends on the padding."""
+        source, options = self._source, self.backbone_options | {"skip_padding": False} | options
+        return build_model(
+            source.config, self._replicas, self.add_head, source.checkpoint, **options
+        )
+
+    def add_head(self, backbone: XLNetBackbone) -> keras.Model:
+        return backbone
 
     @abc.abstractmethod
     def step(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -95,12 +101,10 @@ class TaskSubject(Subject):
         super().__init__(source, replicas, getattr(task.settings, "mem_len", 0))
         self.task, self.kind, self.settings = task, task.kind, task.settings.to_dict()
         self.tokenizer, self.axes, self.max_length = task.tokenizer, task.axes, task.max_length
-        self.by_token = ("logits",) if task.kind == "tagging" else ()
+        self.backbone_options = task.backbone_options()
 
-    def build(self, **options: Any) -> keras.Model:
-        source, options = self._source, self.task.backbone_options() | options
-        add_head = self.task.build_model
-        return build_model(source.config, self._replicas, add_head, source.checkpoint, **options)
+    def add_head(self, backbone: XLNetBackbone) -> keras.Model:
+        return self.task.build_model(backbone)
 
     def step(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.task.predict(model, batch)
@@ -109,19 +113,19 @@ class TaskSubject(Subject):
         task, metric = self.task, self.task.main_metric
         both = [Predictor(task, run).all_answers(examples) for run in (self.reference, export)]
         before, after = (task.score(examples, answers)[metric] for answers in both)
-        ours, theirs = ([_decision(answer) for answer in answers] for answers in both)
+        ours, theirs = ([task.decision(answer) for answer in answers] for answers in both)
         if isinstance(ours[0], float) and np.ptp(ours) and np.ptp(theirs):
             agreement = np.corrcoef(ours, theirs)[0, 1]
         else:
             agreement = np.mean([one == other for one, other in zip(ours, theirs, strict=True)])
-        drop = (before - after) / (100 if metric == "best_f1" else 1)
+        drop = (before - after) / task.best_score
         return Comparison(len(examples), metric, before, after, drop, float(agreement))
 
 
 class VectorSubject(Subject):
     """Gives `hidden` [B, T, D], zero under padding, and its mean, `pooled` [B, D]."""
 
-    kind, axes, by_token = None, TOKEN_AXES, ("hidden",)
+    kind, axes = None, TOKEN_AXES
 
     def __init__(self, source: ModelSource, replicas: Replicas, given: Mapping[str, Any]) -> None:
         own = {name: value for name, value in given.items() if name != "normalize"}
@@ -129,11 +133,7 @@ class VectorSubject(Subject):
         super().__init__(source, replicas, settings.mem_len)
         self.settings = settings.to_dict() | {"normalize": given.get("normalize", False)}
         self.max_length = settings.max_seq_length
-
-    def build(self, **options: Any) -> keras.Model:
-        source = self._source
-        options = source.backbone_options() | {"query_stream": False} | options
-        return build_model(source.config, self._replicas, checkpoint=source.checkpoint, **options)
+        self.backbone_options = source.backbone_options() | {"query_stream": False}
 
     def step(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         real = batch["padding_mask"]
@@ -152,12 +152,3 @@ class VectorSubject(Subject):
                 cosines.append(1 - distance.cosine(ours["pooled"], theirs["pooled"]))
         mean = float(np.mean(cosines))
         return Comparison(len(examples), "cosine", 1.0, mean, 1 - mean, mean)
-
-
-def _decision(answer: Mapping[str, Any]) -> Any:
-    named = (answer[key] for key in ("label", "tags", "answer", "choice") if key in answer)
-    return (
-        next(named, None)
-        if {"label", "tags", "answer", "choice"} & answer.keys()
-        else int(np.argmax(answer["logits"]))
-    )
