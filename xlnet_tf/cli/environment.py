@@ -1,7 +1,6 @@
 """What a command sets up in its process before TensorFlow loads."""
 
 import contextlib
-import importlib
 import logging
 import os
 import sys
@@ -11,6 +10,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from xlnet_tf import onednn
+from xlnet_tf.startup import KERAS_EXTRAS, import_tensorflow
 
 _OUR_LOGGERS = ("xlnet_tf", "run_scripts", "tfrecord_tools", "__main__")
 
@@ -45,11 +45,11 @@ def load_tensorflow(verbose: bool) -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     onednn.turn_on()
     if verbose or "tensorflow" in sys.modules:
-        importlib.import_module("tensorflow")
+        import_tensorflow(KERAS_EXTRAS)
         return
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with _native_stderr_hidden():
-        tensorflow = importlib.import_module("tensorflow")
+        tensorflow = import_tensorflow(KERAS_EXTRAS)
         tensorflow.config.list_physical_devices()
     tensorflow.get_logger().setLevel(logging.ERROR)
 

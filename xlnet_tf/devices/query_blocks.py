@@ -12,7 +12,7 @@ from xlnet_tf.layers.attention import Biases, Keys, attend, attend_from
 from xlnet_tf.layers.base import Fuse, Tensor
 from xlnet_tf.layers.masks import AttentionMask
 
-_MOST_AT_ONCE = 512
+MOST_AT_ONCE = 512
 """Rows of up to so many tokens are not split."""
 _BLOCK = 128
 
@@ -21,7 +21,7 @@ def in_query_blocks(
     fuse: Fuse, q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask
 ) -> tf.Tensor:
     """Returns what `attend` does, for queries [N, B, T, H] that are the tokens in order."""
-    if q.shape[2] is not None and q.shape[2] <= _MOST_AT_ONCE:
+    if q.shape[2] is not None and q.shape[2] <= MOST_AT_ONCE:
         return attend(fuse, q, keys, biases, mask)
     # The gradient, which only explanations take, is that of all the queries at once.
     at_once = functools.partial(attend, fuse)
@@ -35,7 +35,7 @@ def in_query_blocks(
 @tf.function(autograph=False)
 def _by_length(fuse: Fuse, q: Tensor, keys: Keys, biases: Biases, mask: AttentionMask) -> tf.Tensor:
     heads = tf.cond(
-        tf.shape(q)[2] <= _MOST_AT_ONCE,
+        tf.shape(q)[2] <= MOST_AT_ONCE,
         lambda: attend(fuse, q, keys, biases, mask),
         lambda: _in_blocks(fuse, q, keys, biases, mask),
     )

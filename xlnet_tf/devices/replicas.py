@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
-from xlnet_tf.devices.query_blocks import in_query_blocks
+from xlnet_tf.devices.query_blocks import MOST_AT_ONCE, in_query_blocks
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import Fuse, op_by_op
 
@@ -85,6 +85,10 @@ class Replicas:
             # XLA would compile their loop for every shape, also for rows too short for it.
             "query_blocks": None if self.uses_xla(steps=0) else in_query_blocks,
         }
+
+    def options_for_rows(self, max_length: int) -> dict[str, Any]:
+        """Returns further ones that spare a graph what rows of up to `max_length` never need."""
+        return {"query_blocks": None} if max_length <= MOST_AT_ONCE else {}
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:

@@ -30,6 +30,9 @@ class Runner(abc.ABC):
                 results[index] = {name: values[place] for name, values in outputs.items()}
         return [results[index] for index in range(len(rows))]
 
+    def expect_few(self) -> None:  # noqa: B027
+        """Is told that all the work to come is too little to repay any compiling."""
+
     def rows_a_batch(self, longest: Row) -> int:
         """Returns how many rows a batch has, of which this is the longest."""
         return self.batch_size

@@ -5,7 +5,6 @@ What is kept is a copy, so the model's weights must not change afterwards.
 
 import keras
 
-from xlnet_tf import onednn
 from xlnet_tf.devices.replicas import Replicas
 
 _MOST_KEPT_KEYS = 1024
@@ -20,7 +19,3 @@ def freeze(model: keras.Model, replicas: Replicas, max_length: int) -> None:
     backbone = model.backbone
     with replicas.scope():
         backbone.positions.keep(min(backbone.options.mem_len + max_length, _MOST_KEPT_KEYS))
-        if replicas.kind == "CPU" and onednn.is_on():
-            # With few rows, oneDNN reads a matrix of long rows at 60% of its usual speed.
-            for block in backbone.blocks:
-                block.feed_forward.widen.keep_transposed()

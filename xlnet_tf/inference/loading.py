@@ -24,6 +24,7 @@ from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.exported import refuse_fixed, runner_of
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.startup import import_tensorflow
 from xlnet_tf.tasks.multitask import chosen
 from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -84,6 +85,7 @@ def _export_predictor(
 
 
 def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
+    import_tensorflow()
     from xlnet_tf.devices.strategies import connect
     from xlnet_tf.inference.freezing import freeze
     from xlnet_tf.inference.keras_predictor import KerasPredictor
@@ -154,7 +156,7 @@ def build_model(
 
 
 def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.Model:
-    options = task.backbone_options()
+    options = task.backbone_options() | replicas.options_for_rows(task.settings.max_seq_length)
     return build_model(source.config, replicas, task.build_model, source.checkpoint, **options)
 
 

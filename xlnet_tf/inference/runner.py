@@ -31,10 +31,17 @@ class BatchRunner(Runner):
     ) -> None:
         self.batch_size = math.ceil(batch_size / replicas.count) * replicas.count
         self.is_chief = replicas.is_chief
+        self._step = step
         self._replicas, self._axes, self._max_length = replicas, axes, max_length
         if replicas.uses_xla(steps=0) and not replicas.static_shapes:
             step = tf.function(step, jit_compile=True, autograph=False)
-        self._run = replicas.compile(step, gather=True)
+        self._run: Callable[[Sequence[Batch]], Mapping[str, Tensor]] = replicas.compile(
+            step, gather=True
+        )
+
+    def expect_few(self) -> None:
+        if self._replicas.count == 1 and self._replicas.skips_padding:
+            self._run = self._run_eagerly
 
     def padding(self, rows: Sequence[Row]) -> Padding:
         return padding_for(self._replicas, self._axes, self._max_length, rows)
@@ -46,3 +53,12 @@ class BatchRunner(Runner):
         places = np.minimum(np.arange(share * replicas.count), size - 1).reshape(-1, share)
         shares = [{name: v[places[i]] for name, v in batch.items()} for i in replicas.local]
         return {name: values[:size] for name, values in replicas.fetch(self._run(shares)).items()}
+
+    def _run_eagerly(self, shares: Sequence[Batch]) -> Mapping[str, Tensor]:
+        before = tf.config.functions_run_eagerly()
+        tf.config.run_functions_eagerly(True)  # The kernels too, which would else be compiled.
+        try:
+            with self._replicas.scope():
+                return self._step(tf.nest.map_structure(tf.convert_to_tensor, shares[0]))
+        finally:
+            tf.config.run_functions_eagerly(before)

@@ -26,6 +26,7 @@ from xlnet_tf.tasks.task import Prediction, Task
 _log = logging.getLogger(__name__)
 
 _HINT = "Name the task's columns with --input_columns."
+_TOKENS_THAT_REPAY_COMPILING = 4096
 
 
 def predict_file(given: Given) -> None:
@@ -38,6 +39,8 @@ def predict_file(given: Given) -> None:
     layout = PredictionRows(path, model.task.settings, extra)
     source, columns = _source(options, model.task)
     inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
+    if inputs.count * model.task.max_length <= _TOKENS_THAT_REPAY_COMPILING:
+        model.runner.expect_few()
     to_predict, to_copy = itertools.tee(inputs)
     examples = (row.example for row in to_predict)
     explain, is_page = given.get(ExplanationChoice).explain, suffix_of(path) in PAGE_SUFFIXES
@@ -106,7 +109,7 @@ class PredictionInput:
         if len(columns) not in (0, len(fields), 2 * may_be_pairs):
             raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
         self._columns = columns or self._usual_columns()
-        count_rows(source, self._read)
+        self.count = count_rows(source, self._read)
 
     def __iter__(self) -> Iterator[Input]:
         return self._read(Oddities(self._source))

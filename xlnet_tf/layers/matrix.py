@@ -28,7 +28,6 @@ class Matrix(ScopedLayer):
         self.lora_kernel_a: keras.Variable | None = None  # So named for keras-nlp.
         self.lora_kernel_b: keras.Variable | None = None
         self._flat_shape = shape[0], math.prod(shape[1:])
-        self._transposed: Tensor | None = None
         self.stand_in: Callable[[Tensor, bool], Tensor] | None = None
         """An export's own ops, which multiply in the kernel's place: by W^T if given True."""
 
@@ -43,17 +42,12 @@ class Matrix(ScopedLayer):
         self.lora_kernel_b = self.weight("lora_b", (rank, columns), "zeros")
         self._tracker.lock()
 
-    def keep_transposed(self) -> None:
-        """From now on, reads a transposed copy of the kernel, which must no longer change."""
-        self._transposed = ops.transpose(self._flat(self.kernel))
-
     def product(self, x: Tensor) -> Tensor:
         """Returns x W: [..., rows] to [..., columns]."""
         if self.stand_in:
             return self.stand_in(x, False)
         x = self.cast(x)
-        is_kept = self._transposed is not None
-        y = ops.matmul(x, ops.transpose(self._transposed) if is_kept else self._flat(self.kernel))
+        y = ops.matmul(x, self._flat(self.kernel))
         if self.lora_kernel_a is None:
             return y
         # Through A and then B. By way of their product, the gradient would be as large as W.
