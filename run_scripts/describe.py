@@ -66,7 +66,11 @@ def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if model["options"]:
         yield "options", _assignments(model["options"])
     if export := model["export"]:
-        yield "export", f"{export['folder']}: {export['format']}, by xlnet-tf {export['version']}"
+        article = "an" if export["format"] == "onnx" else "a"
+        yield (
+            "export",
+            f"{export['folder']}: {article} {export['format']}, by xlnet-tf {export['version']}",
+        )
         yield "source", shown(export["source"])
         yield "answers", ", ".join(export["signatures"])
         yield "settings", _assignments(export["settings"])

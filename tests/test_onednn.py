@@ -25,7 +25,7 @@ def test_it_is_turned_on_only_where_nobody_has_decided(
     if not loaded:
         monkeypatch.delitem(sys.modules, "tensorflow")
     onednn.turn_on()
-    assert onednn.is_on() == expected
+    assert (os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1") == expected
 
 
 @pytest.mark.parametrize(

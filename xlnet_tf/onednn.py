@@ -19,10 +19,6 @@ def turn_on() -> None:
         os.environ.setdefault(_VARIABLE, "1")
 
 
-def is_on() -> bool:
-    return os.environ.get(_VARIABLE) == "1"
-
-
 def has_bfloat16() -> bool:
     """Whether the processor multiplies bfloat16 itself. Only Linux says."""
     return _CPU_INFO.exists() and not _BFLOAT16_FLAGS.isdisjoint(_CPU_INFO.read_text().split())

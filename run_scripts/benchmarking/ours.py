@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import io
-import logging
 import os
 import timeit
 from collections.abc import Callable, Iterable, Sequence
@@ -98,7 +97,6 @@ def write_models(setup: Setup, for_peer: bool) -> ModelConfig:
 def write_export(setup: Setup, path: str, length: int) -> None:
     """`path` ends in the format, and then any quantization: `onnx` or `onnx-int8`."""
     format_name, _, quantize = os.path.basename(path).partition("-")
-    logging.disable(logging.WARNING)  # That the loss is unmeasured.
     options = {"format": format_name, "quantize": quantize or None, "max_seq_length": length}
     export(setup.classifier, path, **options)
 

@@ -8,6 +8,7 @@ import pytest
 
 from run_scripts import benchmark
 from run_scripts.benchmarking import measuring, ours
+from run_scripts.benchmarking.ways import WAYS
 from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, run_process
 from tests import support
 from tests.jobs import write_sst2
@@ -33,6 +34,16 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
         workload = WORKLOADS[name]
         for side in (ours, peer):
             assert len(getattr(side, workload.kind)(setup, **workload.sizes)()) > 0
+    assert len(ours.lora(setup, 2, 8)()) == 1
+
+    ways = [w for w in WAYS if w.is_installed and not w.bfloat16 and "litert" not in w.model]
+    for way in (way for way in ways if way.model != "onnx"):
+        if way.model.endswith(".onnx") and not os.path.exists(way.path(setup)):
+            peer.write_onnx(setup, way.path(setup))
+        elif way.model == "onnx-int8":
+            ours.write_export(setup, way.path(setup), 32)
+        answers = way.open(setup)(3, 20)()
+        assert len(answers if way.opener == "pytorch" or not way.is_peer else answers[0]) == 3
 
 
 def test_a_process_that_fails_is_a_plain_error():

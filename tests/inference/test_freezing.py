@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 
 from tests.parity.cases import assert_close
-from xlnet_tf import XLNetBackbone, XLNetClassifier, onednn
+from xlnet_tf import XLNetBackbone, XLNetClassifier
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.freezing import freeze
@@ -16,8 +16,7 @@ ANY_SHAPE = {
 
 
 @pytest.mark.parametrize("options", [{}, {"clamp_len": 3}, {"bi_data": True}], ids=str)
-def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, monkeypatch, options):
-    monkeypatch.setattr(onednn, "is_on", lambda: True)
+def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, options):
     plain, frozen = (
         XLNetBackbone.from_checkpoint(tiny_release, mem_len=5, **options) for _ in range(2)
     )

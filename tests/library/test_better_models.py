@@ -131,7 +131,7 @@ def test_a_tagger_learns_from_unlabelled_text_alone(quick, tmp_path):
     rows, options = RECORDS["tagging"], quick | {"train_steps": 40}
     teacher = xlnet_tf.fine_tune("tagging", rows, model_dir=tmp_path / "teacher", **options)
     (tmp_path / "texts.txt").write_text("\n".join(TEXTS))
-    options |= {"teacher": teacher, "unlabelled_file": tmp_path / "texts.txt", "max_seq_length": 8}
+    options |= {"teacher": teacher, "unlabelled": tmp_path / "texts.txt", "max_seq_length": 8}
     student = xlnet_tf.fine_tune("tagging", dev=rows, model_dir=tmp_path / "student", **options)
     assert student.scores["eval_f1"] == 1
 

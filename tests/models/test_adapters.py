@@ -81,7 +81,7 @@ def test_only_the_adapters_of_unfrozen_layers_are_trained_and_each_has_a_gradien
 )
 def test_mistakes_are_refused(mistake, message):
     with pytest.raises(XLNetError, match=message):
-        mistake(XLNetBackbone(TINY, blank=True))
+        mistake(XLNetBackbone(TINY))
 
 
 @pytest.mark.slow

@@ -62,7 +62,9 @@ def test_a_cut_last_layer_still_gives_every_token_s_attention_weights(backbone):
     assert_close(np.sum(whole * REAL[:, None, None, None], -1), np.ones((4, 2, 2, 6)))
 
 
-def test_a_blank_model_draws_nothing_and_does_not_store_that():
-    model = XLNetClassifier(XLNetBackbone(TINY, blank=True), 2)
+def test_a_model_with_stored_values_draws_nothing_and_does_not_store_that():
+    model = XLNetClassifier(
+        XLNetBackbone(TINY, stored=lambda name, shape: np.zeros(shape, np.float32)), 2
+    )
     assert not any(np.any(w) for w in model.weights if not w.name.endswith("gamma"))
     assert np.any(XLNetBackbone.from_config(model.backbone.get_config()).embeddings.table)

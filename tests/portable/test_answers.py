@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 
 import xlnet_tf
-from run_scripts import extract_features
+from run_scripts import extract_features, predict
 from tests import support
-from tests.jobs import sentences
+from tests.jobs import sentences, write_table
 from tests.serving.models import MODELS, dev_samples
+from xlnet_tf.devices.replicas import Replicas
 
 FORMATS = ["onnx", "litert"]
 TEXTS = [" ".join(words * (1 + number % 5)) for number, words in enumerate(sentences(20))]
@@ -125,3 +126,14 @@ assert not {"tensorflow", "keras", "sklearn"} & sys.modules.keys()
     expected = support.read_json(SAMPLES / "portable_v1/answers.json")
     for name, line in zip(FORMATS, ran.stdout.splitlines(), strict=True):
         assert json.loads(line)["logits"] == pytest.approx(expected[name], abs=1e-4)
+
+
+def test_predict_compiles_nothing_for_a_few_rows(model_folder, float_model, tmp_path, monkeypatch):
+    expected = logits(float_model("wide"), PAIRS)
+    monkeypatch.setattr(Replicas, "run", None)
+    write_table(tmp_path / "in.csv", ["text", "text_pair"], PAIRS)
+    paths = {"input_file": tmp_path / "in.csv", "output_file": tmp_path / "out.json"}
+    support.run(predict.main, model_dir=model_folder("wide"), **paths)
+    assert_same(
+        np.array([row["logits"] for row in support.read_json(paths["output_file"])]), expected
+    )

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.errors import XLNetError
 
@@ -68,6 +69,27 @@ def restore(
     for name in sorted(variables.keys() - unfit):
         variables[name].assign(checkpoint.read(name))
     return unfit
+
+
+class StoredValues:
+    """Fills a model while it is built. Restoring afterwards would hold a second embedding table.
+
+    A bucket is read only by `finish`, which goes in the file's order.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint, self._given = checkpoint, set[str]()
+
+    def __call__(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        checkpoint = self._checkpoint
+        if files.is_remote(checkpoint.prefix) or checkpoint.shapes.get(name) != shape:
+            return np.zeros(shape, np.float32)
+        self._given.add(name)
+        return checkpoint.read(name)
+
+    def finish(self, variables: Mapping[str, "keras.Variable"]) -> None:
+        """Restores the others, or names one that the checkpoint lacks."""
+        restore({n: v for n, v in variables.items() if n not in self._given}, self._checkpoint)
 
 
 def _misfit(name: str, shape: tuple, checkpoint: Checkpoint, is_backbone: bool) -> XLNetError:

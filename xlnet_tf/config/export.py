@@ -107,7 +107,7 @@ MODEL_SETTINGS = (
     _ModelChoices,
     _without_defaults(SummarySettings),
     _without_defaults(HeadOptions),
-    _without_defaults(ClassificationSettings, "predict_threshold"),
+    _without_defaults(ClassificationSettings, "predict_threshold", "min_confidence"),
     _without_defaults(LongTextSettings, "max_segments"),
     _without_defaults(SquadSettings),
     _without_defaults(RaceSettings),

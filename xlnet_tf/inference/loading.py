@@ -12,7 +12,7 @@ from xlnet_tf import files, models
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask, read_tuned
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.checkpoints.weights import StoredValues, named_weights
 from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
@@ -147,11 +147,12 @@ def build_model(
 
     Every job builds its model here. `options` are the backbone's.
     """
-    options = {**replicas.backbone_options(), "blank": checkpoint is not None, **options}
+    stored = StoredValues(checkpoint) if checkpoint else None
+    options = {**replicas.backbone_options(), "stored": stored, **options}
     with replicas.scope():
         model = add_head(models.XLNetBackbone(config, **options))
-    if checkpoint:
-        restore(named_weights(model), checkpoint)
+    if stored:
+        stored.finish(named_weights(model))
     return model
 
 

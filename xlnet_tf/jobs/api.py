@@ -24,6 +24,7 @@ from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.progress import showing_bars
 
 _FILE_OF = {"train": "train_file", "dev": "dev_file", "test": "test_file"}
+_SOURCES = _FILE_OF | {"unlabelled": "unlabelled_file"}
 _TASKS = "tasks"
 
 
@@ -56,7 +57,7 @@ def fine_tune(
         dev: The examples to score at the end, and with `eval_steps` on the way.
         test: Examples whose predictions are written into `model_dir`.
         **options: The command's flags, by the same names: see `xlnet-tf COMMAND --helpfull`.
-            `model_dir` and `init_checkpoint` are needed.
+            `model_dir` and `init_checkpoint` are needed. `unlabelled` is data for a `teacher`.
 
     Returns:
         A `Run`, with `scores`, `history`, `model_dir`, `checkpoint` and `load()`.
@@ -95,7 +96,7 @@ def pretrain(**options: Any) -> Run:
 
 
 def evaluate(path: files.Path, source: Data | None = None, **options: Any) -> dict[str, float]:
-    """Scores a model on labelled data, and writes nothing.
+    """Scores a model on labelled data. It writes nothing, unless it is to `calibrate`.
 
     >>> xlnet_tf.evaluate("runs/topics", frame)["eval_accuracy"]
 
@@ -214,8 +215,8 @@ def _given(kind: Kind, values: Mapping[str, Any]) -> Given:
 
 def _with_sources(values: Mapping[str, Any], task: str = "") -> dict[str, Any]:
     """Puts each split's data, and a list of tasks, under the option that names such a file."""
-    result = {name: value for name, value in values.items() if name not in _FILE_OF}
-    for split, option in _FILE_OF.items():
+    result = {name: value for name, value in values.items() if name not in _SOURCES}
+    for split, option in _SOURCES.items():
         if (data := values.get(split)) is not None:
             if values.get(option) is not None:
                 raise XLNetError(f"{split} and {option} are the same thing. Give one of them.")

@@ -14,7 +14,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
-from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.locate import locate, whole_checkpoints
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.learning import TeacherOptions
@@ -215,7 +215,7 @@ class FineTuning(Job):
 
     def _candidates(self) -> list[Checkpoint]:
         if self.spec.evaluation.eval_all_ckpt:
-            return folder.list_checkpoints(self.trained().folder)
+            return whole_checkpoints(self.trained().folder)
         return [self._outcome()]
 
     def _calibration_data(self, dev: Examples) -> Examples:

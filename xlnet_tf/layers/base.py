@@ -37,8 +37,8 @@ class Scope:
     fuse: Fuse = op_by_op
     query_blocks: Callable[..., Tensor] | None = None
     """In prediction, takes the place of `attention.attend`, and may split a long row's queries."""
-    blank: bool = False
-    """Whether weights start at zero, which is quick, since a checkpoint is about to fill them."""
+    stored: Callable[[str, tuple[int, ...]], Tensor] | None = None
+    """Gives each weight's first value, by its name and shape, so that none is drawn."""
     path: str = ""
 
     def __truediv__(self, name: str) -> "Scope":
@@ -54,8 +54,6 @@ class Scope:
         return self.options.seed ^ name_hash(self.path)
 
     def initializer(self) -> keras.Initializer:
-        if self.blank:
-            return keras.initializers.Zeros()
         options, seed = self.options, self.seed
         if options.init == "uniform":
             return keras.initializers.RandomUniform(-options.init_range, options.init_range, seed)
@@ -82,6 +80,8 @@ class ScopedLayer(keras.layers.Layer):
         self, name: str, shape: tuple[int, ...], initializer: str | keras.Initializer = ""
     ) -> keras.Variable:
         scope = self.scope / name
+        if (stored := scope.stored) and not initializer:
+            initializer = lambda shape, dtype: stored(scope.path, tuple(shape))  # noqa: E731
         return self.add_weight(
             name=scope.keras_name,
             shape=shape,

@@ -121,13 +121,13 @@ class XLNetBackbone(FloatWeights, keras.Model):
             These three are not saved:
             fuse: How the layers' kernels are run; op by op unless given.
             query_blocks: How prediction splits a long row's queries; not at all unless given.
-            blank: If true, weights start at zero, also a head's, to be restored.
+            stored: Gives first values by name and shape, also a head's, in place of drawing them.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
             raise needs_from_checkpoint(config)
-        unsaved = {k: options.pop(k) for k in ("fuse", "query_blocks", "blank") if k in options}
+        unsaved = {k: options.pop(k) for k in ("fuse", "query_blocks", "stored") if k in options}
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
