@@ -11,7 +11,7 @@ import xlnet_tf
 from run_scripts.convert_checkpoint import main as convert_checkpoint
 from tests import support
 from tests.jobs import NO_DROPOUT, largest_difference, stored_arrays
-from tests.library.records import TEXTS, TOPICS
+from tests.library.records import RECORDS, TEXTS, TOPICS
 from xlnet_tf import XLNetError
 from xlnet_tf.checkpoints.bundle import Checkpoint, is_weight
 from xlnet_tf.checkpoints.folder import StoredTask
@@ -152,3 +152,15 @@ def test_a_head_s_rows_follow_their_labels(tmp_path, kind, before, after, biases
 def test_mistakes_are_refused(quick, tmp_path, options, message):
     with pytest.raises(XLNetError, match=message):
         xlnet_tf.fine_tune("classification", TOPICS, model_dir=tmp_path, **quick | options)
+
+
+@pytest.mark.parametrize(("kind", "devices"), [("squad", 0), ("race", 0), ("tagging", 2)])
+def test_other_tasks_train_adapters_too(quick, tmp_path, kind, devices):
+    options = quick | {"lora_rank": 2, "cpu_devices": devices, "eval_all_ckpt": True}
+    run = xlnet_tf.fine_tune(kind, RECORDS[kind], RECORDS[kind], model_dir=tmp_path, **options)
+    stored = Checkpoint(run.checkpoint)
+    of_backbone = [n for n in stored.shapes if n.startswith("model/transformer") and is_weight(n)]
+    assert len(of_backbone) == 10
+    assert all(map(is_adapter, of_backbone))
+    assert all(np.any(stored.read(name)) for name in of_backbone)
+    assert xlnet_tf.evaluate(run, RECORDS[kind]) == pytest.approx(run.scores, abs=1e-4)

@@ -68,3 +68,11 @@ def test_a_model_with_stored_values_draws_nothing_and_does_not_store_that():
     )
     assert not any(np.any(w) for w in model.weights if not w.name.endswith("gamma"))
     assert np.any(XLNetBackbone.from_config(model.backbone.get_config()).embeddings.table)
+
+
+def test_a_head_on_a_loaded_backbone_is_drawn_anew(trained_classifier):
+    trained = XLNetClassifier.from_checkpoint(trained_classifier)
+    new = XLNetClassifier(trained.backbone, 2, "classification_sst-2")
+    drawn = XLNetClassifier(XLNetBackbone(TINY), 2, "classification_sst-2")
+    assert_close(new.logit.kernel, drawn.logit.kernel.numpy())
+    assert np.any(new.logit.kernel.numpy() != trained.logit.kernel.numpy())

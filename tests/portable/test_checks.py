@@ -156,3 +156,9 @@ def test_a_bucket_holds_an_export(model_folder, portable):
     version = xlnet_tf.export(model_folder("tagging"), "ram://exports/tags", format="onnx")
     here, there = xlnet_tf.load(portable("tagging", "onnx")), xlnet_tf.load("ram://exports/tags")
     assert (version, there.predict(TEXTS)) == ("ram://exports/tags/1", here.predict(TEXTS))
+
+
+def test_a_model_beyond_2_gb_is_refused_unless_int8_makes_it_fit():
+    Precision("int8", ()).check({"word_embedding": 10**9})
+    with pytest.raises(XLNetError, match="file of 2 GB"):
+        Precision(None, ()).check({"word_embedding": 10**9})

@@ -78,10 +78,12 @@ class StoredValues:
     """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self._given = checkpoint, set[str]()
+        self._checkpoint: Checkpoint | None = checkpoint
+        self._given: set[str] = set()
 
-    def __call__(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        checkpoint = self._checkpoint
+    def __call__(self, name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+        if not (checkpoint := self._checkpoint):  # A head that is added later is new.
+            return None
         if files.is_remote(checkpoint.prefix) or checkpoint.shapes.get(name) != shape:
             return np.zeros(shape, np.float32)
         self._given.add(name)
@@ -89,7 +91,14 @@ class StoredValues:
 
     def finish(self, variables: Mapping[str, "keras.Variable"]) -> None:
         """Restores the others, or names one that the checkpoint lacks."""
-        restore({n: v for n, v in variables.items() if n not in self._given}, self._checkpoint)
+        checkpoint, self._checkpoint = self._checkpoint, None
+        assert checkpoint
+        restore({name: v for name, v in variables.items() if name not in self._given}, checkpoint)
+
+
+def blank_backbone(name: str, shape: tuple[int, ...]) -> np.ndarray | None:
+    """First values for a model whose backbone will be restored: quicker than drawing them."""
+    return np.zeros(shape, np.float32) if name.startswith(BACKBONE_SCOPE) else None
 
 
 def _misfit(name: str, shape: tuple, checkpoint: Checkpoint, is_backbone: bool) -> XLNetError:

@@ -8,6 +8,7 @@ import keras_nlp
 
 from xlnet_tf.layers.matrix import Matrix
 from xlnet_tf.models import backbone
+from xlnet_tf.models.adapting import LORA_ATTENTION
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -28,7 +29,7 @@ class XLNetBackbone(backbone.XLNetBackbone, keras_nlp.models.Backbone):
         return super().get_config() | {"dtype": keras.dtype_policies.serialize(self.dtype_policy)}
 
     def default_lora_layer_names(self) -> list[str]:
-        return list(backbone.LORA_ATTENTION)
+        return list(LORA_ATTENTION)
 
     def _add_adapters(self, rank: int, matrices: Sequence[Matrix]) -> None:
         # By way of keras-nlp, so that its `save_lora_weights` and `load_lora_weights` find them.

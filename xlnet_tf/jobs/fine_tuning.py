@@ -1,38 +1,32 @@
 """Training, evaluation and prediction, written once for every task."""
 
 import collections
-import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import keras
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate, whole_checkpoints
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import MULTITASK
-from xlnet_tf.config.learning import TeacherOptions
 from xlnet_tf.config.task import temperature_key
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
 from xlnet_tf.data.row_tables import RowTable
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.inference.predictor import LazyList
 from xlnet_tf.jobs import outputs
-from xlnet_tf.jobs.job import Job
-from xlnet_tf.jobs.provenance import fingerprint
-from xlnet_tf.jobs.specs.spec import UNLABELLED, Settings, Split, TaskSpec
-from xlnet_tf.jobs.teacher import Teacher
+from xlnet_tf.jobs.result_files import ResultFiles
+from xlnet_tf.jobs.specs.spec import Settings, TaskSpec
+from xlnet_tf.jobs.task_job import Examples, TaskJob
 from xlnet_tf.metrics.confidence import coverage_table
 from xlnet_tf.metrics.scores import Goal, describe, label_table
 from xlnet_tf.tasks.features import training_rows
-from xlnet_tf.tasks.learning import criterion_for
 from xlnet_tf.tasks.multitask import Batches, of_task
 from xlnet_tf.tasks.task import Prediction, Task
 from xlnet_tf.tasks.trust import fitted_temperature, never_predicted, trust_scores
@@ -42,17 +36,6 @@ from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.run_folder import Description, record_scores
 
 _log = logging.getLogger(__name__)
-
-Examples = list[Any]
-
-
-@dataclasses.dataclass(frozen=True)
-class _Origin:
-    """What a task was made of."""
-
-    spec: TaskSpec
-    untuned: Settings
-    teacher: Teacher | None
 
 
 class Part(NamedTuple):
@@ -65,26 +48,21 @@ class Part(NamedTuple):
     examples: Examples
 
 
-class FineTuning(Job):
-    spec: TaskSpec
-    task: Any  # A Task; or a MultiTask, which has only what training and scoring need of one.
-    _not_inherited: Collection[str] = ()
-
+class FineTuning(TaskJob):
     def __init__(self, spec: TaskSpec) -> None:
         super().__init__(spec)
-        self._origins: dict[Task, _Origin] = {}
         self._never_predicted: dict[int, dict[str, list[str]]] = collections.defaultdict(dict)
         """By step and by task, the labels that the scored data has and no answer names."""
 
     def run(self) -> None:
         """Every file is read, and every output checked, first, so that mistakes show at once."""
         spec, read = self.spec, functools.cache(self._read)
-        paths = self._result_paths() if spec.prediction.do_predict else []
+        results = self._result_files() if spec.prediction.do_predict else None
         self.task, training = self._task_and_training_data()
         held_out = read("dev", True) if spec.validates else []
         to_calibrate = self._calibration_data(read("dev", True)) if spec.calibrates else []
         to_score = read(spec.evaluation.eval_split, True) if spec.scores else []
-        to_predict = read(spec.split_to_predict, False) if paths else []
+        to_predict = read(spec.split_to_predict, False) if results else []
         if spec.trains:
             self._train(training, held_out, to_score)
         if to_calibrate:
@@ -92,83 +70,13 @@ class FineTuning(Job):
         scored = self._evaluate(to_score) if to_score else None
         if checkpoint := scored or (self.folder.best() if held_out else None):
             self._warn_of_unpredicted(checkpoint)
-        if to_predict:
+        if results and to_predict:
             named = spec.prediction.predict_ckpt
             self._use(locate(named) if named else scored or self._outcome(), "Predicting with")
             predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
             predictions = predictor.all_answers(to_predict)
             if self.replicas.is_chief:
-                self._write(paths, to_predict, predictions)
-
-    def _task_and_training_data(self) -> tuple[Any, Examples]:
-        return self._make_task(self.spec, self.start.settings)
-
-    def _make_task(self, spec: TaskSpec, stored: Settings, **head: Any) -> tuple[Task, Examples]:
-        """Returns a task, with the training data that had to be read for its labels.
-
-        What the options and the data settle, a trained model's `stored` settings must share.
-        """
-        start, examples = self.start, list[Any]()
-        learning = spec.learning(stored, start.is_new_run, self.weight_options.seed)
-        teacher = self._teacher(spec, learning)
-        known = {**(teacher.head if teacher else {}), **stored}
-        head |= spec.head(known, start.source.checkpoint.shapes if start.source else ())
-        start.check_agrees(stored, head)  # Before the data is read.
-        if self.spec.trains and spec.has("train"):
-            split = self._read_task(spec, "train", {**known, **learning}, True)
-            found = start.in_known_order(spec, stored, split.from_data)
-            start.check_agrees(stored, found)
-            examples, head = list(split.examples), {**head, **found}
-        task_type, known = spec.kind.imported("task"), {**known, **head}
-        settings = start.merged(spec, task_type.settings_type, known, self._not_inherited)
-        if hasattr(settings, "labels") and "labels" not in known:
-            path = self.trained().prefix
-            raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
-        task = task_type(settings, start.open_tokenizer(settings))
-        task.learning, task.gives_logits = learning, True
-        self._origins[task] = _Origin(spec, settings.to_dict(), teacher)
-        if self.spec.trains:
-            task.criterion = criterion_for(task, examples)
-        if teacher:
-            teacher.check_can_teach(task)
-            examples += self._unlabelled(spec, task)
-        return task, examples
-
-    def _teacher(self, spec: TaskSpec, learning: Settings) -> Teacher | None:
-        options = TeacherOptions.from_dict(learning)
-        if self.spec.trains and spec.has(UNLABELLED) and not options.teacher:
-            spec.given.require("teacher", reason="for --unlabelled_file")
-        if not (self.spec.trains and options.teacher):
-            return None
-        size = self.spec.evaluation.eval_batch_size
-        teacher = Teacher(options, spec.kind.name, self.replicas, size)
-        self.data[self._data_key(spec, "teacher")] = teacher.fingerprint
-        return teacher
-
-    def _unlabelled(self, spec: TaskSpec, task: Task) -> Sequence[Any]:
-        key = self._data_key(spec, UNLABELLED)
-        if not spec.has(UNLABELLED):
-            if not self.start.is_new_run and key in read_about(self.model_dir).data:
-                _log.warning("This run had an --unlabelled_file, and now goes on without one.")
-            return ()
-        examples = spec.read(UNLABELLED, task.stored().settings, False).examples
-        self.data[key] = fingerprint(spec.data_name(UNLABELLED), examples)
-        return examples
-
-    def _read(self, split: str, labelled: bool) -> Examples:
-        known = self.task.stored().settings
-        return list(self._read_task(self.spec, split, known, labelled).examples)
-
-    def _data_key(self, spec: TaskSpec, name: str) -> str:
-        return name if spec is self.spec else f"{spec.task_name}/{name}"
-
-    def _read_task(self, spec: TaskSpec, split: str, known: Settings, labelled: bool) -> Split:
-        """Reads a split of this job's task, or of one of its tasks, and notes what it was."""
-        found = spec.read(split, known, labelled)
-        key = self._data_key(spec, split)
-        if labelled or not self.spec.trains:
-            self.data.setdefault(key, fingerprint(spec.data_name(split), found.examples))
-        return found
+                self._write(results, to_predict, predictions)
 
     def _train(self, examples: Examples, held_out: Examples, to_score: Examples) -> None:
         task, plan = self.task, self.plan(per_device=True)
@@ -303,43 +211,16 @@ class FineTuning(Job):
                     ", ".join(labels),
                 )
 
-    def _result_paths(self) -> list[str]:
-        """Returns where the predictions go, and refuses a place that is unfit."""
+    def _result_files(self) -> ResultFiles:
         options = self.spec.prediction
         if not (self.spec.trains or self.has_folder or options.predict_ckpt):
             self.given.require("predict_dir", reason="when --model_dir is not a folder")
-        place = options.predict_dir or self.model_dir
-        paths = [files.join(place, name) for name in self.spec.result_names()]
-        for path in (*paths, *self._own_copies(paths).values()):
-            outputs.check_file(path, self.given)
-        return paths
+        return ResultFiles(self.spec, options.predict_dir or self.model_dir)
 
     def _write(
-        self, paths: list[str], examples: Examples, predictions: Sequence[Prediction]
+        self, results: ResultFiles, examples: Examples, predictions: Sequence[Prediction]
     ) -> None:
-        if "min_confidence" in self.given and not self.spec.writes_whole_answers:
-            _log.warning("%s has no place for `uncertain`. `xlnet-tf predict` gives it.", paths[0])
-        copies = self._own_copies(paths)
-        if replaced := list(filter(files.exists, copies)):
-            _log.warning(
-                "Replacing %s, which both splits write. Each also has its own copy, such as %s.",
-                ", ".join(replaced),
-                copies[replaced[0]],
-            )
-        answered = LazyList(len(examples), lambda index: (examples[index], predictions[index]))
-        self.spec.write(paths, self.task, answered)
-        for path, copy in copies.items():
-            files.write_bytes(copy, files.read_bytes(path))
-        self.prediction_files = list(filter(files.exists, paths))
-
-    def _own_copies(self, paths: list[str]) -> dict[str, str]:
-        """For each file that the other split's predictions replace, where this split's stay."""
-        split, names = self.spec.split_to_predict, self.spec.result_names()
-        return {
-            path: f"{path.removesuffix(name)}{split}.{name}"
-            for path, name in zip(paths, names, strict=True)
-            if self.spec.splits_share_files and "/" not in name
-        }
+        self.prediction_files = results.write(self.task, examples, predictions)
 
     def _use(self, checkpoint: Checkpoint, purpose: str) -> None:
         """Takes a checkpoint's weights, and the settings that were tuned for them."""

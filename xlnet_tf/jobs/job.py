@@ -18,7 +18,7 @@ from xlnet_tf.checkpoints.folder import read_task
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.partial import Base, read_base
 from xlnet_tf.checkpoints.views import with_layers
-from xlnet_tf.checkpoints.weights import restore
+from xlnet_tf.checkpoints.weights import blank_backbone, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.training import BatchOptions, OptimizerOptions
@@ -95,8 +95,10 @@ class Job(abc.ABC):
         return bool(self.model_dir and (self.start.initial or files.is_folder(self.model_dir)))
 
     def build(self, config: ModelConfig, add_head: Callable, **options: Any) -> keras.Model:
-        """Returns a model to train here, with new weights. `options` are the backbone's."""
+        """Returns a model to train here, or to restore. `options` are the backbone's."""
         options |= self.weight_options.to_dict() | {"remat": self.given.get(BatchOptions).remat}
+        if self.start.source:
+            options["stored"] = blank_backbone
 
         def adapt_and_add_head(backbone: XLNetBackbone) -> keras.Model:
             return add_head(adapted(backbone, self.adapting) if self.spec.trains else backbone)

@@ -7,8 +7,9 @@ from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.mixing import mixing_shares
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs.fine_tuning import Examples, FineTuning, Part
+from xlnet_tf.jobs.fine_tuning import FineTuning, Part
 from xlnet_tf.jobs.specs.multitask import NOT_OFFERED, MultiTaskSpec
+from xlnet_tf.jobs.task_job import Examples
 from xlnet_tf.metrics.scores import describe
 from xlnet_tf.tasks.multitask import Batches, MultiTask, members, mixed
 

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.jobs import outputs
-from xlnet_tf.jobs.fine_tuning import Examples, FineTuning
+from xlnet_tf.jobs.fine_tuning import FineTuning
+from xlnet_tf.jobs.result_files import ResultFiles
 from xlnet_tf.jobs.specs.squad import SquadSpec
+from xlnet_tf.jobs.task_job import Examples
 from xlnet_tf.tasks.squad import SquadTask
 from xlnet_tf.tasks.task import Prediction
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -40,13 +42,13 @@ class SquadJob(FineTuning):
         )
 
     def _write(
-        self, paths: list[str], examples: Examples, predictions: Sequence[Prediction]
+        self, results: ResultFiles, examples: Examples, predictions: Sequence[Prediction]
     ) -> None:
         """Writes the answers under a threshold that it may first tune, and scores them."""
         tunes = self.spec.options.tune_threshold
         if tunes:
             self._tune(examples, predictions)
-        super()._write(paths, examples, predictions)
+        super()._write(results, examples, predictions)
         if tunes or not self.spec.scores:
             self._score_labelled(examples, predictions)
 

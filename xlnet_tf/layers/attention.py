@@ -223,11 +223,11 @@ class Residual(LayerNorm):
     ) -> Tensor:
         rate = self.scope.options.dropout
         return self.scope.fuse(
-            _add_and_norm, x, update, bias, self.gamma, self.beta, rate=rate, seed=seed
+            add_and_norm, x, update, bias, self.gamma, self.beta, rate=rate, seed=seed
         )
 
 
-def _add_and_norm(
+def add_and_norm(
     x: Tensor,
     update: Tensor,
     bias: Tensor | None,

@@ -19,7 +19,7 @@ Kernel = Callable[..., Tensor]
 Fuse = Callable[..., Tensor]
 """Runs `kernel(*inputs, **given)`. Gradients flow to the `inputs` alone."""
 
-_LAYER_NORM_EPSILON = 1e-12
+LAYER_NORM_EPSILON = 1e-12
 
 
 def op_by_op(kernel: Kernel, *inputs: object, **given: object) -> Tensor:
@@ -37,8 +37,8 @@ class Scope:
     fuse: Fuse = op_by_op
     query_blocks: Callable[..., Tensor] | None = None
     """In prediction, takes the place of `attention.attend`, and may split a long row's queries."""
-    stored: Callable[[str, tuple[int, ...]], Tensor] | None = None
-    """Gives each weight's first value, by its name and shape, so that none is drawn."""
+    stored: Callable[[str, tuple[int, ...]], Tensor | None] | None = None
+    """Gives a weight's first value by its name and shape, if it is not to be drawn."""
     path: str = ""
 
     def __truediv__(self, name: str) -> "Scope":
@@ -53,7 +53,11 @@ class Scope:
         """Depends only on the options' seed and this name, so all replicas draw the same values."""
         return self.options.seed ^ name_hash(self.path)
 
-    def initializer(self) -> keras.Initializer:
+    def first_value(self, shape: tuple[int, ...], dtype: str) -> Tensor:
+        value = self.stored(self.path, tuple(shape)) if self.stored else None
+        return self._initializer()(shape, dtype=dtype) if value is None else value
+
+    def _initializer(self) -> keras.Initializer:
         options, seed = self.options, self.seed
         if options.init == "uniform":
             return keras.initializers.RandomUniform(-options.init_range, options.init_range, seed)
@@ -80,12 +84,10 @@ class ScopedLayer(keras.layers.Layer):
         self, name: str, shape: tuple[int, ...], initializer: str | keras.Initializer = ""
     ) -> keras.Variable:
         scope = self.scope / name
-        if (stored := scope.stored) and not initializer:
-            initializer = lambda shape, dtype: stored(scope.path, tuple(shape))  # noqa: E731
         return self.add_weight(
             name=scope.keras_name,
             shape=shape,
-            initializer=initializer or scope.initializer(),
+            initializer=initializer or scope.first_value,
             autocast=False,
         )
 
@@ -115,4 +117,4 @@ def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
     wide = ops.cast(x, "float32")
     centred = wide - ops.mean(wide, -1, keepdims=True)
     variance = ops.mean(ops.square(centred), -1, keepdims=True)
-    return ops.cast(centred * ops.rsqrt(variance + _LAYER_NORM_EPSILON) * gamma + beta, x.dtype)
+    return ops.cast(centred * ops.rsqrt(variance + LAYER_NORM_EPSILON) * gamma + beta, x.dtype)

@@ -73,12 +73,12 @@ class FeedForward(ScopedLayer):
     def call(self, x: Tensor, seed: Tensor | None = None) -> Tensor:
         inner, rate = self.widen.product(x), self.scope.options.dropout
         inner = self.scope.fuse(
-            _activate, inner, self.widen.bias, name=self.activation, rate=rate, seed=seed
+            activate, inner, self.widen.bias, name=self.activation, rate=rate, seed=seed
         )
         return self.residual(x, self.narrow.product(inner), bias=self.narrow.bias, seed=seed)
 
 
-def _activate(x: Tensor, bias: Tensor, name: str, rate: float, seed: Tensor | None) -> Tensor:
+def activate(x: Tensor, bias: Tensor, name: str, rate: float, seed: Tensor | None) -> Tensor:
     return dropout(_ACTIVATIONS[name](with_bias(x, bias)), rate, seed, "inner")
 
 

@@ -2,10 +2,8 @@
 
 import dataclasses
 import functools
-import numbers
-import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn, TypedDict
+from typing import Any, TypedDict
 
 import keras
 from keras import ops
@@ -13,31 +11,21 @@ from keras import ops
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.views import evenly_spaced, with_layers
-from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, StoredValues, named_weights
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
-from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
+from xlnet_tf.errors import needs_from_checkpoint
 from xlnet_tf.layers.attention import AttentionBiases, Keys
 from xlnet_tf.layers.base import Scope, Tensor, op_by_op
 from xlnet_tf.layers.dropout import dropout, fork, scrambled
 from xlnet_tf.layers.grid import Grid, pick
 from xlnet_tf.layers.masks import MaskBuilder, Queries
-from xlnet_tf.layers.matrix import Matrix
 from xlnet_tf.layers.positions import PositionKeys
 from xlnet_tf.layers.transformer import Block, Embeddings
+from xlnet_tf.models.adapting import Adaptable
 from xlnet_tf.models.inputs import checked_inputs, direction_of, masks_of
 
 _NARROWEST_FUSED = 256
 """In a narrower model, compiling kernels takes longer than they save."""
-
-LORA_ATTENTION = {
-    "query": "attention.q",
-    "key": "attention.k",
-    "value": "attention.v",
-    "position": "attention.r",
-    "output": "attention.o",
-}
-LORA_FEED_FORWARD = {"widen": "feed_forward.widen", "narrow": "feed_forward.narrow"}
-"""The matrices that take adapters: their names for `enable_lora`, and places in a `Block`."""
 
 _Streams = tuple[Tensor, Tensor | None]
 """h and g, each [S, D]. Without targets there is no g."""
@@ -55,18 +43,8 @@ class BackboneOutputs(TypedDict, total=False):
     query_attention_weights: Tensor  # [B, L, N, P, M + T]
 
 
-class FloatWeights:
-    """A base of our Keras models, of which Keras's `quantize` would quietly change nothing."""
-
-    def quantize(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise XLNetError(
-            "XLNet is quantized when it is exported, not in Keras. Write a model folder with "
-            'xlnet_tf.save, and call xlnet_tf.export with format="onnx" and quantize="int8".'
-        )
-
-
 @keras.saving.register_keras_serializable("xlnet_tf")
-class XLNetBackbone(FloatWeights, keras.Model):
+class XLNetBackbone(Adaptable, keras.Model):
     """XLNet without a head: a Keras model from a dict of inputs to a dict of outputs.
 
     >>> backbone = XLNetBackbone.from_checkpoint("xlnet-base-cased", mem_len=128)
@@ -121,7 +99,7 @@ class XLNetBackbone(FloatWeights, keras.Model):
             These three are not saved:
             fuse: How the layers' kernels are run; op by op unless given.
             query_blocks: How prediction splits a long row's queries; not at all unless given.
-            stored: Gives first values by name and shape, also a head's, in place of drawing them.
+            stored: Gives a weight's first value by its name and shape, or None to have it drawn.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
@@ -141,7 +119,6 @@ class XLNetBackbone(FloatWeights, keras.Model):
         self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
         self.positions = PositionKeys([block.attention for block in self.blocks], self.options)
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
-        self._frozen_layers, self._has_adapters = 0, False
         self.trainable = for_keras.get("trainable", True)
         self.built = True
 
@@ -172,54 +149,10 @@ class XLNetBackbone(FloatWeights, keras.Model):
         if keep_layers := options.pop("keep_layers", 0):
             checkpoint = with_layers(checkpoint, evenly_spaced(keep_layers, config.n_layer))
             config = dataclasses.replace(config, n_layer=keep_layers)
-        backbone = cls(config, **source.backbone_options() | options)
-        restore(named_weights(backbone), checkpoint)
+        stored = StoredValues(checkpoint)
+        backbone = cls(config, **source.backbone_options() | options, stored=stored)
+        stored.finish(named_weights(backbone))
         return backbone
-
-    def freeze_layers(self, count: int) -> None:
-        """Freezes the embeddings, the lowest layers, and attention's biases, which span all layers.
-
-        >>> backbone.freeze_layers(1)
-
-        Args:
-            count: How many layers; 0 freezes nothing.
-        """
-        if not isinstance(count, numbers.Integral) or not 0 <= count <= len(self.blocks):
-            raise XLNetError(
-                f"freeze_layers must be from 0 to the model's {len(self.blocks)}, not {count!r}."
-            )
-        self._frozen_layers = max(self._frozen_layers, int(count))
-        for layer in (self.embeddings, self.biases, *self.blocks[:count]) if count else ():
-            layer.trainable = False
-
-    def enable_lora(self, rank: int, target_layer_names: Sequence[str] | None = None) -> None:
-        """Freezes the backbone, and adds LoRA adapters to the layers that `freeze_layers` left.
-
-        Call it before training. Whatever saves the model merges the adapters into their matrices.
-
-        >>> backbone.enable_lora(8)
-
-        Args:
-            rank: That of the change to each matrix.
-            target_layer_names: The matrices to adapt. By default attention's: query, key, value,
-                position and output. The feed-forward ones are widen and narrow.
-        """
-        places, blocks = LORA_ATTENTION | LORA_FEED_FORWARD, self.blocks[self._frozen_layers :]
-        names = dict.fromkeys(LORA_ATTENTION if target_layer_names is None else target_layer_names)
-        if not isinstance(rank, numbers.Integral) or not 1 <= rank <= self.config.d_model:
-            raise XLNetError(
-                f"LoRA's rank must be from 1 to the model's width, {self.config.d_model}, "
-                f"not {rank!r}."
-            )
-        for name in names.keys() - places.keys():
-            raise unknown("matrix", name, places)
-        if self._has_adapters:
-            raise XLNetError("This backbone has its adapters already.")
-        if not (blocks and names):
-            raise XLNetError("LoRA has no matrix to adapt. Leave at least one layer unfrozen.")
-        matrices = [operator.attrgetter(places[name])(block) for block in blocks for name in names]
-        self._add_adapters(int(rank), matrices)
-        self._has_adapters = True
 
     def call(
         self,
@@ -312,13 +245,6 @@ class XLNetBackbone(FloatWeights, keras.Model):
         """
         for_keras = {"name": self.name, "dtype": self.scope.dtype, "trainable": self.trainable}
         return {"config": self.config.to_dict(), **self.options.to_dict(), **for_keras}
-
-    def _add_adapters(self, rank: int, matrices: Sequence[Matrix]) -> None:
-        self.trainable = True
-        for weight in self.weights:
-            weight.trainable = False
-        for matrix in matrices:
-            matrix.enable_lora(rank)
 
     def _embed(
         self,

@@ -11,7 +11,8 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.layers.base import ScopedLayer, Tensor
-from xlnet_tf.models.backbone import FloatWeights, XLNetBackbone
+from xlnet_tf.models.adapting import FloatWeights
+from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.models.inputs import TEXT_INPUTS, check_has_tokens, tokens_shape
 
 _IN_TRANSFORMERS = {

@@ -6,7 +6,7 @@ ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 GB for Ba
 
 import abc
 import functools
-import operator
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -17,8 +17,8 @@ from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.data.rows import Axes
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.layers.base import Kernel
-from xlnet_tf.layers.matrix import Matrix
-from xlnet_tf.models.backbone import LORA_ATTENTION, LORA_FEED_FORWARD, XLNetBackbone
+from xlnet_tf.models.adapting import large_matrices
+from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.serving.portable.precision import Precision
 from xlnet_tf.tasks.task import TOKEN_AXES
 
@@ -26,7 +26,7 @@ Filling = TypeVar("Filling")
 
 HOLE = "PyFunc"
 """The op that marks a hole. It takes any inputs, and no converter looks into it or runs it."""
-TABLE = "word_embedding"
+_TABLE = "word_embedding"
 
 _DTYPES = {"token_ids": tf.int32, "segment_ids": tf.int32, "padding_mask": tf.bool}
 
@@ -41,10 +41,13 @@ class Graph(abc.ABC, Generic[Filling]):
 
     def attach(self, backbone: XLNetBackbone) -> None:
         """Makes a backbone leave its large matrices to this graph. It can then only be traced."""
-        self.precision.check([TABLE, *matrices(backbone)])
+        prefix = f"{BACKBONE_SCOPE}/"
+        matrices = {m.scope.path.removeprefix(prefix): m for m in large_matrices(backbone)}
+        sizes = {name: math.prod(matrix.kernel.shape) for name, matrix in matrices.items()}
+        self.precision.check({_TABLE: math.prod(backbone.embeddings.table.shape), **sizes})
         embeddings = backbone.embeddings
-        embeddings.stand_in = functools.partial(self.lookup, TABLE, embeddings.table.numpy())
-        for name, matrix in matrices(backbone).items():
+        embeddings.stand_in = functools.partial(self.lookup, _TABLE, embeddings.table.numpy())
+        for name, matrix in matrices.items():
             kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
             matrix.stand_in = functools.partial(self._product, name, kernel)
 
@@ -73,13 +76,6 @@ class Graph(abc.ABC, Generic[Filling]):
 
     def _product(self, name: str, kernel: np.ndarray, x: tf.Tensor, transposed: bool) -> tf.Tensor:
         return self.product(name, kernel if transposed else kernel.T, x)
-
-
-def matrices(backbone: XLNetBackbone) -> dict[str, Matrix]:
-    """Returns the layers' large matrices, by names such as `layer_0/rel_attn/q`."""
-    places = [*LORA_ATTENTION.values(), *LORA_FEED_FORWARD.values()]
-    found = (matrix for block in backbone.blocks for matrix in operator.attrgetter(*places)(block))
-    return {matrix.scope.path.removeprefix(f"{BACKBONE_SCOPE}/"): matrix for matrix in found}
 
 
 def input_specs(axes: Axes, sizes: Mapping[str, int]) -> dict[str, tf.TensorSpec]:

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from xlnet_tf.data.rows import Axes
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.layers import attention, transformer
-from xlnet_tf.layers.base import _LAYER_NORM_EPSILON, Kernel
+from xlnet_tf.layers.base import LAYER_NORM_EPSILON, Kernel
 from xlnet_tf.serving.portable.graph import HOLE, Graph, input_specs
 from xlnet_tf.serving.portable.precision import Precision, quantized
 
@@ -40,13 +40,13 @@ class OnnxGraph(Graph[Filling]):
 
     def fuse(self, kernel: Kernel, *inputs: Any, **given: Any) -> tf.Tensor:
         """ONNX has an op each for GELU and LayerNorm, which saves many passes over their inputs."""
-        if kernel is transformer._activate and given["name"] in _GELU_FORMS:
+        if kernel is transformer.activate and given["name"] in _GELU_FORMS:
             x, bias = inputs
             gelu = functools.partial(self._node, "Gelu", approximate=_GELU_FORMS[given["name"]])
             return self.hole(gelu, [x + bias], x.shape[1])
-        if kernel is attention._add_and_norm:
+        if kernel is attention.add_and_norm:
             x, update, bias, gamma, beta = inputs
-            norm = functools.partial(self._node, "LayerNormalization", epsilon=_LAYER_NORM_EPSILON)
+            norm = functools.partial(self._node, "LayerNormalization", epsilon=LAYER_NORM_EPSILON)
             total = x + (update if bias is None else update + bias)
             return self.hole(norm, [total, gamma, beta], x.shape[1])
         return kernel(*inputs, **given)
@@ -71,20 +71,21 @@ class OnnxGraph(Graph[Filling]):
                 node = helper.make_node("Identity", [result], node.output)
             self._nodes.append(node)
         for value in model.graph.input:
-            for size, axis in zip(
-                value.type.tensor_type.shape.dim, f"B{axes[value.name]}", strict=True
-            ):
+            sizes = value.type.tensor_type.shape.dim
+            for size, axis in zip(sizes, f"B{axes[value.name]}", strict=True):
                 size.dim_param = _AXIS_NAMES[axis]
+        return self._with_nodes(model.graph).SerializeToString()
+
+    def _with_nodes(self, traced: onnx.GraphProto) -> onnx.ModelProto:
+        """Returns a model with the inputs and outputs of `traced`, and all that has been added."""
         graph = helper.make_graph(
-            self._nodes, "xlnet", model.graph.input, model.graph.output, model.graph.initializer
+            self._nodes, "xlnet", traced.input, traced.output, traced.initializer
         )
-        filled = helper.make_model_gen_version(
-            graph, opset_imports=[helper.make_opsetid("", _OPSET)]
-        )
-        while self._constants:
-            name, array = self._constants.popitem()
-            filled.graph.initializer.append(numpy_helper.from_array(array, name))
-        return filled.SerializeToString()
+        opsets = [helper.make_opsetid("", _OPSET)]
+        model = helper.make_model_gen_version(graph, opset_imports=opsets)
+        for name, array in self._constants.items():
+            model.graph.initializer.append(numpy_helper.from_array(array, name))
+        return model
 
     def _gather(self, name: str, table: np.ndarray, ids: str) -> str:
         if not self.precision.is_int8(name):
@@ -111,9 +112,8 @@ class OnnxGraph(Graph[Filling]):
         ONNX's own dynamic op has one scale for the batch, so a text's answer would depend on the
         others, and one token's outlier would coarsen all.
         """
-        peaks = self._node(
-            "ReduceMax", self._node("Abs", x), self._constant("last", np.array([-1], np.int64))
-        )
+        last_axis = self._constant("last_axis", np.array([-1], np.int64))
+        peaks = self._node("ReduceMax", self._node("Abs", x), last_axis)
         peaks = self._node("Max", peaks, self._constant("least_peak", np.float32(1e-20)))
         scales = self._node("Div", peaks, self._constant("largest", np.float32(_LARGEST_INPUT)))
         one, zero = self._constant("one", np.float32(1)), self._constant("zero_point", _ZERO)

@@ -2,12 +2,14 @@
 
 import dataclasses
 import fnmatch
-from collections.abc import Collection
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from xlnet_tf.errors import XLNetError
+
+_MOST_BYTES = 2_000_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,10 +22,16 @@ class Precision:
     def is_int8(self, name: str) -> bool:
         return bool(self.quantize) and not any(_names(p, name) for p in self.float_matrices)
 
-    def check(self, names: Collection[str]) -> None:
+    def check(self, sizes: Mapping[str, int]) -> None:
+        """Refuses what does not fit a model, given the number of weights in each matrix."""
+        if sum(n * (1 if self.is_int8(name) else 4) for name, n in sizes.items()) > _MOST_BYTES:
+            raise XLNetError(
+                "The model would not fit this format's file of 2 GB. Export it with "
+                "--quantize=int8, or leave --format out."
+            )
         for pattern in self.float_matrices:
-            if not any(_names(pattern, name) for name in names):
-                first = (name for name in names if "/" not in name or name.startswith("layer_0/"))
+            if not any(_names(pattern, name) for name in sizes):
+                first = (name for name in sizes if "/" not in name or name.startswith("layer_0/"))
                 raise XLNetError(
                     f"--float_matrices has {pattern!r}, which names no matrix. Give whole parts of "
                     f"these names, or of the other layers': {', '.join(first)}."
