@@ -89,6 +89,10 @@ def exported_version(path: files.Path) -> str | None:
 
     A folder that also holds a model's checkpoints or config stands for that model.
     """
+    if not isinstance(path, str | os.PathLike) or os.fspath(path).startswith(
+        ("hf://", "http://", "https://")
+    ):
+        return None  # `locate` says what those are.
     path = os.path.expanduser(path)
     if os.path.basename(path) in MODEL_FILES.values() and files.exists(path):
         return os.path.dirname(path) or "."

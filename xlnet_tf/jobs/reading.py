@@ -3,7 +3,7 @@
 import collections
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,11 @@ from xlnet_tf.data.folders import shards_in
 from xlnet_tf.data.sources import Data, Source, as_source
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import SPLITS, TaskSpec
-from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    from xlnet_tf.tasks.task import Task
 
 Record = dict[str, Any]
 
@@ -61,7 +63,7 @@ def read(
         return spec.records(spec.read(split, {}, labelled).examples)
 
 
-def labelled_examples(task: Task, source: Source, options: Mapping[str, Any]) -> Sequence[Any]:
+def labelled_examples(task: "Task", source: Source, options: Mapping[str, Any]) -> Sequence[Any]:
     """Returns the examples to score a trained task on. Of a benchmark's folder, its dev set."""
     row, known = task_kind(task.kind), task.settings.to_dict()
     if holds_splits(row, source, name := known.get("task_name")) and name:
