@@ -70,7 +70,7 @@ setup(
         "beam": ["apache-beam"],
         "dataflow": ["apache-beam[gcp]"],
         "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "tf2onnx>=1.17"],
-        "litert": ["ai-edge-litert>=2.4"],
+        "litert": ["ai-edge-litert>=2.4", "flatbuffers"],
         "torch": ["torch>=2.10"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
         "oracles": [
