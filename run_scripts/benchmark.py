@@ -139,7 +139,8 @@ def _print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-main = Command(__doc__, run, [BenchmarkOptions], check=check)
+# TensorFlow loads only where it is timed: a process's peak starts at that of its parent.
+main = Command(__doc__, run, [BenchmarkOptions], check=check, needs_tensorflow=lambda given: False)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -208,7 +208,7 @@ def _fine_tuning(
     if lora_rank:
         with replicas.scope():
             model.backbone.enable_lora(lora_rank)
-    weights = named_weights(model)
+    weights = {name: w for name, w in named_weights(model).items() if w.trainable}
     batches = list(map(padding_for(replicas, task.axes, SST2_LENGTH).collate, steps(task)))
     loss = functools.partial(task.loss, model)
     return _steps(Objective(weights, loss, lambda step, share: batches[step]), replicas, batches)

@@ -8,10 +8,9 @@ from typing import Any
 import sentencepiece
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder, keras_files
+from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
-from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
@@ -34,6 +33,9 @@ class ModelSource:
         model_config_path: files.Path | None = None,
         spiece_model_file: files.Path | None = None,
     ) -> "ModelSource":
+        # Not at the top: a loaded export needs this module, and not HDF5 or HTTP.
+        from xlnet_tf.checkpoints.locate import locate
+
         return cls(locate(path), model_config_path, spiece_model_file)
 
     @functools.cached_property
@@ -58,7 +60,9 @@ class ModelSource:
         try:
             return folder.find_vocabulary(*self._folders)
         except XLNetError as error:
-            raise keras_files.missing_vocabulary(self.checkpoint.folder) or error from None
+            from xlnet_tf.checkpoints.keras_files import missing_vocabulary
+
+            raise missing_vocabulary(self.checkpoint.folder) or error from None
 
     @functools.cached_property
     def task(self) -> folder.StoredTask | None:
