@@ -1,5 +1,4 @@
 import os
-import re
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_NUM_INTEROP_THREADS"] = "1"  # As a typed --seed does, for runs that repeat exactly.
@@ -21,11 +20,7 @@ hypothesis.settings.load_profile("quick")
 
 
 _TOGETHER = ("portable", "serving")
-SLOW = re.compile(
-    r"(commands|distributed|hub|portable|serving)/.*"
-    r"|.*\btest_(contract|examples|fusion|classifier|long_text|real_models|saving|user_checks)\.py"
-)
-"""The files whose tests mostly train, export or start processes."""
+_SLOW_FOLDERS = ("commands", "distributed", "hub", "portable", "serving")
 
 
 def pytest_configure():
@@ -38,11 +33,14 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keeps tests that share costly fixtures in one process: a file's, or a folder's."""
+    """Keeps tests that share costly fixtures in one process: a file's, or a folder's.
+
+    Also marks the folders in which nearly every test is slow.
+    """
     for item in items:
         shared = item.path.parent if item.path.parent.name in _TOGETHER else item.path
         item.add_marker(pytest.mark.xdist_group(f"{shared.parent.name}-{shared.stem}"))
-        if SLOW.fullmatch(item.path.relative_to(support.ROOT / "tests").as_posix()):
+        if item.path.parent.name in _SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
 
 

@@ -91,6 +91,7 @@ def test_features_that_do_not_fit_name_the_temporary_folder():
         MappedTable([RowTable.of([{"ids": np.ones(10_000, np.int32)}])])
 
 
+@pytest.mark.slow
 def test_training_keeps_its_checkpoints(jobs, trained_classifier, tmp_path, capsys):
     folder = shutil.copytree(trained_classifier, tmp_path / "run")
     saved = {p: content for p, content in contents(folder).items() if "model.ckpt" in p.name}

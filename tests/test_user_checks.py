@@ -21,6 +21,8 @@ from xlnet_tf.data.pretraining.reader import TrainingSource
 from xlnet_tf.data.race import read_split
 from xlnet_tf.data.squad import read_questions
 
+pytestmark = pytest.mark.slow
+
 ONE_LAYER = {"n_layer": 1, "d_model": 16, "n_head": 2, "d_head": 8, "d_inner": 16}
 
 

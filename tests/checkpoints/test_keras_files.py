@@ -49,6 +49,7 @@ def assert_same_weights(path, model):
         np.testing.assert_array_equal(checkpoint.read(name), np.float32(weight.numpy()), name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [ZIPPED, PRESET], ids=["file", "preset"])
 def test_a_stored_text_classifier_predicts_what_it_did(path):
     opened = keras.saving.load_model if path.suffix else keras_nlp.models.TextClassifier.from_preset

@@ -17,6 +17,7 @@ def test_it_predicts_what_it_did():
     assert answer["logits"] == pytest.approx([0.11163179576396942, 0.07592456042766571], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_its_run_goes_on(jobs, tmp_path, capsys):
     folder = shutil.copytree(SAMPLE, tmp_path / "run")
     as_stored = dict.fromkeys(["init_checkpoint", "global_batch_size", "max_seq_length"])

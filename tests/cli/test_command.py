@@ -29,6 +29,7 @@ def test_help_and_wrong_flags_need_no_tensorflow():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 @pytest.mark.parametrize(("name", "folder"), entry.COMMANDS.items())
 def test_a_command_runs_as_a_module_and_as_a_file(name, folder, monkeypatch, capsys):

@@ -75,7 +75,6 @@ def test_their_records_go_with_ours_of_the_same_vocabulary(their_records, jobs):
     assert both.known("vocab_size") == both.tokenizer().vocabulary_size == 500
 
 
-@pytest.mark.slow
 def test_their_run_is_started_from_or_resumed(roomy_release, their_records, tmp_path, capsys):
     def log_of(model_dir, **flags):
         flags |= {"record_info_dir": their_records, "train_batch_size": 4}

@@ -31,7 +31,6 @@ def verdicts(capsys):
     return {line[8:24].strip(): line[:8].strip() for line in lines}, verdict
 
 
-@pytest.mark.slow
 def test_a_sound_setup_passes_and_leaves_no_file(capsys):
     support.run(main, cpu_devices=2, model_dir="ram://setup")
     subjects = ["versions", "devices", "classifier", "language model", "saving"]
@@ -39,7 +38,6 @@ def test_a_sound_setup_passes_and_leaves_no_file(capsys):
     assert not files.list_folder("ram://setup")
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("_driver")
 def test_each_fault_is_found_and_hides_no_other(capsys, monkeypatch, tiny_release):
     apply, trainers = Adam.apply, []

@@ -1,7 +1,5 @@
 import sys
 
-import pytest
-
 from run_scripts import demo
 from tests import support
 
@@ -16,7 +14,6 @@ def test_the_demo_goes_from_text_to_an_export(tmp_path, capsys):
     assert "not empty" in support.refusal(demo.main, capsys, output_dir=tmp_path)
 
 
-@pytest.mark.slow
 def test_it_ends_well_in_an_install_that_cannot_export(tmp_path, capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow_text", None)
     monkeypatch.setitem(demo._SHAPE, "n_layer", 1)

@@ -65,7 +65,6 @@ def test_the_first_format_of_about_json_is_read(tmp_path):
         xlnet_tf.describe(path)
 
 
-@pytest.mark.slow
 def test_an_export_has_the_scores_of_its_own_checkpoint(tmp_path):
     model = shutil.copytree(SAMPLES / "model_v1", tmp_path / "model")
     scores = {"dev": {"eval_f1": 0.5, "global_step": 2}, "test": {"eval_f1": 1, "global_step": 9}}

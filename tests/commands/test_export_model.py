@@ -35,7 +35,6 @@ def original(shared):
     }
 
 
-@pytest.mark.slow
 def test_the_next_version_equals_predict_and_comes_with_its_commands(classifier, tmp_path, capsys):
     export_dir = tmp_path / "my model"
     (export_dir / "7").mkdir(parents=True)
@@ -51,7 +50,6 @@ def test_the_next_version_equals_predict_and_comes_with_its_commands(classifier,
     assert list(json.loads(curl[-1])["instances"][0]) == ["text"]
 
 
-@pytest.mark.slow
 def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow_text", None)
     monkeypatch.setitem(sys.modules, "xlnet_tf.text.graph", None)
@@ -70,7 +68,6 @@ def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatc
     ]
 
 
-@pytest.mark.slow
 def test_an_export_that_differs_from_predict_is_not_published(
     classifier, tmp_path, capsys, monkeypatch
 ):
@@ -116,7 +113,6 @@ def test_a_task_needs_its_head(tiny_release, tmp_path, capsys):
     assert "Did you mean 'squad'" in support.refusal(main, capsys, **flags, task_name="sqad")
 
 
-@pytest.mark.slow
 def test_the_originals_regression_gives_its_numbers(original, shared, tmp_path, capsys):
     flags = original("sts-b") | {"export_dir": tmp_path, "max_seq_length": 64}
     assert "Give the --task_name" in support.refusal(main, capsys, **flags)
@@ -128,7 +124,6 @@ def test_the_originals_regression_gives_its_numbers(original, shared, tmp_path, 
     np.testing.assert_allclose(outputs["logits"], expected, atol=1e-4)
 
 
-@pytest.mark.slow
 def test_the_originals_squad_gives_its_answers(original, shared, tmp_path):
     flags = original("squad") | {"max_seq_length": 160, "doc_stride": 64, "max_query_length": 32}
     support.run(main, **flags, export_dir=tmp_path, no_answer_threshold=1e3)

@@ -48,7 +48,6 @@ def test_other_kinds(capsys, tiny_release, kind, name, labels):
     )
 
 
-@pytest.mark.slow
 def test_data_is_inspected_and_checked_without_tensorflow(tmp_path, tiny_release):
     common = [f"--train_file={CASES}/totals.csv", f"--init_checkpoint={tiny_release}"]
     program = f"""if True:

@@ -70,6 +70,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("formats")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @settings(max_examples=20)
 @given(data=st.data())

@@ -10,6 +10,8 @@ from xlnet_tf.layers.base import op_by_op
 from xlnet_tf.layers.dropout import dropout, scrambled
 from xlnet_tf.models import backbone as backbone_module
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "options",

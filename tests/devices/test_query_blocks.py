@@ -14,6 +14,8 @@ from xlnet_tf.devices.query_blocks import in_query_blocks
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.layers.base import op_by_op
 
+pytestmark = pytest.mark.slow
+
 CONFIG = dataclasses.replace(TINY, n_layer=1)
 
 

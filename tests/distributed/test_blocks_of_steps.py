@@ -10,8 +10,6 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.training import feed
 from xlnet_tf.training.blocks import BlockRunner
 
-pytestmark = pytest.mark.slow
-
 # Padded alike, since a dropout mask follows from the shape.
 FLAGS = {"adam_epsilon": 1e-6, "pad_to_max_length": True, "dropout": 0.1, "dropatt": 0.1}
 FLAGS |= {"save_steps": 5}

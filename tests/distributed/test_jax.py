@@ -21,7 +21,6 @@ np.save("texts.npy", texts)
 """
 
 
-@pytest.mark.slow
 def test_the_manuals_program_gives_a_model_folder(quick_jobs, tmp_path):
     pytest.importorskip("jax")
     release = quick_jobs["classification"].flags["init_checkpoint"]

@@ -11,8 +11,6 @@ from tests.jobs import NO_DROPOUT, largest_difference, stored_arrays
 from tests.parity.cases import assert_close
 from xlnet_tf.checkpoints.folder import list_checkpoints
 
-pytestmark = pytest.mark.slow
-
 TRAINING = {**NO_DROPOUT, "adam_epsilon": 1e-6, "save_steps": 3, "max_save": 1, "do_eval": True}
 TRAINING |= {"min_lr_ratio": 1}  # So that a run which is made longer is the longer run.
 FLAGS = {"classification": TRAINING | {"do_predict": True}, "pretraining": TRAINING}

@@ -94,7 +94,6 @@ def test_the_bucket_cache_is_bounded_unless_the_user_has_chosen(monkeypatch):
     assert os.environ == chosen | {"GCS_READ_CACHE_MAX_SIZE_MB": "2048"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_steps_trace_under_the_real_strategy(quick_jobs, tmp_path, monkeypatch, name):
     strategy, as_graph, graphs = pod.tracing_tpu_strategy(), Replicas.as_graph, []
@@ -129,7 +128,6 @@ def test_steps_trace_under_the_real_strategy(quick_jobs, tmp_path, monkeypatch, 
             assert op.outputs[0].shape.is_fully_defined(), op.name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_steps_are_static_and_compile(cloud, jobs, quick_jobs, tmp_path, monkeypatch, name):
     monkeypatch.setattr(environment, "tpu_variables", lambda is_pod: {})

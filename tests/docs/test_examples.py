@@ -13,6 +13,8 @@ from tests.docs.stand_ins import RELEASE, write_stand_ins
 from xlnet_tf.cli import flags
 from xlnet_tf.config.given import Given
 
+pytestmark = pytest.mark.slow
+
 NOT_RUN = {
     r"\bpip install|^git clone|^python3? -m (venv|pytest)": "installs or tests the package",
     r"^docker |^curl ": "needs TF Serving's image",

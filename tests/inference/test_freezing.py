@@ -15,6 +15,7 @@ ANY_SHAPE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"clamp_len": 3}, {"bi_data": True}], ids=str)
 def test_freezing_changes_no_output_even_for_longer_rows(tiny_release, options):
     plain, frozen = (

@@ -13,6 +13,8 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.text.symbols import EOD_ID, MASK_ID
 
+pytestmark = pytest.mark.slow
+
 PROMPTS = [[20, 31, 42, 53, 64, 75, 86], [97], [108, 119, 130]]
 
 

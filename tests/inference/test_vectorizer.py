@@ -10,6 +10,8 @@ from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.models.backbone import XLNetBackbone
 from xlnet_tf.text.packing import pack
 
+pytestmark = pytest.mark.slow
+
 D = support.TINY.d_model
 ROOM, MEM_LEN = 14, 20
 SHORT = ["the value", "", "a list, or not", "x"]

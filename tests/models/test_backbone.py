@@ -89,6 +89,7 @@ def test_dropout_draws_the_masks_of_earlier_releases(backbone):
     assert_close(outputs["query"][1, -1, :4], [1.16406, 0.46166, 1.29035, 0.0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["mixed_bfloat16", "mixed_float16"])
 def test_half_precision_stays_finite_at_length_512(dtype):
     backbone = XLNetBackbone.from_checkpoint(THREE_LAYERS, mem_len=64, dtype=dtype)

@@ -12,6 +12,8 @@ from xlnet_tf import XLNetClassifier
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 
+pytestmark = pytest.mark.slow
+
 ROW = np.array([11, 12, 13, 4, 14, 4, 3], np.int32)
 SEGMENTS = np.array([0, 0, 0, 0, 1, 1, 2], np.int32)
 

@@ -11,6 +11,8 @@ from xlnet_tf.tasks.task import TOKEN_AXES
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.segments import cut_segments, memory_options
 
+pytestmark = pytest.mark.slow
+
 LENGTH, ROOM, MEM_LEN = 8, 6, 9
 SEED = np.array([1, 2], np.int32)
 

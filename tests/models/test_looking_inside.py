@@ -22,6 +22,7 @@ def backbone():
         return XLNetBackbone(TINY, init_std=0.3, skip_padding=True, fuse=fused_at_few_lengths)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("add_head", "shape", "read"),
     [
@@ -70,6 +71,7 @@ def test_a_model_with_stored_values_draws_nothing_and_does_not_store_that():
     assert np.any(XLNetBackbone.from_config(model.backbone.get_config()).embeddings.table)
 
 
+@pytest.mark.slow
 def test_a_head_on_a_loaded_backbone_is_drawn_anew(trained_classifier):
     trained = XLNetClassifier.from_checkpoint(trained_classifier)
     new = XLNetClassifier(trained.backbone, 2, "classification_sst-2")

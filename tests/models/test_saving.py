@@ -14,6 +14,8 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.models.long_text import LongTextClassifier
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["The Class defines a Method, and binds its name. " * 3, "a loop", ""]
 
 

@@ -33,7 +33,12 @@ _ON_TENSORFLOW = {
 _WAYS = _ON_ANY_BACKEND | (_ON_TENSORFLOW if keras.backend.backend() == "tensorflow" else {})
 
 
-@pytest.fixture(params=_WAYS)
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=pytest.mark.slow if name in _ON_TENSORFLOW else ())
+        for name in _WAYS
+    ]
+)
 def way(request, monkeypatch):
     monkeypatch.setattr(backbone, "_NARROWEST_FUSED", 0)  # The cases are narrower than real models.
     return _WAYS[request.param]

@@ -11,6 +11,8 @@ from xlnet_tf.data.squad import read_questions
 from xlnet_tf.tasks.squad import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
+pytestmark = pytest.mark.slow
+
 SQUAD_SETTINGS = {"max_seq_length": 160, "doc_stride": 64, "max_query_length": 32}
 
 

@@ -14,6 +14,8 @@ from xlnet_tf import XLNetBackbone
 from xlnet_tf.checkpoints.bundle import Checkpoint, is_weight
 from xlnet_tf.checkpoints.weights import named_weights
 
+pytestmark = pytest.mark.slow
+
 
 def test_base_size(shared, tmp_path):
     subprocess.run([sys.executable, shared / "tools/make_release.py", "base", tmp_path], check=True)

@@ -18,6 +18,8 @@ from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.jobs.published import FIRST_TOKEN, PROMPT
 from xlnet_tf.text.symbols import MASK_ID
 
+pytestmark = pytest.mark.slow
+
 
 def first_step(path, prompt):
     """Returns the token that greedy decoding picks, and the candidates for a gap in its place."""

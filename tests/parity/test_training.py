@@ -15,6 +15,8 @@ from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.optimizer import learning_rate
 from xlnet_tf.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
+
 
 def trainer_for(case, use_xla=False, **changed):
     replicas = connect(DeviceOptions(use_xla=use_xla))
@@ -48,8 +50,8 @@ def assert_final_weights(trainer, case):
     ("name", "use_xla"),
     [
         *((name, False) for name in ("train_adam", "train_adamw", "train_layer_decay")),
-        pytest.param("train_adam", None, id="kernels", marks=pytest.mark.slow),
-        pytest.param("train_adamw", True, id="compiled whole", marks=pytest.mark.slow),
+        pytest.param("train_adam", None, id="kernels"),
+        pytest.param("train_adamw", True, id="compiled whole"),
     ],
 )
 def test_eight_steps_and_resuming_after_four(monkeypatch, name, use_xla):

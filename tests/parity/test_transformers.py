@@ -18,6 +18,8 @@ from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.models.language_model import XLNetLanguageModel
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch", reason="needs PyTorch and transformers")
 transformers = pytest.importorskip("transformers", reason="needs PyTorch and transformers")
 

@@ -11,8 +11,6 @@ from xlnet_tf.serving import rules
 from xlnet_tf.serving.request import Request
 from xlnet_tf.serving.trials import Trial, trials
 
-pytestmark = pytest.mark.slow
-
 
 def joined(requests):
     """Pads each tensor with its own first element, and concatenates them."""

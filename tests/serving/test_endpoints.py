@@ -17,8 +17,6 @@ from xlnet_tf.text.packing import pack
 
 TEXT = st.lists(st.sampled_from([*AWKWARD, "_", "it's", "@a-b", "http://x.y/z"])).map("".join)
 
-pytestmark = pytest.mark.slow
-
 
 def check(exported, samples):
     request = text_request(samples)

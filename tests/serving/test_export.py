@@ -33,8 +33,6 @@ OTHER_SIGNATURES = {
     "backbone": "with_memory ids_with_memory pooled fill_mask",
 }
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def dev_trials(exported):

@@ -13,8 +13,6 @@ from xlnet_tf.serving.pieces import in_pieces
 from xlnet_tf.serving.request import read_warm_up, serialized_examples
 from xlnet_tf.serving.trials import Trial, id_trials
 
-slow = pytest.mark.slow
-
 
 def counting_rows(inputs):
     """Gives each row the size of its piece, and as many columns as the piece's widest asks for."""
@@ -34,7 +32,6 @@ def test_pieces_are_filled_in_order_and_padded_to_the_widest():
         in_pieces(counting_rows, inputs, shares, 19, {})
 
 
-@slow
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "ids_only"])
 def test_a_request_of_many_pieces_is_answered_row_by_row(exported, name):
     endpoint, _, _, ask = exported(name)
@@ -48,7 +45,6 @@ def test_a_request_of_many_pieces_is_answered_row_by_row(exported, name):
         assert (outputs["logits"][:140, 2] < -1e29).all()
 
 
-@slow
 @pytest.mark.parametrize("name", ["pairs", "race"])
 def test_ids_of_many_pieces_are_answered_row_by_row(exported, name):
     endpoint, _, _, ask = exported(name)
@@ -60,7 +56,6 @@ def test_ids_of_many_pieces_are_answered_row_by_row(exported, name):
     assert_passes(Trial(request, expected), ask(request._replace(inputs=inputs)))
 
 
-@slow
 @pytest.mark.parametrize("name", ["pairs", "long_text", "squad", "race", "tagging", "backbone"])
 def test_what_is_cut_before_tokenizing_changes_no_answer(exported, name):
     endpoint, _, _, ask = exported(name)
@@ -75,7 +70,6 @@ def test_what_is_cut_before_tokenizing_changes_no_answer(exported, name):
         )
 
 
-@slow
 def test_a_text_whose_first_bytes_hold_few_tokens_is_reported_as_cut(exported):
     endpoint, _, _, ask = exported("backbone")
     text = "a".rjust(endpoint.limits.bytes_read)
@@ -84,7 +78,6 @@ def test_a_text_whose_first_bytes_hold_few_tokens_is_reported_as_cut(exported):
     assert outputs["length"].tolist() == [3, 2]
 
 
-@slow
 def test_the_end_of_a_huge_question_or_option_is_read(exported):
     endpoint, _, _, ask = exported("race")
     first, words = endpoint.samples()[0], "the name of a class " * 1000
@@ -94,7 +87,6 @@ def test_the_end_of_a_huge_question_or_option_is_read(exported):
     assert_passes(Trial(request, endpoint.expected(samples)), ask(request))
 
 
-@slow
 @pytest.mark.parametrize("name", [*MODELS, "fixed_tagging"])
 def test_an_empty_batch_gets_an_empty_answer(exported, name):
     _, version, _, ask = exported(name)
@@ -235,7 +227,6 @@ INVALID = {
 }
 
 
-@slow
 @pytest.mark.parametrize("message", INVALID)
 def test_an_invalid_request_is_told_the_input_and_the_rule(exported, message):
     name, signature, inputs = INVALID[message]

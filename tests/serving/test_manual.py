@@ -6,7 +6,6 @@ import os
 from unittest import mock
 
 import numpy as np
-import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2
 
@@ -38,7 +37,6 @@ def test_the_first_docker_line_is_the_printed_one(monkeypatch):
     assert next(words for words in lines if words[0] == "docker") == printed
 
 
-@pytest.mark.slow
 def test_each_curl_line_is_answered(exported):
     ask, curls = exported("multi_label").ask, [words for words in LINES if words[0] == "curl"]
     assert len(curls) == 3
@@ -49,7 +47,6 @@ def test_each_curl_line_is_answered(exported):
         assert {len(rows) for rows in ask(request).values()} == {1}
 
 
-@pytest.mark.slow
 def test_both_clients_get_the_same_answers(exported):
     ask, names = exported("backbone").ask, {}
 

@@ -100,7 +100,6 @@ def test_a_version_or_a_file_is_refused_as_the_folder(export_dir):
         versions.publish(files.join(version, "z"), write)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_the_next_export_removes_what_a_killed_one_left(tmp_path, stop):
     def killed(folder):

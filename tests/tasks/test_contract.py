@@ -14,6 +14,8 @@ from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.data.conll import write_conll
 from xlnet_tf.data.writing import write_records
 
+pytestmark = pytest.mark.slow
+
 TEXTS = ["key", "a list of the names of a class, and a key", ""]
 INPUTS = {
     "squad": [{"context": text, "question": "name"} for text in TEXTS],

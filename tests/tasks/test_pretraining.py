@@ -67,6 +67,7 @@ def test_hits_count_the_targets_that_are_the_likeliest_token():
     assert task.guess(batch, memory).hits().numpy().tolist() == [[0, 1] + [0] * 8]
 
 
+@pytest.mark.slow
 def test_a_step_compiles_with_static_shapes_in_bfloat16():
     task, (batch, memory) = make_task(dtype="mixed_bfloat16"), make_batch(2)
 
@@ -79,6 +80,7 @@ def test_a_step_compiles_with_static_shapes_in_bfloat16():
     assert "[<=" not in step.experimental_get_compiler_ir(batch, memory)(stage="hlo")
 
 
+@pytest.mark.slow
 def test_no_scatter_of_a_compiled_step_has_more_indices_than_the_batch_has_tokens(task):
     batch, memory = make_batch(2)
     assert scatter_sizes(task, batch, memory) == [batch["token_ids"].size]  # The embeddings'.

@@ -49,6 +49,7 @@ def test_ids_equal_the_originals(shared, mode):
     assert encode([row["text"] for row in rows]).to_list() == [row[mode] for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 @given(texts=TEXTS)
 @example(texts=["", "  ", "ΟΔΟΣ ΑΣ.Σ Σ aΣ'a", "a\x00B", "```'''", "a ", " b"])
@@ -62,6 +63,7 @@ def test_ids_and_offsets_equal_the_python_tokenizers(vocabulary, mode, texts):
         assert row == [list(part) for part in encode_with_offsets(python, text)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("uncased", "keep_accents"), [(False, False), (True, False), (True, True)])
 def test_every_character_is_cleaned_as_in_python(uncased, keep_accents):
     every = "".join(chr(c) for c in range(sys.maxunicode + 1) if not 0xD800 <= c < 0xE000)

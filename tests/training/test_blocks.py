@@ -41,6 +41,7 @@ def of_two_tasks(step, share):
     return {"xxyxy"[step]: rows[share.start :].astype(np.float32)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicas", [1, 2])
 def test_a_block_keeps_each_steps_task_shape_masks_parts_and_state(replicas):
     single, blocks = (

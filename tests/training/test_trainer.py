@@ -72,6 +72,7 @@ def test_a_signal_does_not_wait_for_a_step_of_many_parts(tmp_path):
     assert largest_difference(*(stored_arrays(tmp_path / n) for n in ("whole", "stopped"))) == 0
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_suggests_flags():
     def huge(weight, batch, seed):
         return [batch["x"] * weight + tf.reduce_sum(tf.random.normal([seed[0] | 2**30, 2**20]))]
@@ -81,6 +82,7 @@ def test_running_out_of_memory_suggests_flags():
         trainer.train_step(ones(0, trainer.share))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["use_bfloat16", "use_float16"])
 def test_half_precision_follows_float32(jobs, trained_classifier, tmp_path, precision):
     half = stored_arrays(jobs["classification"].run(tmp_path, **{precision: True}), True)
