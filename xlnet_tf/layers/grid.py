@@ -41,9 +41,11 @@ class Grid:
 
     def to_heads(self, listed: Tensor) -> Tensor:
         """[S, N, H] to [N, B, T, H]. One gather also does the work of the transpose."""
-        if self._entries is None:
-            return ops.transpose(self.to_grid(listed), (2, 0, 1, 3))
         n_head, d_head = listed.shape[1:]
+        if self._entries is None:
+            # Reshaping last keeps ONNX from merging this transpose and the keys' into a slow one.
+            by_head = ops.transpose(listed, (1, 0, 2))
+            return ops.reshape(by_head, (n_head, self.batch, self.length, d_head))
         entries = ops.reshape(self._entries, (self.batch, self.length))
         rows = entries * n_head + np.arange(n_head, dtype=np.int32)[:, None, None]
         return ops.take(ops.reshape(listed, (-1, d_head)), rows, axis=0)
