@@ -2,6 +2,7 @@
 
 import signal
 
+import numpy as np
 import pytest
 
 from tests.distributed import processes
@@ -44,7 +45,7 @@ def test_blocks_are_single_steps(quick_jobs, tmp_path, monkeypatch, name, flags,
         assert locate(tmp_path / "blocks").step == 5
 
     sizes, call = [], BlockRunner.__call__
-    monkeypatch.setattr(feed, "_SECONDS_A_CALL", 1e6)  # However slow this machine is.
+    monkeypatch.setattr(feed, "_SECONDS_A_CALL", np.inf)  # Whatever this machine's speed.
     monkeypatch.setattr(
         BlockRunner, "__call__", lambda self, steps: sizes.append(len(steps)) or call(self, steps)
     )

@@ -22,7 +22,7 @@ NEVER_SAVING = LoopOptions(save_steps=0)
 def calls(monkeypatch):
     """The number of steps in each call."""
     sizes, call = [], BlockRunner.__call__
-    monkeypatch.setattr(feed, "_SECONDS_A_CALL", 1e6)  # However slow this machine is.
+    monkeypatch.setattr(feed, "_SECONDS_A_CALL", np.inf)  # Whatever this machine's speed.
     monkeypatch.setattr(
         BlockRunner, "__call__", lambda self, steps: sizes.append(len(steps)) or call(self, steps)
     )

@@ -29,8 +29,9 @@ class Feed:
     def pace(self, steps: int, seconds: float) -> None:
         """Sizes the next call by what the last one took. All workers must call it together."""
         if self._trainer.runs_blocks:
-            fitting = int(_SECONDS_A_CALL * steps / max(seconds, 1e-3))
-            self._size = max(1, min(2 * self._size, *self._trainer.replicas.from_all(fitting)))
+            fitting = _SECONDS_A_CALL * steps / max(seconds, 1e-3)
+            wanted = int(min(2 * self._size, fitting))
+            self._size = max(1, min(self._trainer.replicas.from_all(wanted)))
 
     def close(self) -> None:
         self._maker.shutdown(cancel_futures=True)
