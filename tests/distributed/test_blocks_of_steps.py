@@ -2,14 +2,12 @@
 
 import signal
 
-import numpy as np
 import pytest
 
 from tests.distributed import processes
 from tests.jobs import largest_difference, stored_arrays
+from tests.training.block_sizes import record_block_sizes
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.training import feed
-from xlnet_tf.training.blocks import BlockRunner
 
 # Padded alike, since a dropout mask follows from the shape.
 FLAGS = {"adam_epsilon": 1e-6, "pad_to_max_length": True, "dropout": 0.1, "dropatt": 0.1}
@@ -44,11 +42,7 @@ def test_blocks_are_single_steps(quick_jobs, tmp_path, monkeypatch, name, flags,
             assert processes.statuses(run) == [-signal.SIGKILL]
         assert locate(tmp_path / "blocks").step == 5
 
-    sizes, call = [], BlockRunner.__call__
-    monkeypatch.setattr(feed, "_SECONDS_A_CALL", np.inf)  # Whatever this machine's speed.
-    monkeypatch.setattr(
-        BlockRunner, "__call__", lambda self, steps: sizes.append(len(steps)) or call(self, steps)
-    )
+    sizes = record_block_sizes(monkeypatch)
     blocks = job.run(tmp_path / "blocks", **in_blocks)
     assert sizes == ([1, 2, 2] if is_killed else [1, 2, 2, 5])
     assert largest_difference(stored_arrays(single), stored_arrays(blocks)) < 1e-5

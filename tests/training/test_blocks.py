@@ -7,26 +7,20 @@ import pytest
 import tensorflow as tf
 
 from tests.jobs import largest_difference, stored_arrays
+from tests.training.block_sizes import record_block_sizes
 from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.errors import Stopped, XLNetError
 from xlnet_tf.layers.dropout import dropout
 from xlnet_tf.training import feed
-from xlnet_tf.training.blocks import BlockRunner
 
 NEVER_SAVING = LoopOptions(save_steps=0)
 
 
 @pytest.fixture
 def calls(monkeypatch):
-    """The number of steps in each call."""
-    sizes, call = [], BlockRunner.__call__
-    monkeypatch.setattr(feed, "_SECONDS_A_CALL", np.inf)  # Whatever this machine's speed.
-    monkeypatch.setattr(
-        BlockRunner, "__call__", lambda self, steps: sizes.append(len(steps)) or call(self, steps)
-    )
-    return sizes
+    return record_block_sizes(monkeypatch)
 
 
 def carrying(weight, batch, seed):
