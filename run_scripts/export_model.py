@@ -13,8 +13,8 @@ import shlex
 import sys
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.config.given import Given
+from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL, read_description
 from xlnet_tf.jobs.exporting import OPTIONS, check_export, run_export
 
@@ -28,8 +28,8 @@ def run(given: Given) -> None:
         print(shlex.join(["xlnet-tf", command, *flags]))
         return
 
-    from xlnet_tf.serving.instructions import curl_line, docker_line
-    from xlnet_tf.serving.request import read_warm_up
+    from xlnet_tf.exports.instructions import curl_line, docker_line
+    from xlnet_tf.exports.request import read_warm_up
 
     print(f"Checked and wrote {version}. To serve it, and to call it:\n")
     print(docker_line(options.export_dir))

@@ -14,8 +14,8 @@ from xlnet_tf.cli.jobs import runs_a_checkpoint
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.config.vectors import LevelOptions, VectorSettings
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from tests import support
 from tfrecord_tools import create_pretraining_data
-from tfrecord_tools.survey import checked_batches
-from xlnet_tf.data.pretraining.record_set import find_records
+from xlnet_tf.pretraining.records.record_set import find_records
+from xlnet_tf.pretraining.records.survey import checked_batches
 
 SMALL = {
     "seq_len": 24,

@@ -21,7 +21,7 @@ from xlnet_tf.data import cache, vector_files
 from xlnet_tf.data.row_tables import MappedTable, RowTable
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.serving import versions
+from xlnet_tf.exports import versions
 
 
 @contextlib.contextmanager

@@ -12,14 +12,14 @@ from run_scripts.__main__ import command
 from tests import pretraining_support, support
 from tests.jobs import NO_DROPOUT, write_table
 from tests.serving.exports import assert_exports
-from tfrecord_tools.corpus import read_sentences
 from xlnet_tf import XLNetTokenizer, files
-from xlnet_tf.config.pretraining import CorpusOptions
-from xlnet_tf.data.benchmarks import read_benchmark
-from xlnet_tf.data.conll import read_conll
-from xlnet_tf.data.pretraining.reader import TrainingSource
-from xlnet_tf.data.race import read_split
-from xlnet_tf.data.squad import read_questions
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.records.reader import TrainingSource
+from xlnet_tf.pretraining.writing.corpus import read_sentences
+from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
+from xlnet_tf.tasks.race.reading import read_split
+from xlnet_tf.tasks.squad.reading import read_questions
+from xlnet_tf.tasks.tagging.conll import read_conll
 
 pytestmark = pytest.mark.slow
 

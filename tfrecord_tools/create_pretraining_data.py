@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.pretraining import ShardOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import ShardOptions
 
 _log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def _check(given: Given) -> None:
 
 
 def _run(given: Given) -> None:
-    from tfrecord_tools import cluster, corpus, shard_writer, workers
+    from xlnet_tf.pretraining.writing import cluster, corpus, shard_writer, workers
 
     options, work = given.get(ShardOptions), given.get(_WorkOptions)
     tokenizer = shard_writer.load_tokenizer(options)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.pretraining import SPLITS
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import SPLITS
 
 if TYPE_CHECKING:
-    from xlnet_tf.data.pretraining.record_set import RecordSet
+    from xlnet_tf.pretraining.records.record_set import RecordSet
 
 _log = logging.getLogger(__name__)
 
@@ -44,8 +44,8 @@ def _check(given: Given) -> None:
 def _run(given: Given) -> None:
     import tensorflow as tf
 
-    from tfrecord_tools.survey import survey
-    from xlnet_tf.data.pretraining.record_set import find_all_records
+    from xlnet_tf.pretraining.records.record_set import find_all_records
+    from xlnet_tf.pretraining.records.survey import survey
 
     # The masks are made by a few ops, the first of which would take all of each GPU's memory.
     with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
@@ -72,7 +72,7 @@ def _description(records: "RecordSet") -> dict[str, object]:
 
 
 def _show(records: "RecordSet", options: _InspectionOptions, draw: bool) -> None:
-    from tfrecord_tools.display import show_record
+    from xlnet_tf.pretraining.records.display import show_record
 
     tokenizer = records.tokenizer(options.sp_path)
     if tokenizer is None:

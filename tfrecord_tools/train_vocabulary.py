@@ -6,16 +6,16 @@ import sys
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
-from xlnet_tf.config.pretraining import CorpusOptions, VocabularyOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import CorpusOptions, VocabularyOptions
 
 _log = logging.getLogger(__name__)
 
 
 def _run(given: Given) -> None:
-    from tfrecord_tools import corpus
-    from tfrecord_tools.vocabulary import learn_vocabulary
     from xlnet_tf import files
+    from xlnet_tf.pretraining.writing import corpus
+    from xlnet_tf.pretraining.writing.vocabulary import learn_vocabulary
 
     corpus_options, options = given.get(CorpusOptions), given.get(VocabularyOptions)
     if files.exists(options.sp_path):  # A model is useless without the very vocabulary it had.

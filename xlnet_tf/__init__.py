@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from xlnet_tf import models, onednn
+from xlnet_tf import onednn
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.version import __version__
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from xlnet_tf.jobs.api import evaluate, export, fine_tune, pretrain
     from xlnet_tf.jobs.description import describe
     from xlnet_tf.jobs.reading import read
-    from xlnet_tf.models.backbone import XLNetBackbone
-    from xlnet_tf.models.classifier import XLNetClassifier
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.tasks.classification.model import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 __all__ = [
@@ -48,8 +48,17 @@ __all__ = [
     "save",
 ]
 
+_KERAS_MODELS = {
+    "LongTextClassifier": "tasks.classification.long_text",
+    "XLNetBackbone": "model.backbone",
+    "XLNetClassifier": "tasks.classification.model",
+    "XLNetLanguageModel": "model.language_model",
+    "XLNetMultipleChoice": "tasks.race.model",
+    "XLNetSpanFinder": "tasks.squad.model",
+    "XLNetTagger": "tasks.tagging.model",
+}
 _MODULES = {
-    **dict.fromkeys(models.MODULES, "models"),
+    **_KERAS_MODELS,
     "XLNetGenerator": "inference.generator",
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
@@ -88,5 +97,5 @@ class _NotYetImported:
 
 @wrapt.when_imported("keras")
 def _let_keras_load_our_models(keras: Any) -> None:
-    for name in models.MODULES:
+    for name in _KERAS_MODELS:
         keras.saving.get_custom_objects().setdefault(f"{__name__}>{name}", _NotYetImported(name))

@@ -1,9 +1,15 @@
 """What this package raises: one error for all that a user can fix, and a request to stop."""
 
+import contextlib
+import contextvars
 import difflib
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 
 _MOST_CHOICES_SHOWN = 20
+
+_AS_FLAGS = contextvars.ContextVar("as_flags", default=False)
+_ALIASES = contextvars.ContextVar[Mapping[str, str] | None]("aliases", default=None)
 
 
 class XLNetError(ValueError):
@@ -16,6 +22,41 @@ class Stopped(KeyboardInterrupt):
     def __init__(self, message: str, exit_status: int) -> None:
         super().__init__(message)
         self.exit_status = exit_status
+
+
+def flag(name: str, value: object = None) -> str:
+    """Returns an option as the caller writes it, for a message.
+
+    `flag("header", False)` is `--header=false` in a command, and `header=False` in Python.
+    """
+    name = (_ALIASES.get() or {}).get(name, name)
+    if not _AS_FLAGS.get():
+        value = list(value) if isinstance(value, tuple) else value
+        return name if value is None else f"{name}={value!r}"
+    if value is None or value is True:
+        return f"--{name}"
+    if isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    return f"--{name}={'false' if value is False else shlex.quote(str(value))}"
+
+
+def as_flags() -> contextlib.AbstractContextManager[None]:
+    """In this block, `flag` writes options for a command line."""
+    return _setting(_AS_FLAGS, True)
+
+
+def with_aliases(**aliases: str) -> contextlib.AbstractContextManager[None]:
+    """In this block, `flag` gives these options the names that the caller knows them by."""
+    return _setting(_ALIASES, aliases)
+
+
+@contextlib.contextmanager
+def _setting(variable: contextvars.ContextVar, value: object) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:

@@ -24,7 +24,6 @@ from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.pretraining import RecordSettings
 from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.examples import TextExample
@@ -37,11 +36,12 @@ from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import load, stored_task, trained_model
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.jobs.api import export
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.pretraining import Pretraining
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.pretraining.objective import Pretraining
+from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.task import Task
+from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -116,9 +116,9 @@ def predict(setup: Setup, batch: int, length: int) -> Work:
 
 
 def serve(setup: Setup, batch: int, length: int) -> Work:
-    from xlnet_tf.serving.request import Request
-    from xlnet_tf.serving.session import load_export
-    from xlnet_tf.serving.signatures import IDS, with_length
+    from xlnet_tf.exports.request import Request
+    from xlnet_tf.exports.session import load_export
+    from xlnet_tf.exports.signatures import IDS, with_length
 
     path = f"{setup.scratch}/export"
     export_model.main([f"--model_dir={setup.classifier}", f"--export_dir={path}", "--verbose"])

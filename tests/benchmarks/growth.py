@@ -19,16 +19,16 @@ from pathlib import Path
 
 from run_scripts import predict
 from tests import support
-from tfrecord_tools.corpus import read_sentences
-from xlnet_tf.config.pretraining import CorpusOptions
-from xlnet_tf.config.tables import TableOptions, TextColumns
-from xlnet_tf.data.benchmarks import read_benchmark
-from xlnet_tf.data.conll import read_conll
-from xlnet_tf.data.labelled import read_labelled
-from xlnet_tf.data.race import read_split
-from xlnet_tf.data.ranking import read_queries
-from xlnet_tf.data.squad import read_questions
+from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.text_file import TextFile
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.writing.corpus import read_sentences
+from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
+from xlnet_tf.tasks.classification.reading import read_labelled
+from xlnet_tf.tasks.race.reading import read_split
+from xlnet_tf.tasks.ranking.reading import read_queries
+from xlnet_tf.tasks.squad.reading import read_questions
+from xlnet_tf.tasks.tagging.conll import read_conll
 
 MODEL = support.ROOT / "tests/samples/model_v1"
 WORDS = re.findall(r"[a-z]+", __doc__)

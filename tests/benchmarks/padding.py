@@ -11,7 +11,7 @@ import time
 import numpy as np
 
 import xlnet_tf
-from xlnet_tf.data.benchmarks import read_benchmark
+from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
 
 BATCH_SIZE = 32
 

@@ -20,8 +20,8 @@ def measure(corpus, vocabulary, copies, scratch):
     import sentencepiece
 
     from tfrecord_tools import create_pretraining_data
-    from xlnet_tf.data.pretraining.reader import TrainingSource
-    from xlnet_tf.data.pretraining.record_set import find_records
+    from xlnet_tf.pretraining.records.reader import TrainingSource
+    from xlnet_tf.pretraining.records.record_set import find_records
 
     text = scratch / "corpus.txt"
     with text.open("wb") as joined:

@@ -11,10 +11,10 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.pretraining import RecordSettings
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.pretraining.objective import Pretraining
+from xlnet_tf.pretraining.options import RecordSettings
 
 ROWS = 8
 

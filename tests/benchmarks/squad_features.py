@@ -14,9 +14,9 @@ import tracemalloc
 
 from tests.benchmarks.timing import best_seconds
 from xlnet_tf.config.reading import SquadSettings
-from xlnet_tf.data.squad import Answer, Question, read_questions
 from xlnet_tf.tasks.features import training_rows
-from xlnet_tf.tasks.squad import SquadTask
+from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions
+from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 cpu_seconds = functools.partial(best_seconds, clock=time.process_time)

@@ -17,7 +17,7 @@ from tests.parity.cases import assert_close
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError, XLNetTokenizer, files, hub
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.language_model import XLNetLanguageModel
 
 SAMPLES = support.ROOT / "tests/samples/keras_v1"
 PLAIN, ZIPPED, PRESET = (

@@ -14,10 +14,10 @@ from tests.pretraining_support import write_corpus
 from tfrecord_tools import train_vocabulary
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.data.pretraining.record_set import find_records
+from xlnet_tf.exports.request import Request, text_inputs
+from xlnet_tf.exports.session import load_export
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.serving.request import Request, text_inputs
-from xlnet_tf.serving.session import load_export
+from xlnet_tf.pretraining.records.record_set import find_records
 
 ROOMY = dataclasses.replace(support.TINY, n_layer=1, n_token=32_000)
 

@@ -12,10 +12,10 @@ from tests import support
 from tests.serving.exports import assert_exports, text_request
 from tests.serving.models import Model, dev_samples, write_model
 from xlnet_tf import files
-from xlnet_tf.data.squad import read_questions
-from xlnet_tf.serving.endpoints.classification import ClassificationEndpoint
-from xlnet_tf.serving.instructions import docker_line
-from xlnet_tf.serving.session import load_export
+from xlnet_tf.exports.instructions import docker_line
+from xlnet_tf.exports.session import load_export
+from xlnet_tf.tasks.classification.endpoint import ClassificationEndpoint
+from xlnet_tf.tasks.squad.reading import read_questions
 
 
 @pytest.fixture(scope="module")

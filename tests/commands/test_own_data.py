@@ -13,7 +13,7 @@ from run_scripts import predict
 from run_scripts.run_classifier import main
 from tests import support
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.tables import PredictionColumns, TableOptions
+from xlnet_tf.data.options import PredictionColumns, TableOptions
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.inference.loading import stored_task
 from xlnet_tf.jobs.prediction import PredictionInput

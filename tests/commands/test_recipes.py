@@ -3,7 +3,7 @@ import pytest
 from run_scripts.__main__ import command
 from tests.reading_sets import write_random_race, write_random_squad
 from tests.support import ROOT, read_json, run
-from xlnet_tf.config.benchmarks import BENCHMARKS
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 RECIPES = ROOT / "run_scripts" / "recipes"
 

@@ -6,7 +6,7 @@ import xlnet_tf
 from run_scripts import predict
 from run_scripts.run_ner import main
 from tests import support
-from xlnet_tf.data.conll import write_conll
+from xlnet_tf.tasks.tagging.conll import write_conll
 
 PEOPLE = [[("Ann", "S-PER")], [("José", "B-PER"), ("Lee", "E-PER")]]
 PLACES = [[("Oslo", "S-LOC")], [("Rome", "S-LOC")]]

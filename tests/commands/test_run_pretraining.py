@@ -11,8 +11,8 @@ from tests.pretraining_support import create, features, write_corpus
 from xlnet_tf import files
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.data.pretraining.reader import TrainingSource
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.records.reader import TrainingSource
 
 MODEL = {"n_layer": 1, "d_model": 16, "n_head": 2, "d_head": 8, "d_inner": 16, "mem_len": 16}
 RUN = MODEL | {"train_steps": 10, "learning_rate": 0.01, "warmup_steps": 2, "train_batch_size": 6}

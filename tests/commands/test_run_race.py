@@ -8,7 +8,7 @@ from run_scripts import predict
 from run_scripts.run_race import main
 from tests.reading_sets import BY_HEART, write_json, write_random_race
 from tests.support import assert_original_flags, read_json, refusal, run
-from xlnet_tf.data.race import read_split
+from xlnet_tf.tasks.race.reading import read_split
 
 
 @pytest.fixture(scope="module")

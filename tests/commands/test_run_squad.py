@@ -8,7 +8,7 @@ from run_scripts import predict
 from run_scripts.run_squad import main
 from tests.reading_sets import BY_HEART, squad_question, write_random_squad, write_squad
 from tests.support import ROOT, assert_original_flags, read_json, refusal, run
-from xlnet_tf.data.squad import read_questions
+from xlnet_tf.tasks.squad.reading import read_questions
 
 WINDOWS = {"max_seq_length": 16, "doc_stride": 3}
 

@@ -7,12 +7,12 @@ import pytest
 
 from tests.data.formats import written
 from tests.support import ROOT
-from tfrecord_tools import corpus
 from xlnet_tf import XLNetError, read
-from xlnet_tf.config.benchmarks import BENCHMARKS
-from xlnet_tf.config.pretraining import CorpusOptions
-from xlnet_tf.config.tables import TableOptions
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.text_file import TextFile
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.writing import corpus
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 CASES = ROOT / "tests/cases"
 NO_GOLD = {"text_column": "premise", "text_pair_column": "hypothesis"}

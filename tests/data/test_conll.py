@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.config.tables import TaggedOptions
-from xlnet_tf.data.conll import read_conll, write_conll
-from xlnet_tf.data.tagged import read_tagged
+from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.tagging.conll import read_conll, write_conll
+from xlnet_tf.tasks.tagging.reading import read_tagged
 
 PATH = "ram://conll/a.conll"
 SENTENCES = [

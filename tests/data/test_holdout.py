@@ -11,7 +11,7 @@ from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.holdout import hold_out
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.tasks.classification.task import ClassificationTask
 
 
 def parts(labels, fraction=0.2, seed=0):

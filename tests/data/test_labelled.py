@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.config.tables import LabelledTableOptions, TextColumns
-from xlnet_tf.data.labelled import read_labelled
+from xlnet_tf.data.options import LabelledTableOptions, TextColumns
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.reading import read_labelled
 
 
 def read(cells, kind, labels=None, need_labels=True, **options):

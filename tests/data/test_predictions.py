@@ -1,7 +1,7 @@
 import pytest
 
 from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.tables import PredictionColumns
+from xlnet_tf.data.options import PredictionColumns
 from xlnet_tf.data.predictions import PredictionRows
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reading_sets import write_json
-from xlnet_tf.data.race import MultipleChoice, read_split, require_labels
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.race.reading import MultipleChoice, read_split, require_labels
 
 ARTICLE = {
     "article": "Text.",

@@ -5,9 +5,9 @@ from hypothesis import given
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.config.tables import RankingTableOptions, TextColumns
-from xlnet_tf.data.ranking import read_queries, write_qrels, write_run
+from xlnet_tf.data.options import RankingTableOptions, TextColumns
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.ranking.reading import read_queries, write_qrels, write_run
 
 COLUMNS = TextColumns("query", "answer")
 WITH_IDS = RankingTableOptions(query_id_column="qid", candidate_id_column="doc")

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reading_sets import squad_question, write_json, write_squad
-from xlnet_tf.data.squad import Answer, Question, read_questions, require_distinct_ids
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions, require_distinct_ids
 
 CONTEXT = "one two one two"
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data import json_lines, lines
 from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError

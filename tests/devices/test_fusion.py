@@ -6,9 +6,9 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
-from xlnet_tf.layers.base import op_by_op
-from xlnet_tf.layers.dropout import dropout, scrambled
-from xlnet_tf.models import backbone as backbone_module
+from xlnet_tf.model import backbone as backbone_module
+from xlnet_tf.model.base import op_by_op
+from xlnet_tf.model.dropout import dropout, scrambled
 
 pytestmark = pytest.mark.slow
 

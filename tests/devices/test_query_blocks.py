@@ -12,7 +12,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused_at_few_lengths
 from xlnet_tf.devices.query_blocks import in_query_blocks
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.layers.base import op_by_op
+from xlnet_tf.model.base import op_by_op
 
 pytestmark = pytest.mark.slow
 
@@ -41,7 +41,7 @@ def for_any_length(function):
     ids=["kernels", "a mask for each query and positions for each row"],
 )
 def test_outputs_and_gradients_are_the_same(monkeypatch, options):
-    monkeypatch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
+    monkeypatch.setattr("xlnet_tf.model.backbone._NARROWEST_FUSED", 0)
     blocked = XLNetBackbone(CONFIG, init_std=0.2, query_blocks=in_query_blocks, **options)
     plain = XLNetBackbone(CONFIG, init_std=0.2, **options | {"fuse": op_by_op})
 

@@ -70,7 +70,7 @@ def test_two_workers(quick_jobs, one_replica, tmp_path):
         quick_jobs[name].arguments(tmp_path / name, **flags(name), use_xla=use_xla[name])
         for name in NAMES
     ]
-    prelude = "from xlnet_tf.models import backbone; backbone._NARROWEST_FUSED = 0"
+    prelude = "from xlnet_tf.model import backbone; backbone._NARROWEST_FUSED = 0"
     with processes.running(command_lines, workers=2, prelude=prelude) as workers:
         assert processes.statuses(workers) == [0, 0]
     for name in NAMES:

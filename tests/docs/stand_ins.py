@@ -5,7 +5,7 @@ import shutil
 
 from tests import jobs, pretraining_support, support
 from tests.docs.pages import DOCS, blocks
-from xlnet_tf.config.benchmarks import BENCHMARKS
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 RELEASE = "xlnet_cased_L-12_H-768_A-12"
 

@@ -7,7 +7,7 @@ import pytest
 from tests import support
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.text.packing import pack
 
 pytestmark = pytest.mark.slow

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.data.pretraining.ranks import draw_ranks
-from xlnet_tf.layers.permutation import Permutation
+from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.pretraining.records.ranks import draw_ranks
 
 SPECIAL_IDS = (3, 4)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from xlnet_tf.layers.attention import _slices_from
+from xlnet_tf.model.attention import _slices_from
 
 pytestmark = pytest.mark.any_backend
 

@@ -2,8 +2,8 @@
 
 from tests.jobs import sentences
 from tests.reading_sets import write_json, write_squad
-from xlnet_tf.data.conll import write_conll
 from xlnet_tf.data.writing import write_records
+from xlnet_tf.tasks.tagging.conll import write_conll
 
 WORDS = sentences(12)
 TEXTS = [" ".join(words) for words in WORDS]

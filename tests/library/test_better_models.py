@@ -16,12 +16,12 @@ from tests.serving.exports import assert_exports, assert_passes, text_request
 from xlnet_tf.checkpoints.folder import read_tuned
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.export import ExportOptions
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.data.writing import write_records
-from xlnet_tf.serving.loading import load_endpoint
-from xlnet_tf.serving.request import text_inputs
-from xlnet_tf.serving.trials import Trial
+from xlnet_tf.exports.loading import load_endpoint
+from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.request import text_inputs
+from xlnet_tf.exports.trials import Trial
 from xlnet_tf.text.graph import GraphTokenizer
 
 pytestmark = pytest.mark.slow

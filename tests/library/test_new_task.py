@@ -8,7 +8,7 @@ from tests.library.records import TEXTS, TOPICS
 from tests.library.toy_task import CountSettings
 from xlnet_tf.cli.jobs import job_command
 from xlnet_tf.config.catalog import KINDS, Kind
-from xlnet_tf.config.tables import DataFiles
+from xlnet_tf.data.options import DataFiles
 
 ROW = Kind(
     "count",
@@ -16,7 +16,7 @@ ROW = Kind(
     (DataFiles, CountSettings),
     "tests.library.toy_task:CountSpec",
     "tests.library.toy_task:CountTask",
-    "xlnet_tf.serving.endpoints.classification:LogitsEndpoint",
+    "xlnet_tf.tasks.classification.endpoint:LogitsEndpoint",
 )
 
 

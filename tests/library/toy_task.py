@@ -7,15 +7,15 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.config.options import option
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.jobs.specs.spec import Split, TaskSpec
-from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.tasks.task import TOKEN_AXES, Encoded, Task
+from xlnet_tf.model.inputs import text_inputs
+from xlnet_tf.task import TOKEN_AXES, Encoded, Task
+from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.text.packing import fitted_row
 
 

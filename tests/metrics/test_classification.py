@@ -6,8 +6,8 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn import metrics
 
-from xlnet_tf.metrics import classification
-from xlnet_tf.metrics.confusion import confusion_counts, confusion_picture
+from xlnet_tf.tasks.classification import scores as classification
+from xlnet_tf.tasks.classification.confusion import confusion_counts, confusion_picture
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

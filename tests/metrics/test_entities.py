@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.metrics.entities import entity_scores, find_entities, to_iob2
+from xlnet_tf.tasks.tagging.scores import entity_scores, find_entities, to_iob2
 
 TAGS = st.sampled_from(["O", *(f"{prefix}-{label}" for prefix in "BIES" for label in ("X", "y-z"))])
 SENTENCES = st.lists(

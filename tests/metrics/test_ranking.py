@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.metrics.ranking import ranked, ranking_scores
+from xlnet_tf.tasks.ranking.scores import ranked, ranking_scores
 
 CANDIDATES = st.tuples(st.integers(0, 3), st.sampled_from([-1.0, 0.0, 0.25, 2.0]))
 QUERIES = st.lists(st.lists(CANDIDATES, min_size=1, max_size=12), min_size=1, max_size=4)

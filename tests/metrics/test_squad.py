@@ -3,8 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import read_json
-from xlnet_tf.data.squad import read_questions
-from xlnet_tf.metrics.squad import answer_scores, question_scores, threshold_scores, tune_threshold
+from xlnet_tf.tasks.squad.reading import read_questions
+from xlnet_tf.tasks.squad.scores import (
+    answer_scores,
+    question_scores,
+    threshold_scores,
+    tune_threshold,
+)
 
 
 def gold_answers(*paths):

@@ -15,7 +15,7 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.views import evenly_spaced
 from xlnet_tf.checkpoints.weights import is_adapter, merged_arrays, named_weights, restore
 from xlnet_tf.devices.fusion import fused_at_few_lengths
-from xlnet_tf.models.adapting import LORA_ATTENTION, LORA_FEED_FORWARD
+from xlnet_tf.model.adapting import LORA_ATTENTION, LORA_FEED_FORWARD
 
 INPUTS = {"token_ids": np.random.default_rng(0).integers(9, 500, (2, 7))}
 ALL = [*LORA_ATTENTION, *LORA_FEED_FORWARD]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from tests.generation_support import pretraining_mask
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.decoder import Decoder
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.model.decoder import Decoder
+from xlnet_tf.model.language_model import XLNetLanguageModel
 
 
 def whole_text_logits(model, prompt, targets):

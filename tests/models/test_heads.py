@@ -8,11 +8,11 @@ from tests.parity.cases import assert_close
 from tests.support import ROOT
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError, XLNetTokenizer
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.models.choice import XLNetMultipleChoice
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.models.long_text import LongTextClassifier
-from xlnet_tf.models.span import XLNetSpanFinder
-from xlnet_tf.models.tagger import XLNetTagger
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.tasks.classification.long_text import LongTextClassifier
+from xlnet_tf.tasks.race.model import XLNetMultipleChoice
+from xlnet_tf.tasks.squad.model import XLNetSpanFinder
+from xlnet_tf.tasks.tagging.model import XLNetTagger
 
 pytestmark = pytest.mark.filterwarnings("error:The model ignores")
 

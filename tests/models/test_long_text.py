@@ -6,8 +6,8 @@ import tensorflow as tf
 from tests.long_text_support import write_one_layer_release
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
 from xlnet_tf.data.rows import Padding
-from xlnet_tf.models.long_text import LongTextClassifier
-from xlnet_tf.tasks.task import TOKEN_AXES
+from xlnet_tf.task import TOKEN_AXES
+from xlnet_tf.tasks.classification.long_text import LongTextClassifier
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.segments import cut_segments, memory_options
 

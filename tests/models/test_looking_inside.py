@@ -8,8 +8,8 @@ from tests.parity.cases import assert_close
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
 from xlnet_tf.devices.fusion import fused_at_few_lengths
-from xlnet_tf.models.choice import XLNetMultipleChoice
-from xlnet_tf.models.tagger import XLNetTagger
+from xlnet_tf.tasks.race.model import XLNetMultipleChoice
+from xlnet_tf.tasks.tagging.model import XLNetTagger
 
 IDS = np.random.default_rng(0).integers(9, 500, (4, 6)).astype(np.int32)
 REAL = np.arange(6) < np.array([[6], [4], [5], [2]])
@@ -18,7 +18,7 @@ REAL = np.arange(6) < np.array([[6], [4], [5], [2]])
 @pytest.fixture(scope="module")
 def backbone():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
+        patch.setattr("xlnet_tf.model.backbone._NARROWEST_FUSED", 0)
         return XLNetBackbone(TINY, init_std=0.3, skip_padding=True, fuse=fused_at_few_lengths)
 
 

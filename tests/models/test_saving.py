@@ -12,7 +12,7 @@ from tests.parity.cases import assert_close
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError, XLNetTokenizer
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.models.long_text import LongTextClassifier
+from xlnet_tf.tasks.classification.long_text import LongTextClassifier
 
 pytestmark = pytest.mark.slow
 

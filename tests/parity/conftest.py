@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from xlnet_tf.devices.fusion import fused_at_few_lengths
-from xlnet_tf.models import backbone
+from xlnet_tf.model import backbone
 
 
 @dataclasses.dataclass(frozen=True)

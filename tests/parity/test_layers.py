@@ -5,7 +5,7 @@ from keras import ops
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.tasks.classification.model import XLNetClassifier
 
 pytestmark = pytest.mark.any_backend
 

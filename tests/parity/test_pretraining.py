@@ -7,10 +7,10 @@ import tensorflow as tf
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.pretraining import RecordSettings
-from xlnet_tf.layers.permutation import Permutation
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.pretraining.objective import Pretraining
+from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
 

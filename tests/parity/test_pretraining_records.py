@@ -6,7 +6,7 @@ import scipy.stats
 
 from tests import support
 from tests.pretraining_support import create, features, record_bytes
-from xlnet_tf.data.pretraining.record_set import find_records
+from xlnet_tf.pretraining.records.record_set import find_records
 
 REUSE = 32
 

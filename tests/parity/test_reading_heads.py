@@ -7,8 +7,8 @@ from keras import ops
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.models.choice import XLNetMultipleChoice
-from xlnet_tf.models.span import XLNetSpanFinder
+from xlnet_tf.tasks.race.model import XLNetMultipleChoice
+from xlnet_tf.tasks.squad.model import XLNetSpanFinder
 
 pytestmark = pytest.mark.any_backend
 

@@ -7,8 +7,8 @@ import pytest
 from run_scripts import run_race, run_squad
 from tests.support import read_json, run
 from xlnet_tf.config.reading import SquadSettings
-from xlnet_tf.data.squad import read_questions
-from xlnet_tf.tasks.squad import SquadTask
+from xlnet_tf.tasks.squad.reading import read_questions
+from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 pytestmark = pytest.mark.slow

@@ -8,8 +8,8 @@ from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.classifier import XLNetClassifier
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.optimizer import learning_rate
@@ -55,7 +55,7 @@ def assert_final_weights(trainer, case):
     ],
 )
 def test_eight_steps_and_resuming_after_four(monkeypatch, name, use_xla):
-    monkeypatch.setattr("xlnet_tf.models.backbone._NARROWEST_FUSED", 0)
+    monkeypatch.setattr("xlnet_tf.model.backbone._NARROWEST_FUSED", 0)
     case = Case(name)
     trainer, halfway = trainer_for(case, use_xla), Checkpoint(case.folder / "model.ckpt-4")
     results = train_to(trainer, 4)

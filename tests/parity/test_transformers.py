@@ -16,7 +16,7 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import task_kind
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.language_model import XLNetLanguageModel
 
 pytestmark = pytest.mark.slow
 

@@ -11,8 +11,8 @@ from run_scripts import describe, export_model, predict
 from tests import support
 from tests.library.records import RECORDS, TEXTS
 from xlnet_tf import XLNetError
-from xlnet_tf.serving.portable import onnx_graph
-from xlnet_tf.serving.portable.precision import Int8, Precision, quantized
+from xlnet_tf.exports.portable import onnx_graph
+from xlnet_tf.exports.portable.precision import Int8, Precision, quantized
 
 INT8 = {"format": "onnx", "quantize": "int8"}
 

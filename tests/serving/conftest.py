@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import pytest
 
 from tests.serving.models import FIXED, MAX_WINDOWS, MODELS, write_model
-from xlnet_tf.config.export import ExportOptions
-from xlnet_tf.serving.export import export
-from xlnet_tf.serving.loading import load_endpoint, open_source
-from xlnet_tf.serving.session import load_export
+from xlnet_tf.exports.export import export
+from xlnet_tf.exports.loading import load_endpoint, open_source
+from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.session import load_export
 
 
 class Exported(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 import xlnet_tf
 from run_scripts import export_model
 from tests import support
-from xlnet_tf.serving.request import Request, text_inputs
-from xlnet_tf.serving.session import load_export
-from xlnet_tf.serving.signatures import DEFAULT
-from xlnet_tf.serving.trials import Trial
+from xlnet_tf.exports.request import Request, text_inputs
+from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.signatures import DEFAULT
+from xlnet_tf.exports.trials import Trial
 
 
 def assert_exports(model_dir, export_dir, inputs, **settings):

@@ -9,11 +9,11 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask, write_description
 from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.config.catalog import task_kind
-from xlnet_tf.data.benchmarks import read_benchmark
-from xlnet_tf.data.conll import read_conll
-from xlnet_tf.data.race import read_split
-from xlnet_tf.data.squad import read_questions
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
+from xlnet_tf.tasks.race.reading import read_split
+from xlnet_tf.tasks.squad.reading import read_questions
+from xlnet_tf.tasks.tagging.conll import read_conll
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 MAX_WINDOWS = 24

@@ -7,9 +7,9 @@ import pytest
 
 from tests.serving.exports import assert_passes
 from tests.serving.models import FIXED, MODELS
-from xlnet_tf.serving import rules
-from xlnet_tf.serving.request import Request
-from xlnet_tf.serving.trials import Trial, trials
+from xlnet_tf.exports import rules
+from xlnet_tf.exports.request import Request
+from xlnet_tf.exports.trials import Trial, trials
 
 
 def joined(requests):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from tests.serving.exports import assert_passes, text_request
 from tests.serving.models import MAX_WINDOWS
 from tests.text.test_graph import AWKWARD
+from xlnet_tf.exports.request import Request, sample_texts, serialized_examples, text_inputs
+from xlnet_tf.exports.trials import Trial, trials
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.serving.request import Request, sample_texts, serialized_examples, text_inputs
-from xlnet_tf.serving.trials import Trial, trials
+from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.text.packing import pack
 
 TEXT = st.lists(st.sampled_from([*AWKWARD, "_", "it's", "@a-b", "http://x.y/z"])).map("".join)

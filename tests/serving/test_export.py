@@ -11,9 +11,9 @@ import tensorflow as tf
 from tests import support
 from tests.serving.exports import ask_in_fresh_process, assert_passes, text_request
 from tests.serving.models import MODELS, dev_samples
-from xlnet_tf.serving import rules
-from xlnet_tf.serving.request import read_warm_up
-from xlnet_tf.serving.trials import Trial, id_trials, trials
+from xlnet_tf.exports import rules
+from xlnet_tf.exports.request import read_warm_up
+from xlnet_tf.exports.trials import Trial, id_trials, trials
 
 WITH_TEXT = [name for name in MODELS if name != "ids_only"]
 OUTPUTS = {

@@ -9,9 +9,9 @@ from tensorflow.core.protobuf import config_pb2
 
 from tests.serving.exports import assert_passes, text_request
 from tests.serving.models import MODELS
-from xlnet_tf.serving.pieces import in_pieces
-from xlnet_tf.serving.request import read_warm_up, serialized_examples
-from xlnet_tf.serving.trials import Trial, id_trials
+from xlnet_tf.exports.pieces import in_pieces
+from xlnet_tf.exports.request import read_warm_up, serialized_examples
+from xlnet_tf.exports.trials import Trial, id_trials
 
 
 def counting_rows(inputs):

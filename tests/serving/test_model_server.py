@@ -15,8 +15,8 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from tests.serving.exports import assert_passes
-from xlnet_tf.serving.instructions import rest_body
-from xlnet_tf.serving.trials import trials
+from xlnet_tf.exports.instructions import rest_body
+from xlnet_tf.exports.trials import trials
 
 SERVER = shutil.which("tensorflow_model_server")
 SECONDS = 120

@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from xlnet_tf.serving import rules
-from xlnet_tf.serving.request import Request
+from xlnet_tf.exports import rules
+from xlnet_tf.exports.request import Request
 
 
 def save(folder, compute, copies=1):

@@ -3,8 +3,8 @@ import itertools
 import tensorflow as tf
 
 from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.metrics.entities import to_iob2
-from xlnet_tf.serving.endpoints.tagging import _in_iob2
+from xlnet_tf.tasks.tagging.endpoint import _in_iob2
+from xlnet_tf.tasks.tagging.scores import to_iob2
 
 
 def test_an_export_starts_entities_as_predict_does():

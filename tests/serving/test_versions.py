@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.serving import versions
+from xlnet_tf.exports import versions
 
 NAMES = ["saved_model.pb", "assets.extra/warm_up", "variables/variables.index", "z"]
 

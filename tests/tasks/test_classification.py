@@ -4,9 +4,9 @@ import pytest
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.task import Encoded
+from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.multitask import MultiTask
-from xlnet_tf.tasks.task import Encoded
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 

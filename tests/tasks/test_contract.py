@@ -11,8 +11,8 @@ from tests.reading_sets import WORDS, squad_question, write_json, write_squad
 from tests.serving.exports import assert_exports
 from xlnet_tf import load
 from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.data.conll import write_conll
 from xlnet_tf.data.writing import write_records
+from xlnet_tf.tasks.tagging.conll import write_conll
 
 pytestmark = pytest.mark.slow
 

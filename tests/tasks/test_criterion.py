@@ -14,12 +14,12 @@ from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Candidate, Query, Sentence, TextExample
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.classification import ClassificationTask
-from xlnet_tf.tasks.criterion import Criterion
+from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.learning import criterion_for
-from xlnet_tf.tasks.ranking import RankingTask
-from xlnet_tf.tasks.tagging import TaggingTask
+from xlnet_tf.tasks.ranking.task import RankingTask
+from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.training.criterion import Criterion
 
 LABELS = ("a", "b", "c")
 OURS, THEIRS = np.random.default_rng(0).normal(0, 2, (2, 4, 3)).astype(np.float32)

@@ -4,7 +4,7 @@ import xlnet_tf
 from tests.support import ROOT
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
-from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -3,7 +3,7 @@ import pytest
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.models.headed import ManyHeads
+from xlnet_tf.model.headed import ManyHeads
 from xlnet_tf.tasks.multitask import chosen
 
 

@@ -5,11 +5,11 @@ import tensorflow as tf
 
 from tests.benchmarks.scatters import scatter_sizes
 from tests.parity.cases import Case
-from xlnet_tf.config.pretraining import RecordSettings
-from xlnet_tf.data.pretraining.ranks import draw_ranks
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.pretraining.objective import Pretraining
+from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.pretraining.records.ranks import draw_ranks
 
 SETTINGS = RecordSettings(seq_len=12, reuse_len=5, num_predict=10)
 

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from xlnet_tf.config.reading import RaceSettings
-from xlnet_tf.data.race import MultipleChoice
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.tasks.race import RaceTask
-from xlnet_tf.tasks.task import Encoded
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.task import Encoded
+from xlnet_tf.tasks.race.reading import MultipleChoice
+from xlnet_tf.tasks.race.task import RaceTask
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

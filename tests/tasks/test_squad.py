@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.rows import Padding
-from xlnet_tf.data.squad import Answer, Question, read_questions
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.tasks.squad import SquadTask
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions
+from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.symbols import CLS_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

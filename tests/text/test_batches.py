@@ -5,7 +5,7 @@ import pytest
 
 from xlnet_tf import XLNetError, XLNetTokenizer
 from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.tasks.classification import ClassificationTask
+from xlnet_tf.tasks.classification.task import ClassificationTask
 
 TEXTS = ["The class defines a method, and binds its name. " * 3, "a loop", ""]
 

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrecord_tools import corpus
 from xlnet_tf import files
-from xlnet_tf.config.pretraining import CorpusOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.writing import corpus
 
 TEXT = "\nCafé one.\n  Two\x85still two. \n\n \t\nLast"
 SENTENCES = ["", "Café one.", "Two\x85still two.", "", "", "Last"]

@@ -16,10 +16,10 @@ from tests.pretraining_support import (
     record_bytes,
     write_corpus,
 )
-from tfrecord_tools import record_maker, shard_writer, token_stream
 from tfrecord_tools.create_pretraining_data import main
-from tfrecord_tools.workers import ordered_map
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.writing import record_maker, shard_writer, token_stream
+from xlnet_tf.pretraining.writing.workers import ordered_map
 from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tests import support
 from tests.pretraining_support import create, features, write_corpus
-from tfrecord_tools.display import show_record
 from tfrecord_tools.inspect_records import main
-from xlnet_tf.data.pretraining.record_set import find_records
+from xlnet_tf.pretraining.records.display import show_record
+from xlnet_tf.pretraining.records.record_set import find_records
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
 

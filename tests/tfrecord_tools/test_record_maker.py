@@ -7,10 +7,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tfrecord_tools.record_maker import RecordMaker
-from tfrecord_tools.targets import draw_targets
-from tfrecord_tools.token_stream import TokenStream
-from xlnet_tf.config.pretraining import ShardOptions
+from xlnet_tf.pretraining.options import ShardOptions
+from xlnet_tf.pretraining.writing.record_maker import RecordMaker
+from xlnet_tf.pretraining.writing.targets import draw_targets
+from xlnet_tf.pretraining.writing.token_stream import TokenStream
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
 FIRST_ID = 10

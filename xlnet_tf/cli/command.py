@@ -17,7 +17,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.devices.environment import prepare
-from xlnet_tf.errors import Stopped, XLNetError
+from xlnet_tf.errors import Stopped, XLNetError, as_flags
 from xlnet_tf.version import __version__
 
 _log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class Command:
         try:
             typed = self._parse(arguments)
             verbose = typed.get("verbose", False)
-            with environment.logging_to_stderr():
+            with environment.logging_to_stderr(), as_flags():
                 self._run(typed, verbose)
         except (XLNetError, OSError, MemoryError, ModuleNotFoundError) as error:
             if verbose:

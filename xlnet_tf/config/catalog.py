@@ -22,7 +22,6 @@ from xlnet_tf.config.learning import HoldOutOptions, LossOptions, SmoothingOptio
 from xlnet_tf.config.model import ModelConfig, WeightOptions
 from xlnet_tf.config.multitask import MemberChoice, MultiTaskSettings, TaskListOptions
 from xlnet_tf.config.options import Options
-from xlnet_tf.config.pretraining import PretrainingJobOptions, PretrainingOptions, RecordSettings
 from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.config.reading import (
     ChoiceColumns,
@@ -31,7 +30,9 @@ from xlnet_tf.config.reading import (
     SquadOptions,
     SquadSettings,
 )
-from xlnet_tf.config.tables import (
+from xlnet_tf.config.task import TaggingSettings
+from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
+from xlnet_tf.data.options import (
     BenchmarkFolder,
     DataFiles,
     LabelledTableOptions,
@@ -40,9 +41,8 @@ from xlnet_tf.config.tables import (
     TableOptions,
     TaggedOptions,
 )
-from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.config.training import BatchOptions, LoopOptions, OptimizerOptions
 from xlnet_tf.errors import unknown
+from xlnet_tf.pretraining.options import PretrainingJobOptions, PretrainingOptions, RecordSettings
 
 Groups = tuple[type[Options], ...]
 
@@ -93,8 +93,8 @@ _ROWS = (
         "run_classifier",
         (BenchmarkFolder, DataFiles, ClassificationSettings, HeadOptions, LabelledTableOptions),
         "xlnet_tf.jobs.specs.classification:spec_for",
-        "xlnet_tf.tasks.classification:ClassificationTask",
-        "xlnet_tf.serving.endpoints.classification:ClassificationEndpoint",
+        "xlnet_tf.tasks.classification.task:ClassificationTask",
+        "xlnet_tf.tasks.classification.endpoint:ClassificationEndpoint",
         job_options=(PredictionColumns, CalibrationOptions, *_ONE_TASK),
         learning_options=(HoldOutOptions, LossOptions, TeacherOptions),
     ),
@@ -103,8 +103,8 @@ _ROWS = (
         "run_squad",
         (DataFiles, SquadSettings, TableOptions),
         "xlnet_tf.jobs.specs.squad:SquadSpec",
-        "xlnet_tf.tasks.squad:SquadTask",
-        "xlnet_tf.serving.endpoints.squad:SquadEndpoint",
+        "xlnet_tf.tasks.squad.task:SquadTask",
+        "xlnet_tf.tasks.squad.endpoint:SquadEndpoint",
         "xlnet_tf.jobs.squad:SquadJob",
         (SquadOptions, *_ONE_TASK),
         _READING
@@ -117,8 +117,8 @@ _ROWS = (
         "run_race",
         (RaceOptions, DataFiles, RaceSettings, ChoiceColumns, TableOptions),
         "xlnet_tf.jobs.specs.race:RaceSpec",
-        "xlnet_tf.tasks.race:RaceTask",
-        "xlnet_tf.serving.endpoints.race:RaceEndpoint",
+        "xlnet_tf.tasks.race.task:RaceTask",
+        "xlnet_tf.tasks.race.endpoint:RaceEndpoint",
         job_options=(CalibrationOptions, *_ONE_TASK),
         defaults=_READING | {"train_steps": 12_000, "learning_rate": 2e-5},
         learning_options=(HoldOutOptions, SmoothingOptions),
@@ -128,8 +128,8 @@ _ROWS = (
         "run_ner",
         (DataFiles, TaggedOptions, TaggingSettings),
         "xlnet_tf.jobs.specs.tagging:TaggingSpec",
-        "xlnet_tf.tasks.tagging:TaggingTask",
-        "xlnet_tf.serving.endpoints.tagging:TaggingEndpoint",
+        "xlnet_tf.tasks.tagging.task:TaggingTask",
+        "xlnet_tf.tasks.tagging.endpoint:TaggingEndpoint",
         job_options=(CalibrationOptions, *_ONE_TASK),
         learning_options=(HoldOutOptions, LossOptions, TeacherOptions),
     ),
@@ -138,8 +138,8 @@ _ROWS = (
         "run_ranking",
         (DataFiles, RankingSettings, RankingTableOptions),
         "xlnet_tf.jobs.specs.ranking:RankingSpec",
-        "xlnet_tf.tasks.ranking:RankingTask",
-        "xlnet_tf.serving.endpoints.classification:LogitsEndpoint",
+        "xlnet_tf.tasks.ranking.task:RankingTask",
+        "xlnet_tf.tasks.classification.endpoint:LogitsEndpoint",
         learning_options=(HoldOutOptions, LossOptions),
     ),
     Kind(

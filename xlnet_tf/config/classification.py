@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.tables import TextColumns
 from xlnet_tf.config.task import ConfidenceSettings, LongTextSettings, SummarySettings
+from xlnet_tf.data.options import TextColumns
 from xlnet_tf.errors import XLNetError
 
 _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Iterator, Mapping
 
 from xlnet_tf.config.options import Options, value_type
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, with_aliases
 
 _FLAG = re.compile(r"(?<![\w/-])--(\w+)(?:=(\S+?)(?=[.,;:]?(?:\s|$)))?")
 
@@ -27,7 +27,7 @@ def as_keywords(**arguments: str) -> Iterator[None]:
             record.msg, record.args = respelled(record.getMessage(), arguments), ()
         return True
 
-    with contextlib.ExitStack() as stack:
+    with with_aliases(**arguments), contextlib.ExitStack() as stack:
         for name in list(logging.root.manager.loggerDict):
             if name.startswith("xlnet_tf."):
                 logging.getLogger(name).addFilter(respell)

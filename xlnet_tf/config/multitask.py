@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.options import InMemory, Options, option
 from xlnet_tf.config.task import SummarySettings
 from xlnet_tf.errors import unknown
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 
 @dataclass(frozen=True)

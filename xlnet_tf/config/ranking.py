@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import option
-from xlnet_tf.config.tables import TextColumns
 from xlnet_tf.config.task import SummarySettings
+from xlnet_tf.data.options import TextColumns
 from xlnet_tf.errors import XLNetError
 
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.tables import TextColumns
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, ConfidenceSettings, SummarySettings, TaskSettings
+from xlnet_tf.data.options import TextColumns
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from xlnet_tf import files
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data import grid
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.grid import MOST_TITLE_LINES, Header, is_blank
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines, suffix_of
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.errors import XLNetError
 
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')

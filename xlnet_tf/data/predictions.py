@@ -7,12 +7,12 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.tables import PredictionColumns
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.labels import label_key
 from xlnet_tf.data.lines import suffix_of
 from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.options import PredictionColumns
 from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
 from xlnet_tf.errors import XLNetError
 

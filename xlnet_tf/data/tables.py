@@ -8,13 +8,13 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data import folders, json_lines
 from xlnet_tf.data.columns import Columns, MissingColumn, Record
 from xlnet_tf.data.delimited import read_delimited
 from xlnet_tf.data.grid import MOST_TITLE_LINES
 from xlnet_tf.data.lines import PARQUET, WORKBOOK, Oddities, is_text, read_lines, suffix_of
 from xlnet_tf.data.objects import Objects, read_objects
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeVar
 
 from xlnet_tf import files
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.tables import count_rows, read_table
 from xlnet_tf.errors import XLNetError
 

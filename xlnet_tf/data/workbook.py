@@ -10,11 +10,11 @@ from typing import Any, BinaryIO
 import python_calamine
 
 from xlnet_tf import files
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.data import grid
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.lines import Oddities
 from xlnet_tf.data.objects import as_cell
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.errors import XLNetError, unknown
 
 MAX_UNPACKED_BYTES = 1 << 29

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
-from xlnet_tf.layers.base import Kernel, Tensor
+from xlnet_tf.model.base import Kernel, Tensor
 
 _LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
 """32, 48, 64, 96, ...: padding to the next adds less than a half to a long list."""

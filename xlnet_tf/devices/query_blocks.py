@@ -8,9 +8,9 @@ import functools
 import tensorflow as tf
 
 from xlnet_tf.devices.fusion import recomputed_gradients, with_own_gradient
-from xlnet_tf.layers.attention import Biases, Keys, attend, attend_from
-from xlnet_tf.layers.base import Fuse, Tensor
-from xlnet_tf.layers.masks import AttentionMask
+from xlnet_tf.model.attention import Biases, Keys, attend, attend_from
+from xlnet_tf.model.base import Fuse, Tensor
+from xlnet_tf.model.masks import AttentionMask
 
 MOST_AT_ONCE = 512
 """Rows of up to so many tokens are not split."""

@@ -12,7 +12,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
 from xlnet_tf.devices.query_blocks import MOST_AT_ONCE, in_query_blocks
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.layers.base import Fuse, op_by_op
+from xlnet_tf.model.base import Fuse, op_by_op
 
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)

@@ -6,9 +6,9 @@ from typing import Any
 import keras
 import keras_nlp
 
-from xlnet_tf.layers.matrix import Matrix
-from xlnet_tf.models import backbone
-from xlnet_tf.models.adapting import LORA_ATTENTION
+from xlnet_tf.model import backbone
+from xlnet_tf.model.adapting import LORA_ATTENTION
+from xlnet_tf.model.matrix import Matrix
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")

@@ -13,8 +13,8 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.classifier import XLNetClassifier, label_names
+from xlnet_tf.model.base import Tensor
+from xlnet_tf.tasks.classification.model import XLNetClassifier, label_names
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")

@@ -10,7 +10,7 @@ from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.tokenizer import Texts, XLNetTokenizer
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.model.base import Tensor
 from xlnet_tf.text import tokenizer as plain
 from xlnet_tf.text.graph_packing import pack_to_fit
 

@@ -19,8 +19,8 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.path_integral import Integral, integrate
 from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.tasks.task import TOKEN_AXES
+from xlnet_tf.model.base import Tensor
+from xlnet_tf.task import TOKEN_AXES
 
 _AXES = {**TOKEN_AXES, "way_to_go": "T", "target": ""}
 _MEMORY_OF_A_GRADIENT = 4

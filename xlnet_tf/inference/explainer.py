@@ -15,7 +15,7 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.explanation import Explanation
 from xlnet_tf.inference.path_integral import Integral
-from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.task import Prediction, Task
 from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.words import word_spans
 

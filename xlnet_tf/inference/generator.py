@@ -14,7 +14,7 @@ from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
 from xlnet_tf.inference.loading import build_model, check_language_model, text_handling
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.language_model import XLNetLanguageModel
 
 if TYPE_CHECKING:
     from xlnet_tf.inference.sampling import Continuations

@@ -9,7 +9,7 @@ from xlnet_tf.inference.attribution import IntegratedGradients
 from xlnet_tf.inference.explainer import Attribution
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.task import Task
 
 
 class KerasPredictor(Predictor):

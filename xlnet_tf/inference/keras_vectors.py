@@ -10,8 +10,8 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.summary import with_vectors
+from xlnet_tf.model.base import Tensor
+from xlnet_tf.model.summary import with_vectors
 from xlnet_tf.text.segments import memory_options
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from xlnet_tf import files, models
+from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask, read_tuned
 from xlnet_tf.checkpoints.source import ModelSource
@@ -25,14 +25,15 @@ from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.exported import refuse_fixed, runner_of
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.startup import import_tensorflow
+from xlnet_tf.task import Task
 from xlnet_tf.tasks.multitask import chosen
-from xlnet_tf.tasks.task import Task
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
     import keras
 
     from xlnet_tf.devices.replicas import Replicas
+    from xlnet_tf.model.backbone import XLNetBackbone
 
 Settings = TypeVar("Settings", bound=TextSettings)
 
@@ -139,7 +140,7 @@ def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig
 def build_model(
     config: ModelConfig,
     replicas: Replicas,
-    add_head: Callable[[models.XLNetBackbone], keras.Model] = lambda backbone: backbone,
+    add_head: Callable[[XLNetBackbone], keras.Model] = lambda backbone: backbone,
     checkpoint: Checkpoint | None = None,
     **options: Any,
 ) -> keras.Model:
@@ -147,10 +148,12 @@ def build_model(
 
     Every job builds its model here. `options` are the backbone's.
     """
+    from xlnet_tf.model.backbone import XLNetBackbone
+
     stored = StoredValues(checkpoint) if checkpoint else None
     options = {**replicas.backbone_options(), "stored": stored, **options}
     with replicas.scope():
-        model = add_head(models.XLNetBackbone(config, **options))
+        model = add_head(XLNetBackbone(config, **options))
     if stored:
         stored.finish(named_weights(model))
     return model

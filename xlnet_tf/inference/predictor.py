@@ -19,8 +19,8 @@ from xlnet_tf.inference.batching import Runner
 from xlnet_tf.inference.explainer import Attribution, Explainer
 from xlnet_tf.inference.explanation import Explanation, Explanations
 from xlnet_tf.progress import progress_bar
+from xlnet_tf.task import Encoded, Prediction, Task
 from xlnet_tf.tasks.features import Truncations, report
-from xlnet_tf.tasks.task import Encoded, Prediction, Task
 
 _BATCHES_SORTED_TOGETHER = 64
 

@@ -10,7 +10,7 @@ from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.rows import Axes, Batch, Padding, Row
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.batching import Outputs, Runner
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.model.base import Tensor
 
 Step = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
 

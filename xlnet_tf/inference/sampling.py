@@ -10,10 +10,10 @@ from keras_nlp import samplers
 from xlnet_tf.config.generation import SamplingOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.prompts import Prompt
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.layers.masks import penalty
-from xlnet_tf.models.decoder import Cache, Decoder
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.base import Tensor
+from xlnet_tf.model.decoder import Cache, Decoder
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.model.masks import penalty
 from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -8,8 +8,8 @@ from xlnet_tf.checkpoints import folder, keras_files
 from xlnet_tf.checkpoints.about import About, write_about
 from xlnet_tf.checkpoints.weights import merged_arrays
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.models.classifier import Label, XLNetClassifier, checked_settings
-from xlnet_tf.models.long_text import LongTextClassifier
+from xlnet_tf.tasks.classification.long_text import LongTextClassifier
+from xlnet_tf.tasks.classification.model import Label, XLNetClassifier, checked_settings
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.inference.batching import Runner
-from xlnet_tf.tasks.task import TOKEN_AXES
+from xlnet_tf.task import TOKEN_AXES
 from xlnet_tf.text.segments import cut_segments, segment_room
 from xlnet_tf.text.units import Units
 

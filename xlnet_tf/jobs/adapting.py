@@ -14,8 +14,8 @@ from xlnet_tf.checkpoints.views import with_outputs
 from xlnet_tf.config.adapting import AdaptingOptions
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.models.adapting import LORA_ATTENTION, LORA_FEED_FORWARD
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.model.adapting import LORA_ATTENTION, LORA_FEED_FORWARD
+from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.tasks.multitask import members
 from xlnet_tf.training.run_folder import BEST_FOLDER
 

@@ -7,21 +7,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.catalog import KINDS, MULTITASK, PRETRAINING, Kind
-from xlnet_tf.config.export import CHECK_READING
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.sources import Data, as_source
 from xlnet_tf.devices import environment
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.exports.options import CHECK_READING
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.jobs import exporting
 from xlnet_tf.jobs.reading import holds_splits, labelled_examples
 from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.progress import showing_bars
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 _FILE_OF = {"train": "train_file", "dev": "dev_file", "test": "test_file"}
 _SOURCES = _FILE_OF | {"unlabelled": "unlabelled_file"}
@@ -155,7 +155,7 @@ def export(path: files.Path, export_dir: files.Path, **options: Any) -> str:
         given = Given.from_keywords(values, exporting.OPTIONS)
         exporting.check_export(given)
         _start_tensorflow(given)
-        importlib.import_module("xlnet_tf.serving.portable.export")
+        importlib.import_module("xlnet_tf.exports.portable.export")
     with as_keywords(model_dir="path"):  # Anew, for the log of the module that has just loaded.
         return exporting.run_export(given)
 
@@ -235,7 +235,7 @@ def _with_sources(values: Mapping[str, Any], task: str = "") -> dict[str, Any]:
 def _kind_of(path: files.Path, options: Mapping[str, Any]) -> tuple[Kind, str | None]:
     """Returns the kind of job that scores a model, and the name of its benchmark, if any."""
     from xlnet_tf.checkpoints.source import ModelSource
-    from xlnet_tf.serving.original_runs import evident_kind
+    from xlnet_tf.exports.original_runs import evident_kind
     from xlnet_tf.tasks.multitask import chosen
 
     source, name = ModelSource.open(path), options.get("task_name")

@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from xlnet_tf.config.export import CHECK_READING, MODEL_SETTINGS, ExportOptions, PortableOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import TableOptions, TextColumns
 from xlnet_tf.data.json_fields import checked
+from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.sources import cells_of
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.exports.options import CHECK_READING, MODEL_SETTINGS, ExportOptions, PortableOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.reading import labelled_examples
 
 if TYPE_CHECKING:
-    from xlnet_tf.tasks.task import Task
+    from xlnet_tf.task import Task
 
 OPTIONS = (ExportOptions, PortableOptions, *MODEL_SETTINGS, *CHECK_READING)
 
@@ -39,16 +39,16 @@ def check_export(given: Given) -> None:
 
 def run_export(given: Given) -> str:
     """Returns the new version's folder."""
-    from xlnet_tf.serving.loading import load_endpoint, load_subject, open_source
+    from xlnet_tf.exports.loading import load_endpoint, load_subject, open_source
 
     options, changed = given.get(ExportOptions), given.among(*MODEL_SETTINGS)
     source = open_source(options)
     if options.format == SAVED_MODEL:
-        from xlnet_tf.serving.export import export
+        from xlnet_tf.exports.export import export
 
         return export(load_endpoint(source, options, changed), source)
 
-    from xlnet_tf.serving.portable.export import export_portable
+    from xlnet_tf.exports.portable.export import export_portable
 
     subject, portable = load_subject(source, options, changed), given.get(PortableOptions)
     examples = _examples(subject.task, given) if portable.check_file else []

@@ -26,9 +26,9 @@ from xlnet_tf.jobs.specs.spec import Settings, TaskSpec
 from xlnet_tf.jobs.task_job import Examples, TaskJob
 from xlnet_tf.metrics.confidence import coverage_table
 from xlnet_tf.metrics.scores import Goal, describe, label_table
+from xlnet_tf.task import Prediction, Task
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.multitask import Batches, of_task
-from xlnet_tf.tasks.task import Prediction, Task
 from xlnet_tf.tasks.trust import fitted_temperature, never_predicted, trust_scores
 from xlnet_tf.training import curves
 from xlnet_tf.training.loop import Validation

@@ -32,7 +32,7 @@ from xlnet_tf.jobs.run import Run
 from xlnet_tf.jobs.specs.spec import JobSpec
 from xlnet_tf.jobs.start import find_start
 from xlnet_tf.metrics.scores import describe
-from xlnet_tf.models.backbone import XLNetBackbone
+from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
 from xlnet_tf.training.loop import TrainingLoop, Validation

@@ -11,9 +11,9 @@ from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import PredictionColumns, TableOptions
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at, suffix_of
+from xlnet_tf.data.options import PredictionColumns, TableOptions
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import count_rows, first_row, read_table
@@ -21,7 +21,7 @@ from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.explanation import PAGE_SUFFIXES, write_page
 from xlnet_tf.inference.loading import open_predictor
-from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
 

@@ -12,11 +12,8 @@ from xlnet_tf.checkpoints.about import Fingerprint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.config.catalog import PRETRAINING
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.pretraining import PretrainingOptions, RecordSettings
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.config.training import BatchOptions
-from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
-from xlnet_tf.data.pretraining.record_set import RecordSet, find_records
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.loading import check_language_model
@@ -24,9 +21,12 @@ from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
 from xlnet_tf.jobs.specs.pretraining import PretrainingSpec
 from xlnet_tf.metrics.scores import Goal
-from xlnet_tf.models.language_model import XLNetLanguageModel
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.pretraining.objective import LOWER_IS_BETTER, SCORES, Pretraining, Scorer
+from xlnet_tf.pretraining.options import PretrainingOptions, RecordSettings
+from xlnet_tf.pretraining.records.reader import TrainingSource, evaluation_batches
+from xlnet_tf.pretraining.records.record_set import RecordSet, find_records
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.tasks.pretraining import LOWER_IS_BETTER, SCORES, Pretraining, Scorer
 from xlnet_tf.text.tokenizer import ORIGINAL_VOCABULARY_SIZE, XLNetTokenizer
 from xlnet_tf.training.loop import Validation
 from xlnet_tf.training.objective import STATE, Objective

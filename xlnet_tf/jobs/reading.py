@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.catalog import Kind, task_kind
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import InspectionOptions
@@ -18,11 +17,12 @@ from xlnet_tf.data.folders import shards_in
 from xlnet_tf.data.sources import Data, Source, as_source
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import SPLITS, TaskSpec
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
-    from xlnet_tf.tasks.task import Task
+    from xlnet_tf.task import Task
 
 Record = dict[str, Any]
 

@@ -8,7 +8,7 @@ from xlnet_tf import files
 from xlnet_tf.inference.predictor import LazyList
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.specs.spec import TaskSpec
-from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
 

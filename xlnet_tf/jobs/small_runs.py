@@ -9,19 +9,19 @@ from keras import ops
 
 from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.pretraining import RecordSettings
 from xlnet_tf.config.training import OptimizerOptions
-from xlnet_tf.data.pretraining.ranks import draw_ranks
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.layers.base import Tensor
-from xlnet_tf.models.backbone import XLNetBackbone
-from xlnet_tf.models.classifier import XLNetClassifier
-from xlnet_tf.models.inputs import text_inputs
-from xlnet_tf.models.language_model import XLNetLanguageModel
-from xlnet_tf.tasks.pretraining import Pretraining
+from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.model.base import Tensor
+from xlnet_tf.model.inputs import text_inputs
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.pretraining.objective import Pretraining
+from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.pretraining.records.ranks import draw_ranks
+from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import STATE, Objective

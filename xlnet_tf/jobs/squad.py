@@ -10,8 +10,8 @@ from xlnet_tf.jobs.fine_tuning import FineTuning
 from xlnet_tf.jobs.result_files import ResultFiles
 from xlnet_tf.jobs.specs.squad import SquadSpec
 from xlnet_tf.jobs.task_job import Examples
-from xlnet_tf.tasks.squad import SquadTask
-from xlnet_tf.tasks.task import Prediction
+from xlnet_tf.task import Prediction
+from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ from xlnet_tf.jobs.job import Job
 from xlnet_tf.jobs.provenance import fingerprint
 from xlnet_tf.jobs.specs.spec import UNLABELLED, Settings, Split, TaskSpec
 from xlnet_tf.jobs.teacher import Teacher
+from xlnet_tf.task import Task
 from xlnet_tf.tasks.learning import criterion_for
-from xlnet_tf.tasks.task import Task
 
 _log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import stored_task, trained_model
 from xlnet_tf.jobs.specs.spec import Settings
+from xlnet_tf.task import Task
 from xlnet_tf.tasks.multitask import members
-from xlnet_tf.tasks.task import Task
 
 
 class Teacher:

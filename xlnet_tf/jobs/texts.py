@@ -15,8 +15,8 @@ from xlnet_tf.config.generation import (
 )
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
-from xlnet_tf.config.tables import TableOptions
 from xlnet_tf.config.vectors import LevelOptions, VectorSettings
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.data.vector_files import Described, write_as_array, write_as_text
 from xlnet_tf.data.writing import write_records

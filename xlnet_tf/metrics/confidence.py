@@ -7,9 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
-
-from xlnet_tf.metrics.classification import cross_entropy
+from scipy.special import expit, logsumexp, softmax
 
 CALIBRATION_ERROR = "eval_calibration_error"
 UNCALIBRATED_ERROR = "eval_uncalibrated_error"
@@ -35,6 +33,14 @@ class Choices(NamedTuple):
     def right(self) -> np.ndarray:
         same = self.chosen == self.gold
         return same.all(1) if same.ndim == 2 else same
+
+
+def cross_entropy(gold: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """Returns [n] for logits [n, C]. Against sets of classes, [n, C], it is the mean over C."""
+    logits = np.asarray(logits, float)
+    if gold.ndim == 2:
+        return (np.logaddexp(0, logits) - gold * logits).mean(1)
+    return logsumexp(logits, 1) - logits[np.arange(len(gold)), gold]
 
 
 def confidence(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.task import Task
 
 _log = logging.getLogger(__name__)
 

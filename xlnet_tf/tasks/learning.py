@@ -8,8 +8,8 @@ from typing import Any
 from xlnet_tf.config.learning import BALANCED, LossOptions, TeacherOptions
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.criterion import Criterion
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.task import Task
+from xlnet_tf.training.criterion import Criterion
 
 _log = logging.getLogger(__name__)
 

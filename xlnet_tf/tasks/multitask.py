@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from xlnet_tf import models
 from xlnet_tf.checkpoints.folder import TASK_FILE, StoredTask
-from xlnet_tf.config.benchmarks import BENCHMARKS, head_scope
 from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.data.json_fields import field
 from xlnet_tf.data.mixing import turn_at
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.tasks.task import Task
+from xlnet_tf.task import Task
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, head_scope
 
 if TYPE_CHECKING:
-    from xlnet_tf.layers.base import Tensor
-    from xlnet_tf.models.headed import ManyHeads
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.model.base import Tensor
+    from xlnet_tf.model.headed import ManyHeads
 
 Value = TypeVar("Value")
 Batches = Callable[[int, range], Batch]
@@ -52,8 +52,8 @@ class MultiTask:
     def backbone_options(self) -> dict[str, Any]:
         return self._first.backbone_options()
 
-    def build_model(self, backbone: models.XLNetBackbone) -> ManyHeads:
-        from xlnet_tf.models.headed import ManyHeads
+    def build_model(self, backbone: XLNetBackbone) -> ManyHeads:
+        from xlnet_tf.model.headed import ManyHeads
 
         return ManyHeads({name: task.build_model(backbone) for name, task in self.tasks.items()})
 

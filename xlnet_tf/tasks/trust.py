@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, confidence_scores, fit_temperature
-from xlnet_tf.tasks.task import Prediction, Task
+from xlnet_tf.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xlnet_tf.data.rows import Batch
-from xlnet_tf.layers.base import Tensor
+from xlnet_tf.model.base import Tensor
 
 STATE = "state"
 

@@ -6,10 +6,10 @@ import pytest
 
 from tests.pretraining_support import SMALL, create, prose, write_corpus
 from xlnet_tf import files
-from xlnet_tf.data.pretraining.reader import TrainingSource, evaluation_batches
-from xlnet_tf.data.pretraining.record_file import BATCHES_PER_OFFSET
-from xlnet_tf.data.pretraining.record_set import find_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.records.reader import TrainingSource, evaluation_batches
+from xlnet_tf.pretraining.records.record_file import BATCHES_PER_OFFSET
+from xlnet_tf.pretraining.records.record_set import find_records
 
 REUSE = SMALL["reuse_len"]
 

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from tests import support
 from tests.pretraining_support import create, features, write_corpus
 from xlnet_tf import files
-from xlnet_tf.config.pretraining import RecordSettings
-from xlnet_tf.data.pretraining import tfrecord
-from xlnet_tf.data.pretraining.reader import TrainingSource
-from xlnet_tf.data.pretraining.record_set import find_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.pretraining.records import tfrecord
+from xlnet_tf.pretraining.records.reader import TrainingSource
+from xlnet_tf.pretraining.records.record_set import find_records
 
 SAMPLE = support.ROOT / "tests" / "samples" / "records_v1"
 

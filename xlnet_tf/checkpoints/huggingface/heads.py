@@ -6,10 +6,10 @@ from typing import Any
 
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.huggingface.names import Link, dense, layer_norm
-from xlnet_tf.config.benchmarks import BENCHMARKS
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
 NO_TASK = ("pretraining",)
 

@@ -7,23 +7,20 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS, RESERVED_NAMES, head_scope
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions, check_head_name
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import (
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.lines import Oddities
+from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.options import (
     BenchmarkFolder,
     DataFiles,
     LabelledTableOptions,
     PredictionColumns,
     TextColumns,
 )
-from xlnet_tf.data.benchmarks import read_benchmark
-from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.labelled import LabelKind, read_labelled
-from xlnet_tf.data.lines import Oddities
-from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
@@ -38,6 +35,9 @@ from xlnet_tf.jobs.specs.spec import (
     TaskSpec,
     allowed_labels,
 )
+from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, RESERVED_NAMES, head_scope
+from xlnet_tf.tasks.classification.reading import LabelKind, read_labelled
 
 _log = logging.getLogger(__name__)
 

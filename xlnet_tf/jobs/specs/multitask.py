@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.benchmarks import BENCHMARKS, RESERVED_NAMES
 from xlnet_tf.config.catalog import Kind, task_kind
 from xlnet_tf.config.classification import check_head_name
 from xlnet_tf.config.given import Given
@@ -16,6 +15,7 @@ from xlnet_tf.config.task import LongTextSettings
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.jobs.specs.spec import FineTuningSpec, TaskSpec
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, RESERVED_NAMES
 
 _COMMON = MultiTaskSettings.rules().keys() - {"max_seq_length"}
 NOT_OFFERED = {"cls_scope", *LongTextSettings.rules()}

@@ -2,10 +2,10 @@
 
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.given import Given
-from xlnet_tf.config.pretraining import PretrainingJobOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.specs.spec import JobSpec
+from xlnet_tf.pretraining.options import PretrainingJobOptions
 
 
 class PretrainingSpec(JobSpec):

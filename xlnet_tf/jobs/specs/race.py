@@ -5,10 +5,10 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.reading import ChoiceColumns, RaceOptions
-from xlnet_tf.config.tables import DataFiles, TableOptions
-from xlnet_tf.data import race
+from xlnet_tf.data.options import DataFiles, TableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpose
+from xlnet_tf.tasks.race import reading as race
 
 
 class RaceSpec(TaskSpec):

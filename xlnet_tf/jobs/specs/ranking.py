@@ -5,10 +5,10 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.config.tables import RankingTableOptions
-from xlnet_tf.data.ranking import read_queries, write_qrels, write_run
+from xlnet_tf.data.options import RankingTableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec
+from xlnet_tf.tasks.ranking.reading import read_queries, write_qrels, write_run
 
 
 class RankingSpec(TaskSpec):

@@ -22,9 +22,9 @@ from xlnet_tf.config.jobs import (
 from xlnet_tf.config.learning import HoldOutOptions, TeacherOptions
 from xlnet_tf.config.multitask import MemberChoice
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import BenchmarkFolder, DataFiles
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.data.holdout import hold_out
+from xlnet_tf.data.options import BenchmarkFolder, DataFiles
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs

@@ -8,10 +8,10 @@ from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.config.reading import SquadOptions
-from xlnet_tf.config.tables import TableOptions
-from xlnet_tf.data import squad
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec, purpose
+from xlnet_tf.tasks.squad import reading as squad
 
 
 class SquadSpec(TaskSpec):

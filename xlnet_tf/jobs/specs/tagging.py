@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlnet_tf.config.options import InMemory
-from xlnet_tf.config.tables import TaggedOptions
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.conll import write_conll
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.data.lines import Oddities, suffix_of
+from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
-from xlnet_tf.data.tagged import read_tagged
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import UNLABELLED, Answered, Settings, Split, TaskSpec, allowed_labels
-from xlnet_tf.metrics.entities import to_iob2
+from xlnet_tf.tasks.tagging.conll import write_conll
+from xlnet_tf.tasks.tagging.reading import read_tagged
+from xlnet_tf.tasks.tagging.scores import to_iob2
 from xlnet_tf.text.words import word_spans
 
 

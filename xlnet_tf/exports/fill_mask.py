@@ -1,0 +1,136 @@
+"""The likeliest pieces for each `<mask>` in a text."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf.config.generation import MASK, GeneratorSettings
+from xlnet_tf.config.task import MAX_SEQ_LENGTH
+from xlnet_tf.data.rows import Row
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.exports.endpoint import STRINGS, Endpoint, Forward, Tensors
+from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.request import Sample
+from xlnet_tf.inference.prompts import Prompts
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.text.graph_cleaning import valid_utf8
+from xlnet_tf.text.graph_packing import cut, lengths_of
+from xlnet_tf.text.graph_ragged import joined, merged, repeated
+from xlnet_tf.text.symbols import EOP_ID, MASK_ID, SPECIAL_SYMBOLS, WORD_MARKER
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    from xlnet_tf.text.graph import GraphTokenizer
+
+_STAND_IN = SPECIAL_SYMBOLS[EOP_ID]
+"""Keeps what follows a mask from being read as a new word, as in `Prompts.to_fill`."""
+
+
+class FillMaskEndpoint(Endpoint):
+    """Gives `words`, `ids` and `probabilities`, each [B, masks, candidates], and `length` [B].
+
+    `length` counts a row's masks. No mask sees another.
+    """
+
+    def __init__(
+        self,
+        model: XLNetLanguageModel,
+        tokenizer: XLNetTokenizer,
+        settings: GeneratorSettings,
+        num_candidates: int,
+        options: ExportOptions,
+    ) -> None:
+        self.model, self.backbone, self.tokenizer = model, model.backbone, tokenizer
+        self.max_length, self.options = settings.max_seq_length, options
+        self.axes = {"token_ids": "T", "padding_mask": "T", "target_positions": "P"}
+        self.inputs = {"text": STRINGS}
+        self._num_candidates = min(num_candidates, tokenizer.vocabulary_size)
+        self.settings = {"preamble": settings.preamble, "num_candidates": self._num_candidates}
+        pieces = tokenizer.pieces(range(tokenizer.vocabulary_size))
+        self._words = [piece.lstrip(WORD_MARKER) for piece in pieces]
+        # Python refuses a text that is too long. Here that would fail a whole batch, so it is cut.
+        uncut = dataclasses.replace(settings, max_seq_length=MAX_SEQ_LENGTH)
+        self._prompts = Prompts(tokenizer, uncut)
+        self._preamble = self._prompts.to_fill(MASK).before
+        if len(self._preamble) >= self.max_length:
+            raise XLNetError(
+                f"--preamble takes {len(self._preamble)} tokens, and leaves no room for a text. "
+                f"Shorten it, or raise --max_seq_length from {self.max_length}."
+            )
+
+    @property
+    def most_values_a_row(self) -> int:
+        return 3 * self.max_length * self._num_candidates + 2
+
+    def forward(self, batch: Tensors) -> Tensors:
+        is_context = batch["token_ids"] != MASK_ID
+        visible = tf.tile(is_context[:, None], [1, tf.shape(is_context)[1], 1])  # [B, T, T]
+        logits = self.model(batch | {"attention_mask": visible})["logits"]  # [B, P, V]
+        logits = logits[:, :, : self.tokenizer.vocabulary_size]  # Any further ids have no piece.
+        probabilities, ids = tf.math.top_k(tf.nn.softmax(logits), self._num_candidates)
+        return {"ids": ids, "probabilities": probabilities}
+
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        whole = self._encode(inputs["text"], tokenizer)
+        lengths = tf.minimum(lengths_of(whole), self.max_length - len(self._preamble))
+        preambles = tf.tile(tf.constant([self._preamble], tf.int32), [tf.size(lengths), 1])
+        ids = tf.concat([preambles, cut(whole, 0, lengths).to_tensor()], axis=1)
+        ids = tf.pad(ids, [[0, 0], [0, 1]])  # The model takes no empty axis.
+        real = tf.sequence_mask(len(self._preamble) + lengths, tf.shape(ids)[1])
+        masks = tf.cast(ids == MASK_ID, tf.int32)
+        counts = tf.reduce_sum(masks, 1)
+        # Of equal values, `top_k` gives the earlier first.
+        is_mask, targets = tf.math.top_k(masks, tf.maximum(tf.reduce_max(counts), 1))
+        best = forward({"token_ids": ids, "padding_mask": real, "target_positions": targets})
+
+        best["words"] = tf.gather(self._words, best["ids"])
+        is_real = is_mask[:, :, None] == 1
+        best = {name: tf.where(is_real, v, tf.zeros([], v.dtype)) for name, v in best.items()}
+        return best | {"length": counts, "truncated": lengths < lengths_of(whole)}
+
+    def working_values(self, batch: Tensors) -> tf.Tensor:
+        num_masks = tf.cast(tf.shape(batch["target_positions"])[1], tf.float32)
+        return super().working_values(batch) + num_masks * self.tokenizer.vocabulary_size
+
+    def samples(self) -> list[Sample]:
+        forms = [f"{{}} {MASK}.", f"{MASK.upper()}{{}} a{MASK}{MASK}'s", f"The {MASK}. {{}}"]
+        return [
+            {"text": forms[index % len(forms)].format(sample["text"])}
+            for index, sample in enumerate(super().samples())
+        ]
+
+    def rows(self, sample: Sample) -> list[Row]:
+        ids = np.array(self._prompts.to_fill(sample["text"]).whole[: self.max_length], np.int32)
+        masks = np.flatnonzero(ids == MASK_ID).astype(np.int32)
+        return [
+            {"token_ids": ids, "padding_mask": np.ones(len(ids), bool), "target_positions": masks}
+        ]
+
+    def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
+        return [self._expected_of(sample) for sample in samples]
+
+    def _expected_of(self, sample: Sample) -> dict[str, Any]:
+        [row] = self.rows(sample)
+        is_cut = len(self._prompts.to_fill(sample["text"]).whole) > self.max_length
+        counts = {"length": len(row["target_positions"]), "truncated": is_cut}
+        if not counts["length"]:
+            return counts
+        with tf.device("CPU:0"):
+            outputs = self.forward(
+                {name: tf.constant(values[None]) for name, values in row.items()}
+            )
+        best = {name: values.numpy()[0] for name, values in outputs.items()}
+        return counts | best | {"words": [[self._words[i] for i in ids] for ids in best["ids"]]}
+
+    def _encode(self, text: tf.Tensor, tokenizer: "GraphTokenizer") -> tf.RaggedTensor:
+        """Returns [B, None], with `MASK_ID` for each mask."""
+        marked = tf.strings.regex_replace(valid_utf8(text), f"(?i){MASK}", MASK + _STAND_IN)
+        parts = tf.strings.split(marked, MASK)
+        ids = tokenizer.encode(parts.values)  # [parts, None]
+        follows_mask = tf.cast(tf.ragged.range(parts.row_lengths()).values > 0, tf.int32)
+        skipped = follows_mask * len(self.tokenizer.encode(_STAND_IN))
+        ids = joined(repeated(MASK_ID, follows_mask), cut(ids, skipped, lengths_of(ids) - skipped))
+        return merged(parts, ids)

@@ -1,0 +1,86 @@
+"""Left-to-right decoding that keeps every layer's keys and values.
+
+The prompt is context, and each new token is a target that sees the context and earlier targets.
+No token ever sees a later target, so what is kept stays exact.
+"""
+
+from typing import NamedTuple
+
+from keras import ops
+
+from xlnet_tf.model.attention import Keys
+from xlnet_tf.model.base import Size, Tensor
+from xlnet_tf.model.grid import Grid
+from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.model.masks import AttentionMask, Queries, penalty
+from xlnet_tf.model.positions import PositionTable
+
+
+class Cache(NamedTuple):
+    """The K tokens read so far."""
+
+    layers: list[Tensor]  # [2, N, B, K, H] for each layer: its keys, and its values.
+    real: Tensor  # [B, K]: false for padding.
+
+    def of_rows(self, rows: Tensor) -> "Cache":
+        """Returns these rows, in this order: the beams that live on."""
+        layers = [ops.take(layer, rows, axis=2) for layer in self.layers]
+        return Cache(layers, ops.take(self.real, rows, axis=0))
+
+
+class Decoder:
+    """Steps a language model through a text. It keeps no state: the cache goes in, and comes out.
+
+    >>> positions = decoder.positions(prompt_length, total_length)
+    >>> logits, cache = decoder.step(prompt, real, decoder.empty_cache(batch), positions)
+    >>> logits, cache = decoder.step(new_token, is_real, cache, positions)
+    """
+
+    def __init__(self, model: XLNetLanguageModel) -> None:
+        self._model, self._backbone = model, model.backbone
+
+    def empty_cache(self, batch: int) -> Cache:
+        config = self._backbone.config
+        nothing = ops.zeros((2, config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
+        return Cache([nothing] * config.n_layer, ops.zeros((batch, 0), "bool"))
+
+    def positions(self, prompt_length: Size, total_length: Size) -> PositionTable:
+        """Projects the distances once, for all the steps up to `total_length` tokens."""
+        return self._backbone.positions.table(total_length, prompt_length)
+
+    def step(
+        self, token_ids: Tensor, real: Tensor, cache: Cache, positions: PositionTable
+    ) -> tuple[Tensor, Cache]:
+        """Reads more tokens, and returns the logits [B, V] of the next one with the longer cache.
+
+        The tokens' h and the next one's g attend to the same keys. So they go through each layer
+        as T + 1 rows of one matrix, and a step reads the weights once.
+
+        Args:
+            token_ids: [B, T], which see one another and the cache: a prompt, or one new token.
+            real: [B, T]. Padding goes on the left, so that it adds to no distance.
+            cache: What came before them.
+            positions: From `positions`.
+        """
+        backbone = self._backbone
+        batch, length = ops.shape(token_ids)
+        real = ops.concatenate([cache.real, real], 1)  # [B, K]
+        num_keys = ops.shape(real)[1]
+        tokens, grid = Grid(batch, length), Grid(batch, length + 1)
+        queries = Queries(grid, AttentionMask(penalty(real)[:, None]))
+
+        h, g = backbone.embeddings(token_ids), backbone.embeddings.targets(batch)[:, None]
+        h_and_g = ops.concatenate([h, g], 1)  # [B, T + 1, D]
+        layers = []
+        for index, block in enumerate(backbone.blocks):
+            h = tokens.to_list(h_and_g[:, :-1])
+            new = ops.stack(block.attention.keys_and_values(h, tokens))
+            cached = ops.concatenate([cache.layers[index], new], 3)
+            layers.append(cached)
+            position_keys = positions.keys(index, num_keys + 1, length)
+            keys = Keys(content=cached[0], values=cached[1], position=position_keys)
+            biases = backbone.biases.of_layer(index)
+            listed = block(grid.to_list(h_and_g), keys=keys, queries=queries, biases=biases)
+            h_and_g = grid.to_grid(listed)
+        g = h_and_g[:, -1:]
+        return self._model.logits(g)[:, 0], Cache(layers, real)  # Equation (4).

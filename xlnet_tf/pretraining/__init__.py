@@ -1,0 +1,1 @@
+"""Pretraining: from a corpus to records, and permutation language modelling on them."""

@@ -1,0 +1,187 @@
+"""The options of pretraining, from the corpus to the training run."""
+
+from dataclasses import dataclass
+
+from xlnet_tf.config.options import Options, option
+from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
+from xlnet_tf.data.options import TableOptions
+from xlnet_tf.errors import XLNetError
+
+SPLITS = ("train", "dev", "test")
+
+_SHORTEST_PAIR = 5  # A <sep> B <sep> <cls>
+_LARGEST_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class RecordSettings(TextSettings):
+    """What a record looks like. Records carry these, so training need not be told them."""
+
+    section = "Records"
+
+    seq_len: int = option(512, "Tokens in a record.", minimum=1, maximum=MAX_SEQ_LENGTH, fixed=True)
+    reuse_len: int = option(
+        256, "Leading tokens of a record that become the next one's memory.", minimum=1, fixed=True
+    )
+    bi_data: bool = option(True, "Half of the rows hold the text backwards.", fixed=True)
+    mask_alpha: int = option(
+        6, "Of every mask_alpha tokens, about mask_beta are targets.", minimum=1, fixed=True
+    )
+    mask_beta: int = option(1, "See --mask_alpha.", minimum=1, fixed=True)
+    num_predict: int | None = option(85, "Tokens to predict in a record.", minimum=1, fixed=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.seq_len - self.reuse_len < _SHORTEST_PAIR:
+            raise XLNetError(
+                f"reuse_len={self.reuse_len} leaves no room for two texts in seq_len="
+                f"{self.seq_len}. Half of seq_len is usual."
+            )
+        if self.mask_beta > self.mask_alpha:
+            raise XLNetError(f"mask_beta={self.mask_beta} exceeds mask_alpha={self.mask_alpha}.")
+        if any(count > size for count, size in zip(self.part_targets, self.parts, strict=True)):
+            raise XLNetError(
+                f"num_predict={self.num_predict} does not fit seq_len={self.seq_len} with "
+                f"reuse_len={self.reuse_len}: half of the targets go in each part. "
+                "About a sixth of seq_len is usual."
+            )
+
+    @property
+    def parts(self) -> tuple[int, int]:
+        """The lengths of the reused part and of the pair that follows it."""
+        return self.reuse_len, self.seq_len - self.reuse_len
+
+    @property
+    def part_targets(self) -> tuple[int, int]:
+        """How many targets each part has, at most."""
+        if self.num_predict is None:  # The original could leave the count open.
+            return self.parts
+        return self.num_predict - self.num_predict // 2, self.num_predict // 2
+
+
+@dataclass(frozen=True)
+class PermutationOptions(Options):
+    section = "Records"
+
+    perm_size: int | None = option(
+        None,
+        "Positions are permuted in blocks of this many. By default, the shorter part of a record.",
+        minimum=0,
+    )
+
+    def block_size(self, settings: RecordSettings) -> int:
+        """Returns `perm_size`, or its default, for records of these settings."""
+        largest = min(settings.parts)
+        if self.perm_size and self.perm_size > largest:
+            raise XLNetError(
+                f"perm_size={self.perm_size} exceeds {largest}, the shorter part of a record with "
+                f"seq_len={settings.seq_len} and reuse_len={settings.reuse_len}."
+            )
+        return self.perm_size or largest
+
+
+@dataclass(frozen=True)
+class CorpusOptions(TableOptions):
+    """Where the text is, and how its lines are read."""
+
+    input_glob: str = option(
+        "data/example/*.txt",
+        "Text files or tables: a folder, a pattern, or several with commas between.",
+    )
+    text_column: str = option("text", "Where a table, which has a document a row, has the text.")
+    join_lines: bool = option(
+        False, "For hard-wrapped text: join a paragraph's lines, and split it into sentences."
+    )
+
+
+@dataclass(frozen=True)
+class VocabularyOptions(TextSettings):
+    sp_path: str = option("", "The SentencePiece model to write, such as spiece.model.")
+    vocab_size: int = option(32000, "Number of pieces.", minimum=32)
+    character_coverage: float = option(
+        0.99995, "Share of the text's characters that get a piece.", minimum=0.98, maximum=1
+    )
+    input_sentence_size: int = option(
+        10_000_000, "Learn from a random sample of at most this many lines.", minimum=101
+    )
+    seed: int = option(0, "Seed of that sample.", minimum=0, maximum=_LARGEST_SEED)
+
+
+@dataclass(frozen=True)
+class ShardOptions(CorpusOptions, PermutationOptions, RecordSettings):
+    """All that decides the content of one file of records."""
+
+    section = "Records"
+
+    sp_path: str = option("", "The SentencePiece model.")
+    save_dir: str = option("proc_data/example", "Folder for the records.")
+    split: str = option("train", "What the records are for.", choices=SPLITS)
+    from_raw_text: bool = option(True, "Lines are text. If false, they are ids between spaces.")
+    use_eod: bool = option(True, "Turn each blank line into <eod>.")
+    bsz_per_host: int = option(32, "Rows into which the text is cut.", minimum=1)
+    num_core_per_host: int = option(
+        8, "For the 2019 code on TPUs: cores among which the rows are dealt.", minimum=1
+    )
+    use_tpu: bool = option(True, "If false, --num_core_per_host counts as 1.")
+    num_task: int = option(1, "Number of shards among which the files are dealt.", minimum=1)
+    task: int = option(0, "Which of those shards to write.", minimum=0)
+    pass_id: int = option(
+        0, "Another pass gives other pairs and targets from the same text.", minimum=0
+    )
+    seed: int = option(
+        0, "Seed of pairs, targets and permutations.", minimum=0, maximum=_LARGEST_SEED
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.block_size(self)
+        if self.task >= self.num_task:
+            raise XLNetError(f"--task={self.task} must be below --num_task={self.num_task}.")
+        if self.join_lines and not self.from_raw_text:
+            raise XLNetError("--join_lines needs text, and --from_raw_text=False says ids.")
+        if self.bi_data and self.bsz_per_host % 2:
+            raise XLNetError(f"--bi_data needs an even --bsz_per_host, not {self.bsz_per_host}.")
+        if self.bi_data and self.bsz_per_host % (2 * self.cores):
+            raise XLNetError(
+                f"--bsz_per_host={self.bsz_per_host} does not give each of --num_core_per_host="
+                f"{self.cores} as many backward rows as forward ones. Add --use_tpu=False, "
+                "unless the 2019 code is to read these records on a TPU."
+            )
+
+    @property
+    def cores(self) -> int:
+        return self.num_core_per_host if self.use_tpu else 1
+
+
+@dataclass(frozen=True)
+class PretrainingOptions(PermutationOptions):
+    """How records are learned from. A model folder keeps these, to resume and to evaluate with."""
+
+    mem_len: int = option(
+        0, "Positions of memory carried between steps.", minimum=0, maximum=MAX_SEQ_LENGTH
+    )
+    clamp_len: int = option(-1, "If positive, longer distances count as this one.")
+    num_passes: int = option(1, "Train on the records whose pass_id is below this.", minimum=1)
+    stored_permutations: bool = option(
+        False, "Train on each record's own permutation, and not on a fresh one each time."
+    )
+
+
+@dataclass(frozen=True)
+class PretrainingJobOptions(Options):
+    section = "Scoring and predicting"
+
+    record_info_dir: tuple[str, ...] | None = option(
+        None, "Folders of records, with commas between them."
+    )
+    do_train: bool | None = option(
+        None, "Train, or go on training. On, unless --do_eval comes without --train_steps."
+    )
+    do_eval: bool = option(False, "Score the newest checkpoint on the held-out records.")
+    eval_record_info_dir: tuple[str, ...] | None = option(
+        None, "Folders of the held-out records, if not --record_info_dir."
+    )
+    eval_split: str = option("dev", "The split that they were written as.", choices=SPLITS)
+    eval_batch_size: int | None = option(
+        None, "Rows in a step of evaluation; by default, no more than in training.", minimum=1
+    )

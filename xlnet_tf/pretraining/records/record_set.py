@@ -1,0 +1,219 @@
+"""Finding the records of a split, and their settings, in the folders that a user names."""
+
+import collections
+import logging
+import types
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.pretraining.records.names import RECORDS_FOLDER, ShardName
+from xlnet_tf.pretraining.records.record_file import RecordFile
+from xlnet_tf.pretraining.records.shard import Shard, read_shard, sha256
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+_log = logging.getLogger(__name__)
+
+Found = tuple[str, ShardName]
+"""A folder, and the name of a shard in it."""
+
+
+@dataclass(frozen=True)
+class RecordSet:
+    """Shards that agree in their settings and their vocabulary."""
+
+    shards: tuple[Shard, ...]
+
+    @property
+    def settings(self) -> RecordSettings:
+        return self.shards[0].settings
+
+    @property
+    def files(self) -> list[RecordFile]:
+        return [shard.file for shard in self.shards if shard.file.num_batch]
+
+    @property
+    def num_records(self) -> int:
+        return sum(file.width * file.num_batch for file in self.files)
+
+    def tokenizer(self, path: str | None = None) -> XLNetTokenizer | None:
+        """Reads the vocabulary at `path`, or else any that lies with the records, and checks it."""
+        path = path or next(filter(None, (shard.vocabulary for shard in self.shards)), None)
+        if not path:
+            return None
+        settings = self.settings
+        tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
+        size, digest = self.known("vocab_size"), self.known("vocabulary_sha256")
+        if self._has_nominal_size and tokenizer.vocabulary_size < size:
+            _log.warning(
+                "%s has %d pieces, and the records say %d, as the 2019 code writes for any "
+                "vocabulary. Make sure that they were made with it.",
+                *(path, tokenizer.vocabulary_size, size),
+            )
+        elif size not in (None, tokenizer.vocabulary_size) or digest not in (
+            None,
+            sha256(tokenizer),
+        ):
+            raise XLNetError(
+                f"{path} ({tokenizer.vocabulary_size} pieces) is not the vocabulary that the "
+                f"records were made with ({size} pieces)."
+            )
+        return tokenizer
+
+    def known(self, name: str) -> Any:
+        """Returns a field of `Provenance`, from the first shard that has it."""
+        surest_first = sorted(self.shards, key=lambda shard: shard.provenance.has_nominal_size)
+        return next(filter(None, (getattr(s.provenance, name) for s in surest_first)), None)
+
+    def check_agrees(self, other: "RecordSet") -> None:
+        """Refuses two sets that were made with different vocabularies."""
+        _check_one_vocabulary([*self.shards, *other.shards])
+
+    @property
+    def _has_nominal_size(self) -> bool:
+        sized = [shard.provenance for shard in self.shards if shard.provenance.vocab_size]
+        return bool(sized) and all(provenance.has_nominal_size for provenance in sized)
+
+
+def list_shards(folders: Sequence[str]) -> list[Found]:
+    """Lists the finished shards in each folder, which may be a `save_dir` or its `tfrecords`."""
+    found = []
+    for folder in dict.fromkeys(folders):
+        if not files.is_folder(folder):
+            raise XLNetError(f"There is no folder {folder}.")
+        here = [
+            (place, name)
+            for place in (folder, files.join(folder, RECORDS_FOLDER))
+            for name in filter(None, map(ShardName.parse, files.list_folder(place)))
+        ]
+        if not here:
+            raise XLNetError(
+                f"There are no records in {folder}: it has no record_info-*.json. "
+                "`xlnet-tf create_pretraining_data` writes them."
+            )
+        found += here
+    return found
+
+
+def find_records(
+    folders: Sequence[str],
+    split: str = "train",
+    wanted: Mapping[str, Any] = types.MappingProxyType({}),
+    num_passes: int | None = None,
+    batch_size: int | None = None,
+) -> RecordSet:
+    """Returns a split's records.
+
+    Args:
+        folders: Where to look.
+        split: train, dev or test.
+        wanted: Any fields of `RecordSettings` that the records must have. Other keys are ignored.
+        num_passes: If given, only the passes below it are kept.
+        batch_size: Preferred where the same shard was written for several.
+    """
+    found = _with_settings(_in_split(folders, split), wanted)
+    return _read(_one_width_each(_in_passes(found, num_passes), batch_size), wanted)
+
+
+def find_all_records(folders: Sequence[str], split: str) -> list[RecordSet]:
+    """Returns all of a split's records: a set for each choice of settings that there is."""
+    groups = collections.defaultdict(list)
+    for folder, name in _in_split(folders, split):
+        groups[(name.width, *name.settings.values())].append((folder, name))
+    return [_read(found, {}) for found in groups.values()]
+
+
+def _in_split(folders: Sequence[str], split: str) -> list[Found]:
+    everything = list_shards(folders)
+    found = [(folder, name) for folder, name in everything if name.split == split]
+    if not found:
+        present = " and ".join(sorted({name.split for _, name in everything}))
+        raise XLNetError(
+            f"There are no {split} records in {' or '.join(folders)}, only {present}. "
+            f"`xlnet-tf create_pretraining_data --split={split}` writes them."
+        )
+    return found
+
+
+def _read(found: list[Found], wanted: Mapping[str, Any]) -> RecordSet:
+    records = RecordSet(tuple(read_shard(folder, name) for folder, name in found))
+    for shard in records.shards:
+        given = {**records.settings.to_dict(), **wanted}
+        RecordSettings.merge(given, shard.settings.to_dict(), source=shard.file.path)
+    _check_one_vocabulary(records.shards)
+    _warn_of_missing_tasks(records.shards)
+    if not records.files:
+        raise XLNetError(f"{records.shards[0].file.path} has no batches.")
+    return records
+
+
+def _with_settings(found: list[Found], wanted: Mapping[str, Any]) -> list[Found]:
+    """Keeps the shards with the wanted settings, which must leave one choice."""
+    keys = list(found[0][1].settings)
+    for key in (key for key in keys if key in wanted):
+        kept = [(folder, name) for folder, name in found if name.settings[key] == wanted[key]]
+        for folder, name in found:
+            if all(folder != kept_folder for kept_folder, _ in kept):
+                raise XLNetError(
+                    f"The {name.split} records in {folder} were made with "
+                    f"{key}={name.settings[key]}, and {key}={wanted[key]} is asked for."
+                )
+        found = kept
+    for key in keys:
+        if len(values := sorted({str(name.settings[key]) for _, name in found})) > 1:
+            raise XLNetError(
+                f"There are records with {key}={' and with '.join(values)}. Choose with --{key}."
+            )
+    return found
+
+
+def _in_passes(found: list[Found], num_passes: int | None) -> list[Found]:
+    if num_passes is None:
+        return found
+    kept = [(folder, name) for folder, name in found if name.pass_id < num_passes]
+    remedy = f"--num_passes={max(name.pass_id for _, name in found) + 1} takes them all."
+    if not kept:
+        raise XLNetError(f"No records are of a pass below --num_passes={num_passes}. {remedy}")
+    if len(kept) < len(found):
+        _log.warning("Left out %d files of later passes. %s", len(found) - len(kept), remedy)
+    return kept
+
+
+def _one_width_each(found: list[Found], batch_size: int | None) -> list[Found]:
+    """Keeps one of each shard that was written for several batch sizes: they hold the same text."""
+    versions = collections.defaultdict(list)
+    for folder, name in found:
+        versions[folder, name.pass_id, name.task].append(name)
+    kept = []
+    for (folder, *_), names in versions.items():
+        best = max(names, key=lambda name: (name.width == batch_size, name.width))
+        if any(name.width != best.width for name in names):
+            _log.info("Of the batch sizes that it was written for, taking %s.", best.records)
+        kept.append((folder, best))
+    return kept
+
+
+def _check_one_vocabulary(shards: Sequence[Shard]) -> None:
+    shards = [shard for shard in shards if not shard.provenance.has_nominal_size]
+    for key in ("vocab_size", "vocabulary_sha256"):
+        paths = {getattr(shard.provenance, key): shard.file.path for shard in shards}
+        paths.pop(None, None)
+        if len(paths) > 1:
+            first, second, *_ = paths.values()
+            raise XLNetError(f"{first} and {second} were made with different vocabularies.")
+
+
+def _warn_of_missing_tasks(shards: Sequence[Shard]) -> None:
+    runs = collections.defaultdict(list)
+    for shard in shards:
+        runs[shard.folder, shard.name.pass_id].append(shard.provenance.num_task)
+    for (folder, pass_id), num_tasks in runs.items():
+        if expected := sorted(set(filter(None, num_tasks)) - {len(num_tasks)}):
+            _log.warning(
+                "Pass %d in %s has %d shards, from a run with --num_task=%d: some text is "
+                "missing, or is there twice.",
+                *(pass_id, folder, len(num_tasks), expected[0]),
+            )

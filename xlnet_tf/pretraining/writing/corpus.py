@@ -1,0 +1,151 @@
+"""A corpus: finding its files, and reading their lines in bounded memory."""
+
+import collections
+import io
+import itertools
+import logging
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from xlnet_tf import files
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.lines import Oddities, error_at, is_text, read_lines, suffix_of
+from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, first_row, is_json, read_table
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.pretraining.options import CorpusOptions
+
+_log = logging.getLogger(__name__)
+
+_DOC_START = re.compile(r"\s*<doc id=.*>\s*")
+_SENTENCES_SAMPLED = 10_000
+_MANY_MARKS = 0.01
+_SENTENCE_END = re.compile(
+    r"""
+    (?: (?<!\b[A-Z]) (?<!\b(?:Mr|Ms|Dr|St)) (?<!\bMrs) \. | [!?] ) ["'”’)\]]* \s+ (?=[^\sa-z])
+    | [。！？]+ [”」』）]*
+    """,
+    re.VERBOSE,
+)
+_LONGEST_ENDING = 8  # A full stop, and the quotes and brackets that close after it.
+_LONGEST_JOINED = 10_000
+
+
+def find_files(input_glob: str) -> list[str]:
+    """Returns the sorted files that folders or patterns, with commas between them, name."""
+    paths: set[str] = set()
+    for pattern in [input_glob] if files.exists(input_glob) else input_glob.split(","):
+        matches = [pattern] if files.exists(pattern) else files.glob(pattern)
+        if not (found := [path for match in matches for path in _files_under(match)]):
+            raise XLNetError(f"No files match --input_glob={pattern}.")
+        paths.update(found)
+    return sorted(paths)
+
+
+def read_sentences(path: str, options: CorpusOptions) -> Iterator[str]:
+    """Yields a file's sentences, stripped, and "" at each end of a document."""
+
+    def sentences(lines: Iterable[str]) -> Iterator[str]:
+        stripped = map(str.strip, lines)
+        return _rejoined(stripped) if options.join_lines else stripped
+
+    first = (
+        next(filter(str.strip, read_lines(path, options.encoding)), "") if is_text(path) else None
+    )
+    if first is None or (first and _is_table(path, options)):
+        documents = _rows(path, options)
+    elif _DOC_START.fullmatch(first):
+        documents = _marked_documents(read_lines(path, options.encoding))
+    else:
+        yield from sentences(read_lines(path, options.encoding))
+        return
+    for lines in documents:  # Here, a blank line only ends a paragraph.
+        found = filter(None, sentences(lines))
+        if (opening := next(found, None)) is not None:
+            yield from itertools.chain([opening], found, [""])
+
+
+def noting_marks(sentences: Iterable[str]) -> Iterator[str]:
+    """Passes sentences on, and warns if dropping accents changes many letters of another script."""
+    characters: collections.Counter[str] = collections.Counter()
+    for number, sentence in enumerate(sentences):
+        if number < _SENTENCES_SAMPLED:
+            characters.update(sentence)
+        yield sentence
+    marked = [letter for letter, _ in characters.most_common() if _loses_a_mark(letter)]
+    if (count := sum(characters[letter] for letter in marked)) > _MANY_MARKS * characters.total():
+        _log.warning(
+            "%.0f%% of the characters lose a mark, as %s does, so different words become one. "
+            "To keep the marks, pass --keep_accents, here and to create_pretraining_data.",
+            100 * count / characters.total(),
+            marked[0],
+        )
+
+
+def _loses_a_mark(character: str) -> bool:
+    is_latin = unicodedata.name(character, "").startswith("LATIN")
+    parts = unicodedata.normalize("NFKD", character)
+    return not is_latin and any(map(unicodedata.combining, parts))
+
+
+def _is_table(path: str, options: CorpusOptions) -> bool:
+    """A .csv or .tsv that lacks the text's column is plain text."""
+    if suffix_of(path) not in DELIMITER_OF_SUFFIX:
+        return is_json(path, options.encoding)
+    if first_row(path, Columns([options.text_column]), options) is not None:
+        return True
+    _log.warning(
+        "%s has no column %r, so its lines are read whole. To take one column, pass --text_column.",
+        path,
+        options.text_column,
+    )
+    return False
+
+
+def _rows(path: str, options: CorpusOptions) -> Iterator[Iterable[str]]:
+    name, oddities = options.text_column, Oddities(path)
+    columns = Columns([name], hints={name: "Set --text_column."})
+    for line, cells in read_table(path, columns, options, oddities):
+        if not isinstance(text := cells[name], str):
+            raise error_at(path, line, f"expected a text, not {text!r:.60}.")
+        yield io.StringIO(text, newline="")
+    oddities.report()
+
+
+def _marked_documents(lines: Iterable[str]) -> Iterator[Iterable[str]]:
+    """Yields the lines between each of WikiExtractor's `<doc ...>` and `</doc>`."""
+
+    def is_mark(line: str) -> bool:
+        return line.strip() == "</doc>" or bool(_DOC_START.fullmatch(line))
+
+    return (run for marks, run in itertools.groupby(lines, is_mark) if not marks)
+
+
+def _files_under(path: str) -> Iterator[str]:
+    if not files.is_folder(path):
+        yield path
+    for name in files.list_folder(path):
+        if not name.startswith("."):
+            yield from _files_under(files.join(path, name))
+
+
+def _rejoined(lines: Iterable[str]) -> Iterator[str]:
+    """Undoes hard wrapping: a sentence ends at its punctuation, or with its paragraph."""
+    for is_filled, run in itertools.groupby(lines, bool):
+        handle = _paragraph_sentences if is_filled else iter
+        yield from handle(run)
+
+
+def _paragraph_sentences(lines: Iterable[str]) -> Iterator[str]:
+    unfinished = ""
+    for line in lines:
+        text, start = f"{unfinished} {line}".lstrip(), 0
+        for end in _SENTENCE_END.finditer(text, max(0, len(unfinished) - _LONGEST_ENDING)):
+            yield text[start : end.end()].strip()
+            start = end.end()
+        unfinished = text[start:]
+        if len(unfinished) > _LONGEST_JOINED:  # Such as a table, or a script with no full stop.
+            yield unfinished
+            unfinished = ""
+    if unfinished:
+        yield unfinished

@@ -1,0 +1,131 @@
+"""Readers of GLUE, IMDB and the sets of Zhang et al., in the forms in which they are published."""
+
+import gzip
+import logging
+import os
+import re
+import tarfile
+import zlib
+from collections.abc import Iterator
+
+from xlnet_tf import files
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.delimited import has_bare_quotes, read_delimited, unquoted
+from xlnet_tf.data.examples import TextExample
+from xlnet_tf.data.folders import class_folders, texts_in
+from xlnet_tf.data.labels import LabelSet
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at
+from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.options import TableOptions
+from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, Benchmark
+
+_log = logging.getLogger(__name__)
+
+_IMDB_FOLDER = "aclImdb"
+_IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
+_IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.(?i:txt))$")
+
+
+def read_benchmark(
+    name: str, data_dir: files.Path, split: str, encoding: str = "utf-8"
+) -> list[TextExample]:
+    """Returns the examples of a data set's train, dev or test split, in the files' order."""
+    if name not in BENCHMARKS:
+        raise unknown("task", name, BENCHMARKS)
+    benchmark = BENCHMARKS[name]
+    if split not in benchmark.splits:
+        raise XLNetError(f"{name} has no {split} split, only {', '.join(benchmark.splits)}.")
+    part = benchmark.splits[split]
+    if benchmark.layout == "imdb":
+        examples = [
+            TextExample(text.replace("<br />", " "), label=label)
+            for label, _, text in sorted(_imdb_reviews(data_dir, part, encoding))
+        ]
+    else:
+        examples = list(_read_table(benchmark, files.join(data_dir, part), split, encoding))
+    if not examples:
+        raise XLNetError(f"{files.join(data_dir, part)} holds no examples of {name}.")
+    return examples
+
+
+def _read_table(
+    benchmark: Benchmark, path: str, split: str, encoding: str
+) -> Iterator[TextExample]:
+    is_zhangs, label_column = benchmark.layout == "zhang", benchmark.label_column
+    # In most of GLUE, quotes are ordinary text. Saved again by a spreadsheet, they wrap cells.
+    options = TableOptions(encoding, quoting=is_zhangs or not has_bare_quotes(path, encoding))
+    if split == "test":
+        columns = Columns(benchmark.text_columns, [label_column])
+    else:
+        columns = Columns([*benchmark.text_columns, label_column])
+    names = benchmark.header if is_zhangs or split != "test" else ()
+    oddities, known = Oddities(path), LabelSet(benchmark.labels)
+    for line, cells in read_delimited(path, columns, options, oddities, names):
+        texts = [cells[column] for column in benchmark.text_columns]
+        if is_zhangs:
+            texts = [text.replace('""', '"').replace('\\"', '"') for text in texts]
+        elif not options.quoting:  # QQP wraps its cells, but its full file has broken ones too.
+            texts = [unquoted(text) if '""' in text else text for text in texts]
+        label = cells.get(label_column, "").strip()
+        if split != "test" and not (label and any(texts)):
+            oddities.add("Rows without a label or a text skipped", line, texts[0])
+            continue
+        try:
+            yield TextExample(*texts)._replace(label=_label(known, label))
+        except XLNetError as error:
+            raise error_at(path, line, error) from None
+    oddities.report()
+
+
+def _label(known: LabelSet, written: str) -> str | float | None:
+    if not written:
+        return None
+    if known.names:
+        return known.spell(written)
+    if (score := parse_number(written.replace(",", "."), ".")) is None:
+        raise XLNetError(f"the score {written[:40]!r} is not a number.")
+    return score
+
+
+def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tuple[str, str, str]]:
+    """Yields each review's label, file name and text, from the folders or from their archive."""
+    for root in (data_dir, files.join(data_dir, _IMDB_FOLDER)):
+        if files.is_folder(files.join(root, part)):
+            yield from _unpacked_reviews(files.join(root, part), encoding)
+            return
+    nearby = (files.join(data_dir, name) for name in files.list_folder(data_dir))
+    archive = next(filter(_IMDB_ARCHIVE.search, (str(data_dir), *nearby)), None)
+    if archive is None:
+        raise XLNetError(f"{data_dir} has neither {part}/neg and {part}/pos nor aclImdb_v1.tar.gz.")
+    yield from _archived_reviews(archive, part)
+
+
+def _unpacked_reviews(folder: str, encoding: str) -> Iterator[tuple[str, str, str]]:
+    labels = BENCHMARKS["imdb"].labels
+    if others := sorted({*class_folders(folder)} - {*labels, "unsup"}):
+        _log.warning(
+            "Left out of %s, since imdb has only neg and pos: %s. To read each folder as a class, "
+            "give it as --train_file or --dev_file, without --task_name and --data_dir.",
+            folder,
+            ", ".join(others),
+        )
+    for label in labels:
+        files.require(own := files.join(folder, label))
+        yield from ((label, name, text) for name, text in texts_in(own, encoding))
+
+
+def _archived_reviews(path: str, part: str) -> Iterator[tuple[str, str, str]]:
+    try:
+        with files.reading(path) as stream, gzip.GzipFile(fileobj=stream) as unpacked:
+            with tarfile.open(fileobj=unpacked, mode="r:") as archive:
+                for member in archive:
+                    match = _IMDB_MEMBER.search(member.name)
+                    if match and match[1] == part and member.isfile():
+                        content = archive.extractfile(member)
+                        if content is None or member.size > MAX_LINE_LENGTH:
+                            raise XLNetError(f"{path}: {member.name} is too large for a review.")
+                        yield match[2], match[3], content.read().decode("utf-8-sig")
+            unpacked.seek(0, os.SEEK_END)  # tarfile stops short of gzip's checksum.
+    except (tarfile.TarError, EOFError, OSError, UnicodeError, zlib.error) as error:
+        raise XLNetError(f"{path} is cut off or damaged; copy it again. ({error})") from None

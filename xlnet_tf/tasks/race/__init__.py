@@ -1,0 +1,1 @@
+"""Multiple choice: which of its options answers a question about a passage."""

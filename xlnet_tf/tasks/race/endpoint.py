@@ -1,0 +1,158 @@
+"""Multiple choice: a row for each option, folded back into a row a question."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import tensorflow as tf
+
+from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant
+from xlnet_tf.exports.limits import BYTES_A_TOKEN
+from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.refusals import require_between
+from xlnet_tf.exports.request import Arrays, Sample
+from xlnet_tf.inference.keras_predictor import KerasPredictor
+from xlnet_tf.model.masks import penalty
+from xlnet_tf.tasks.race.task import BLANK, RaceTask
+from xlnet_tf.text.graph_packing import cut, lengths_of, pack
+from xlnet_tf.text.graph_ragged import row_ids
+from xlnet_tf.text.graph_windows import first_greatest
+
+if TYPE_CHECKING:
+    from xlnet_tf.text.graph import GraphTokenizer
+
+_LEAST_QUESTION_BYTES = 8 << 10
+
+
+class _WithNumOptions(Variant):
+    """A server pads `options` with copies of the first, which only a count tells from real ones."""
+
+    def __init__(self) -> None:
+        self.more_inputs = {"num_options": tf.TensorSpec([None], tf.int32)}
+
+    def usual_inputs(self, inputs: Tensors) -> Tensors:
+        usual = dict(inputs)
+        is_real = tf.sequence_mask(usual.pop("num_options"), tf.shape(usual["options"])[1])
+        return usual | {"options": tf.where(is_real, usual["options"], "")}
+
+    def request(self, usual: Arrays) -> Arrays:
+        num_rows, width = usual["options"].shape
+        return {**usual, "num_options": np.full(num_rows, width, np.int32)}
+
+
+class RaceEndpoint(TaskEndpoint[RaceTask]):
+    """Gives `logits` and `probabilities` [B, O], and `choice` [B].
+
+    Empty strings at the end of a row of `options` [B, O] are padding, and so are ids of length 0.
+    """
+
+    least_length = 0
+
+    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
+        super().__init__(predictor, options)
+        self.inputs = {**self.inputs, "options": tf.TensorSpec([None, None], tf.string)}
+        self.axes = {**self.axes, "options": "O"}
+        self.fills = {"logits": float(penalty(False))}
+        self.variants = {"with_num_options": _WithNumOptions()}
+        self._question_bytes = max(BYTES_A_TOKEN * self.task.question_limit, _LEAST_QUESTION_BYTES)
+
+    @property
+    def tokens_read(self) -> int:
+        return self.max_length
+
+    def widest(self, output: str) -> int:
+        return self.limits.options
+
+    def checks(self, inputs: Tensors) -> Iterator[tf.Operation]:
+        if "num_options" in inputs:
+            rule = "num_options must be from 1 to the width of options"
+            yield require_between(inputs["num_options"], 1, tf.shape(inputs["options"])[1], rule)
+
+    def shortened(self, texts: Tensors) -> tuple[Tensors, tf.Tensor]:
+        """Of a question and an option, it is the end that is read."""
+        kept, is_cut = super().shortened({"context": texts["context"]})
+        question, lost_start = _last_bytes(texts["question"], self._question_bytes)
+        options, lost_starts = _last_bytes(texts["options"], self._question_bytes)
+        lost_blank = _has_blank(texts["question"]) & ~_has_blank(question)
+        kept |= {"question": tf.where(lost_blank, BLANK + question, question), "options": options}
+        return kept, is_cut | lost_start | tf.reduce_any(lost_starts, 1)
+
+    def run(self, forward: Forward, batch: Tensors) -> Tensors:
+        """Each option is read by itself, so a piece may end within a question."""
+        batch = batch | {"padding_mask": _without_added_options(batch)}
+        shape = tf.shape(batch["token_ids"])  # B, O, T
+        alone = {
+            name: tf.reshape(x, [shape[0] * shape[1], 1, shape[2]]) for name, x in batch.items()
+        }
+        return {"logits": tf.reshape(super().run(forward, alone)["logits"], [shape[0], shape[1]])}
+
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        options = _without_padding(inputs["options"])
+        rows = row_ids(options.row_splits)  # The question of each option.
+        questions = tf.gather(inputs["question"], rows)
+        filled = _with_options(questions, options.values, self._question_bytes)
+        whole = tokenizer.encode(filled)
+        kept = whole[:, -self.task.question_limit :]
+        articles = tokenizer.encode(inputs["context"])
+        lengths, room = tf.gather(lengths_of(articles), rows), self.task.room - lengths_of(kept)
+        packed = pack(cut(articles, 0, tf.minimum(lengths, room), rows), kept)
+        batch = {name: options.with_values(values).to_tensor() for name, values in packed.items()}
+        logits = forward(batch)["logits"]  # Padding's are far below any option's.
+        is_cut = (lengths > room) | (lengths_of(kept) < lengths_of(whole))
+        probabilities = tf.nn.softmax(logits / self.task.settings.temperature)
+        return {
+            "logits": logits,
+            "probabilities": probabilities,
+            "choice": first_greatest(logits),
+            "truncated": tf.reduce_any(options.with_values(is_cut).to_tensor(), 1),
+            **self.uncertainty(tf.reduce_max(probabilities, 1)),
+        }
+
+    def samples(self) -> list[Sample]:
+        samples = [
+            {**sample, "options": ["At noon.", "Never", "By the café"][: 3 - index % 2]}
+            for index, sample in enumerate(super().samples())
+        ]
+        samples[1]["question"] = f"The ferry left {BLANK} ."
+        return list(samples)
+
+
+def _without_padding(options: tf.Tensor) -> tf.RaggedTensor:
+    """Returns [B, None], with at least one option a row."""
+    options = tf.pad(options, [[0, 0], [0, 1]])
+    numbers = tf.range(tf.shape(options)[1]) + 1
+    counts = tf.reduce_max(tf.where(options == "", 1, numbers), 1)
+    return tf.RaggedTensor.from_tensor(options, tf.cast(counts, tf.int64))
+
+
+def _without_added_options(batch: Tensors) -> tf.Tensor:
+    """Returns the mask [B, O, T], false for the options that a server's padding has added.
+
+    Those repeat one id, which no real row does: it ends in `<sep> <cls>`.
+    """
+    ids, real = batch["token_ids"], batch["padding_mask"]
+    repeats = tf.reduce_all((ids == ids[:, :, :1]) | ~real, 2, keepdims=True)
+    return real & ~(repeats & tf.reduce_any(real[:, :, 1:2], 2, keepdims=True))
+
+
+def _last_bytes(text: tf.Tensor, most: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Also returns which strings were longer."""
+    length = tf.strings.length(text)
+    return tf.strings.substr(text, tf.maximum(length - most, 0), length), length > most
+
+
+def _has_blank(questions: tf.Tensor) -> tf.Tensor:
+    return lengths_of(tf.strings.split(questions, BLANK, 1)) > 1
+
+
+def _with_options(questions: tf.Tensor, options: tf.Tensor, enough_bytes: int) -> tf.Tensor:
+    """`race.with_option` for strings [n], or its end, as many blanks multiply a long option."""
+    with_blank = tf.where(_has_blank(questions), questions, questions + f" {BLANK}")
+    parts = tf.strings.split(with_blank, BLANK)
+    most_blanks = 1 + enough_bytes // tf.maximum(tf.strings.length(options), 1)
+    counts = tf.minimum(lengths_of(parts), most_blanks + 1)
+    parts = cut(parts, lengths_of(parts) - counts, counts)
+    rows = row_ids(parts.row_splits)
+    is_first = tf.range(tf.size(rows, tf.int64)) == tf.gather(parts.row_starts(), rows)
+    before = tf.where(is_first, "", tf.gather(options, rows))
+    return tf.strings.unsorted_segment_join(before + parts.values, rows, tf.size(options))

@@ -1,0 +1,125 @@
+"""Which of its options answers a question about an article."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from xlnet_tf.config.reading import RaceSettings
+from xlnet_tf.data.json_fields import checked
+from xlnet_tf.data.literals import parsed
+from xlnet_tf.data.rows import Padding
+from xlnet_tf.files import tf
+from xlnet_tf.metrics.confidence import Choices
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.tasks.race.reading import LEVELS, MultipleChoice, checked_options
+from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.model.base import Tensor
+
+BLANK = "_"
+
+
+def with_option(question: str, option: str) -> str:
+    """Puts an option into each blank of a question, or after it if it has none."""
+    return question.replace(BLANK, option) if BLANK in question else f"{question} {option}"
+
+
+class RaceTask(Task[RaceSettings, MultipleChoice]):
+    """Predicts `choice`, an option's index, its `score`, and all `probabilities` and `logits`."""
+
+    kind = "race"
+    settings_type = RaceSettings
+    input_fields = ("context", "question", "options")
+    main_metric = "eval_accuracy"
+    has_probabilities = True
+
+    def __init__(self, settings: RaceSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = {**dict.fromkeys(TOKEN_AXES, "OT"), "label": ""}  # O is the options.
+        self.room = room_for_text(settings.max_seq_length, 2)
+        """Tokens in a row for the article, and for the question with one option."""
+        self.question_limit = min(settings.max_qa_length, self.room - 1)
+        # The questions about an article come one after another.
+        self._article_ids = functools.lru_cache(1)(tokenizer.encode)
+
+    @property
+    def truncated_at(self) -> str:
+        length = self.settings.max_seq_length
+        return f"max_seq_length {length}, or at {self.question_limit} tokens of question and option"
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        from xlnet_tf.tasks.race.model import XLNetMultipleChoice
+
+        settings = self.settings
+        return XLNetMultipleChoice(backbone, settings.summary_type, settings.use_summ_proj)
+
+    def example(self, value: Any) -> MultipleChoice:
+        context, question, options = self.fields_of(value)
+        listed = checked_options(parsed(options), "options")
+        # Empty strings at the end are padding, as they must be in a request to an export.
+        count = max((number for number, option in enumerate(listed, 1) if option), default=1)
+        return MultipleChoice(
+            checked(context, str, "context"), checked(question, str, "question"), listed[:count]
+        )
+
+    @staticmethod
+    def group_of(example: MultipleChoice) -> Hashable:
+        return example.context or example.question
+
+    def encode(self, example: MultipleChoice, training: bool = False) -> Encoded:
+        article = self._article_ids(example.context)
+        packed, truncated = [], False
+        for option in example.options:
+            whole = self.tokenizer.encode(with_option(example.question, option))
+            kept = whole[-self.question_limit :]
+            packed.append(pack(article[: self.room - len(kept)], kept))
+            truncated |= len(kept) < len(whole) or len(article) + len(kept) > self.room
+        row = Padding(TOKEN_AXES, self.settings.max_seq_length).collate(packed)
+        if training:
+            row["label"] = np.array(example.answer, np.int32)
+        return Encoded([row], truncated)
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        logits = model(text_inputs(batch), seed=seed)  # [B, O]
+        losses = self.criterion.softmax(batch["label"], logits)
+        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+
+    def decode(
+        self, example: MultipleChoice, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        logits = outputs[0]["logits"][: len(example.options)]
+        probabilities = softmax(logits / self.settings.temperature)
+        return {
+            "choice": int(logits.argmax()),
+            "probabilities": probabilities.tolist(),
+            "logits": logits.tolist(),
+            "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
+            "score": float(probabilities.max()),
+            **self.uncertainty(probabilities.max()),
+        }
+
+    def score(
+        self, examples: Sequence[MultipleChoice], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        pairs = list(zip(examples, predictions, strict=True))
+        right = np.array([prediction["choice"] == example.answer for example, prediction in pairs])
+        losses = [-log_softmax(prediction["logits"])[ex.answer] for ex, prediction in pairs]
+        scores = {"eval_accuracy": float(right.mean()), "eval_loss": float(np.mean(losses))}
+        for level in LEVELS:
+            if members := [i for i, example in enumerate(examples) if example.level == level]:
+                scores[f"eval_accuracy_{level}"] = float(right[members].mean())
+        return scores
+
+    def choices(self, example: MultipleChoice, prediction: Prediction) -> Choices:
+        logits = np.array([prediction["logits"]], np.float32)
+        return Choices(logits, logits.argmax(1), np.array([example.answer]))

@@ -1,0 +1,1 @@
+"""Ranking: a score for each of a query's candidates."""

@@ -1,0 +1,104 @@
+"""Tables of queries and candidates in, and TREC's run and qrels files out."""
+
+from collections.abc import Iterable, Sequence
+
+from xlnet_tf import files
+from xlnet_tf.data.columns import Record
+from xlnet_tf.data.examples import Candidate, Query
+from xlnet_tf.data.lines import error_at
+from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.options import RankingTableOptions, TextColumns
+from xlnet_tf.data.sources import Source
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.reading import read_rows
+
+_RUN_NAME = "xlnet-tf"
+_HIGHEST_GRADE = 1_000_000
+_GRADE_OF_WORD = {"false": 0, "true": 1}
+
+
+def read_queries(
+    path: Source,
+    columns: TextColumns,
+    options: RankingTableOptions | None = None,
+    need_labels: bool = True,
+) -> list[Query]:
+    """Groups a table's rows, one a candidate, by query. A query's rows need not be together."""
+    options = options or RankingTableOptions()
+    id_flags = {name: getattr(options, name) for name in ("query_id_column", "candidate_id_column")}
+    queries: dict[str, tuple[str, str, dict[str, Candidate]]] = {}
+    if options.negative_column:
+        rows = _from_triples(path, columns, options)
+    else:
+        rows = read_rows(path, columns, options, need_labels, others=id_flags)
+    for line, cells in rows:
+        try:
+            text = cells[columns.text_column]
+            given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
+            query_id, first_text, candidates = queries.setdefault(
+                given_id or text.strip(), (given_id or str(len(queries) + 1), text, {})
+            )
+            if text.split() != first_text.split():
+                raise XLNetError(f"the query {query_id} has another text further up.")
+            numbered = f"{query_id}-{len(candidates) + 1}"
+            candidate_id = _checked_id(cells.get(options.candidate_id_column, numbered))
+            if candidate_id in candidates:
+                raise XLNetError(f"the query {query_id} has the candidate {candidate_id} twice.")
+            grade = _grade(cells[columns.label_column]) if columns.label_column in cells else None
+        except XLNetError as error:
+            raise error_at(path, line, error) from None
+        candidates[candidate_id] = Candidate(candidate_id, cells[columns.text_pair_column], grade)
+    return [Query(key, text, list(found.values())) for key, text, found in queries.values()]
+
+
+def _from_triples(path: Source, columns: TextColumns, options: RankingTableOptions) -> list[Record]:
+    """Returns a row for each distinct candidate of a query: relevant if any triple says so."""
+    others = {name: getattr(options, name) for name in ("query_id_column", "negative_column")}
+    rows: dict[tuple[str, str], Record] = {}
+    for line, cells in read_rows(path, columns, options, need_labels=False, others=others):
+        query = cells[options.query_id_column or columns.text_column].strip()
+        for column, grade in ((columns.text_pair_column, "1"), (options.negative_column, "0")):
+            if not (text := cells[column]).strip() or not query:
+                raise error_at(path, line, "a triple needs a query and both of its candidates.")
+            key = query, " ".join(text.split())
+            if grade == "1" or key not in rows:
+                pair = {columns.text_pair_column: text, columns.label_column: grade}
+                rows[key] = Record(line, cells | pair)
+    return list(rows.values())
+
+
+def write_run(
+    path: files.Path,
+    queries: Iterable[Query],
+    rankings: Iterable[Sequence[tuple[Candidate, float]]],
+) -> None:
+    """Writes each query's ranking: its candidates with their scores, best first."""
+    with files.writing_text(path) as text:
+        for query, ranking in zip(queries, rankings, strict=True):
+            for rank, (candidate, score) in enumerate(ranking, 1):
+                text.write(f"{query.id} Q0 {candidate.id} {rank} {score!r} {_RUN_NAME}\n")
+
+
+def write_qrels(path: files.Path, queries: Iterable[Query]) -> None:
+    """Writes the relevance of each candidate that has one."""
+    with files.writing_text(path) as text:
+        for query in queries:
+            for candidate in query.candidates:
+                if candidate.relevance is not None:
+                    text.write(f"{query.id} 0 {candidate.id} {candidate.relevance}\n")
+
+
+def _checked_id(cell: str) -> str:
+    if len(cell.split()) != 1:
+        raise XLNetError(f"the id {cell!r:.40} is not one word, as TREC's files require.")
+    return cell.strip()
+
+
+def _grade(cell: object) -> int:
+    written = str(cell).strip().lower()
+    if written in _GRADE_OF_WORD:
+        return _GRADE_OF_WORD[written]
+    number = parse_number(written, "," if "," in written else ".")
+    if number is None or not number.is_integer() or abs(number) > _HIGHEST_GRADE:
+        raise XLNetError(f"the relevance {cell!r:.40} is not a small whole number, such as 0 or 1.")
+    return int(number)

@@ -1,0 +1,135 @@
+"""A score for a query and a candidate, read together, by which a query's candidates are ranked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xlnet_tf.config.ranking import RankingSettings
+from xlnet_tf.data.examples import Candidate, Query
+from xlnet_tf.data.rows import Padding, Row
+from xlnet_tf.files import tf
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.tasks.ranking.scores import ranked, ranking_scores
+from xlnet_tf.text.packing import fitted_row
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.training.criterion import Criterion
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.model.base import Tensor
+
+_PAIR_AXES = {**TOKEN_AXES, "relevance": ""}
+_CLASSES = ("other", "relevant")
+_LIST = "list_"
+"""Starts the names of a list's features, which have an axis O for its candidates."""
+
+
+class RankingTask(Task[RankingSettings, Query]):
+    """Predicts `logits`, one a candidate; higher is better. A user's input is one such pair."""
+
+    kind = "ranking"
+    settings_type = RankingSettings
+    input_fields = ("text", "text_pair")
+    main_metric = "eval_map"
+
+    def __init__(self, settings: RankingSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = _PAIR_AXES | {_LIST + name: f"O{axes}" for name, axes in _PAIR_AXES.items()}
+        self._listwise = settings.ranking_loss == "listwise"
+        self.classes = () if self._listwise else _CLASSES
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        from xlnet_tf.tasks.classification.model import XLNetClassifier
+
+        settings = self.settings
+        return XLNetClassifier(
+            backbone, 1, settings.head_scope, settings.summary_type, settings.use_summ_proj
+        )
+
+    def example(self, value: Any) -> Query:
+        query, candidate = self.texts_of(value)
+        return Query("", query, [Candidate("", candidate)])
+
+    @staticmethod
+    def labels_of(example: Query) -> Sequence[str]:
+        return [_CLASSES[(candidate.relevance or 0) > 0] for candidate in example.candidates]
+
+    def encode(self, example: Query, training: bool = False) -> Encoded:
+        query, rows, truncated = self.tokenizer.encode(example.text), [], False
+        for candidate in example.candidates:
+            texts = [query, self.tokenizer.encode(candidate.text)]
+            row, is_cut = fitted_row(texts, self.settings.max_seq_length)
+            if training:
+                row["relevance"] = np.array(max(candidate.relevance or 0, 0), np.float32)
+            rows.append(row)
+            truncated |= is_cut
+        return Encoded(self._lists(rows) if training and self._listwise else rows, truncated)
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        if self._listwise:
+            losses = _list_losses(model, batch, seed, self.criterion)
+        else:
+            is_relevant = batch["relevance"] > 0
+            logits = model(text_inputs(batch), seed=seed)[:, 0]
+            losses = self.criterion.sigmoid(tf.cast(is_relevant, tf.float32), logits)
+            losses = self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
+        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+
+    def decode(
+        self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        return {"logits": [float(output["logits"][0]) for output in outputs]}
+
+    def score(
+        self, examples: Sequence[Query], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        grades = [
+            [candidate.relevance or 0 for candidate, _ in self.ranking(query, prediction)]
+            for query, prediction in zip(examples, predictions, strict=True)
+        ]
+        return ranking_scores(grades, self.settings.ndcg_cutoff)
+
+    def ranking(self, query: Query, prediction: Prediction) -> list[tuple[Candidate, float]]:
+        """Returns a query's candidates with their scores, best first."""
+        by_id = {candidate.id: candidate for candidate in query.candidates}
+        scores = dict(zip(by_id, prediction["logits"], strict=True))
+        return [(by_id[key], scores[key]) for key in ranked(scores)]
+
+    def _lists(self, pairs: list[Row]) -> list[Row]:
+        """Deals out a query's candidates, best first. A list with none relevant borrows one."""
+        pairs = sorted(pairs, key=lambda pair: -float(pair["relevance"]))
+        if pairs[0]["relevance"] == pairs[-1]["relevance"]:
+            self.notes["Queries left out, since none of their candidates outranks another"] += 1
+            return []
+        relevant = [pair for pair in pairs if pair["relevance"] > 0]
+        size = self.settings.list_size
+        count = math.ceil(len(pairs) / size)
+        if count > len(relevant):  # Leave room in each list for the one that it borrows.
+            count = math.ceil((len(pairs) - len(relevant)) / (size - 1))
+        padding, rows = Padding(_PAIR_AXES, self.settings.max_seq_length), []
+        for index in range(count):
+            own = relevant[index::count] or [relevant[index % len(relevant)]]
+            others = pairs[len(relevant) :][(index - len(relevant)) % count :: count]
+            rows.append({_LIST + name: v for name, v in padding.collate(own + others).items()})
+        return rows
+
+
+def _list_losses(
+    model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor, criterion: Criterion
+) -> Tensor:
+    """Returns [B]: the cross-entropy of each list's softmax against its shares of relevance."""
+    from xlnet_tf.model.masks import penalty
+
+    relevance = batch[_LIST + "relevance"]  # [B, O]
+    length = tf.shape(batch[_LIST + "token_ids"])[2]
+    pairs = {name: tf.reshape(batch[_LIST + name], [-1, length]) for name in TOKEN_AXES}
+    logits = tf.reshape(model(pairs, seed=seed), tf.shape(relevance))
+    logits += penalty(batch[_LIST + "padding_mask"][:, :, 0])
+    shares = relevance / tf.reduce_sum(relevance, 1, keepdims=True)
+    return criterion.smoothed(-tf.reduce_sum(shares * tf.nn.log_softmax(logits), 1), logits)

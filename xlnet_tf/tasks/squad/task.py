@@ -1,0 +1,175 @@
+"""The span of a passage that answers a question, or that there is none."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from xlnet_tf.config.reading import SquadSettings
+from xlnet_tf.data.rows import Row
+from xlnet_tf.files import tf
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.tasks.squad.answers import best_candidates, describe, null_odds
+from xlnet_tf.tasks.squad.reading import Question
+from xlnet_tf.tasks.squad.scores import answer_scores, threshold_scores, tune_threshold
+from xlnet_tf.text.offsets import Pieces, encode_with_offsets
+from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.windows import Window, cut_windows
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.model.base import Tensor
+
+
+class SquadTask(Task[SquadSettings, Question]):
+    """Predicts `answer`, which is `context[start:end]`, and "" if `no_answer` is true.
+
+    `score` is the best span's log-probability, `null_odds` is what the threshold is applied to,
+    and `candidates` are the best spans, whatever the threshold.
+    """
+
+    kind = "squad"
+    settings_type = SquadSettings
+    input_fields = ("context", "question")
+    main_metric = "best_f1"
+    best_score = 100
+
+    def __init__(self, settings: SquadSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = {**TOKEN_AXES, "start": "", "end": "", "no_answer": ""}
+        self.room = room_for_text(settings.max_seq_length, 2)
+        """Tokens in a row for the passage and the question together."""
+        self.question_limit = min(settings.max_query_length, self.room - 1)
+        # The questions about a passage come one after another.
+        self._pieces = functools.lru_cache(1)(functools.partial(encode_with_offsets, tokenizer))
+
+    @property
+    def truncated_at(self) -> str:
+        return f"{self.question_limit} tokens of the question"
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        from xlnet_tf.tasks.squad.model import XLNetSpanFinder
+
+        return XLNetSpanFinder(backbone, self.settings.start_n_top, self.settings.end_n_top)
+
+    def example(self, value: Any) -> Question:
+        return Question(*self.texts_of(value))
+
+    @staticmethod
+    def labels_of(example: Question) -> Sequence[str]:
+        return ["answerable" if example.answers else "unanswerable"]
+
+    @staticmethod
+    def group_of(example: Question) -> Hashable:
+        return example.context
+
+    def encode(self, example: Question, training: bool = False) -> Encoded:
+        whole_question = self.tokenizer.encode(example.question)
+        question = whole_question[: self.question_limit]
+        pieces = self._pieces(example.context)
+        windows = cut_windows(len(pieces.ids), self.room - len(question), self.settings.doc_stride)
+        rows = [pack(pieces.ids[start : start + length], question) for start, length in windows]
+        if training:
+            span = self._gold_span(example, pieces)
+            if example.answers and span is None:
+                self._note("Questions left out, as their answer is not in their passage", example)
+                return Encoded([])
+            rows = [row | _labels(row, w, span) for row, w in zip(rows, windows, strict=True)]
+        return Encoded(rows, len(question) < len(whole_question), (pieces, windows))
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        outputs = model(batch, seed=seed)
+
+        def of_position(name: str) -> Tensor:
+            log_probs = outputs[f"{name}_log_probs"]  # [B, T]
+            losses = -tf.gather(log_probs, batch[name], batch_dims=1)
+            return self.criterion.smoothed(losses, log_probs)
+
+        start, end = of_position("start"), of_position("end")
+        no_answer = self.criterion.sigmoid(batch["no_answer"], outputs["no_answer_logit"])
+        return tf.reduce_sum(start + end + no_answer) / 2, tf.cast(tf.size(start), tf.float32)
+
+    def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return model(text_inputs(batch))
+
+    def decode(
+        self, example: Question, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        pieces, windows = encoded.context
+        candidates = best_candidates(example.context, pieces, windows, outputs, self.settings)
+        best, odds = candidates[0], null_odds(outputs)
+        no_answer = odds > self.settings.no_answer_threshold
+        start, end = (0, 0) if no_answer else (best.start, best.end)
+        return {
+            "answer": example.context[start:end],
+            "start": start,
+            "end": end,
+            "score": best.score,
+            "no_answer": no_answer,
+            "null_odds": odds,
+            "candidates": describe(candidates),
+        }
+
+    def decision(self, prediction: Prediction) -> Any:
+        return prediction["answer"]
+
+    def score(
+        self, examples: Sequence[Question], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        golds = _golds(examples)
+        official = answer_scores(golds, self.answers(predictions))
+        return official | threshold_scores(golds, *_spans_and_odds(predictions))
+
+    def answers(self, predictions: Sequence[Prediction]) -> list[str]:
+        """Returns the answers under the present threshold, which may have been tuned since."""
+        threshold = self.settings.no_answer_threshold
+        spans, odds = _spans_and_odds(predictions)
+        return ["" if o > threshold else span for span, o in zip(spans, odds, strict=True)]
+
+    def best_threshold(
+        self, measure: str, examples: Sequence[Question], predictions: Sequence[Prediction]
+    ) -> float:
+        """Returns the threshold that gives these questions the highest "exact" or "f1"."""
+        return tune_threshold(measure, _golds(examples), *_spans_and_odds(predictions))
+
+    def _gold_span(self, example: Question, pieces: Pieces) -> tuple[int, int] | None:
+        """Returns the first and last token of the first gold answer that is in the passage."""
+        for answer in example.answers or ():
+            start = answer.find(example.context)
+            if start is not None and (span := pieces.overlapping(start, start + len(answer.text))):
+                if start != answer.start:
+                    self._note("Answers whose wrong answer_start was repaired", example)
+                return span
+        return None
+
+    def _note(self, what: str, example: Question) -> None:
+        first = f"{what} (first: id {example.id!r})"
+        self.notes[next((note for note in self.notes if note.startswith(what)), first)] += 1
+
+
+def _labels(row: Row, window: Window, span: tuple[int, int] | None) -> Row:
+    """A window that does not hold the whole answer has none, and points at its `<cls>`."""
+    start, end = (token - window.start for token in span) if span else (-1, -1)
+    no_answer = start < 0 or end >= window.length
+    if no_answer:
+        start = end = len(row["token_ids"]) - 1
+    return {
+        "start": np.array(start, np.int32),
+        "end": np.array(end, np.int32),
+        "no_answer": np.array(no_answer, np.float32),
+    }
+
+
+def _golds(examples: Sequence[Question]) -> list[list[str]]:
+    return [[answer.text for answer in example.answers or ()] for example in examples]
+
+
+def _spans_and_odds(predictions: Sequence[Prediction]) -> tuple[list[str], list[float]]:
+    spans = [prediction["candidates"][0]["text"] for prediction in predictions]
+    return spans, [prediction["null_odds"] for prediction in predictions]

@@ -1,0 +1,161 @@
+"""A tag for each word, and the entities that the tags spell."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import softmax
+
+from xlnet_tf.config.task import TaggingSettings
+from xlnet_tf.data.examples import Sentence
+from xlnet_tf.errors import unknown
+from xlnet_tf.files import tf
+from xlnet_tf.metrics.confidence import Choices
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.tasks.tagging.scores import OUTSIDE, entity_scores, find_entities, to_iob2
+from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.symbols import UNK_ID
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.windows import best_windows, cut_windows
+from xlnet_tf.text.words import word_spans
+from xlnet_tf.training.criterion import IS_LABELLED, TEACHER_LOGITS
+
+if TYPE_CHECKING:
+    import keras
+
+    from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.model.base import Tensor
+
+_WORDS_REMEMBERED = 1 << 16
+
+
+class TaggingTask(Task[TaggingSettings, Sentence]):
+    """Predicts `tags`, `starts` and `ends`, one a word; their `length`; and `entities`.
+
+    An entity's `score` is the mean probability of its words' tags. With `min_confidence`, an entity
+    is `uncertain` if its score is less, and so is an answer if any word's tag is less likely.
+
+    Each word is encoded by itself, as `<unk>` if cleaning leaves nothing of it. Its tag is read at
+    its first piece, in the window that surrounds that piece best.
+    """
+
+    kind = "tagging"
+    settings_type = TaggingSettings
+    input_fields = ("text",)
+    main_metric = "eval_f1"
+    has_probabilities = True
+
+    def __init__(self, settings: TaggingSettings, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(settings, tokenizer)
+        self.axes = {**TOKEN_AXES, "tags": "T", "is_tagged": "T"}
+        self.axes |= {TEACHER_LOGITS: "TC", IS_LABELLED: "T"}
+        self.classes, self.logit_names = (OUTSIDE, *settings.labels), settings.tags
+        self.room = room_for_text(settings.max_seq_length, 1)
+        """The most pieces in a window."""
+        self.stride = self.room // 2
+        self._tag_ids = {tag: index for index, tag in enumerate(self.logit_names)}
+        self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
+
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        from xlnet_tf.tasks.tagging.model import XLNetTagger
+
+        return XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
+
+    def example(self, value: Any) -> Sentence:
+        [text] = self.texts_of(value)
+        return Sentence(text, word_spans(text))
+
+    @staticmethod
+    def labels_of(example: Sentence) -> Sequence[str]:
+        return [tag.partition("-")[2] or OUTSIDE for tag in to_iob2(example.tags or ())]
+
+    @staticmethod
+    def group_of(example: Sentence) -> Hashable:
+        return example.text
+
+    def encode(self, example: Sentence, training: bool = False) -> Encoded:
+        """The context is, for each row, the positions of the words that are read there."""
+        words = [self._pieces(word) or [UNK_ID] for word in example.words]
+        ids = [piece for word in words for piece in word]
+        firsts = np.cumsum([0, *map(len, words)])[:-1]
+        windows = cut_windows(len(ids), self.room, self.stride)
+        # The words are in order, so those of each window are one run of them.
+        bounds = np.searchsorted(best_windows(windows)[firsts], np.arange(len(windows) + 1))
+        targets = self._targets(example) if training else None
+        rows, positions = [], []
+        for (start, length), first, stop in zip(windows, bounds, bounds[1:], strict=False):
+            if first == stop and (words or training):
+                continue
+            row, places = pack(ids[start : start + length]), firsts[first:stop] - start
+            if targets is not None:
+                row["tags"] = np.zeros_like(row["token_ids"])
+                row["is_tagged"] = np.zeros_like(row["padding_mask"])
+                row["tags"][places], row["is_tagged"][places] = targets[first:stop], True
+            rows.append(row)
+            positions.append(places)
+        return Encoded(rows, context=positions)
+
+    def encode_taught(self, example: Sentence, logits: np.ndarray) -> Encoded:
+        """`logits` are [words, C]."""
+        tags = example.tags or [OUTSIDE] * len(example.spans)  # The loss leaves those out.
+        encoded, first = self.encode(example._replace(tags=tags), True), 0
+        for row, places in zip(encoded.rows, encoded.context, strict=True):
+            row[IS_LABELLED] = row["is_tagged"] & bool(example.tags)
+            row[TEACHER_LOGITS] = np.zeros((len(row["tags"]), logits.shape[1]), np.float32)
+            row[TEACHER_LOGITS][places] = logits[first : first + len(places)]
+            first += len(places)
+        return encoded
+
+    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+        logits = model(text_inputs(batch), seed=seed)  # [B, T, C]
+        criterion, tags = self.criterion, batch["tags"]
+        classes = (tags + 1) // 2  # A label's B- and I- are one class.
+        losses = criterion.weighted(criterion.softmax(tags, logits), classes)
+        losses = criterion.taught(losses, logits, batch, "softmax")
+        weights = tf.cast(batch["is_tagged"], tf.float32)
+        return tf.reduce_sum(losses * weights), tf.reduce_sum(weights)
+
+    def decode(
+        self, example: Sentence, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
+    ) -> Prediction:
+        rows = zip(encoded.context, outputs, strict=True)
+        logits = np.concatenate([output["logits"][places] for places, output in rows])  # [words, C]
+        tags = to_iob2([self.logit_names[index] for index in logits.argmax(-1)])
+        certainty = softmax(logits / self.settings.temperature, -1).max(-1)
+        starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
+        entities = []
+        for label, first, stop in find_entities(tags):
+            start, end = starts[first], ends[stop - 1]
+            score = float(certainty[first:stop].mean())
+            entities.append(
+                {"text": example.text[start:end], "label": label, "start": start, "end": end}
+                | {"score": score, **self.uncertainty(score)}
+            )
+        by_word = {"tags": tags, "starts": starts, "ends": ends, "length": len(tags)}
+        answer = {"entities": entities, **by_word, **self.uncertainty(certainty.min(initial=1))}
+        return answer | {"logits": logits} if self.gives_logits else answer
+
+    def decision(self, prediction: Prediction) -> Any:
+        return prediction["tags"]
+
+    def score(
+        self, examples: Sequence[Sentence], predictions: Sequence[Prediction]
+    ) -> dict[str, float]:
+        gold = [example.tags or () for example in examples]
+        return entity_scores(gold, [prediction["tags"] for prediction in predictions])
+
+    def choices(self, example: Sentence, prediction: Prediction) -> Choices:
+        logits = prediction["logits"]
+        return Choices(logits, logits.argmax(-1), np.array(self._targets(example), int))
+
+    def labels_in(self, prediction: Prediction) -> Sequence[str]:
+        return [entity["label"] for entity in prediction["entities"]]
+
+    def _targets(self, example: Sentence) -> list[int]:
+        try:
+            return [self._tag_ids[tag] for tag in to_iob2(example.tags or ())]
+        except KeyError as error:
+            raise unknown("tag", error.args[0], self._tag_ids) from None

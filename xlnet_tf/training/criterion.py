@@ -1,0 +1,98 @@
+"""Cross-entropy, with what a run may add to it: smoothing, class weights and a teacher.
+
+Every method returns a loss for each term, and none changes how many terms there are. So a task's
+sum over them is the same however a batch is dealt out to replicas.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
+
+from xlnet_tf.files import tf
+
+if TYPE_CHECKING:
+    from xlnet_tf.model.base import Tensor
+
+TEACHER_LOGITS, IS_LABELLED = "teacher_logits", "is_labelled"
+"""The features that a row has only with a teacher."""
+
+_MASKED = -1e4
+"""A log-probability below this is that of padding."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Criterion:
+    """By default, plain cross-entropy, as in the 2019 code."""
+
+    smoothing: float = 0.0
+    class_weights: tuple[float, ...] = ()
+    teacher_weight: float = 0.0
+    teacher_temperature: float = 1.0
+
+    def softmax(self, classes: Tensor, logits: Tensor) -> Tensor:
+        """Returns [...] for the true `classes` [...] and `logits` [..., C]."""
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(classes, logits)
+        return self.smoothed(losses, logits)
+
+    def sigmoid(self, applies: Tensor, logits: Tensor) -> Tensor:
+        """Returns [...] for `applies`, of 0 and 1, and `logits`, each [...]."""
+        if self.smoothing:
+            applies = (1 - self.smoothing) * applies + self.smoothing / 2
+        return tf.nn.sigmoid_cross_entropy_with_logits(applies, logits)
+
+    def smoothed(self, losses: Tensor, logits: Tensor) -> Tensor:
+        """Mixes `losses` [...] with those against an even spread over all that is not padding."""
+        if not self.smoothing:
+            return losses
+        log_probs = tf.nn.log_softmax(logits)  # [..., C]
+        is_real = log_probs > _MASKED
+        total = tf.reduce_sum(tf.where(is_real, log_probs, 0.0), -1)
+        even = -total / tf.reduce_sum(tf.cast(is_real, tf.float32), -1)
+        return (1 - self.smoothing) * losses + self.smoothing * even
+
+    def weighted(self, losses: Tensor, classes: Tensor) -> Tensor:
+        """Scales `losses` [...] by the weights of their true `classes` [...]."""
+        return losses * tf.gather(self.class_weights, classes) if self.class_weights else losses
+
+    def weighted_where(self, losses: Tensor, applies: Tensor) -> Tensor:
+        """Scales `losses` [B, C] by their class's weight, wherever that class `applies` [B, C]."""
+        if not self.class_weights:
+            return losses
+        return losses * tf.where(applies > 0, self.class_weights, 1.0)
+
+    def taught(
+        self,
+        losses: Tensor,
+        logits: Tensor,
+        batch: Mapping[str, Tensor],
+        output: Literal["softmax", "sigmoid", "number"],
+    ) -> Tensor:
+        """Mixes the labels' `losses` [B, ...] with the distance from a teacher, if there is one.
+
+        `logits` are [B, ..., C]. A row without a label learns from the teacher alone.
+        """
+        if TEACHER_LOGITS not in batch:
+            return losses
+        theirs, temperature = batch[TEACHER_LOGITS], self.teacher_temperature
+        if output == "number":
+            distance = tf.square(logits - theirs)[..., 0]
+        else:
+            divergence = _softmax_divergence if output == "softmax" else _sigmoid_divergence
+            # The square keeps the gradient's size at any temperature (Hinton et al. 2015).
+            distance = temperature**2 * divergence(theirs / temperature, logits / temperature)
+        share = tf.where(batch[IS_LABELLED], self.teacher_weight, 1.0)
+        return (1 - share) * losses + share * distance
+
+
+def _softmax_divergence(theirs: Tensor, ours: Tensor) -> Tensor:
+    """Kullback-Leibler's, from logits [..., C] to [...]."""
+    log_ratios = tf.nn.log_softmax(theirs) - tf.nn.log_softmax(ours)
+    return tf.reduce_sum(tf.nn.softmax(theirs) * log_ratios, -1)
+
+
+def _sigmoid_divergence(theirs: Tensor, ours: Tensor) -> Tensor:
+    """The same for classes that each apply or not, as a mean over them."""
+    cross_entropy, targets = tf.nn.sigmoid_cross_entropy_with_logits, tf.sigmoid(theirs)
+    return tf.reduce_mean(cross_entropy(targets, ours) - cross_entropy(targets, theirs), -1)
