@@ -62,7 +62,7 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["xlnet_tf*", "run_scripts*", "tfrecord_tools*"]),
-    package_data={"xlnet_tf": ["py.typed"], "run_scripts": ["recipes/*.flags"]},
+    package_data={"xlnet_tf": ["py.typed", "jobs/recipes/*.flags"]},
     entry_points={"console_scripts": ["xlnet-tf = run_scripts.__main__:main"]},
     install_requires=[*FOR_TRAINING, *tensorflow_requirements()],
     extras_require={

@@ -5,13 +5,18 @@ import sys
 from collections.abc import Sequence
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.errors import unknown
 from xlnet_tf.version import __version__
 
 COMMANDS = {
     "demo": "run_scripts",
-    **{kind.command: "run_scripts" for kind in KINDS.values()},
+    "run_classifier": "run_scripts",
+    "run_squad": "run_scripts",
+    "run_race": "run_scripts",
+    "run_ner": "run_scripts",
+    "run_ranking": "run_scripts",
+    "run_multitask": "run_scripts",
+    "run_pretraining": "run_scripts",
     "inspect_data": "run_scripts",
     "predict": "run_scripts",
     "extract_features": "run_scripts",

@@ -17,14 +17,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from xlnet_tf.config.given import Given
+
 from run_scripts.benchmarking import measuring
 from run_scripts.benchmarking.ways import SHAPES, WAYS, Way
 from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, Workload
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.onednn import has_bfloat16
+from xlnet_tf.options import Options, option
 
 _RUNTIMES = "runtimes"
 _NAMES = (_RUNTIMES, *WORKLOADS)

@@ -11,14 +11,12 @@ import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from run_scripts.__main__ import command
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
+from xlnet_tf.options import Options, Values, flags_of, option, resolve
 
 _NOTICE = "This is a tiny model trained just now. It is NOT the released XLNet."
 _SHAPE = {"n_layer": 2, "d_model": 64, "n_head": 4, "d_head": 16, "d_inner": 128}
@@ -37,9 +35,7 @@ class DemoOptions(Options):
     train_steps: int = option(400, "Steps of pretraining, and again of fine-tuning.", minimum=1)
 
 
-def check(given: Given) -> None:
-    if not (folder := given.get(DemoOptions).output_dir):
-        return
+def _check(folder: str) -> None:
     if "://" in folder:
         raise XLNetError("The demo needs an --output_dir on this machine.")
     outputs.check_model_folder(folder)
@@ -47,11 +43,13 @@ def check(given: Given) -> None:
         raise XLNetError(f"{folder} is not empty. Give the demo a new --output_dir.")
 
 
-def run(given: Given) -> None:
+def run(given: Values) -> None:
     from run_scripts.demo_data import write_demo_data
     from xlnet_tf import load
 
-    options = given.get(DemoOptions)
+    options = resolve(DemoOptions, given)
+    if options.output_dir:
+        _check(options.output_dir)
     print(_NOTICE)
     kept = contextlib.nullcontext(options.output_dir)
     with kept if options.output_dir else tempfile.TemporaryDirectory() as name:
@@ -115,7 +113,7 @@ def _export(folder: Path) -> None:
     _call("export_model", model_dir=folder / "classifier", export_dir=folder / "export")
 
 
-def _schedule(steps: int, rate: float) -> dict[str, Any]:
+def _schedule(steps: int, rate: float) -> dict[str, object]:
     tenth, quarter = steps // 10, max(1, steps // 4)
     return {
         "train_steps": steps,
@@ -125,14 +123,14 @@ def _schedule(steps: int, rate: float) -> dict[str, Any]:
     }
 
 
-def _call(name: str, **flags: Any) -> None:
+def _call(name: str, **flags: object) -> None:
     arguments = [f"--{flag}={value}" for flag, value in flags.items()]
     print(f"\n$ {shlex.join(['xlnet-tf', name, *arguments])}", flush=True)
     if status := command(name)(arguments):
         raise SystemExit(status)
 
 
-main = Command(__doc__, run, [DemoOptions], check=check)
+main = Command(__doc__, run, flags_of(DemoOptions))
 
 if __name__ == "__main__":
     sys.exit(main())

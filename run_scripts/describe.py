@@ -14,10 +14,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from xlnet_tf.checkpoints.about import shown
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.description import compare, describe
+from xlnet_tf.metrics import scores as scoring
+from xlnet_tf.options import Options, Values, flags_of, option, resolve
 
 _WIDTH, _INDENT = 100, 10
 
@@ -27,15 +29,10 @@ class DescribeOptions(Options):
     model_dir: tuple[str, ...] = option((), "The models. They may also stand by themselves.")
 
 
-def check(given: Given) -> None:
-    if not given.get(DescribeOptions).model_dir:
+def run(given: Values) -> None:
+    if not (paths := resolve(DescribeOptions, given).model_dir):
         raise XLNetError("Name a model, as in `xlnet-tf describe runs/sst-2`.")
-
-
-def run(given: Given) -> None:
-    from xlnet_tf.jobs.description import compare, describe
-
-    descriptions = [describe(path) for path in given.get(DescribeOptions).model_dir]
+    descriptions = [describe(path) for path in paths]
     if len(descriptions) > 1:
         print(_table(compare(descriptions)))
         return
@@ -48,9 +45,6 @@ _WHOLE_WORDS: Mapping[str, Any] = {"break_long_words": False, "break_on_hyphens"
 
 
 def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    from xlnet_tf.jobs.provenance import shown
-    from xlnet_tf.metrics.scores import describe
-
     config, step = model["config"], model["global_step"]
     yield "task", model["task"] or "none"
     if model["labels"]:
@@ -60,7 +54,7 @@ def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     for name, data in model["data"].items():
         yield "input", f"{name}: {shown(data)}"
     for split, scores in model["scores"].items():
-        yield "scores", f"{split}: {describe(scores)}"
+        yield "scores", f"{split}: {scoring.describe(scores)}"
     if model["best"]:
         yield "best", model["best"]
     if model["options"]:
@@ -99,7 +93,7 @@ def _cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-main = Command(__doc__, run, [DescribeOptions], check=check, operands="model_dir")
+main = Command(__doc__, run, flags_of(DescribeOptions), operands="model_dir")
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -13,14 +13,14 @@ import shlex
 import sys
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL, read_description
-from xlnet_tf.jobs.exporting import OPTIONS, check_export, run_export
+from xlnet_tf.jobs.exporting import FLAGS, export
+from xlnet_tf.options import Values, resolve
 
 
-def run(given: Given) -> None:
-    options, version = given.get(ExportOptions), run_export(given)
+def run(given: Values) -> None:
+    options, version = resolve(ExportOptions, given), export(given)
     if options.format != SAVED_MODEL:
         command = "predict" if read_description(version).task else "extract_features"
         print(f"Checked and wrote {version}. To run it without TensorFlow:\n")
@@ -36,7 +36,7 @@ def run(given: Given) -> None:
     print(curl_line(options.export_dir, read_warm_up(version)[0]))
 
 
-main = Command(__doc__, run, OPTIONS, check=check_export)
+main = Command(__doc__, run, FLAGS)
 
 if __name__ == "__main__":
     sys.exit(main())

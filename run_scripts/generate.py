@@ -12,41 +12,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.generation import (
-    MASK,
-    FillOptions,
-    GenerateOptions,
-    GeneratorSettings,
-    SamplingOptions,
-)
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.jobs import TextJobOptions
-from xlnet_tf.data.options import TableOptions
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.jobs import outputs
-
-_OPTIONS_OF_MODE = {"continue": SamplingOptions, "fill": FillOptions}
+from xlnet_tf.jobs.texts import GenerationOptions, generate
+from xlnet_tf.options import Values, flags_of
 
 
-def check(given: Given) -> None:
-    given.require("model_dir")
-    given.get(TableOptions)
-    if path := given.get(TextJobOptions).output_file:
-        outputs.check_file(path, given)
-    options = given.get(GenerateOptions)
-    if (options.text is None) == (not given.values.get("input_file")):
-        raise XLNetError("Give either --text or --input_file.")
-    for mode, group in _OPTIONS_OF_MODE.items():
-        if mode != options.mode and (unused := list(given.among(group))):
-            raise XLNetError(f"--{unused[0]} is for --mode={mode}, and the mode is {options.mode}.")
-    if "mode" not in given and MASK in (options.text or ""):
-        raise XLNetError(f"To fill in {MASK}, give --mode=fill. --mode=continue reads it as text.")
-    given.get(SamplingOptions).check_used(given.values)
-
-
-def run(given: Given) -> None:
-    from xlnet_tf.jobs.texts import generate
-
+def run(given: Values) -> None:
     for record in generate(given):
         print(_shown(record), flush=True)
 
@@ -65,19 +35,7 @@ def _shown(record: Mapping[str, Any]) -> str:
     return f"{text}\n  log-probability {record['log_prob']:.2f}{perplexity}"
 
 
-main = Command(
-    __doc__,
-    run,
-    [
-        GenerateOptions,
-        TextJobOptions,
-        TableOptions,
-        GeneratorSettings,
-        SamplingOptions,
-        FillOptions,
-    ],
-    check=check,
-)
+main = Command(__doc__, run, flags_of(GenerationOptions))
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -11,23 +11,16 @@ also counts tokens.
 import json
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.jobs import InspectionOptions
-
-if TYPE_CHECKING:
-    from xlnet_tf.jobs.reading import Summary
+from xlnet_tf.jobs.reading import TASK_FLAGS, InspectionOptions, Summary, inspect_data
+from xlnet_tf.options import Values, flags_of
 
 _MOST_LABELS = 20
 _MOST_CHARACTERS = 60
 
 
-def run(given: Given) -> None:
-    from xlnet_tf.jobs.reading import inspect_data
-
+def run(given: Values) -> None:
     for summary in inspect_data(given):
         print(f"{summary.split}: {summary.size:,} examples in {summary.source}")
         for title, text in _entries(summary):
@@ -35,7 +28,7 @@ def run(given: Given) -> None:
         print(flush=True)
 
 
-def _entries(summary: "Summary") -> Iterator[tuple[str, str]]:
+def _entries(summary: Summary) -> Iterator[tuple[str, str]]:
     def share(count: int) -> str:
         return f"{count:,} ({count / summary.size:.1%})"
 
@@ -61,14 +54,20 @@ def _entries(summary: "Summary") -> Iterator[tuple[str, str]]:
         yield "example", json.dumps(shown, ensure_ascii=False)
 
 
-def _short(value: Any) -> Any:
-    is_long = isinstance(value, str) and len(value) > _MOST_CHARACTERS
-    return f"{value[:_MOST_CHARACTERS]}..." if is_long else value
+def _short(value: object) -> object:
+    if isinstance(value, str) and len(value) > _MOST_CHARACTERS:
+        return f"{value[:_MOST_CHARACTERS]}..."
+    return value
 
 
-_READING = dict.fromkeys(g for kind in KINDS.values() if kind.task for g in kind.task_options)
+_SECTIONS = ("The task", "The data", "Reading files", "Long texts")
+_OF_TASKS = {
+    name: rule
+    for name, rule in TASK_FLAGS.items()
+    if rule.section in _SECTIONS or rule.stored == "with the model"
+}
 
-main = Command(__doc__, run, [InspectionOptions, *_READING], needs_tensorflow=lambda given: False)
+main = Command(__doc__, run, flags_of(InspectionOptions) | _OF_TASKS)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -13,12 +13,12 @@ On your own table, or folder of classes:
 
 import sys
 
-from run_scripts import RECIPES
-from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
+from run_scripts.fine_tuning import command
+from xlnet_tf.tasks.classification.task import ClassificationTask
 
-_IGNORED = {**IGNORED_IN_FINE_TUNING, "num_passes": (1, "the data is shuffled anew for each pass")}
+_IGNORED = {"num_passes": (1, "the data is shuffled anew for each pass")}
 
-main = job_command("classification", __doc__, ignored=_IGNORED, recipes=RECIPES)
+main = command(ClassificationTask, __doc__, _IGNORED)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -9,11 +9,9 @@ for any other run. `predict` and `export_model` take one of its tasks with --tas
 
 import sys
 
-from xlnet_tf.cli.jobs import job_command
+from run_scripts.fine_tuning import command
 
-_ABSENT = {"do_predict": "use `predict`, or the task's own command, with --task_name"}
-
-main = job_command("multitask", __doc__, absent=_ABSENT)
+main = command(None, __doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -8,9 +8,10 @@ For raw text, use `xlnet-tf predict` with the trained model.
 
 import sys
 
-from xlnet_tf.cli.jobs import job_command
+from run_scripts.fine_tuning import command
+from xlnet_tf.tasks.tagging.task import TaggingTask
 
-main = job_command("tagging", __doc__)
+main = command(TaggingTask, __doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

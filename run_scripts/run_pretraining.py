@@ -8,7 +8,9 @@ The records' settings come from their files. Flags such as --seq_len only choose
 
 import sys
 
-from xlnet_tf.cli.jobs import IGNORED_DEVICE_FLAGS, job_command
+from run_scripts.fine_tuning import IGNORED_DEVICE_FLAGS
+from xlnet_tf.cli.command import Command
+from xlnet_tf.jobs.pretraining import FLAGS, pretrain
 
 _IGNORED = {
     **IGNORED_DEVICE_FLAGS,
@@ -19,7 +21,9 @@ _IGNORED = {
     "track_mean": (False, "the log always gives the mean loss"),
 }
 
-main = job_command("pretraining", __doc__, ignored=_IGNORED)
+_DECIDED_BY_RECORDS = {"seq_len": 0, "reuse_len": 0, "num_predict": None}
+
+main = Command(__doc__, pretrain, FLAGS, _DECIDED_BY_RECORDS, _IGNORED)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -8,10 +8,10 @@ For a table, give --train_file, --dev_file or --test_file, and name its columns.
 
 import sys
 
-from run_scripts import RECIPES
-from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
+from run_scripts.fine_tuning import command
+from xlnet_tf.tasks.race.task import RaceTask
 
-main = job_command("race", __doc__, ignored=IGNORED_IN_FINE_TUNING, recipes=RECIPES)
+main = command(RaceTask, __doc__, of_2019={})
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -9,9 +9,10 @@ A table has a row for each query and candidate, or with --negative_column for ea
 
 import sys
 
-from xlnet_tf.cli.jobs import job_command
+from run_scripts.fine_tuning import command
+from xlnet_tf.tasks.ranking.task import RankingTask
 
-main = job_command("ranking", __doc__)
+main = command(RankingTask, __doc__)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -8,19 +8,18 @@ Without --train_file, --do_predict and --do_eval use the model as it is.
 
 import sys
 
-from run_scripts import RECIPES
-from xlnet_tf.cli.jobs import IGNORED_IN_FINE_TUNING, job_command
+from run_scripts.fine_tuning import command
+from xlnet_tf.tasks.squad.task import SquadTask
 
 _PROCESSES = "one process makes the features quickly enough"
 _IGNORED = {
-    **IGNORED_IN_FINE_TUNING,
     "summary_type": ("last", "this head reads every token"),
     "init_global_vars": (False, "a run resumes from --model_dir with its optimizer's state"),
     "num_proc": (1, _PROCESSES),
     "proc_id": (0, _PROCESSES),
 }
 
-main = job_command("squad", __doc__, ignored=_IGNORED, recipes=RECIPES)
+main = command(SquadTask, __doc__, _IGNORED)
 
 if __name__ == "__main__":
     sys.exit(main())

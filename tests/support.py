@@ -8,7 +8,7 @@ from pydoc_data.topics import topics
 import numpy as np
 import sentencepiece
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"

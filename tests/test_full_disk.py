@@ -14,14 +14,17 @@ import tensorflow as tf
 from run_scripts import convert_checkpoint
 from tests import pretraining_support, support
 from tfrecord_tools import create_pretraining_data
-from xlnet_tf import files
+from xlnet_tf import XLNetTokenizer, files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.data import cache, vector_files
-from xlnet_tf.data.row_tables import MappedTable, RowTable
+from xlnet_tf.data import vector_files
+from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports import versions
+from xlnet_tf.jobs.features import training_rows
+from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.task import ClassificationTask
 
 
 @contextlib.contextmanager
@@ -51,10 +54,6 @@ WRITERS = {
     "predictions": lambda folder, size: write_records(folder / "a.csv", [{"text": "x" * size}]),
     "vectors": lambda folder, size: vector_files.write_as_array(
         folder / "a.npy", folder / "a.jsonl", [({"size": size}, np.ones(size // 4))], (1, size // 4)
-    ),
-    "features": lambda folder, size: cache.write(
-        str(folder / "a.tfrecord"),
-        cache.Features(RowTable.of([{"ids": np.ones(size // 4, np.int32)}]), {}),
     ),
     "checkpoint": lambda folder, size: Checkpoint.write(folder / "a.ckpt", {"x": np.ones(size)}),
     "export": write_export,
@@ -86,9 +85,12 @@ def test_the_message_of_a_really_full_device(tmp_path):
         files.write_json(tmp_path / "a.json", {})
 
 
-def test_features_that_do_not_fit_name_the_temporary_folder():
-    with pytest.raises(XLNetError, match=r"File too large\. Set TMPDIR"), room_for(1_000):
-        MappedTable([RowTable.of([{"ids": np.ones(10_000, np.int32)}])])
+def test_features_that_do_not_fit_name_the_cache_and_leave_nothing(tiny_vocabulary, tmp_path):
+    tokenizer = XLNetTokenizer.from_file(tiny_vocabulary)
+    task = ClassificationTask(ClassificationOptions(labels=("a", "b")), tokenizer)
+    with pytest.raises(XLNetError, match=r"File too large\. Set XLNET_TF_CACHE"), room_for(1_000):
+        training_rows(task, [TextExample("a key " * 50, label="a")] * 100, str(tmp_path))
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from xlnet_tf import onednn
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 
 

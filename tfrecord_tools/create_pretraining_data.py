@@ -5,9 +5,8 @@ import sys
 from dataclasses import dataclass, replace
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options, Values, flags_of, option, resolve
 from xlnet_tf.pretraining.options import ShardOptions
 
 _log = logging.getLogger(__name__)
@@ -17,6 +16,7 @@ Turns a corpus into records for pretraining.
 
 The text has a sentence a line, and a blank line between documents.
 """
+_DEFAULTS = {"uncased": True}
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,15 @@ class _WorkOptions(Options):
     beam_options: str = option("", "That runner's own flags, with spaces between them.")
 
 
-def _check(given: Given) -> None:
-    given.require("sp_path")
-    given.get(ShardOptions)
-    if "beam_options" in given:
-        given.require("runner", reason="for --beam_options")
-    if given.get(_WorkOptions).runner and (local := {"task", "num_workers"} & given.values.keys()):
+def _run(given: Values) -> None:
+    options, work = resolve(ShardOptions, given, derived=_DEFAULTS), resolve(_WorkOptions, given)
+    options.require("sp_path")
+    if work.beam_options:
+        work.require("runner", reason="for --beam_options")
+    if work.runner and (local := {"task", "num_workers"} & given.keys()):
         raise XLNetError(f"--{min(local)} does not go with --runner, which runs every task.")
-
-
-def _run(given: Given) -> None:
     from xlnet_tf.pretraining.writing import cluster, corpus, shard_writer, workers
 
-    options, work = given.get(ShardOptions), given.get(_WorkOptions)
     tokenizer = shard_writer.load_tokenizer(options)
     paths = corpus.find_files(options.input_glob)
     passes = [replace(options, pass_id=options.pass_id + n) for n in range(work.num_passes)]
@@ -58,9 +54,7 @@ def _run(given: Given) -> None:
         shard_writer.write_shard(share, tokenizer, shard, processes)
 
 
-main = Command(
-    _DESCRIPTION, _run, [ShardOptions, _WorkOptions], defaults={"uncased": True}, check=_check
-)
+main = Command(_DESCRIPTION, _run, flags_of(ShardOptions, _WorkOptions), _DEFAULTS)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options, Values, flags_of, option, resolve
 from xlnet_tf.pretraining.options import SPLITS
+from xlnet_tf.startup import import_tensorflow
 
 if TYPE_CHECKING:
     from xlnet_tf.pretraining.records.record_set import RecordSet
@@ -36,21 +36,16 @@ class _InspectionOptions(Options):
             raise XLNetError(f"--picture must end in one of {', '.join(_PICTURE_FORMATS)}.")
 
 
-def _check(given: Given) -> None:
-    given.require("record_info_dir")
-    given.get(_InspectionOptions)
-
-
-def _run(given: Given) -> None:
-    import tensorflow as tf
-
+def _run(given: Values) -> None:
+    options = resolve(_InspectionOptions, given)
+    options.require("record_info_dir")
+    tf = import_tensorflow()
     from xlnet_tf.pretraining.records.record_set import find_all_records
     from xlnet_tf.pretraining.records.survey import survey
 
     # The masks are made by a few ops, the first of which would take all of each GPU's memory.
     with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
         tf.config.set_visible_devices([], "GPU")
-    options = given.get(_InspectionOptions)
     for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
         if number:
             print()
@@ -94,8 +89,7 @@ def _print_table(values: dict) -> None:
 main = Command(
     "Checks pretraining records, and shows their settings, their text and their masks.",
     _run,
-    [_InspectionOptions],
-    check=_check,
+    flags_of(_InspectionOptions),
 )
 
 if __name__ == "__main__":

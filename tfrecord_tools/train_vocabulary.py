@@ -5,19 +5,22 @@ import os
 import sys
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Values, flags_of, resolve
 from xlnet_tf.pretraining.options import CorpusOptions, VocabularyOptions
 
 _log = logging.getLogger(__name__)
 
 
-def _run(given: Given) -> None:
+def _run(given: Values) -> None:
     from xlnet_tf import files
     from xlnet_tf.pretraining.writing import corpus
     from xlnet_tf.pretraining.writing.vocabulary import learn_vocabulary
 
-    corpus_options, options = given.get(CorpusOptions), given.get(VocabularyOptions)
+    corpus_options = resolve(CorpusOptions, given, derived={"input_glob": ""})
+    options = resolve(VocabularyOptions, given)
+    corpus_options.require("input_glob")
+    options.require("sp_path")
     if files.exists(options.sp_path):  # A model is useless without the very vocabulary it had.
         raise XLNetError(f"{options.sp_path} exists. Give a new file's name as --sp_path.")
     paths = corpus.find_files(corpus_options.input_glob)
@@ -29,9 +32,8 @@ def _run(given: Given) -> None:
 main = Command(
     "Learns a SentencePiece vocabulary, with XLNet's special symbols, from a corpus.",
     _run,
-    [CorpusOptions, VocabularyOptions],
+    flags_of(CorpusOptions, VocabularyOptions),
     defaults={"input_glob": ""},
-    check=lambda given: given.require("input_glob", "sp_path"),
 )
 
 if __name__ == "__main__":

@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from xlnet_tf import onednn
+from xlnet_tf import onednn, tasks  # noqa: F401  # The tasks make their heads known to every reader.
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.version import __version__
 
 if TYPE_CHECKING:
+    from xlnet_tf.api import evaluate, export, fine_tune, pretrain
     from xlnet_tf.inference.generator import XLNetGenerator
-    from xlnet_tf.inference.loading import load
     from xlnet_tf.inference.saving import save
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
-    from xlnet_tf.jobs.api import evaluate, export, fine_tune, pretrain
     from xlnet_tf.jobs.description import describe
+    from xlnet_tf.jobs.loading import load
     from xlnet_tf.jobs.reading import read
     from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.tasks.classification.model import XLNetClassifier
@@ -62,9 +62,9 @@ _MODULES = {
     "XLNetGenerator": "inference.generator",
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
-    **dict.fromkeys(("evaluate", "export", "fine_tune", "pretrain"), "jobs.api"),
+    **dict.fromkeys(("evaluate", "export", "fine_tune", "pretrain"), "api"),
     "describe": "jobs.description",
-    "load": "inference.loading",
+    "load": "jobs.loading",
     "read": "jobs.reading",
     "save": "inference.saving",
 }

@@ -66,7 +66,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
     likeness = 0.6 if len(name) < 5 else 0.72  # Long names are 0.6 alike by chance.
     if nearest := difflib.get_close_matches(name, choices, 1, likeness):
         message += f" Did you mean {nearest[0]!r}?"
-    if len(choices) <= _MOST_CHOICES_SHOWN:
+    if 0 < len(choices) <= _MOST_CHOICES_SHOWN:
         message += f" Choose from: {', '.join(choices)}."
     return XLNetError(message)
 

@@ -12,13 +12,17 @@ import tempfile
 import types
 import uuid
 from collections.abc import Iterator
-from typing import Any, BinaryIO, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
 import wrapt
 
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.startup import import_tensorflow
 
-tf = wrapt.lazy_import("tensorflow")
+if TYPE_CHECKING:
+    import tensorflow as tf
+else:
+    tf = wrapt.LazyObjectProxy(import_tensorflow)
 
 Path = str | os.PathLike[str]
 
@@ -100,6 +104,24 @@ def remove(path: Path) -> None:
     """Removes a file, if it is there."""
     with reporting("remove", path), contextlib.suppress(_absence(path)):
         _system(path).remove(os.fspath(path))
+
+
+def remove_if_empty(folder: Path) -> None:
+    if not is_remote(folder):  # A bucket has no empty folders.
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+def link(path: Path, folder: Path) -> None:
+    """Gives a file a second name in `folder`, or where that cannot be, puts a copy there."""
+    target = join(folder, os.path.basename(path))
+    make_folder(folder)
+    remove(target)
+    if not (is_remote(path) or is_remote(folder)):
+        with contextlib.suppress(OSError):
+            return os.link(os.path.realpath(path), target)
+    with reading(path) as original, writing(target) as copy:
+        return shutil.copyfileobj(original, copy)
 
 
 def require(path: Path) -> None:

@@ -1,25 +1,51 @@
 """Imports TensorFlow and Keras, which is most of the time that a short job takes."""
 
 import contextlib
+import contextvars
 import gc
 import importlib
+import logging
+import os
 import sys
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterator
 from types import ModuleType
 
-KERAS_EXTRAS = ("jax", "matplotlib", "pandas", "sklearn", "torch")
+_KERAS_EXTRAS = ("jax", "matplotlib", "pandas", "sklearn", "torch")
 """Keras imports each that is installed, for features that no command uses."""
+_IS_VERBOSE = contextvars.ContextVar[bool | None]("is_verbose", default=None)
+"""None outside a command."""
 
 
-def import_tensorflow(hidden: Sequence[str] = ()) -> ModuleType:
-    """Keras takes the `hidden` packages to be absent. They can still be imported afterwards."""
+@contextlib.contextmanager
+def as_command(verbose: bool) -> Iterator[None]:
+    """A command has its process to itself, so TensorFlow may load less, and in silence."""
+    token = _IS_VERBOSE.set(verbose)
+    try:
+        yield
+    finally:
+        _IS_VERBOSE.reset(token)
+
+
+def import_tensorflow() -> ModuleType:
+    verbose = _IS_VERBOSE.get()
+    is_quiet = verbose is False and "tensorflow" not in sys.modules
     with contextlib.ExitStack() as stack:
         stack.enter_context(_without_collections())
-        for name in {*hidden} - sys.modules.keys():
-            sys.modules[name] = None  # type: ignore[assignment]
-            stack.callback(sys.modules.pop, name)
+        if verbose is not None:
+            os.environ["KERAS_BACKEND"] = "tensorflow"
+            for name in {*_KERAS_EXTRAS} - sys.modules.keys():  # They can be imported afterwards.
+                sys.modules[name] = None  # type: ignore[assignment]
+                stack.callback(sys.modules.pop, name)
+        if is_quiet:
+            os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+            stack.enter_context(_native_stderr_hidden())
+        tensorflow = importlib.import_module("tensorflow")
         importlib.import_module("keras")
-        return importlib.import_module("tensorflow")
+        if is_quiet:
+            tensorflow.config.list_physical_devices()
+            tensorflow.get_logger().setLevel(logging.ERROR)
+    return tensorflow
 
 
 @contextlib.contextmanager
@@ -32,3 +58,20 @@ def _without_collections() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
+
+
+@contextlib.contextmanager
+def _native_stderr_hidden() -> Iterator[None]:
+    """Hides what C++ prints before it reads its log level, unless the block fails."""
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as hidden:
+        os.dup2(hidden.fileno(), 2)
+        try:
+            yield
+        except BaseException:
+            hidden.seek(0)
+            os.write(original, hidden.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

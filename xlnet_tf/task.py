@@ -7,17 +7,24 @@ from __future__ import annotations
 
 import abc
 import collections
-from collections.abc import Hashable, Mapping, Sequence
+import logging
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.config.task import TaskSettings
+from xlnet_tf.checkpoints.heads import Head
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked
+from xlnet_tf.data.lines import Oddities
 from xlnet_tf.data.rows import Axes, Row
+from xlnet_tf.data.sources import Source
+from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices
+from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
+from xlnet_tf.options import NOTHING, Values
+from xlnet_tf.task_options import TaskOptions
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion
 
@@ -27,11 +34,15 @@ if TYPE_CHECKING:
     from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.model.base import Tensor
 
-Settings = TypeVar("Settings", bound=TaskSettings)
+_log = logging.getLogger(__name__)
+
+OptionsT = TypeVar("OptionsT", bound=TaskOptions)
 Example = TypeVar("Example")
 
 Prediction = dict[str, Any]
 """A task's answer for one example, in plain Python values that JSON can hold."""
+Record = dict[str, Any]
+"""An example as `xlnet_tf.read` gives it, and as `fine_tune` takes it."""
 
 TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
 
@@ -39,6 +50,16 @@ TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
 def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """Returns the features of a batch that are for the backbone."""
     return {name: batch[name] for name in TOKEN_AXES if name in batch}
+
+
+class Split(NamedTuple):
+    """What a task has read from one source."""
+
+    examples: Sequence[Any]
+    found: Values = NOTHING
+    """The options that follow from the examples, such as their `labels`."""
+    cells: Sequence[Mapping[str, object]] = ()
+    """For each example, other columns of the source to copy into its prediction."""
 
 
 class Encoded(NamedTuple):
@@ -51,93 +72,102 @@ class Encoded(NamedTuple):
     """Whatever else `decode` needs, such as offsets. It never reaches a device or a cache."""
 
 
-class Task(abc.ABC, Generic[Settings, Example]):
+class Truncations:
+    """Counts the examples that did not fit, and remembers the first."""
+
+    def __init__(self, limit: str) -> None:
+        """`limit` says in words what they did not fit."""
+        self._limit = limit
+        self._seen = self._count = 0
+        self._first = ""
+
+    def add(self, example: object, truncated: bool) -> None:
+        self._seen += 1
+        self._count += truncated
+        if truncated and not self._first:
+            parts = example if isinstance(example, tuple) else [example]
+            text = max((part for part in parts if isinstance(part, str)), key=len, default=example)
+            self._first = f"number {self._seen}, {text!r:.60}..."
+
+    def notes(self) -> dict[str, int]:
+        what = f"Examples truncated at {self._limit} (first: {self._first})"
+        return {what: self._count} if self._count else {}
+
+
+def report(notes: Mapping[str, int]) -> None:
+    for description, count in notes.items():
+        _log.warning("%s: %d.", description, count)
+
+
+class Task(abc.ABC, Generic[OptionsT, Example]):
     """A head, and the meaning of its inputs and outputs.
 
+    Data goes through it in this order: `read` gives examples, `encode` gives their rows, the model
+    of `build_model` gives a `loss` or outputs, `decode` gives answers, and `score` judges them.
     A batch is a dict of rows' features, stacked and padded at the end with zeros along each axis.
     """
 
     kind: ClassVar[str]
     """This task's name in `task.json`."""
-    settings_type: ClassVar[type[TaskSettings]]
-    answers_list_classes: ClassVar[bool] = False
-    """If so, an answer takes many times the memory of the outputs that it is decoded from."""
-    input_fields: tuple[str, ...]
-    """The columns or JSON keys of an input file for the `predict` command."""
-    axes: Axes
-    main_metric: str
+    options_type: ClassVar[type[TaskOptions]] = TaskOptions
+    input_fields: tuple[str, ...] = ("text",)
+    """The fields of a record that the model reads."""
+    label_fields: ClassVar[tuple[str, ...]] = ("label",)
+    """Those that it learns."""
+    axes: Axes = TOKEN_AXES
+    main_metric = "eval_loss"
     """The key of `score` by which checkpoints are compared."""
     best_score: ClassVar[float] = 1
     """Of `main_metric`."""
     classes: Sequence[str] = ()
     """Those that the loss can give weights to, as `labels_of` names them."""
-    logit_names: Sequence[str] = ()
-    """Of each logit, if they have names."""
     has_probabilities = False
-    """If so, it has `choices`, and its settings are `ConfidenceSettings` too."""
-    gives_logits = False
-    """Makes answers hold their `logits`, even those that leave them out for their size."""
+    """If so, it has `choices`, and its options are `ConfidenceOptions` too."""
+    private_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys of an answer that scoring needs, and that are too large to hand to users."""
+    answers_list_classes: ClassVar[bool] = False
+    """If so, an answer takes many times the memory of the outputs that it is decoded from."""
+    foreign_head: ClassVar[Head | None] = None
+    """The same head as transformers, Keras's files and the 2019 code store it."""
 
-    def __init__(self, settings: Settings, tokenizer: XLNetTokenizer) -> None:
-        self.settings = settings
+    def __init__(self, options: OptionsT, tokenizer: XLNetTokenizer) -> None:
+        self.options = options
         self.tokenizer = tokenizer
         self.notes: collections.Counter[str] = collections.Counter()
         """What `encode` mended or left out, counted by description, for the log."""
-        self.learning: Mapping[str, Any] = {}
-        """The values of its row's `learning_options`, which a run stores with the settings."""
         self.criterion = Criterion()
 
     @property
-    def max_length(self) -> int:
-        """The most tokens in a row for training or for an export."""
-        return self.settings.max_seq_length
+    def settings(self) -> dict[str, object]:
+        """Those of its options that a model needs in order to predict."""
+        return self.options.stored("with the model")
 
-    @property
-    def truncated_at(self) -> str:
-        """The limit that a truncated example has met, for the log."""
-        if self.max_length > self.settings.max_seq_length:
-            return f"{self.max_length} tokens, by --max_segments"
-        return f"max_seq_length {self.max_length}"
+    # Reading.
 
-    @property
-    def input_columns(self) -> list[Sequence[str]]:
-        """The names that a table may have for the inputs: its training data's, or the fields'."""
-        return [getattr(self.settings, "text_columns", self.input_fields), self.input_fields]
+    @classmethod
+    def read(cls, source: Source, options: OptionsT, split: str, labelled: bool) -> Split:
+        """Returns the examples of any table. By default, each is a dict of the task's fields.
 
-    def lower_is_better(self, metric: str) -> bool:
-        return metric in ("eval_loss", CALIBRATION_ERROR)
+        Args:
+            source: A path, or records in memory.
+            options: For a split other than "train", they have the training data's labels.
+            split: "train", "dev", "test", or "unlabelled" for texts that only a teacher labels.
+            labelled: Whether the examples need labels. If not, every row must give one example.
+        """
+        columns = Columns([*cls.input_fields, *(cls.label_fields if labelled else ())])
+        examples = [cells for _, cells in read_table(source, columns, options, Oddities(source))]
+        labels = {label for example in examples if labelled for label in cls.labels_of(example)}
+        return Split(examples, {"labels": sorted(x for x in labels if isinstance(x, str))})
 
-    def stored(self) -> StoredTask:
-        return StoredTask(self.kind, {**self.settings.to_dict(), **self.learning})
+    @classmethod
+    def holds_splits(cls, path: str, task_name: str | None) -> bool:
+        """Whether `path` is a data set with all its splits, as `data_dir` names one."""
+        return False
 
-    def backbone_options(self) -> dict[str, Any]:
-        """Returns the `BackboneOptions` that this task needs."""
-        return {"clamp_len": self.settings.clamp_len, "query_stream": False}
-
-    @abc.abstractmethod
-    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
-
-    @abc.abstractmethod
-    def example(self, value: Any) -> Example:
-        """Makes an unlabelled example of a user's string, tuple, or dict of `input_fields`."""
-
-    def texts_of(self, value: Any, names: Sequence[str] = ()) -> list[Any]:
-        """Like `fields_of`, for fields that must all be strings."""
-        named = zip(names or self.input_fields, self.fields_of(value, names), strict=True)
-        return [checked(text, str, name) for name, text in named]
-
-    def fields_of(self, value: Any, names: Sequence[str] = ()) -> list[Any]:
-        """Returns the `input_fields`, or other `names`, of a dict, a tuple or a lone string."""
-        names = names or self.input_fields
-        if isinstance(value, Mapping):
-            keys = next((k for k in (names, self.input_columns[0]) if value.keys() >= {*k}), names)
-            values = [value.get(key) for key in keys]
-        else:
-            values = list(value) if isinstance(value, list | tuple) else [value]
-        if len(values) != len(names) or any(part is None for part in values):
-            raise XLNetError(f"Each input needs {' and '.join(names)}, not {value!r:.80}.")
-        return values
+    @classmethod
+    def records(cls, examples: Sequence[Example]) -> list[Record]:
+        """Returns examples as users see them."""
+        return [dict(e) if isinstance(e, Mapping) else {"example": e} for e in examples]
 
     @staticmethod
     def labels_of(example: Any) -> Sequence[Any]:
@@ -149,13 +179,66 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """Returns what examples have in common that a dev set must not part."""
         return repr(example)
 
+    @property
+    def input_columns(self) -> list[Sequence[str]]:
+        """The names that a table to predict may have for the inputs, the likeliest first."""
+        return [self.input_fields]
+
+    def example(self, value: object) -> Example:
+        """Makes an unlabelled example of a user's string, tuple, or dict of `input_fields`."""
+        return dict(zip(self.input_fields, self.fields_of(value), strict=True))  # type: ignore[return-value]
+
+    def texts_of(self, value: object, names: Sequence[str] = ()) -> list[str]:
+        """Like `fields_of`, for fields that must all be strings."""
+        named = zip(names or self.input_fields, self.fields_of(value, names), strict=True)
+        return [checked(text, str, name) for name, text in named]
+
+    def fields_of(self, value: object, names: Sequence[str] = ()) -> list[object]:
+        """Returns the `input_fields`, or other `names`, of a dict, a tuple or a lone string."""
+        names = names or self.input_fields
+        if isinstance(value, Mapping):
+            keys = next((k for k in (names, self.input_columns[0]) if value.keys() >= {*k}), names)
+            values = [value.get(key) for key in keys]
+        else:
+            values = list(value) if isinstance(value, list | tuple) else [value]
+        if len(values) != len(names) or any(part is None for part in values):
+            raise XLNetError(f"Each input needs {' and '.join(names)}, not {value!r:.80}.")
+        return values
+
+    # Encoding.
+
     @abc.abstractmethod
     def encode(self, example: Example, training: bool = False) -> Encoded:
         """Turns an example into rows. Only rows for training hold the labels."""
 
-    def encode_taught(self, example: Example, logits: np.ndarray) -> Encoded:
+    def encode_with_teacher(self, example: Example, logits: np.ndarray) -> Encoded:
         """Returns rows for training that also hold a teacher's `logits`. It may have no label."""
         raise NotImplementedError
+
+    @property
+    def max_length(self) -> int:
+        """The most tokens in a row for training or for an export."""
+        return self.options.max_seq_length
+
+    @property
+    def truncated_at(self) -> str:
+        """The limit that a truncated example has met, for the log."""
+        return f"max_seq_length {self.max_length}"
+
+    # The model.
+
+    def backbone_options(self) -> dict[str, object]:
+        """Returns the `BackboneOptions` that this task needs."""
+        return {"clamp_len": self.options.clamp_len, "query_stream": False}
+
+    @abc.abstractmethod
+    def build_model(self, backbone: XLNetBackbone) -> keras.Model:
+        """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
+
+    def prepare_loss(self, examples: Sequence[Example]) -> None:
+        """Is shown the labelled training examples, once, before `loss` is traced."""
+        counts = collections.Counter(label for e in examples for label in self.labels_of(e))
+        self.criterion = Criterion.of(self.options, self.classes, counts)
 
     @abc.abstractmethod
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
@@ -164,6 +247,12 @@ class Task(abc.ABC, Generic[Settings, Example]):
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Returns the model's outputs, each with a leading batch axis."""
         return {"logits": model(text_inputs(batch))}
+
+    def endpoint_type(self) -> type | None:
+        """Returns the `TaskEndpoint` that does `encode` and `decode` in a SavedModel's graph."""
+        return None
+
+    # Answers and scores.
 
     @abc.abstractmethod
     def decode(
@@ -174,31 +263,55 @@ class Task(abc.ABC, Generic[Settings, Example]):
         `encoded` comes without its rows.
         """
 
+    def decision(self, prediction: Prediction) -> Any:
+        """Returns what two models must share in order to agree: a prediction less its scores."""
+        return int(np.argmax(prediction["logits"]))
+
     @abc.abstractmethod
     def score(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
-        """Returns the task's metrics, under the names that the original logged."""
+        """Returns the task's metrics by name."""
 
-    def choices(self, example: Example, prediction: Prediction) -> Choices:
-        """Returns what was chosen and what was true, for a task that `has_probabilities`."""
-        raise NotImplementedError
+    def lower_is_better(self, metric: str) -> bool:
+        return metric in ("eval_loss", CALIBRATION_ERROR)
 
-    def labels_in(self, prediction: Prediction) -> Sequence[str]:
-        """Returns the labels that an answer names, of those that `score` lists."""
-        return ()
-
-    def uncertainty(self, confidence: float) -> dict[str, bool]:
-        """Returns an answer's `uncertain`, or nothing without a `min_confidence`."""
-        least = getattr(self.settings, "min_confidence", None)
-        return {} if least is None else {"uncertain": bool(confidence < least)}
-
-    def decision(self, prediction: Prediction) -> Any:
-        """Returns what two models must share in order to agree: a prediction less its scores."""
-        return int(np.argmax(prediction["logits"]))
+    def is_scored_when_predicted(self, example: Example) -> bool:
+        """Whether a job that only predicts this example also scores it."""
+        return False
 
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:
         """Returns uint8 images for TensorBoard, each [height, width, channels], by name."""
         return {}
+
+    def labels_in(self, prediction: Prediction) -> Sequence[str]:
+        """Returns the labels that an answer names, of those that `score` lists."""
+        return ()
+
+    def choices(self, example: Example, prediction: Prediction) -> Choices:
+        """Returns what was chosen and what was true, for a task that `has_probabilities`."""
+        raise NotImplementedError
+
+    @property
+    def can_tune(self) -> bool:
+        return self.has_probabilities
+
+    def tune(self, examples: Sequence[Example], predictions: Sequence[Prediction]) -> Values:
+        """Returns the settings that suit these weights best on a dev set."""
+        choices = list(map(self.choices, examples, predictions))
+        return {"temperature": calibrating_temperature(choices)}
+
+    # Files of predictions.
+
+    def result_names(self, split: str) -> Sequence[str]:
+        """Returns the names of the files that `write_results` writes for a split."""
+        return [f"{split}_predictions.jsonl"]
+
+    def write_results(
+        self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
+    ) -> None:
+        """Writes the predictions for `data.examples`. There is a path for each result's name."""
+        records = zip(self.records(data.examples), predictions, strict=True)
+        write_records(paths[0], (record | answer for record, answer in records))

@@ -17,36 +17,36 @@ from run_scripts import convert_checkpoint, export_model
 from run_scripts.benchmarking import workloads
 from run_scripts.benchmarking.workloads import SST2_BATCH, SST2_LENGTH, Setup, Work, random_ids
 from xlnet_tf import files
+from xlnet_tf.api import export
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.rows import Batch, Row
 from xlnet_tf.data.sources import chunks
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import load, stored_task, trained_model
 from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.jobs.api import export
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.pretraining.objective import Pretraining
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.classification.model import XLNetClassifier
+from xlnet_tf.tasks.classification.options import ClassificationSettings
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import STATE, Objective
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.trainer import Trainer
 
 _ONE_DEVICE = DeviceOptions(num_core_per_host=1)

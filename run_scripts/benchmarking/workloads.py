@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError
 
 Work = Callable[[], object]

@@ -16,13 +16,13 @@ import numpy as np
 import tensorflow as tf
 
 from tests.benchmarks.timing import best_seconds
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import OptimizerOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.blocks import BlockRunner
 from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.trainer import Trainer
 
 ROWS, TOKENS = 8, 512

@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.pretraining.objective import Pretraining

@@ -13,8 +13,8 @@ import time
 import tracemalloc
 
 from tests.benchmarks.timing import best_seconds
-from xlnet_tf.config.reading import SquadSettings
-from xlnet_tf.tasks.features import training_rows
+from xlnet_tf.jobs.features import training_rows
+from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions
 from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -28,7 +28,7 @@ def main(path, vocabulary):
 
     def features(chosen):
         with tempfile.TemporaryDirectory() as cache:
-            training_rows(SquadTask(SquadSettings(max_seq_length=512), tokenizer), chosen, cache)
+            training_rows(SquadTask(SquadOptions(max_seq_length=512), tokenizer), chosen, cache)
 
     def encode():
         for question in questions:

@@ -10,9 +10,9 @@ import xlnet_tf
 from run_scripts import __main__ as entry
 from run_scripts import run_classifier
 from tests import support
-from xlnet_tf.cli import environment
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.model import WeightOptions
+from xlnet_tf.devices import environment
+from xlnet_tf.model.options import WeightOptions
 
 RELEASED_FLAGS = support.ROOT / "tests/samples/released_flags.json"
 
@@ -48,22 +48,21 @@ def test_unknown_names_get_the_nearest_match(capsys):
 
 
 @pytest.mark.parametrize(("flags", "threads"), [({}, None), ({"seed": 0}, "1")])
-def test_a_typed_seed_runs_ops_one_at_a_time(monkeypatch, flags, threads):
-    def load_tensorflow(verbose):
-        seen.append(os.environ.get("TF_NUM_INTEROP_THREADS"))
+def test_a_typed_seed_runs_ops_one_at_a_time(monkeypatch, capsys, flags, threads):
+    def import_tensorflow():
+        raise xlnet_tf.XLNetError(f"Threads: {os.environ.get('TF_NUM_INTEROP_THREADS')}")
 
-    seen = []
     monkeypatch.delenv("TF_NUM_INTEROP_THREADS")
     monkeypatch.delitem(sys.modules, "tensorflow")  # As when a command starts.
-    monkeypatch.setattr(environment, "load_tensorflow", load_tensorflow)
-    support.run(Command("", lambda flags: None, [WeightOptions]), **flags)
-    assert seen == [threads]
+    monkeypatch.setattr(environment, "import_tensorflow", import_tensorflow)
+    flags |= {"model_dir": "run", "dev_file": __file__, "do_eval": True}
+    assert f"Threads: {threads}" in support.refusal(run_classifier.main, capsys, **flags)
 
 
 @pytest.mark.parametrize("first_line", ["", "# A comment.\r\n", "\r\n"])
 def test_a_flagfile_is_read_as_windows_saves_it(tmp_path, capsys, first_line):
     seen, path = [], tmp_path / "run.flags"
-    command = Command("", lambda flags: seen.append(flags.values["dropout"]), [WeightOptions])
+    command = Command("", lambda flags: seen.append(flags["dropout"]), WeightOptions.rules())
     path.write_bytes(f"{first_line}--dropout=0.5\r\n".encode("utf-8-sig"))
     support.run(command, flagfile=path)
     assert seen == [0.5]
@@ -83,9 +82,9 @@ def test_what_the_machine_lacks_is_one_line_unless_verbose(capsys, error, messag
     def fail(flags):
         raise error
 
-    assert message in support.refusal(Command("", fail, []), capsys)
+    assert message in support.refusal(Command("", fail, {}), capsys)
     with pytest.raises(type(error)):
-        Command("", fail, [])(["--verbose=true"])
+        Command("", fail, {})(["--verbose=true"])
 
 
 def test_every_released_flag_is_still_there():
@@ -121,9 +120,7 @@ def test_a_recipe_is_found_by_name_unless_a_file_has_it(tmp_path, monkeypatch, c
     (tmp_path / "rte").mkdir()
     steps = []
     command = dataclasses.replace(
-        run_classifier.main,
-        check=lambda given: steps.append(given.values["train_steps"]),
-        run=lambda given: None,
+        run_classifier.main, run=lambda given: steps.append(given["train_steps"])
     )
     for arguments in (["--flagfile=rte"], ["--flagfile", "rte.flags"], ["--flagfile=cola"]):
         assert command(arguments) == 0

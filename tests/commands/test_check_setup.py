@@ -6,8 +6,8 @@ import pytest
 from run_scripts.check_setup import main
 from tests import support
 from xlnet_tf import files
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices import strategies
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.jobs import check_setup, small_runs
 from xlnet_tf.training.optimizer import Adam
 from xlnet_tf.training.trainer import Trainer

@@ -15,7 +15,7 @@ from tests import support
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.options import PredictionColumns, TableOptions
 from xlnet_tf.data.writing import write_records
-from xlnet_tf.inference.loading import stored_task
+from xlnet_tf.jobs.loading import trained_task
 from xlnet_tf.jobs.prediction import PredictionInput
 
 TOPICS = {"class": "Types", "loop": "Flow", "string": "=Text"}
@@ -57,7 +57,7 @@ def test_classes_are_found_learned_and_scored_one_by_one(topics):
     assert (scores["eval_accuracy"], scores["global_step"]) == (1, 40)
     assert (scores["eval_f1/Flow"], scores["eval_support/Flow"]) == (1, 4)
     best = xlnet_tf.load(topics / "model/best")
-    assert best.task.settings.labels == ("=Text", "Flow", "Types")
+    assert best.task.options.labels == ("=Text", "Flow", "Types")
     assert [answer["label"] for answer in best.predict([*TEXTS])] == [
         TOPICS[word] for word in TEXTS.values()
     ]
@@ -111,7 +111,7 @@ def test_predict_finds_the_columns_of_the_training_file(topics, tmp_path):
 )
 def test_the_training_files_columns_come_before_the_fields(topics, tmp_path, name, content, column):
     (tmp_path / name).write_text(content)
-    task = stored_task(ModelSource.open(topics / "model"), {})
+    task = trained_task(ModelSource.open(topics / "model"), {})
     inputs = PredictionInput(str(tmp_path / name), (), TableOptions(), task, PredictionColumns())
     assert [row.fields for row in inputs] == [{column: "a loop is"}]
 

@@ -89,7 +89,7 @@ def test_a_partly_labelled_file_is_scored_where_it_can_be(model_dir, tmp_path, c
 
 def test_a_tuned_threshold_stays_with_its_checkpoint(model_dir, questions, tmp_path):
     def threshold(path=model_dir):
-        return xlnet_tf.load(path).task.settings.no_answer_threshold
+        return xlnet_tf.load(path).task.options.no_answer_threshold
 
     def f1():
         return read_json(model_dir / "eval_results.json")["f1"]
@@ -121,7 +121,7 @@ def test_a_tuned_threshold_stays_with_its_checkpoint(model_dir, questions, tmp_p
 def test_a_threshold_stored_in_format_1_is_read(model_dir):
     sample = ROOT / "tests/samples/tuned_v1/model.ckpt.tuned.json"
     shutil.copy(sample, model_dir / f"model.ckpt-{BY_HEART['train_steps']}.tuned.json")
-    assert xlnet_tf.load(model_dir).task.settings.no_answer_threshold == -1.25
+    assert xlnet_tf.load(model_dir).task.options.no_answer_threshold == -1.25
 
 
 def test_training_reads_what_do_prepro_cached(one_layer_release, tmp_path, capsys):

@@ -5,12 +5,14 @@ import collections
 import pytest
 
 from tests.library.records import RECORDS
-from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.config.given import Given
 from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.holdout import hold_out
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.preparing import read_data
+from xlnet_tf.jobs.request import Request
+from xlnet_tf.jobs.start import Start
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.tasks.classification.task import ClassificationTask
 
 
@@ -24,9 +26,10 @@ def parts(labels, fraction=0.2, seed=0):
 
 
 def read_both(kind, rows, fraction=0.3):
-    given = Given({"train_file": as_source(rows, "train"), "dev_fraction": fraction})
-    spec = KINDS[kind].imported("spec")(KINDS[kind], given)
-    return [spec.records(spec.read(split, {}, True).examples) for split in ("train", "dev")]
+    given = {"train_file": as_source(rows, "train"), "dev_fraction": fraction, "model_dir": "none"}
+    request = Request.of(TASKS[kind], given | {"do_train": True, "do_eval": True})
+    data = read_data(request.members[0], request, Start(request.asked, given), validates=False)
+    return [TASKS[kind].records(data.splits[split]) for split in ("train", "dev")]
 
 
 @pytest.mark.parametrize("seed", range(5))

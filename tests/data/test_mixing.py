@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.data.mixing import mixing_shares, turn_at
+from xlnet_tf.jobs.task_list import mixing_shares, turn_at
 
 
 @pytest.mark.parametrize(

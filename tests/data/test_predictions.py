@@ -1,10 +1,10 @@
 import pytest
 
-from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.options import PredictionColumns
 from xlnet_tf.data.predictions import PredictionRows
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 
 ANSWER = {"label": "b", "probabilities": [0.25, 0.75], "score": 0.75}
 
@@ -12,7 +12,7 @@ ANSWER = {"label": "b", "probabilities": [0.25, 0.75], "score": 0.75}
 def added(path, labels=("a", "b"), answer=ANSWER, cells=None, **options):
     """Returns the columns that follow the input's and the answer's."""
     options = PredictionColumns(keep_columns=tuple(cells or ()), **options)
-    rows = PredictionRows(path, ClassificationSettings(labels=labels), options)
+    rows = PredictionRows(path, ClassificationOptions(labels=labels), options)
     return list(rows.row({"text": "x"}, answer, cells or {}).items())[1 + len(answer) :]
 
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused_at_few_lengths
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.query_blocks import in_query_blocks
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.model.base import op_by_op

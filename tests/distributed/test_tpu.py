@@ -10,9 +10,8 @@ import tensorflow as tf
 
 from tests.distributed import pod
 from tests.jobs import NAMES
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.given import Given
 from xlnet_tf.devices import environment, strategies
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 
@@ -90,7 +89,7 @@ def test_the_runtime_is_found_without_loading_it(tmp_path, monkeypatch):
 def test_the_bucket_cache_is_bounded_unless_the_user_has_chosen(monkeypatch):
     chosen = {"TPU_LOAD_LIBRARY": "0", "GCS_READ_CACHE_BLOCK_SIZE_MB": "4"}
     monkeypatch.setattr(os, "environ", dict(chosen))
-    environment.prepare(Given({"use_tpu": True, "tpu": "pod"}))
+    environment.prepare(DeviceOptions(use_tpu=True, tpu="pod"))
     assert os.environ == chosen | {"GCS_READ_CACHE_MAX_SIZE_MB": "2048"}
 
 

@@ -11,7 +11,7 @@ from tests import support
 from tests.docs.pages import PAGES, blocks, command_lines, read
 from tests.docs.stand_ins import RELEASE, write_stand_ins
 from xlnet_tf.cli import flags
-from xlnet_tf.config.given import Given
+from xlnet_tf.options import checked_given
 
 pytestmark = pytest.mark.slow
 
@@ -66,10 +66,7 @@ def run_line(words):
     values = main.flag_values()
     listed = flags.with_recipes(arguments, main.recipes) if main.recipes else arguments
     typed = flags.parse(values, listed, main.operands)
-    for group in main.groups:
-        group.check_values(typed)
-    if words[1] != "demo":  # Its folder is here already, as a stand-in.
-        main.check(Given(typed, main.defaults))
+    checked_given({k: v for k, v in typed.items() if k not in main.ignored}, main.rules)
     if not is_run(line):
         return
 

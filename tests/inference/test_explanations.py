@@ -12,13 +12,13 @@ import pytest
 import xlnet_tf
 from run_scripts import predict
 from tests import support
-from xlnet_tf.config.catalog import task_kind
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference import attribution
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.text.words import word_spans
 
 pytestmark = pytest.mark.slow
@@ -63,9 +63,9 @@ def untrained(tiny_vocabulary):
     """Makes a predictor of any task, with seeded weights that are large enough to bend its path."""
 
     def make(kind, config=support.TINY, devices=1, **settings):
-        task_type = task_kind(kind).imported("task")
+        task_type = TASKS[kind]
         tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
-        task = task_type(task_type.settings_type(**settings), tokenizer)
+        task = task_type(task_type.options_type(**settings), tokenizer)
         replicas = connect(DeviceOptions(cpu_devices=devices))
         options = task.backbone_options() | {"init_std": config.d_model**-0.5}
         keras_model = build_model(config, replicas, task.build_model, **options)
@@ -174,7 +174,7 @@ def test_long_texts_are_refused_with_advice_that_works(untrained, tmp_path):
     with pytest.raises(xlnet_tf.XLNetError, match="Load it with mem_len=0"):
         model.explain(["a name"])
     xlnet_tf.save(model.model, tmp_path, tokenizer=model.task.tokenizer, labels=model.labels)
-    assert xlnet_tf.load(tmp_path).task.settings.mem_len == 8
+    assert xlnet_tf.load(tmp_path).task.options.mem_len == 8
     assert xlnet_tf.load(tmp_path, mem_len=0).explain([]) == []
 
 

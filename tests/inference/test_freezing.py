@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.parity.cases import assert_close
 from xlnet_tf import XLNetBackbone, XLNetClassifier
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.freezing import freeze
 from xlnet_tf.model.attention import RelativeAttention

@@ -14,9 +14,9 @@ from tests.jobs import NO_DROPOUT, largest_difference, stored_arrays
 from tests.library.records import RECORDS, TEXTS, TOPICS
 from xlnet_tf import XLNetError
 from xlnet_tf.checkpoints.bundle import Checkpoint, is_weight
-from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.weights import is_adapter
-from xlnet_tf.jobs.adapting import relabelled
+from xlnet_tf.jobs.start import relabelled
+from xlnet_tf.tasks import TASKS
 
 pytestmark = pytest.mark.slow
 
@@ -131,9 +131,8 @@ def test_going_on_with_more_labels_keeps_what_the_model_knew(run, tmp_path, capl
 def test_a_head_s_rows_follow_their_labels(tmp_path, kind, before, after, biases):
     arrays = {"model/own/logit/kernel": np.tile([0.0, 1, 2], (4, 1))}
     checkpoint = Checkpoint.write(tmp_path / "a", arrays | {"model/own/logit/bias": np.arange(3.0)})
-    old, new = ({"labels": labels, "head_scope": "own"} for labels in (before, after))
-    several = StoredTask("multitask", {"tasks": {"own": {"task": kind, "settings": old}}})
-    start = relabelled(checkpoint, several, StoredTask(kind, new))
+    old, new = (TASKS[kind].options_type(labels=labels).logit_names for labels in (before, after))
+    start = relabelled(checkpoint, "model/own/logit", old, new)
     if biases is None:
         assert not start.shapes
     else:

@@ -14,9 +14,9 @@ from tests import support
 from tests.jobs import stored_arrays
 from tests.library.records import TEXTS, TOPICS
 from xlnet_tf import XLNetError, XLNetGenerator, XLNetVectorizer
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.keywords import respelled
 from xlnet_tf.devices import environment
+from xlnet_tf.devices.options import DeviceOptions
+from xlnet_tf.errors import as_flags, flag
 from xlnet_tf.progress import progress_bar, showing_bars
 
 pytestmark = pytest.mark.slow
@@ -94,7 +94,7 @@ def test_evaluation_writes_nothing(run):
         }
 
     before = contents()
-    assert xlnet_tf.evaluate(run.model_dir, TICKETS)["global_step"] == 4
+    assert xlnet_tf.evaluate(run.model_dir, TICKETS)["global_step"] == 2
     assert contents() == before
 
 
@@ -132,14 +132,16 @@ def test_a_mistake_is_named_as_python_spells_it(options, tmp_path, changed, mess
     assert not list(tmp_path.iterdir())
 
 
-def test_only_options_are_respelled(options, tmp_path, caplog):
-    flags = "Pass --quoting=false, --encoding=cp1252 or --decimal_mark=, for a--clip --nope."
-    keywords = 'Pass quoting=False, encoding="cp1252" or decimal_mark="," for a--clip --nope.'
-    assert respelled(flags, {}) == keywords
-    rows = [{"body": "a", "topic": 0.5}, {"body": "b", "topic": 1.5}]
-    with pytest.raises(XLNetError, match="Unknown label"):
-        xlnet_tf.fine_tune("classification", rows, TICKETS, model_dir=tmp_path, **options)
-    assert "To predict numbers, pass is_regression=True." in caplog.text
+def test_options_are_spelled_for_the_caller_and_a_users_text_is_left_alone(options, tmp_path):
+    def advice():
+        return [flag("quoting", False), flag("decimal_mark", ","), flag("labels", ("a b", "c"))]
+
+    assert advice() == ["quoting=False", "decimal_mark=','", "labels=['a b', 'c']"]
+    with as_flags():
+        assert advice() == ["--quoting=false", "--decimal_mark=,", "--labels='a b,c'"]
+    dev = [{"body": "a", "topic": "--clip=3"}]
+    with pytest.raises(XLNetError, match="Unknown label '--clip=3'"):
+        xlnet_tf.fine_tune("classification", TICKETS, dev, model_dir=tmp_path, **options)
 
 
 def test_a_notebook_gets_a_bar_in_a_job_and_not_otherwise(monkeypatch):
@@ -152,10 +154,10 @@ def test_a_notebook_gets_a_bar_in_a_job_and_not_otherwise(monkeypatch):
 
 def test_what_comes_too_late_is_said(monkeypatch, caplog, run):
     monkeypatch.delenv("TF_NUM_INTEROP_THREADS")
-    environment.prepare(Given({"seed": 1}))
+    environment.prepare(DeviceOptions(), is_seeded=True)
     assert "set TF_NUM_INTEROP_THREADS=1 before it starts" in caplog.text
     with pytest.raises(XLNetError, match=r"comes too late.* first set TPU_LOAD_LIBRARY=0"):
-        environment.prepare(Given({"use_tpu": True, "tpu": "pod"}))
+        environment.prepare(DeviceOptions(use_tpu=True, tpu="pod"))
 
 
 def test_a_mistake_needs_neither_tensorflow_nor_pandas():

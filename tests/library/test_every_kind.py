@@ -9,10 +9,11 @@ from tests import support
 from tests.jobs import stored_arrays
 from tests.library.records import RECORDS, TOPICS, write_file
 from tests.reading_sets import write_json
-from xlnet_tf.config.catalog import KINDS
+from xlnet_tf.tasks import TASKS
 
 pytestmark = pytest.mark.slow
 
+COMMANDS = {"classification": "run_classifier", "tagging": "run_ner"}
 INPUTS = {**RECORDS, "tagging": TOPICS}
 
 
@@ -27,7 +28,7 @@ def assert_same_run(run, model_dir):
 def test_one_task(quick, tmp_path, kind):
     rows, flags = RECORDS[kind], write_file(kind, tmp_path)
     flags |= {"do_train": True, "do_eval": True, "model_dir": tmp_path / "command"}
-    support.run(command(KINDS[kind].command), **quick, **flags)
+    support.run(command(COMMANDS.get(kind, f"run_{kind}")), **quick, **flags)
     run = xlnet_tf.fine_tune(kind, rows, rows, model_dir=tmp_path / "call", **quick)
     assert_same_run(run, tmp_path / "command")
     assert xlnet_tf.evaluate(run, rows) == run.scores
@@ -36,7 +37,7 @@ def test_one_task(quick, tmp_path, kind):
 
 
 def test_no_kind_is_left_out():
-    assert {name for name, kind in KINDS.items() if kind.task} == RECORDS.keys()
+    assert TASKS.keys() == RECORDS.keys()
 
 
 def test_several_tasks(quick, tmp_path):

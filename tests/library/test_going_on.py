@@ -1,5 +1,6 @@
 """A new run from a trained model, and a run that is resumed with changes."""
 
+import os
 import shutil
 
 import numpy as np
@@ -11,11 +12,11 @@ from tests import support
 from tests.jobs import stored_arrays, write_sst2
 from tests.library.records import RECORDS, TEXTS, TOPICS
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.multitask import MultiTaskSettings
-from xlnet_tf.config.reading import SquadSettings
-from xlnet_tf.jobs.start import find_start
+from xlnet_tf.jobs.preparing import TaskData, make_tasks
+from xlnet_tf.jobs.request import Request
+from xlnet_tf.jobs.start import Start
+from xlnet_tf.tasks import TASKS
+from xlnet_tf.tasks.squad.options import SquadOptions
 
 pytestmark = pytest.mark.slow
 
@@ -53,51 +54,25 @@ def test_a_head_from_keras_keeps_the_order_of_its_labels(quick, tmp_path):
     assert run.load().predict(TEXTS) == xlnet_tf.load(tmp_path / "keras").predict(TEXTS)
 
 
-def settings_from(model, kind, settings_type=None, known=None, **values):
-    values |= {"init_checkpoint": model, "do_train": True, "train_file": "a.csv"}
-    spec = KINDS[kind].imported("spec")(KINDS[kind], Given(values, KINDS[kind].defaults))
-    settings_type = settings_type or KINDS[kind].imported("task").settings_type
-    return find_start(spec).merged(spec, settings_type, known or {})
+def options_from(model, kind, labels=(), **given):
+    given |= {"init_checkpoint": os.fspath(model), "do_train": True, "model_dir": "none"}
+    request = Request.of(TASKS[kind], given)
+    data = {"": TaskData(request.members[0], {}, {}, {"labels": labels}, None)}
+    return make_tasks(request, data, Start(request.asked, given)).first.options
 
 
 def test_a_setting_is_inherited_where_it_has_a_meaning_and_is_not_given(first):
-    changed = settings_from(
-        first, "classification", None, {"labels": ("a", "b")}, summary_type="last"
-    )
-    assert (changed.summary_type, changed.max_seq_length, changed.predict_threshold) == (
-        "last",
-        9,
-        0,
-    )
-    assert settings_from(first, "squad") == SquadSettings(max_seq_length=512, clamp_len=3)
-    assert settings_from(first, "multitask", MultiTaskSettings).summary_type == "mean"
+    changed = options_from(first, "classification", ("a", "b"), summary_type="last")
+    assert (changed.summary_type, changed.use_summ_proj) == ("last", False)
+    assert (changed.max_seq_length, changed.predict_threshold) == (9, 0)
+    assert options_from(first, "classification", ("other", "key")).predict_threshold == 0.5
+    assert options_from(first, "squad") == SquadOptions(max_seq_length=512, clamp_len=3)
 
 
 def test_clamp_len_outlives_pretraining(quick, tmp_path):
     model = shutil.copytree(quick["init_checkpoint"], tmp_path / "model")
     folder.write_task(model, folder.StoredTask("pretraining", {"clamp_len": 5}))
-    assert {settings_from(model, kind).clamp_len for kind in RECORDS} == {5}
-
-
-def test_changes_are_reported_and_the_best_model_is_scored_again(first, tmp_path, caplog):
-    path = shutil.copytree(first.model_dir, tmp_path / "run")
-    other = [row | {"label": "key"} for row in TOPICS[:5]]
-    changed = {"train_steps": 4, "learning_rate": 0, "seed": 5, "max_seq_length": 7}
-    run = xlnet_tf.fine_tune(
-        "classification", TOPICS, other, model_dir=path, eval_steps=4, **changed
-    )
-    for change in (
-        "learning_rate was 0.01",
-        "seed was 0",
-        "max_seq_length was 9",
-        "the dev data was",
-    ):
-        assert change in caplog.text
-    assert "train data" not in caplog.text
-    assert run.checkpoint.endswith("best/model.ckpt-3")  # The last step only ties with it.
-    assert run.scores == xlnet_tf.evaluate(run, other) != first.scores
-    about = xlnet_tf.describe(run)
-    assert (about["data"]["dev"]["examples"], about["options"]["seed"]) == (5, 0)
+    assert {options_from(model, kind).clamp_len for kind in RECORDS} == {5}
 
 
 def test_a_run_that_the_first_release_left_half_way_ends_as_it_would_have(tmp_path, capsys):
@@ -105,9 +80,9 @@ def test_a_run_that_the_first_release_left_half_way_ends_as_it_would_have(tmp_pa
     flags = {"task_name": "sst-2", "data_dir": write_sst2(tmp_path), "eval_steps": 3}
     support.run(command("run_classifier"), model_dir=run, do_train=True, **flags)
     log = capsys.readouterr().err
-    assert "Using the features in" in log
+    assert not (run / "features").exists()  # It held the training text.
     assert "Training from step 3 to 6" in log
-    assert "not the run as it stopped" not in log
+    assert "the run changes" not in log
     ours = stored_arrays(run, weights_only=True)
     with np.load(SAMPLE / "final.npz") as expected:
         assert ours.keys() == set(expected)

@@ -5,14 +5,16 @@ import pytest
 
 from tests.library.records import RECORDS, write_file
 from xlnet_tf import XLNetError
-from xlnet_tf.config.catalog import KINDS
-from xlnet_tf.config.given import Given
 from xlnet_tf.data.sources import as_source
+from xlnet_tf.options import resolve
+from xlnet_tf.tasks import TASKS
 
 
 def read(kind, data=None, **flags):
-    given = Given(flags if data is None else {"train_file": as_source(data, "train"), **flags})
-    return KINDS[kind].imported("spec")(KINDS[kind], given).read("train", {}, True)
+    given = flags if data is None else {"train_file": as_source(data, "train"), **flags}
+    options = resolve(TASKS[kind].options_type, given)
+    options = resolve(type(options), given, options.implied({}, None))
+    return TASKS[kind].read(options.source("train"), options, "train", True)
 
 
 def by_column(rows):

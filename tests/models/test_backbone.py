@@ -11,8 +11,8 @@ import tensorflow as tf
 from tests.parity.cases import Case, assert_close
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetError
-from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.backbone import BackboneOutputs
+from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.positions import encode_distances
 
 THREE_LAYERS = Case("two_stream").prefix

@@ -6,7 +6,7 @@ import pytest
 
 from run_scripts import run_race, run_squad
 from tests.support import read_json, run
-from xlnet_tf.config.reading import SquadSettings
+from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.tasks.squad.reading import read_questions
 from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -55,7 +55,7 @@ def test_squad_answers(shared, tmp_path):
 
 def test_squad_training_spans(shared):
     tokenizer = XLNetTokenizer.from_checkpoint(shared / "golden/release")
-    task = SquadTask(SquadSettings(**SQUAD_SETTINGS), tokenizer)
+    task = SquadTask(SquadOptions(**SQUAD_SETTINGS), tokenizer)
     spans = {
         question.id: [
             [len(row["token_ids"]), row["start"], row["end"]]

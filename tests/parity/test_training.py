@@ -5,14 +5,14 @@ import tensorflow as tf
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import TRAINING_STATE, Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import OptimizerOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.optimizer import learning_rate
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.trainer import Trainer
 
 pytestmark = pytest.mark.slow

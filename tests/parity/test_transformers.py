@@ -15,8 +15,8 @@ from xlnet_tf.checkpoints.folder import write_description
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.tasks import TASKS
 
 pytestmark = pytest.mark.slow
 
@@ -165,7 +165,7 @@ def test_language_model(there_and_back):
 def test_classifier(there_and_back, options, labels):
     path, models = there_and_back(make("XLNetForSequenceClassification", **options))
     ours = xlnet_tf.load(path)
-    assert ours.task.settings.labels == labels
+    assert ours.task.options.labels == labels
     for model in models:
         rows = UNPADDED if "summary_type" in options else ...
         assert_close(ours.model(OURS), model(**THEIRS).logits, rows)
@@ -185,9 +185,11 @@ def test_tagger(there_and_back, tags):
         make("XLNetForTokenClassification", id2label=dict(enumerate(tags)))
     )
     ours = xlnet_tf.load(path)
-    assert ours.task.settings.labels == ("PER", "LOC")
+    assert ours.task.options.labels == ("PER", "LOC")
     for model in models:
-        order = [[*model.config.id2label.values()].index(tag) for tag in ours.task.settings.tags]
+        order = [
+            [*model.config.id2label.values()].index(tag) for tag in ours.task.options.logit_names
+        ]
         assert_close(ours.model(OURS), model(**THEIRS).logits[..., order], REAL)
 
 
@@ -204,9 +206,7 @@ def test_a_task_of_ours_comes_back_as_itself(
     tiny_vocabulary, tmp_path, kind, settings, problem_type
 ):
     tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
-    task = task_kind(kind).imported("task")(
-        task_kind(kind).imported("task").settings_type.from_dict(settings), tokenizer
-    )
+    task = TASKS[kind](TASKS[kind].options_type.from_dict(settings), tokenizer)
     ours = task.build_model(xlnet_tf.XLNetBackbone(SQUARE, init_std=0.3, query_stream=False))
     Checkpoint.write(tmp_path / "run/model.ckpt-1", named_weights(ours))
     write_description(tmp_path / "run", SQUARE, tokenizer.vocabulary, task.stored())

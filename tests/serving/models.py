@@ -8,8 +8,8 @@ from tests import support
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import StoredTask, write_description
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
 from xlnet_tf.tasks.race.reading import read_split
 from xlnet_tf.tasks.squad.reading import read_questions
@@ -55,8 +55,8 @@ FIXED = {
 
 def write_model(folder, vocabulary, model, config=None, init_std=0.2):
     settings = {"max_seq_length": 64} | model.settings
-    kind = task_kind(model.kind).imported("task")
-    task = kind(kind.settings_type(**settings), XLNetTokenizer.from_file(vocabulary))
+    kind = TASKS[model.kind]
+    task = kind(kind.options_type(**settings), XLNetTokenizer.from_file(vocabulary))
     # One layer halves the tracing. Memory needs a second to show its faults.
     config = config or dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
     backbone = XLNetBackbone(config, init_std=init_std, **task.backbone_options())

@@ -115,7 +115,7 @@ def test_classify_and_regress_have_the_form_that_their_apis_want(exported, name)
         assert outputs.keys() == {"outputs"}
         np.testing.assert_allclose(outputs["outputs"], usual["logits"][:, 0], atol=1e-6)
     else:
-        labels = [label.encode() for label in endpoint.task.settings.labels]
+        labels = [label.encode() for label in endpoint.task.options.labels]
         assert outputs.keys() == {"classes", "scores"}
         assert outputs["classes"].tolist() == [labels] * len(samples)
         np.testing.assert_allclose(outputs["scores"], usual["probabilities"], atol=1e-6)

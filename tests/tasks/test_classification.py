@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.multitask import MultiTaskSettings
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.request import MultiTaskOptions
+from xlnet_tf.jobs.task_list import TaskList
 from xlnet_tf.task import Encoded
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.tasks.classification.task import ClassificationTask
-from xlnet_tf.tasks.multitask import MultiTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
 @pytest.fixture(scope="module")
 def task(tiny_vocabulary):
     tokenizer = XLNetTokenizer.from_file(tiny_vocabulary)
-    return lambda **settings: ClassificationTask(ClassificationSettings(**settings), tokenizer)
+    return lambda **settings: ClassificationTask(ClassificationOptions(**settings), tokenizer)
 
 
 def test_a_model_that_does_not_say_takes_one_text_or_two(task):
@@ -40,9 +40,8 @@ def test_the_threshold_decides(task, multi_label, threshold, label):
     [("eval_loss", True), ("eval_f1/card_loss", False), ("eval_recall/eval_loss", False)],
 )
 def test_only_the_loss_is_minimised(tiny_vocabulary, metric, is_lower_better):
-    task = ClassificationTask(ClassificationSettings(), XLNetTokenizer.from_file(tiny_vocabulary))
-    several = MultiTask(MultiTaskSettings(), {"loss": task})
-    assert (
-        task.lower_is_better(metric) == several.lower_is_better(f"loss/{metric}") == is_lower_better
-    )
-    assert not several.lower_is_better("eval_average")
+    task = ClassificationTask(ClassificationOptions(), XLNetTokenizer.from_file(tiny_vocabulary))
+    several = TaskList({"loss": task}, MultiTaskOptions())
+    assert TaskList({"": task}).goal(metric).lower_is_better == is_lower_better
+    assert several.goal(f"loss/{metric}").lower_is_better == is_lower_better
+    assert not several.goal(None).lower_is_better

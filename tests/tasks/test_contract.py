@@ -10,8 +10,8 @@ from tests.long_text_support import write_one_layer_release
 from tests.reading_sets import WORDS, squad_question, write_json, write_squad
 from tests.serving.exports import assert_exports
 from xlnet_tf import load
-from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.data.writing import write_records
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.tasks.tagging.conll import write_conll
 
 pytestmark = pytest.mark.slow
@@ -91,4 +91,4 @@ def test_a_task_learns_saves_reloads_and_exports(jobs, flags, tmp_path, name):
 
 
 def test_no_kind_of_task_is_left_out():
-    assert {name for name, kind in KINDS.items() if kind.task} <= set(FINE_TUNING)
+    assert TASKS.keys() <= set(FINE_TUNING)

@@ -1,5 +1,7 @@
 """Smoothing, class weights and a teacher in each task's loss, on logits that stand for a model."""
 
+import dataclasses
+
 import keras
 import numpy as np
 import pytest
@@ -7,19 +9,18 @@ import tensorflow as tf
 from scipy.special import expit, log_softmax, rel_entr, softmax
 from sklearn.utils.class_weight import compute_class_weight
 
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.learning import LossOptions
-from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Candidate, Query, Sentence, TextExample
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.tasks.classification.task import ClassificationTask
-from xlnet_tf.tasks.learning import criterion_for
+from xlnet_tf.tasks.ranking.options import RankingOptions
 from xlnet_tf.tasks.ranking.task import RankingTask
+from xlnet_tf.tasks.tagging.options import TaggingOptions
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion
+from xlnet_tf.training.options import LossOptions
 
 LABELS = ("a", "b", "c")
 OURS, THEIRS = np.random.default_rng(0).normal(0, 2, (2, 4, 3)).astype(np.float32)
@@ -36,19 +37,19 @@ def texts(*labels):
 
 def loss(task, examples, logits, teacher=None, **learning):
     """Returns the sum and the count. `logits` may be a function of the batch."""
-    task.learning = learning
-    task.criterion = criterion_for(task, examples)
+    task = type(task)(dataclasses.replace(task.options, **learning), task.tokenizer)
+    task.prepare_loss(examples)
     if teacher is None:
         encoded = [task.encode(example, training=True) for example in examples]
     else:
-        encoded = map(task.encode_taught, examples, teacher)
+        encoded = map(task.encode_with_teacher, examples, teacher)
     batch = Padding(task.axes, task.max_length).collate([r for e in encoded for r in e.rows])
     outputs = tf.constant(logits(batch) if callable(logits) else logits)
     return [float(value) for value in task.loss(lambda inputs, seed: outputs, batch, None)]
 
 
 def test_classes_equal_keras_and_scikit_learn(tokenizer):
-    task, gold = ClassificationTask(ClassificationSettings(labels=LABELS), tokenizer), [0, 0, 1, 2]
+    task, gold = ClassificationTask(ClassificationOptions(labels=LABELS), tokenizer), [0, 0, 1, 2]
     smoothed = keras.losses.categorical_crossentropy(np.eye(3)[gold], OURS, True, 0.2).numpy()
     balanced = compute_class_weight("balanced", classes=np.arange(3), y=gold)
     for given, weights in (("balanced", balanced), ("C:4, a=0.5", np.array([0.5, 1, 4]))):
@@ -57,7 +58,7 @@ def test_classes_equal_keras_and_scikit_learn(tokenizer):
 
 
 def test_of_several_labels_a_class_weighs_as_much_as_its_absence(tokenizer):
-    task = ClassificationTask(ClassificationSettings(labels=LABELS, multi_label=True), tokenizer)
+    task = ClassificationTask(ClassificationOptions(labels=LABELS, multi_label=True), tokenizer)
     applies = np.array([[1, 1, 0], [1, 0, 0], [0, 0, 1], [0, 0, 0]])
     targets = 0.8 * applies + 0.1
     each = np.logaddexp(0, OURS) - targets * OURS
@@ -69,7 +70,7 @@ def test_of_several_labels_a_class_weighs_as_much_as_its_absence(tokenizer):
 
 def test_relevant_candidates_can_weigh_more(tokenizer):
     query = Query("", "name", [Candidate(str(i), "a key", grade) for i, grade in enumerate([2, 0])])
-    task, logits = RankingTask(RankingSettings(), tokenizer), OURS[:2, :1]
+    task, logits = RankingTask(RankingOptions(), tokenizer), OURS[:2, :1]
     expected = -3 * np.log(expit(logits[0, 0])) - np.log(expit(-logits[1, 0]))
     assert loss(task, [query], logits, class_weights="relevant:3") == pytest.approx([expected, 2])
 
@@ -83,7 +84,7 @@ def test_smoothing_gives_padding_nothing():
 @pytest.mark.parametrize("kind", ["classes", "several", "number"])
 def test_a_teacher_has_its_share_and_all_of_an_unlabelled_text(tokenizer, kind):
     labels, label = ((), 0.5) if kind == "number" else (LABELS, "b")
-    settings = ClassificationSettings(labels=labels, multi_label=kind == "several")
+    settings = ClassificationOptions(labels=labels, multi_label=kind == "several")
     task = ClassificationTask(settings, tokenizer)
     ours, theirs = (logits[:2, : len(labels) or 1] for logits in (OURS, THEIRS))
     p, q = expit(theirs / 3), expit(ours / 3)
@@ -98,7 +99,7 @@ def test_a_teacher_has_its_share_and_all_of_an_unlabelled_text(tokenizer, kind):
 
 
 def test_a_word_meets_its_own_weight_and_teacher_in_any_window(tokenizer):
-    task = TaggingTask(TaggingSettings(labels=("KEY",), max_seq_length=6), tokenizer)
+    task = TaggingTask(TaggingOptions(labels=("KEY",), max_seq_length=6), tokenizer)
     words, tags = ["unbelievable", "key", "key", "zigzag"], ["O", "B-KEY", "I-KEY", "O"]
     sentences = [Sentence.of_words(words, tags), Sentence.of_words(words)]
     assert len(task.encode(sentences[0]).rows) > 1
@@ -114,8 +115,10 @@ def test_a_word_meets_its_own_weight_and_teacher_in_any_window(tokenizer):
 
 
 def test_a_label_may_hold_commas_and_colons():
-    named = LossOptions(class_weights="a, b:2,c:d:1e-05").named_weights()
-    assert named == [("a, b", 2), ("c:d", 1e-5)]
+    named = LossOptions(class_weights="a, b:2,c:d:1e-05").class_weights
+    assert named == {"a, b": 2, "c:d": 1e-5}
+    given = {"10:30, late": 2, 7: np.float32(0.5)}
+    assert LossOptions(class_weights=given).class_weights == {"10:30, late": 2, "7": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -132,6 +135,8 @@ def test_a_label_may_hold_commas_and_colons():
     ],
 )
 def test_what_makes_no_sense_is_refused(tokenizer, labels, learning, message):
-    task = ClassificationTask(ClassificationSettings(labels=labels), tokenizer)
+    task = ClassificationTask(
+        ClassificationOptions(labels=labels, is_regression=not labels), tokenizer
+    )
     with pytest.raises(XLNetError, match=message):
         loss(task, [], OURS, **learning)

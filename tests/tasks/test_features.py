@@ -2,10 +2,11 @@ import logging
 
 import xlnet_tf
 from tests.support import ROOT
-from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.data.examples import TextExample
+from xlnet_tf.jobs import features
+from xlnet_tf.jobs.features import training_rows
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.tasks.classification.task import ClassificationTask
-from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 EXAMPLES = [TextExample("A Name " * 9, label="a"), TextExample("a key", label="b")]
@@ -15,7 +16,7 @@ def test_a_cache_serves_only_what_made_it(tiny_vocabulary, tmp_path, caplog):
     caplog.set_level(logging.INFO, "xlnet_tf")
 
     def was_cached(examples=EXAMPLES, read=True, **changed):
-        settings = ClassificationSettings(**{"labels": ("a", "b"), "max_seq_length": 8} | changed)
+        settings = ClassificationOptions(**{"labels": ("a", "b"), "max_seq_length": 8} | changed)
         task = ClassificationTask(settings, XLNetTokenizer.from_file(tiny_vocabulary))
         caplog.clear()
         assert len(training_rows(task, examples, str(tmp_path), read)) == 2
@@ -32,19 +33,26 @@ def test_a_script_that_the_vocabulary_lacks_is_reported(tiny_vocabulary, tmp_pat
     rows = xlnet_tf.read(
         "classification", ROOT / "tests/cases/unknown-script.tsv", text_column="text_a"
     )
-    settings = ClassificationSettings(labels=("0", "1"))
+    settings = ClassificationOptions(labels=("0", "1"))
     task = ClassificationTask(settings, XLNetTokenizer.from_file(tiny_vocabulary))
     training_rows(task, [TextExample(**row) for row in rows], str(tmp_path))
     assert "read as <unk> (50% of 10): 5." in caplog.text
 
 
-def test_features_of_the_2019_code_are_said_to_be_unread(tiny_vocabulary, tmp_path, caplog):
-    caplog.set_level(logging.INFO, "xlnet_tf")
-    (tmp_path / "spiece.model.len-128.train.tf_record").touch()
-    settings = ClassificationSettings(labels=("a", "b"))
-    training_rows(
-        ClassificationTask(settings, XLNetTokenizer.from_file(tiny_vocabulary)),
-        EXAMPLES,
-        str(tmp_path),
-    )
-    assert "features of the 2019 code" in caplog.text
+def test_the_cache_is_bounded_and_keeps_what_was_used_last(tiny_vocabulary, tmp_path, monkeypatch):
+    def entries_after(length):
+        options = ClassificationOptions(labels=("a", "b"), max_seq_length=length)
+        task = ClassificationTask(options, XLNetTokenizer.from_file(tiny_vocabulary))
+        training_rows(task, EXAMPLES, str(tmp_path))
+        return {path.name for path in tmp_path.iterdir()} - {"a user's file"}
+
+    (tmp_path / "a user's file").touch()
+    monkeypatch.setattr(features, "MOST_ENTRIES", 2)
+    first = entries_after(8)
+    entries_after(9)
+    entries_after(8)
+    assert len(kept := entries_after(10)) == 2
+    assert first < kept
+    monkeypatch.setattr(features, "MOST_BYTES", 1)
+    assert len(entries_after(11)) == 1
+    assert (tmp_path / "a user's file").exists()

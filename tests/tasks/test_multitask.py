@@ -3,8 +3,8 @@ import pytest
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
 from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.weights import named_weights
+from xlnet_tf.jobs.loading import member_named
 from xlnet_tf.model.headed import ManyHeads
-from xlnet_tf.tasks.multitask import chosen
 
 
 def stored(*names):
@@ -17,18 +17,18 @@ def stored(*names):
 
 @pytest.mark.parametrize("name", ["mnli_matched", "MNLI_mismatched", "ax"])
 def test_mnlis_tasks_find_the_head_that_they_share(name):
-    assert chosen(stored("rte", "mnli_matched"), name).settings["task_name"] == "mnli_matched"
+    assert member_named(stored("rte", "mnli_matched"), name).settings["task_name"] == "mnli_matched"
 
 
 def test_another_benchmark_finds_none():
     with pytest.raises(XLNetError, match="Unknown task 'qnli'"):
-        chosen(stored("rte", "mnli_matched"), "qnli")
+        member_named(stored("rte", "mnli_matched"), "qnli")
 
 
 @pytest.mark.parametrize("settings", [{}, {"tasks": []}, {"tasks": {"a": {"task": "squad"}}}])
 def test_a_damaged_task_file_is_named(settings):
     with pytest.raises(XLNetError, match=r"task\.json"):
-        chosen(StoredTask("multitask", settings), "a")
+        member_named(StoredTask("multitask", settings), "a")
 
 
 def test_models_share_the_layers_that_have_one_name(tiny_release):

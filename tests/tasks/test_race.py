@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from xlnet_tf.config.reading import RaceSettings
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.task import Encoded
+from xlnet_tf.tasks.race.options import RaceOptions
 from xlnet_tf.tasks.race.reading import MultipleChoice
 from xlnet_tf.tasks.race.task import RaceTask
 from xlnet_tf.text.packing import pack
@@ -33,7 +33,7 @@ def tokenizer(tiny_release):
     ],
 )
 def test_each_option_is_packed_by_itself(tokenizer, settings, question, expected, truncated):
-    task = RaceTask(RaceSettings(**settings), tokenizer)
+    task = RaceTask(RaceOptions(**settings), tokenizer)
     encoded = task.encode(MultipleChoice("the a of", question, ("is", "in for")))
     [row] = encoded.rows
     for ids, real, texts in zip(row["token_ids"], row["padding_mask"], expected, strict=True):
@@ -43,7 +43,7 @@ def test_each_option_is_packed_by_itself(tokenizer, settings, question, expected
 
 @pytest.mark.parametrize("skip_padding", [False, True])
 def test_an_options_logit_ignores_the_other_options(tiny_release, tokenizer, skip_padding):
-    task = RaceTask(RaceSettings(), tokenizer)
+    task = RaceTask(RaceOptions(), tokenizer)
     backbone = XLNetBackbone.from_checkpoint(tiny_release, init_std=0.3, skip_padding=skip_padding)
     model = task.build_model(backbone)
     options, orders = ["is", "in for", "a class name"], [[0, 1, 2], [2, 0, 1], [1, 0]]
@@ -68,7 +68,7 @@ def test_each_level_has_its_accuracy(tokenizer):
     levels = [("middle", 0), ("middle", 1), ("high", 0)]
     questions = [MultipleChoice("", "", ("a", "b"), answer, level) for level, answer in levels]
     predictions = [{"choice": 0, "logits": [0.0, 0.0]}] * 3
-    assert RaceTask(RaceSettings(), tokenizer).score(questions, predictions) == pytest.approx(
+    assert RaceTask(RaceOptions(), tokenizer).score(questions, predictions) == pytest.approx(
         {
             "eval_accuracy": 2 / 3,
             "eval_loss": np.log(2),
@@ -79,7 +79,7 @@ def test_each_level_has_its_accuracy(tokenizer):
 
 
 def test_options_are_a_list_a_tuple_or_json(tokenizer):
-    task = RaceTask(RaceSettings(), tokenizer)
+    task = RaceTask(RaceOptions(), tokenizer)
     for options in (["a", "b"], ("a", "b"), '["a", "b"]'):
         assert task.example(("text", "?", options)).options == ("a", "b")
     for options in ("a, b", [], ["a", 2], "[" * 100_000):

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from tests import support
-from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.ranking.options import RankingOptions
 from xlnet_tf.tasks.ranking.task import RankingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -19,7 +19,7 @@ def tokenizer(tiny_vocabulary):
 
 
 def listwise(tokenizer, size):
-    return RankingTask(RankingSettings(ranking_loss="listwise", list_size=size), tokenizer)
+    return RankingTask(RankingOptions(ranking_loss="listwise", list_size=size), tokenizer)
 
 
 def query(grades):

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions
 from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.symbols import CLS_ID
@@ -21,7 +21,7 @@ TEN_TOKENS = "the a of is to and in for that be"
 def make_task(tiny_release):
     tokenizer = XLNetTokenizer.from_checkpoint(tiny_release)
     assert len(tokenizer.encode(TEN_TOKENS)) == 10
-    return lambda **settings: SquadTask(SquadSettings(**settings), tokenizer)
+    return lambda **settings: SquadTask(SquadOptions(**settings), tokenizer)
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_a_window_without_the_whole_answer_points_at_its_cls(make_task):
     ],
 )
 def test_an_answer_is_an_exact_slice_of_the_passage(tiny_vocabulary, options, context, answer):
-    task = SquadTask(SquadSettings(), XLNetTokenizer.from_file(tiny_vocabulary, **options))
+    task = SquadTask(SquadOptions(), XLNetTokenizer.from_file(tiny_vocabulary, **options))
     prediction = recovered(task, labelled(context, answer))
     assert prediction["answer"] == context[prediction["start"] : prediction["end"]] == answer
 
@@ -98,7 +98,7 @@ def test_an_answer_is_an_exact_slice_of_the_passage(tiny_vocabulary, options, co
 @pytest.mark.parametrize("language", ["en", "zh", "ar"])
 def test_labels_cover_the_gold_answers_in_any_script(shared, language):
     tokenizer = XLNetTokenizer.from_checkpoint(shared / "golden/release")
-    task = SquadTask(SquadSettings(max_seq_length=4096, max_answer_length=4096), tokenizer)
+    task = SquadTask(SquadOptions(max_seq_length=4096, max_answer_length=4096), tokenizer)
     for question in read_questions(shared / f"data/squad/xquad/xquad.{language}.json"):
         assert question.answers[0].text in recovered(task, question)["answer"]
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.config.task import TaggingSettings
 from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.tagging.options import TaggingOptions
 from xlnet_tf.tasks.tagging.scores import to_iob2
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.symbols import UNK_ID
@@ -22,7 +22,7 @@ def tokenizer(tiny_vocabulary):
 
 @given(TAGGED, st.integers(5, 24))
 def test_each_word_is_tagged_once_on_its_first_piece(tokenizer, tagged, max_seq_length):
-    task = TaggingTask(TaggingSettings(max_seq_length=max_seq_length, labels=("X",)), tokenizer)
+    task = TaggingTask(TaggingOptions(max_seq_length=max_seq_length, labels=("X",)), tokenizer)
     words, tags = zip(*tagged, strict=True)
     sentence = Sentence.of_words(words, tags)
     rows = task.encode(sentence, training=True).rows
@@ -35,14 +35,14 @@ def test_each_word_is_tagged_once_on_its_first_piece(tokenizer, tagged, max_seq_
 
 
 def test_an_entity_never_starts_with_i(tokenizer):
-    task = TaggingTask(TaggingSettings(labels=("X", "Y")), tokenizer)
+    task = TaggingTask(TaggingOptions(labels=("X", "Y")), tokenizer)
     sentence, likeliest = Sentence.of_words(["the"] * 5), [2, 2, 0, 4, 2]
     answer = task.decode(sentence, task.encode(sentence), [{"logits": np.eye(5)[likeliest]}])
     assert answer["tags"] == ["B-X", "I-X", "O", "B-Y", "B-X"]
 
 
 def test_bad_input_is_refused(tokenizer):
-    task = TaggingTask(TaggingSettings(labels=("PER",)), tokenizer)
+    task = TaggingTask(TaggingOptions(labels=("PER",)), tokenizer)
     with pytest.raises(XLNetError, match="must be a string"):
         task.example(7)
     with pytest.raises(XLNetError, match="Did you mean 'B-PER'"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from xlnet_tf import XLNetError, XLNetTokenizer
-from xlnet_tf.config.classification import ClassificationSettings
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.tasks.classification.task import ClassificationTask
 
 TEXTS = ["The class defines a method, and binds its name. " * 3, "a loop", ""]
@@ -18,7 +18,7 @@ def tokenizer(tiny_release):
 @pytest.mark.parametrize("columns", [[TEXTS], [TEXTS, TEXTS], [TEXTS, TEXTS[::-1]]])
 def test_rows_are_those_of_the_task(tokenizer, columns):
     batch = tokenizer(*columns, max_seq_length=np.int64(12))
-    task = ClassificationTask(ClassificationSettings(max_seq_length=12), tokenizer)
+    task = ClassificationTask(ClassificationOptions(max_seq_length=12), tokenizer)
     for index, texts in enumerate(zip(*columns, strict=True)):
         [row] = task.encode(task.example(texts)).rows
         assert batch.keys() == row.keys()

@@ -5,12 +5,12 @@ import numpy as np
 import tensorflow as tf
 
 from tests.support import TINY
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import LoopOptions, OptimizerOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.loop import TrainingLoop
 from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.options import LoopOptions, OptimizerOptions
 from xlnet_tf.training.run_folder import Description, RunFolder
 from xlnet_tf.training.trainer import Trainer
 
@@ -41,7 +41,8 @@ def line(weight, batch, seed):
 
 
 def run(trainer, folder, options=_SAVING_OFTEN):
-    loop = TrainingLoop(trainer, RunFolder(folder), Description(TINY, None, None), options)
+    folder = RunFolder(folder)
+    loop = TrainingLoop(trainer, folder, Description(TINY, None, None), options, folder.newest())
     return loop.run({"global_batch_size": trainer.plan.size})
 
 

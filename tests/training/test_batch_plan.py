@@ -2,9 +2,10 @@ import types
 
 import pytest
 
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import BatchOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.jobs.options import TrainingOptions
+from xlnet_tf.options import resolve
 from xlnet_tf.training.batch_plan import plan_batches
 
 RUN = {"global_batch_size": 16, "train_batch_size": 8, "rows_at_once": 8}
@@ -18,7 +19,7 @@ def plan(devices=1, workers=1, tpu=False, per_device=True, stored=None, **typed)
         static_shapes=tpu,
         options=DeviceOptions.from_dict(typed),
     )
-    made = plan_batches(BatchOptions.from_dict(typed), typed, stored or {}, replicas, per_device)
+    made = plan_batches(resolve(TrainingOptions, typed), stored or {}, replicas, per_device)
     return made.replicas, made.parts, made.rows
 
 
@@ -51,5 +52,5 @@ def test_a_batch_that_devices_cannot_share_is_refused():
 
 
 def test_a_run_is_not_resumed_with_another_batch():
-    with pytest.raises(XLNetError, match="--global_batch_size=16"):
+    with pytest.raises(XLNetError, match="global_batch_size=16"):
         plan(stored=RUN, train_batch_size=4)

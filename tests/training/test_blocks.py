@@ -10,10 +10,10 @@ from tests.jobs import largest_difference, stored_arrays
 from tests.training.block_sizes import record_block_sizes
 from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.folder import list_checkpoints
-from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.errors import Stopped, XLNetError
 from xlnet_tf.model.dropout import dropout
 from xlnet_tf.training import feed
+from xlnet_tf.training.options import LoopOptions
 
 NEVER_SAVING = LoopOptions(save_steps=0)
 

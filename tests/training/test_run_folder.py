@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import TINY
 from xlnet_tf import files
+from xlnet_tf.checkpoints.about import About
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.weights import restore
@@ -13,7 +14,9 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.training import lock
 from xlnet_tf.training.run_folder import Description, RunFolder
 
-DESCRIPTION = Description(TINY, None, None)
+
+def scored(score):
+    return About(scores={"dev": {"eval_f1": score}})
 
 
 @pytest.fixture(params=["disk", "bucket"])
@@ -50,7 +53,7 @@ def test_the_best_model_outlives_rotation(path):
     for step in range(1, 6):
         RunFolder(path).save(state(step), False, max_save=1)
         if step <= 2:
-            RunFolder(path).keep_best(state(step), DESCRIPTION, "eval_f1", step / 10)
+            RunFolder(path).keep_best(state(step), "eval_f1", "dev", scored(step / 10))
     assert (steps_in(path), steps_in(files.join(path, "best"))) == ([5], [2])
 
 
@@ -76,17 +79,18 @@ def test_only_numbered_checkpoints_are_rotated(path):
 
 
 def test_a_best_model_of_another_metric_is_not_replaced(path):
-    RunFolder(path).keep_best(state(1), DESCRIPTION, "eval_f1", 0.5)
+    RunFolder(path).keep_best(state(1), "eval_f1", "dev", scored(0.5))
     RunFolder(path).check_best("eval_f1")
     with pytest.raises(XLNetError, match="not chosen by eval_loss"):
         RunFolder(path).check_best("eval_loss")
 
 
-@pytest.mark.parametrize("name", ["model.safetensors", "spiece.model"])
-def test_a_users_files_are_not_trained_over(path, name):
-    files.write_bytes(files.join(path, name), b"theirs")
+def test_a_users_files_are_not_trained_over(path):
+    files.write_bytes(files.join(path, "spiece.model"), b"theirs")
+    assert "another vocabulary" in RunFolder(path).difference(Description(TINY, b"ours", None))
+    files.write_bytes(files.join(path, "model.safetensors"), b"theirs")
     with pytest.raises(XLNetError, match="Train into another"):
-        RunFolder(path).check_can_hold(Description(TINY, b"ours", None), None)
+        RunFolder(path).check_can_train(overwrite=True, initial=None)
 
 
 def test_weights_are_read_in_the_order_in_which_a_run_wrote_them(tmp_path, monkeypatch):

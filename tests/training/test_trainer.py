@@ -10,12 +10,12 @@ import tensorflow as tf
 from tests.jobs import largest_difference, stored_arrays
 from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.training import OptimizerOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import Stopped, XLNetError
 from xlnet_tf.model.dropout import dropout
 from xlnet_tf.training.optimizer import Adam
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.run_folder import RunFolder
 
 

@@ -1,24 +1,25 @@
 """`about.json`: where a model came from, and how it scored. Nothing needs it to load the model."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
-from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import read_versioned
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Values
 from xlnet_tf.version import __version__
 
 ABOUT_FILE = "about.json"
 ABOUT_FORMAT = 1
 
-Fingerprint = Mapping[str, Any]
+Fingerprint = Mapping[str, object]
 """An input's `name` and `sha256`, and for data the number of its `examples`."""
 
 
 @dataclasses.dataclass(frozen=True)
 class About:
-    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    options: Values = dataclasses.field(default_factory=dict)
     """All that decided the weights, whether it was given or a default."""
     data: Mapping[str, Fingerprint] = dataclasses.field(default_factory=dict)
     """By split, or by `task/split`; and under `init_checkpoint`, the model that it began from."""
@@ -35,6 +36,28 @@ class About:
         return dataclasses.replace(
             self, data={**self.data, **own}, scores={**self.scores, split: dict(scores)}
         )
+
+    def entries(self, split: str) -> dict[str, object]:
+        """Returns the hashes of a split's data: one for each task that has any."""
+        return {k: v.get("sha256") for k, v in self.data.items() if k.rpartition("/")[2] == split}
+
+    def without_paths(self) -> "About":
+        """Earlier releases recorded paths as they were typed."""
+        options = {k: v for k, v in self.options.items() if k.rpartition("/")[2] != "teacher"}
+        data = {k: {**v, "name": last_name(str(v.get("name")))} for k, v in self.data.items()}
+        return dataclasses.replace(self, options=options, data=data)
+
+
+def last_name(path: str) -> str:
+    """Returns all that is recorded of a path. The folders above may name a client or a user."""
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
+
+
+def shown(data: Fingerprint) -> str:
+    if not data:
+        return "none"
+    count = f"{data['examples']:,} examples, " if "examples" in data else ""
+    return f"{data.get('name')} ({count}sha256 {data.get('sha256', '')!s:.12})"
 
 
 def read_about(folder: files.Path) -> About:

@@ -3,8 +3,6 @@
 import dataclasses
 import logging
 import os
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -16,14 +14,15 @@ from xlnet_tf.checkpoints.huggingface import writing
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
 from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Values
 
 _log = logging.getLogger(__name__)
 
 
 def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Checkpoint:
     """Writes a model folder with the weights alone, as `model.ckpt-0`, as the 2019 code did."""
-    with folder.filling(target, "--output_dir"):
+    with folder.filling(target, "output_dir"):
         weights = mean_weights(source.checkpoint, average_last)
         _copy_description(source, target)
         checkpoint = Checkpoint.write(
@@ -38,7 +37,7 @@ def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Ch
 def to_huggingface(
     source: ModelSource,
     target: str,
-    settings: Mapping[str, Any],
+    settings: Values,
     average_last: int = 1,
     member: folder.StoredTask | None = None,
 ) -> str:
@@ -48,10 +47,10 @@ def to_huggingface(
         settings: Those that the model was trained with, where it has no `task.json` to say so.
         member: The task whose head to write, of a model that has several.
     """
-    with folder.filling(target, "--output_dir"):
+    with folder.filling(target, "output_dir"):
         config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
         weights = mean_weights(source.checkpoint, average_last)
-        task = member or source.task
+        task = (stored := member or source.task) and stored.without_paths()
         architecture = writing.write_folder(target, weights, config, vocabulary, task, settings)
         _copy_tuned(source, tuned_owner(target), average_last)
     return architecture
@@ -62,7 +61,8 @@ def _copy_description(source: ModelSource, target: str) -> None:
     has_vocabulary = source.spiece_model_file or folder.VOCABULARY_FILE in beside
     if source.model_config_path or has_vocabulary or beside & set(folder.CONFIG_FILES):
         vocabulary = files.read_bytes(source.vocabulary_path) if has_vocabulary else None
-        folder.write_description(target, source.config, vocabulary, source.task)
+        task = source.task and source.task.without_paths()
+        folder.write_description(target, source.config, vocabulary, task)
     else:  # As in every training folder that the 2019 code wrote.
         _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
 
@@ -72,7 +72,7 @@ def _copy_about(source: ModelSource, target: str, average_last: int) -> None:
     if (about := read_about(source.checkpoint.folder)).version:
         step = source.checkpoint.step if average_last == 1 else None
         own = {split: s for split, s in about.scores.items() if s.get(GLOBAL_STEP) == step}
-        write_about(target, dataclasses.replace(about, scores=own))
+        write_about(target, dataclasses.replace(about.without_paths(), scores=own))
 
 
 def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> None:
@@ -106,7 +106,7 @@ def _last(newest: Checkpoint, count: int) -> list[Checkpoint]:
     available = stems.index(_stem(newest)) + 1 if _stem(newest) in stems else 1
     if count > available:
         raise XLNetError(
-            f"--average_last={count}, but {newest.folder} has only {available} "
+            f"{flag('average_last', count)}, but {newest.folder} has only {available} "
             f"up to {_stem(newest)}."
         )
     return checkpoints[available - count : available]

@@ -4,22 +4,27 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import BASE_HASH, Checkpoint
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.huggingface import config as their_config
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Values
 
 CONFIG_FILES = ("xlnet_config.json", "config.json")  # The original's pretraining wrote the second.
 VOCABULARY_FILE = "spiece.model"
 TASK_FILE = "task.json"
 BASE_FILE = "base.json"
+RUN_FILE = "run.json"
+BEST_FOLDER = "best"
 TASK_FORMAT = 1
 TUNED_FORMAT = 1
+MULTITASK, PRETRAINING = "multitask", "pretraining"
+"""The kinds in `task.json` of a model with several tasks, and of one with none."""
 
 _INDEX = re.compile(r"(?P<stem>[^.].*?(-(?P<step>\d+))?)\.index")
 _SIZED_BY = {
@@ -34,7 +39,26 @@ class StoredTask:
     """The content of `task.json`: which task a model was trained for, and its settings."""
 
     kind: str
-    settings: Mapping[str, Any]
+    settings: Values
+
+    def without_paths(self) -> "StoredTask":
+        """Returns this as it may be handed on: without where a run finds its teacher."""
+        settings = {name: value for name, value in self.settings.items() if name != "teacher"}
+        if self.kind == MULTITASK:
+            own = {name: task.without_paths() for name, task in self.members().items()}
+            settings["tasks"] = {name: task.as_json() for name, task in own.items()}
+        return StoredTask(self.kind, settings)
+
+    def as_json(self) -> dict[str, object]:
+        return {"task": self.kind, "settings": dict(self.settings)}
+
+    def members(self) -> dict[str, "StoredTask"]:
+        """Returns the model's tasks by name. An only task has the name ""."""
+        if self.kind != MULTITASK:
+            return {"": self}
+        if not isinstance(listed := self.settings.get("tasks"), dict):
+            raise XLNetError(f'{TASK_FILE} is damaged: it needs "tasks".')
+        return {name: _as_task(entry, f"{name} in {TASK_FILE}") for name, entry in listed.items()}
 
 
 def list_checkpoints(folder: files.Path) -> list[Checkpoint]:
@@ -60,11 +84,11 @@ def write_checkpoint_list(folder: files.Path) -> None:
 
 
 def find_config(*folders: files.Path) -> str:
-    return _find(folders, CONFIG_FILES, "--model_config_path")
+    return _find(folders, CONFIG_FILES, "model_config_path")
 
 
 def find_vocabulary(*folders: files.Path) -> str:
-    return _find(folders, (VOCABULARY_FILE,), "--spiece_model_file")
+    return _find(folders, (VOCABULARY_FILE,), "spiece_model_file")
 
 
 def read_config(path: files.Path) -> ModelConfig:
@@ -112,18 +136,23 @@ def read_task(folder: files.Path) -> StoredTask | None:
     path = files.join(folder, TASK_FILE)
     if not files.exists(path):
         return None
-    stored = read_versioned(path, TASK_FORMAT)
-    if not isinstance(stored.get("task"), str) or not isinstance(stored.get("settings"), dict):
-        raise XLNetError(f'{path} is damaged: it needs a "task" and its "settings".')
-    return StoredTask(stored["task"], stored["settings"])
+    return _as_task(read_versioned(path, TASK_FORMAT), path)
+
+
+def _as_task(stored: object, place: str) -> StoredTask:
+    match stored:
+        case {"task": str(kind), "settings": dict(settings)}:
+            return StoredTask(kind, settings)
+    raise XLNetError(f'{place} is damaged: it needs a "task" and its "settings".')
 
 
 def write_task(folder: files.Path, task: StoredTask) -> None:
-    content = {"format_version": TASK_FORMAT, "task": task.kind, "settings": dict(task.settings)}
-    files.write_json(files.join(folder, TASK_FILE), content)
+    files.write_json(
+        files.join(folder, TASK_FILE), {"format_version": TASK_FORMAT, **task.as_json()}
+    )
 
 
-def read_tuned(checkpoint: Checkpoint) -> dict[str, Any]:
+def read_tuned(checkpoint: Checkpoint) -> dict[str, object]:
     """Returns the settings that were tuned for this checkpoint, and outrank those of its task."""
     if not files.exists(checkpoint.tuned_path):
         return {}
@@ -133,7 +162,7 @@ def read_tuned(checkpoint: Checkpoint) -> dict[str, Any]:
     return settings
 
 
-def write_tuned(checkpoint: Checkpoint, settings: Mapping[str, Any]) -> None:
+def write_tuned(checkpoint: Checkpoint, settings: Values) -> None:
     content = {"format_version": TUNED_FORMAT, "settings": dict(settings)}
     files.write_json(checkpoint.tuned_path, content)
 
@@ -157,7 +186,7 @@ def filling(target: str, option: str) -> Iterator[None]:
         return [name for name in files.list_folder(target) if not name.startswith(".")]
 
     if found := visible():
-        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty {option}.")
+        raise XLNetError(f"{target} already holds {found[0]}. Give a new or empty {flag(option)}.")
     try:
         yield
     except BaseException:
@@ -178,9 +207,9 @@ def read_versioned(path: files.Path, newest: int) -> dict[str, Any]:
     return stored
 
 
-def _find(folders: tuple[files.Path, ...], names: tuple[str, ...], flag: str) -> str:
+def _find(folders: tuple[files.Path, ...], names: tuple[str, ...], option: str) -> str:
     for path in (files.join(folder, name) for folder in folders for name in names):
         if files.exists(path):
             return path
     searched = " or ".join(dict.fromkeys(map(str, folders)))
-    raise XLNetError(f"There is no {names[0]} in {searched}. Put it there, or give {flag}.")
+    raise XLNetError(f"There is no {names[0]} in {searched}. Put it there, or give {flag(option)}.")

@@ -17,9 +17,8 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.checkpoints import archive, cache, folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.task import TextSettings
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.heads import HEADS, inexpressible
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
 
@@ -66,7 +65,7 @@ def missing_vocabulary(model_dir: str) -> XLNetError | None:
     if not files.exists(note := files.join(model_dir, _ORIGIN)):
         return None
     origin, task = files.read_json(note), folder.read_task(model_dir)
-    if task and task.kind == "classification":
+    if task and task.kind != folder.PRETRAINING:
         advice = f"xlnet_tf.save(xlnet_tf.XLNetClassifier.from_checkpoint({origin!r}), FOLDER, "
         advice += "tokenizer=TOKENIZER)"
     else:
@@ -78,24 +77,24 @@ def missing_vocabulary(model_dir: str) -> XLNetError | None:
 def stored_task(config: Config) -> folder.StoredTask:
     """Returns the task of one of our Keras models, and refuses what a model folder cannot say."""
     backbone = _backbone(config)
-    is_classifier = "num_classes" in config
     # A backbone's loader sees from the weights whether there are segments, and a task's does not.
-    needed = {"attn_type": "bi", "bi_data": False} | ({"segments": True} if is_classifier else {})
+    needed = {"attn_type": "bi", "bi_data": False} | (
+        {"segments": True} if backbone is not config else {}
+    )
     for name, value in needed.items():
         if backbone[name] != value:
-            raise _inexpressible(f"{name}={backbone[name]!r}")
+            raise inexpressible(f"{name}={backbone[name]!r}")
 
     settings = {"clamp_len": backbone["clamp_len"]}
     preprocessor = _inner(config, "preprocessor")
     tokenizer = _inner(preprocessor, "tokenizer")
-    settings |= {name: tokenizer[name] for name in TextSettings.rules() if name in tokenizer}
+    settings |= {name: tokenizer[name] for name in ("uncased", "keep_accents") if name in tokenizer}
     if "sequence_length" in preprocessor:
         settings["max_seq_length"] = preprocessor["sequence_length"]
-    if not is_classifier:
-        return folder.StoredTask("pretraining", settings)
-    settings |= _head_settings(config)
-    ClassificationSettings.from_dict(settings)
-    return folder.StoredTask("classification", settings)
+    for kind, head in HEADS.items():
+        if (own := head.of_keras(config)) is not None:
+            return folder.StoredTask(kind, settings | own)
+    return folder.StoredTask(folder.PRETRAINING, settings)
 
 
 def long_text_settings(config: Config) -> dict[str, int]:
@@ -118,33 +117,6 @@ def write_model(
     folder.write_description(target, model_config, vocabulary, task)
     Checkpoint.write(folder.step_prefix(target, 0), {**arrays, GLOBAL_STEP: np.int64(0)})
     folder.write_checkpoint_list(target)
-
-
-def _head_settings(config: Config) -> dict[str, Any]:
-    names = ClassificationSettings().to_dict()
-    settings = {name: config[name] for name in names if name in config}
-    outputs, activation = config["num_classes"], config.get("activation", "linear")
-    multi_label = config.get("multi_label", False) or activation == "sigmoid"
-    is_regression = outputs == 1 and not multi_label
-    of_one_class = () if is_regression or multi_label else ("softmax", "log_softmax")
-    if activation not in ("linear", "sigmoid", *of_one_class):
-        raise _inexpressible(f"this head's activation, {activation!r:.60}")
-    if is_regression and settings.get("labels"):
-        raise XLNetError("One output is a number and has no label, unless multi_label=True.")
-
-    numbers = [] if is_regression else [str(number) for number in range(outputs)]
-    settings |= {"labels": list(settings.get("labels") or numbers), "multi_label": multi_label}
-    if settings["head_scope"] == ClassificationSettings.head_scope:
-        # As fine-tuning names a head for a user's own data, so that it goes on with this one.
-        settings["head_scope"] = "regression_custom" if is_regression else "classification_custom"
-    return settings
-
-
-def _inexpressible(what: str) -> XLNetError:
-    return XLNetError(
-        f"A model folder cannot express {what}. Keep this model in Keras's format, and open it "
-        "with keras.saving.load_model, or keras-nlp's from_preset."
-    )
 
 
 def _backbone(config: Config) -> Config:

@@ -7,7 +7,7 @@ import re
 from xlnet_tf import files
 from xlnet_tf.checkpoints import archive, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import BASE_FILE, list_checkpoints
+from xlnet_tf.checkpoints.folder import BASE_FILE, BEST_FOLDER, RUN_FILE, list_checkpoints
 from xlnet_tf.checkpoints.huggingface import hub, reading
 from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES, find_weights
 from xlnet_tf.checkpoints.partial import PartialCheckpoint
@@ -21,8 +21,9 @@ _CHECKPOINT_NAME = re.compile(r"\.ckpt|\.(zip|keras|bin|safetensors|json)$|/late
 def locate(path: files.Path) -> Checkpoint:
     """Returns the checkpoint that `path` names.
 
-    That is a folder's newest, or a prefix or one of its files. A zip, a release's name, a `.keras`
-    file, a preset, and a Hugging Face folder or name become a model folder in the cache, once.
+    That is a folder's model, `FOLDER/latest` for its last, or a prefix or one of its files. A zip,
+    a release's name, a `.keras` file, a preset, and a Hugging Face folder or name become a model
+    folder in the cache, once.
     A checkpoint that holds only what was trained is joined with its base.
     """
     if not isinstance(path, str | os.PathLike):
@@ -46,6 +47,16 @@ def locate(path: files.Path) -> Checkpoint:
     return _by_name(path)
 
 
+def model_of(folder: str, latest: bool = False) -> Checkpoint | None:
+    """Returns the one model that a folder stands for: the best that its run kept, or else its last.
+
+    Scores, predictions, `load`, exports and new runs all take a folder's model from here.
+    """
+    is_a_run = not latest and files.exists(files.join(folder, RUN_FILE))
+    kept = whole_checkpoints(files.join(folder, BEST_FOLDER)) if is_a_run else []
+    return next(reversed(kept or whole_checkpoints(folder)), None)
+
+
 def whole_checkpoints(folder: files.Path) -> list[Checkpoint]:
     """Returns a folder's checkpoints, oldest first, each joined with its base if it has one."""
     return _joined(folder, list_checkpoints(folder))
@@ -57,9 +68,9 @@ def _joined(folder: files.Path, checkpoints: list[Checkpoint]) -> list[Checkpoin
     return checkpoints
 
 
-def _in_folder(folder: str) -> Checkpoint:
-    if checkpoints := whole_checkpoints(folder):
-        return checkpoints[-1]
+def _in_folder(folder: str, latest: bool = False) -> Checkpoint:
+    if checkpoint := model_of(folder, latest):
+        return checkpoint
     if find_weights(folder):
         return _in_folder(reading.converted(folder))
     if keras_files.holds_model(folder):
@@ -78,7 +89,7 @@ def _in_file(path: str) -> Checkpoint:
     if name in WEIGHT_FILES:
         return _in_folder(reading.converted(folder))
     if name == "checkpoint":
-        return _in_folder(folder)
+        return _in_folder(folder, latest=True)
     if _FILE_SUFFIX.search(name):
         raise XLNetError(f"{_FILE_SUFFIX.sub('.index', path)} is missing, and {name} needs it.")
     raise XLNetError(
@@ -92,7 +103,7 @@ def _by_name(path: str) -> Checkpoint:
     if path in RELEASES:
         return _in_folder(release_folder(path))
     if name.endswith("latest") and files.is_folder(folder):
-        return _in_folder(folder)
+        return _in_folder(folder, latest=True)
     nearest = _nearest(path)
     if hub.is_name(path) and not _CHECKPOINT_NAME.search(path) and not nearest:
         if not files.exists(folder):

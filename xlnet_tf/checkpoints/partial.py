@@ -1,22 +1,26 @@
 """Checkpoints that hold only what was trained. The frozen weights stay in their *base*.
 
-The folder's `base.json` says where the base is, and each checkpoint holds the base's hash.
+The folder's `base.json` says where the base is, and each checkpoint holds the base's hash. A base
+that a run could delete is also linked into the folder `base`.
 """
 
 import dataclasses
 import functools
+import os
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints import cache
 from xlnet_tf.checkpoints.bundle import BASE_HASH, Checkpoint, fingerprint_of
-from xlnet_tf.checkpoints.folder import BASE_FILE, read_versioned
+from xlnet_tf.checkpoints.folder import BASE_FILE, BEST_FOLDER, list_checkpoints, read_versioned
 from xlnet_tf.checkpoints.views import with_layers
 from xlnet_tf.checkpoints.weights import adapter_names, is_adapter, merged
 from xlnet_tf.errors import XLNetError
 
 BASE_FORMAT = 1
+BASE_FOLDER = "base"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +53,54 @@ def write_base(folder: files.Path, base: Base | None) -> None:
         files.write_json(path, {"format_version": BASE_FORMAT, **dataclasses.asdict(base)})
     else:
         files.remove(path)  # Left by a run that ended before its first checkpoint.
+
+
+def base_of(initial: Checkpoint, name: str, layers: Sequence[int], frozen: Sequence[str]) -> Base:
+    """Describes the checkpoint that was found under `name`, as the base of a new run."""
+    return Base(_lasting_name(initial, name), str(fingerprint_of(initial)), layers, sorted(frozen))
+
+
+def follow_base(model_dir: str, initial: Checkpoint, name: str) -> None:
+    """Notes where a run's base is now, if it has moved and `initial` is that very model."""
+    for folder in (model_dir, files.join(model_dir, BEST_FOLDER)):
+        base = read_base(folder)
+        if base and base.sha256 == fingerprint_of(initial):
+            moved = dataclasses.replace(base, path=_lasting_name(initial, name))
+            if moved != base:
+                write_base(folder, moved)
+
+
+def keep_base(folder: str, original: str, locate: Callable[[str], Checkpoint]) -> None:
+    """Links into `folder` the base of the folder `original`, if training could delete that."""
+    target = files.join(folder, BASE_FOLDER)
+    if not (named := read_base(original)) or _kept(named, [target]):
+        return
+    base = _kept(named, _places(original)) or locate(named.path)
+    is_of_a_run = os.path.basename(base.prefix).startswith("model.ckpt")
+    if is_of_a_run and not base.prefix.startswith(cache.entry_path("")):
+        if files.exists(its_own := files.join(base.folder, BASE_FILE)):
+            files.link(its_own, target)
+            keep_base(target, base.folder, locate)
+        for path in reversed(base.paths()):  # The index last, as it marks a whole checkpoint.
+            files.link(path, target)
+
+
+def _lasting_name(checkpoint: Checkpoint, name: str) -> str:
+    """The model that a folder stands for may change, and the cache may be emptied."""
+    if not checkpoint.prefix.startswith(cache.entry_path("")):
+        return cache.absolute(checkpoint.prefix)
+    return cache.absolute(name) if files.exists(name) else name
+
+
+def _places(folder: str) -> list[str]:
+    """Where a folder's base may be kept. A run's best model shares the run's."""
+    parent = os.path.dirname(cache.absolute(folder).rstrip("/"))
+    return [files.join(place, BASE_FOLDER) for place in (folder, parent)]
+
+
+def _kept(named: Base, places: Sequence[str]) -> Checkpoint | None:
+    found = (checkpoint for place in places for checkpoint in list_checkpoints(place))
+    return next((base for base in found if fingerprint_of(base) == named.sha256), None)
 
 
 class PartialCheckpoint(Checkpoint):
@@ -99,7 +151,8 @@ class PartialCheckpoint(Checkpoint):
             "it is now."
         )
         try:
-            base = self._locate(named.path)
+            kept = _kept(named, _places(self.folder))
+            base = self._locate(kept.prefix if kept else named.path)
         except XLNetError as error:
             raise XLNetError(f"{needs}. {error} {advice}") from None
         if (found := fingerprint_of(base)) != wanted:

@@ -10,10 +10,22 @@ import sentencepiece
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceOptions(Options):
+    """Where a model is read from."""
+
+    section = "The model"
+
+    model_dir: str = option("", "The model: a folder, a zip, a checkpoint, or xlnet-base-cased.")
+    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
+    spiece_model_file: str = option("", "The vocabulary, if not beside the checkpoint.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +103,8 @@ class ModelSource:
             if 0 < size < self.config.n_token:
                 raise XLNetError(
                     f"{path} has {size} pieces, and is not the model's vocabulary, whose table has "
-                    f"{self.config.n_token} rows. Leave --spiece_model_file out, to use {own}."
+                    f"{self.config.n_token} rows. Leave {flag('spiece_model_file')} out, "
+                    f"to use {own}."
                 )
 
     @property

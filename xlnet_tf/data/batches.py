@@ -1,12 +1,17 @@
 """The order of training data. It follows from the seed and the step, so there is none to save."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket, longest, small_bucket
-from xlnet_tf.devices.replicas import Replicas
+
+if TYPE_CHECKING:
+    from xlnet_tf.devices.replicas import Replicas
 
 
 def padding_for(

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from xlnet_tf import files
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 _log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import io
 from dataclasses import dataclass
 
-from xlnet_tf.config.options import InMemory, Options, option
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options, option, setting
 
 
 @dataclass(frozen=True)
@@ -100,31 +100,20 @@ class TaggedOptions(TableOptions):
 
 
 @dataclass(frozen=True)
-class BenchmarkFolder(Options):
-    data_dir: str = option("", "The folder of the data set that --task_name names.")
-
-
-@dataclass(frozen=True)
-class DataFiles(Options):
-    """A user's own data."""
-
-    train_file: str | InMemory = option("", "The examples to train on.")
-    dev_file: str | InMemory = option("", "The examples to evaluate on.")
-    test_file: str | InMemory = option("", "The examples to predict, with or without labels.")
-
-
-@dataclass(frozen=True)
 class TextColumns(Options):
     """Where a table, or each JSON object, has an example's parts."""
 
     section = "Reading files"
 
-    text_column: str = option("text", "The column of the text.")
-    text_pair_column: str = option("", "The column of the second text, for pairs.")
-    label_column: str = option(
+    text_column: str = setting("text", "The column of the text.", decides_weights=False)
+    text_pair_column: str = setting(
+        "", "The column of the second text, for pairs.", decides_weights=False
+    )
+    label_column: str = setting(
         "label",
         "The column of the labels. With --multi_label, it may be a column of 0 and 1 for each "
         "class, with commas between their names.",
+        decides_weights=False,
     )
 
     def __post_init__(self) -> None:

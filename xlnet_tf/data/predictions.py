@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.labels import label_key
 from xlnet_tf.data.lines import suffix_of
@@ -15,6 +13,7 @@ from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import PredictionColumns
 from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options
 
 MOST_CLASS_COLUMNS = 100
 
@@ -29,12 +28,10 @@ def with_kept(columns: Columns, options: PredictionColumns) -> Columns:
 class PredictionRows:
     """Makes the rows of the file at `path`, for a model with these `settings`."""
 
-    def __init__(
-        self, path: files.Path, settings: TaskSettings, options: PredictionColumns
-    ) -> None:
+    def __init__(self, path: files.Path, settings: Options, options: PredictionColumns) -> None:
         self._options = options
-        self._head = settings if isinstance(settings, ClassificationSettings) else None
-        self._labels: Sequence[str] = self._head.labels if self._head else ()
+        self._head: Any = settings if isinstance(settings, PredictionColumns) else None
+        self._labels: Sequence[str] = getattr(self._head, "labels", ())
         if options.top_k and not self._labels:
             raise XLNetError("--top_k is for a model that predicts classes.")
         self._place = {label_key(label): place for place, label in enumerate(self._labels)}

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from xlnet_tf import files
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 Item = TypeVar("Item")
 Source = files.Path | InMemory
@@ -21,7 +21,7 @@ Data = files.Path | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
 """What a caller may give: a path, or records by row or by column."""
 
 
-def as_source(data: Data, name: str) -> str | InMemory:
+def as_source(data: object, name: str) -> str | InMemory:
     """Returns a path, or records of plain values. `name` is what messages call the latter."""
     if isinstance(data, str | os.PathLike):
         return os.fspath(data)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data import folders, json_lines
 from xlnet_tf.data.columns import Columns, MissingColumn, Record
 from xlnet_tf.data.delimited import read_delimited
@@ -17,6 +16,7 @@ from xlnet_tf.data.objects import Objects, read_objects
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.query_blocks import MOST_AT_ONCE, in_query_blocks
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.base import Fuse, op_by_op

@@ -8,7 +8,7 @@ import shutil
 import tensorflow as tf
 
 from xlnet_tf import onednn
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 

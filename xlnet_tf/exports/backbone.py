@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.rows import Row
 from xlnet_tf.exports.endpoint import STRINGS, Endpoint, Forward, Tensors, Variant
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.refusals import require, require_between
 from xlnet_tf.exports.request import Sample
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.summary import mean_of_real
 from xlnet_tf.task import TOKEN_AXES

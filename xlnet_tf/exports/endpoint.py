@@ -191,10 +191,10 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
         self.inputs = dict.fromkeys(self.task.input_fields, STRINGS)
         self.backbone = self.model.backbone
         self.mem_len = self.backbone.options.mem_len
-        self.kind, self.settings = self.task.kind, self.task.settings.to_dict()
-        self.labels = self.settings.get("labels", ())
+        self.kind, self.settings = self.task.kind, self.task.settings
+        self.labels = self.task.options.labels
         self._predictor = predictor
-        if options.ids_only and getattr(self.task.settings, "minds_confidence", False):
+        if options.ids_only and getattr(self.task.options, "minds_confidence", False):
             _log.warning(
                 "With --ids_only an export gives plain logits. Its clients find the temperature "
                 "and the min_confidence to apply in assets.extra/export.json."

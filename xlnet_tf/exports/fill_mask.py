@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.generation import MASK, GeneratorSettings
-from xlnet_tf.config.task import MAX_SEQ_LENGTH
 from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports.endpoint import STRINGS, Endpoint, Forward, Tensors
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.request import Sample
+from xlnet_tf.inference.options import MASK, GeneratorSettings
 from xlnet_tf.inference.prompts import Prompts
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.text.graph_cleaning import valid_utf8
 from xlnet_tf.text.graph_packing import cut, lengths_of
 from xlnet_tf.text.graph_ragged import joined, merged, repeated
+from xlnet_tf.text.options import MAX_SEQ_LENGTH
 from xlnet_tf.text.symbols import EOP_ID, MASK_ID, SPECIAL_SYMBOLS, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -7,24 +7,19 @@ import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
-from xlnet_tf.config.catalog import PRETRAINING, task_kind
-from xlnet_tf.config.classification import HeadOptions
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.generation import FillOptions, GeneratorSettings
-from xlnet_tf.config.vectors import VectorSettings
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports.backbone import BackboneEndpoint
 from xlnet_tf.exports.endpoint import Endpoint
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.original_runs import has_head, task_from_flags
 from xlnet_tf.exports.portable.subjects import Subject, TaskSubject, VectorSubject
 from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.inference.loading import build_model, stored_task, text_handling, trained_model
+from xlnet_tf.inference.loading import build_model, text_handling, trained_model
+from xlnet_tf.inference.options import FillOptions, GeneratorSettings, VectorSettings
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.task import Task
-from xlnet_tf.tasks.multitask import chosen
 
 _BATCH_SIZE = 8
 _MOST_KEPT_KEYS = 128
@@ -32,27 +27,26 @@ _MOST_KEPT_KEYS = 128
 _FILL_SETTINGS = ("preamble", "num_candidates")
 
 
-def open_source(options: ExportOptions) -> ModelSource:
-    return ModelSource.open(options.model_dir, options.model_config_path, options.spiece_model_file)
-
-
 def load_endpoint(
-    source: ModelSource, options: ExportOptions, given: Mapping[str, Any]
+    source: ModelSource, task: Task | None, options: ExportOptions, given: Mapping[str, Any]
 ) -> Endpoint:
     """Returns the endpoint of a model, with the `given` settings changed."""
     replicas = _as_in_the_server()
-    if not (task := _task(source, options, given)):
+    if not task:
         return _backbone(source, replicas, options, given)
     model = trained_model(task, source, replicas)
     with replicas.scope():
-        model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
-    endpoint_type = task_kind(task.kind).imported("endpoint")
+        model.backbone.positions.keep(min(task.options.max_seq_length, _MOST_KEPT_KEYS))
+    endpoint_type = task.endpoint_type()
+    assert endpoint_type
     return endpoint_type(KerasPredictor(task, model, replicas, _BATCH_SIZE), options)
 
 
-def load_subject(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Subject:
+def load_subject(
+    source: ModelSource, task: Task | None, options: ExportOptions, given: Mapping[str, Any]
+) -> Subject:
     """The same, for an export in ONNX or LiteRT."""
-    if task := _task(source, options, given):
+    if task:
         return TaskSubject(source, _as_in_the_server(), task)
     _refuse_others(given, {*VectorSettings.rules(), "normalize"}, f"vectors in {options.format}")
     return VectorSubject(source, _as_in_the_server(), given)
@@ -60,16 +54,6 @@ def load_subject(source: ModelSource, options: ExportOptions, given: Mapping[str
 
 def _as_in_the_server() -> Replicas:
     return Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", DeviceOptions(use_xla=False))
-
-
-def _task(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Task | None:
-    """Returns None for an export without a head."""
-    has_task = source.task is not None and source.task.kind != PRETRAINING
-    if options.backbone_only or not (has_task or has_head(source) or "task_name" in given):
-        return None
-    task = stored_task(source, given) if has_task else task_from_flags(source, given)
-    _check_given(given, task, source)
-    return task
 
 
 def _backbone(
@@ -95,21 +79,6 @@ def _backbone(
     num_candidates = FillOptions.from_dict(given).num_candidates
     fill_mask = FillMaskEndpoint(model, tokenizer, reading, num_candidates, options)
     return BackboneEndpoint(model.backbone, tokenizer, settings, options, normalize, fill_mask)
-
-
-def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:
-    settings = task.settings.to_dict()
-    head_flags = HeadOptions.rules() if "pair" in settings else ()
-    _refuse_others(given, {*settings, "task_name", *head_flags}, f"a {task.kind} model")
-    stored = chosen(source.task, given.get("task_name")).settings if source.task else {}
-    known = {
-        "pair": stored.get("pair"),
-        "is_regression": settings.get("labels") == (),
-        "cls_scope": settings["head_scope"].partition("_")[2] if settings.get("labels") else None,
-    }
-    for name, value in known.items():
-        if value is not None and given.get(name, value) != value:
-            raise XLNetError(f"--{name}={given[name]} contradicts the model, with {name}={value}.")
 
 
 def _refuse_others(given: Mapping[str, Any], known: Collection[str], model: str) -> None:

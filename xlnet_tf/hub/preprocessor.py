@@ -6,13 +6,13 @@ import keras
 import keras_nlp
 import tensorflow as tf
 
-from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.tokenizer import Texts, XLNetTokenizer
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.text import tokenizer as plain
 from xlnet_tf.text.graph_packing import pack_to_fit
+from xlnet_tf.text.options import RowOptions
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -37,12 +37,12 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
     def __init__(
         self,
         tokenizer: XLNetTokenizer,
-        sequence_length: int = TaskSettings.max_seq_length,
+        sequence_length: int = RowOptions.max_seq_length,
         **kwargs: Any,
     ) -> None:
         if isinstance(tokenizer, plain.XLNetTokenizer):
             raise XLNetError("This needs an xlnet_tf.hub.XLNetTokenizer, which is a Keras layer.")
-        TaskSettings.check_values({"max_seq_length": sequence_length})
+        RowOptions(max_seq_length=sequence_length)  # Refuses one that is out of range.
         super().__init__(tokenizer, sequence_length, **kwargs)
         if self.truncate != "round_robin":
             raise XLNetError(f"XLNet truncates by round_robin only, not by {self.truncate}.")

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.explanation import ExplanationOptions
-from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.data.examples import Query, TextExample
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.explanation import Explanation
+from xlnet_tf.inference.options import ExplanationOptions
 from xlnet_tf.inference.path_integral import Integral
 from xlnet_tf.task import Prediction, Task
+from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.ranking.options import RankingOptions
 from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.words import word_spans
 
@@ -33,19 +33,19 @@ class Explainer:
     """
 
     def __init__(self, task: Task, options: ExplanationOptions) -> None:
-        if not isinstance(task.settings, ClassificationSettings | RankingSettings):
+        if not isinstance(task.options, ClassificationOptions | RankingOptions):
             raise XLNetError(
                 f"A {task.kind} model cannot be explained: no one logit stands for its answer. "
                 "Models for classes, for regression and for ranking can be."
             )
-        if getattr(task.settings, "mem_len", 0):
+        if getattr(task.options, "mem_len", 0):
             raise XLNetError(
                 "This model reads long texts through a memory, which passes no gradient, so the "
                 "weights would not add up. Load it with --mem_len=0 to predict and explain from "
                 "the first --max_seq_length tokens."
             )
         self._task, self._max_steps = task, options.max_steps
-        self._labels: tuple[str, ...] = getattr(task.settings, "labels", ())
+        self._labels: tuple[str, ...] = getattr(task.options, "labels", ())
         self._target_label = options.target_label
         if self._target_label is not None:
             if not self._labels:

@@ -8,7 +8,7 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError
 
 SAVED_MODEL = "saved_model"

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.data.rows import Axes
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.runtimes import PortableRunner, open_runner

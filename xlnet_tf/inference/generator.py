@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.generation import FillOptions, GeneratorSettings, SamplingOptions
-from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.data.sources import chunks, several
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
 from xlnet_tf.inference.loading import build_model, check_language_model, text_handling
+from xlnet_tf.inference.options import FillOptions, GeneratorSettings, SamplingOptions
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.model.language_model import XLNetLanguageModel
 
@@ -46,7 +45,6 @@ class XLNetGenerator:
         self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
 
     @classmethod
-    @as_keywords()
     def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetGenerator":
         """Loads a release, or a model from pretraining.
 
@@ -75,7 +73,6 @@ class XLNetGenerator:
                 that sampler's `top_k`, `top_p` or `num_beams`; `temperature`; and `seed`.
         """
         sampling = SamplingOptions.from_keywords(options)
-        sampling.check_used(options)
         encoded = [self.prompts.to_continue(text) for text in several(prompts, "generate")]
         return list(self.continuations(encoded, sampling))
 

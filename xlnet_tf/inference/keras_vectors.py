@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
 from xlnet_tf.model.base import Tensor

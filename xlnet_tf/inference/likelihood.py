@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from xlnet_tf.config.generation import GeneratorSettings
 from xlnet_tf.data.rows import Row
 from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.inference.options import GeneratorSettings
 from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.model.base import Tensor

@@ -1,32 +1,20 @@
-"""From a model on disk to its task, its tokenizer and what runs it.
-
-TensorFlow loads only for a checkpoint, and not for an export in ONNX or LiteRT.
-"""
+"""From a model on disk to its tokenizer and its Keras model."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import StoredTask, read_tuned
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import StoredValues, named_weights
-from xlnet_tf.config.catalog import PRETRAINING, task_kind
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.keywords import as_keywords
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.options import plain
-from xlnet_tf.config.task import TextSettings
-from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
+from xlnet_tf.errors import XLNetError, needs_from_checkpoint
 from xlnet_tf.inference.export_folder import PortableExport
-from xlnet_tf.inference.exported import refuse_fixed, runner_of
-from xlnet_tf.inference.predictor import Predictor
-from xlnet_tf.startup import import_tensorflow
+from xlnet_tf.options import Values, checked_given, resolve
 from xlnet_tf.task import Task
-from xlnet_tf.tasks.multitask import chosen
+from xlnet_tf.text.options import TextSettings
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
@@ -36,98 +24,6 @@ if TYPE_CHECKING:
     from xlnet_tf.model.backbone import XLNetBackbone
 
 Settings = TypeVar("Settings", bound=TextSettings)
-
-_MISSING_FILES = ("model_config_path", "spiece_model_file")
-
-
-@as_keywords()
-def load(path: files.Path, batch_size: int = 32, **options: Any) -> Any:
-    """Loads a trained model of any task.
-
-    >>> model = xlnet_tf.load("runs/sst-2", use_bfloat16=True)
-    >>> model.labels, model.predict(["A fine film."])
-
-    Args:
-        path: A model folder, one of its checkpoints, or any other name of a model. Or an export in
-            ONNX or LiteRT, which needs no TensorFlow and takes no device options.
-        batch_size: Rows in a step.
-        **options: Settings to change, such as `max_seq_length`, and device options, such as
-            `use_bfloat16`, named as their flags are. Of several tasks, `task_name` chooses one.
-            `model_config_path` and `spiece_model_file` name files that the model lacks.
-
-    Returns:
-        A `Predictor`, with its `labels` and `predict`. For an export of vectors, an
-        `XLNetVectorizer`.
-    """
-    if (export := PortableExport.find(path)) and not export.description.task:
-        from xlnet_tf.inference.vectorizer import XLNetVectorizer
-
-        return XLNetVectorizer(export, batch_size=batch_size, **options)
-    return open_predictor(path, batch_size, Given(options))
-
-
-def open_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
-    if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
-        raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
-    if export := PortableExport.find(path):
-        return _export_predictor(export, batch_size, given.values)
-    return _keras_predictor(path, batch_size, given)
-
-
-def _export_predictor(
-    export: PortableExport, batch_size: int, options: Mapping[str, Any]
-) -> Predictor:
-    if not (kind := export.description.task):
-        raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
-    refuse_fixed(export, options)
-    task = _task(export, StoredTask(kind, export.settings), {}, options)
-    _refuse_unknown(options, task)
-    return Predictor(task, runner_of(export, task.axes, batch_size))
-
-
-def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
-    import_tensorflow()
-    from xlnet_tf.devices.strategies import connect
-    from xlnet_tf.inference.freezing import freeze
-    from xlnet_tf.inference.keras_predictor import KerasPredictor
-
-    replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
-    source = ModelSource.open(path, *(options.pop(name, None) for name in _MISSING_FILES))
-    task = stored_task(source, options)
-    _refuse_unknown(options, task)
-    model = trained_model(task, source, replicas)
-    freeze(model, replicas, task.settings.max_seq_length)
-    return KerasPredictor(task, model, replicas, batch_size)
-
-
-def _refuse_unknown(options: Mapping[str, Any], task: Task) -> None:
-    known = [*task.settings.to_dict(), "task_name", *DeviceOptions.rules()]
-    for name in options:
-        if name not in known:
-            raise unknown("option", name, known)
-
-
-def stored_task(source: ModelSource, given: Mapping[str, Any]) -> Task:
-    """Returns the task that a model was trained for, with any `given` settings changed."""
-    if source.task is None or source.task.kind == PRETRAINING:
-        raise XLNetError(
-            f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
-            "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
-        )
-    return _task(source, source.task, read_tuned(source.checkpoint), given)
-
-
-def _task(
-    source: ModelSource | PortableExport,
-    stored: StoredTask,
-    tuned: Mapping[str, Any],
-    given: Mapping[str, Any],
-) -> Task:
-    given = dict(given)
-    stored = chosen(stored, given.pop("task_name", None))
-    kind = task_kind(stored.kind).imported("task")
-    settings = kind.settings_type.merge(given, {**stored.settings, **tuned})
-    return kind(settings, open_tokenizer(source.vocabulary_path, settings, source.config))
 
 
 def open_tokenizer(path: files.Path, settings: TextSettings, config: ModelConfig) -> XLNetTokenizer:
@@ -160,21 +56,20 @@ def build_model(
 
 
 def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.Model:
-    options = task.backbone_options() | replicas.options_for_rows(task.settings.max_seq_length)
+    options = task.backbone_options() | replicas.options_for_rows(task.options.max_seq_length)
     return build_model(source.config, replicas, task.build_model, source.checkpoint, **options)
 
 
 def text_handling(
-    source: ModelSource | PortableExport, settings_type: type[Settings], given: Mapping[str, Any]
+    source: ModelSource | PortableExport, settings_type: type[Settings], given: Values
 ) -> tuple[Settings, XLNetTokenizer]:
     """Returns the `given` settings with the model's own casing, and the tokenizer that follows."""
     if not isinstance(source, ModelSource | PortableExport):
         raise needs_from_checkpoint(source)
-    settings_type.from_keywords(given)
     stored = {
         name: value for name, value in source.settings.items() if name in TextSettings.rules()
     }
-    settings = settings_type.merge(given, stored)
+    settings = resolve(settings_type, checked_given(given, settings_type.rules()), stored)
     return settings, open_tokenizer(source.vocabulary_path, settings, source.config)
 
 

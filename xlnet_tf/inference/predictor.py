@@ -9,8 +9,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from xlnet_tf.config.explanation import ExplanationOptions
-from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import several
 from xlnet_tf.data.unknown_tokens import UnknownTokens
@@ -18,9 +16,9 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.batching import Runner
 from xlnet_tf.inference.explainer import Attribution, Explainer
 from xlnet_tf.inference.explanation import Explanation, Explanations
+from xlnet_tf.inference.options import ExplanationOptions
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.task import Encoded, Prediction, Task
-from xlnet_tf.tasks.features import Truncations, report
+from xlnet_tf.task import Encoded, Prediction, Task, Truncations, report
 
 _BATCHES_SORTED_TOGETHER = 64
 
@@ -57,7 +55,7 @@ class Predictor:
     @property
     def labels(self) -> list[str]:
         """The classes in the order of `probabilities`, or a tagger's kinds of entity."""
-        return list(getattr(self.task.settings, "labels", ()))
+        return list(self.task.options.labels)
 
     def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
         """Answers each input.
@@ -72,9 +70,12 @@ class Predictor:
             `probabilities` and `logits`; regression, `label`; tagging, `entities` and `tags`;
             ranking, `logits`; SQuAD, `answer`, `start`, `end` and `score`; RACE, `choice`.
         """
-        return list(self.answers(self._examples(inputs, "predict")))
+        return list(map(self.for_users, self.answers(self._examples(inputs, "predict"))))
 
-    @as_keywords()
+    def for_users(self, answer: Prediction) -> Prediction:
+        """Returns one of `answers` without what only scoring needs."""
+        return {key: value for key, value in answer.items() if key not in self.task.private_keys}
+
     def explain(
         self,
         inputs: Iterable[Any],
@@ -189,4 +190,4 @@ class Predictor:
 
     def _size(self, row: Row) -> int:
         """Returns 1, or for a long text about how many segments it has."""
-        return math.ceil(row["token_ids"].shape[-1] / self.task.settings.max_seq_length)
+        return math.ceil(row["token_ids"].shape[-1] / self.task.options.max_seq_length)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlnet_tf.config.generation import MASK, GeneratorSettings
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.inference.options import MASK, GeneratorSettings
 from xlnet_tf.text.symbols import EOD_ID, EOP_ID, MASK_ID, SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 from keras_nlp import samplers
 
-from xlnet_tf.config.generation import SamplingOptions
 from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.inference.options import SamplingOptions
 from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.decoder import Cache, Decoder

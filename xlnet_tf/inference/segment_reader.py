@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.vectors import VectorSettings
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.inference.batching import Runner
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.task import TOKEN_AXES
 from xlnet_tf.text.segments import cut_segments, segment_room
 from xlnet_tf.text.units import Units

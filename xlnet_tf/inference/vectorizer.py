@@ -7,16 +7,15 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.keywords import as_keywords
-from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.sources import several
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.exported import refuse_fixed, runner_of
 from xlnet_tf.inference.loading import text_handling
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
-from xlnet_tf.tasks.features import Truncations, report
+from xlnet_tf.task import Truncations, report
 from xlnet_tf.text.segments import segment_room
 from xlnet_tf.text.units import Units, split_units
 
@@ -49,7 +48,6 @@ class XLNetVectorizer:
         self.is_chief = self._readers[True].is_chief
 
     @classmethod
-    @as_keywords()
     def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetVectorizer":
         """Loads any model, whatever it was trained for.
 

@@ -14,11 +14,10 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.config.devices import DeviceOptions, SetupOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect, unseen_gpu
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.jobs.published import FIRST_TOKEN, PROMPT
 from xlnet_tf.jobs.small_runs import ClassifierRun, LanguageModelRun, SmallRun
 from xlnet_tf.text.symbols import MASK_ID
 from xlnet_tf.version import __version__
@@ -26,6 +25,22 @@ from xlnet_tf.version import __version__
 _PACKAGES = ("tensorflow", "tensorflow-cpu", "tensorflow-tpu", "libtpu", "keras", "numpy")
 _FLOAT32_TOLERANCE, _ROUNDED_TOLERANCE = 1e-3, 5e-2
 """As shares of the largest value. GPUs and TPUs round the factors of float32 products too."""
+
+PROMPT = [
+    int(piece_id)
+    for piece_id in """
+    67 2840 19 18 1484 20 965 29077 8719 1273 21 45 273 17 10 15048 28 27511 21 4185 11 41 2444 9 32
+    1025 20 8719 26 23 673 966 19 29077 20643 27511 20822 20643 19 17 6616 17511 18 8978 20 18 777 9
+    19233 1527 17669 19 24 673 17 28756 150 12943 4354 153 27 442 37 45 668 21 24 256 20 416 22 2771
+    4901 9 12943 4354 153 51 24 3004 21 28142 23 65 20 18 416 34 24 2958 22947 9 1177 45 668 3097
+    13768 23 103 28 441 148 48 20522 19 12943 4354 153 12860 34 18 326 27 17492 684 21 6709 9 8585
+    123 266 19 12943 4354 153 6872 24 3004 20 18 9225 2198 19 12717 103 22 401 24 6348 9 12943 4354
+    153 1068 2768 2286 19 33 104 19 176 24 9313 19 20086 28 45 10292 9 4 3
+    """.split()  # noqa: SIM905
+]
+FIRST_TOKEN = 19
+"""How the released Base model goes on from `PROMPT`, as transformers publishes it. Only this first
+token is comparable: after it, transformers reads its own tokens again as context."""
 
 _Outcome = tuple[bool, str]
 
@@ -36,7 +51,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def check_setup(devices: DeviceOptions, options: SetupOptions) -> Iterator[Finding]:
+def check_setup(devices: DeviceOptions, model_dir: str, release: str) -> Iterator[Finding]:
     """Yields each finding as it is made. Whatever goes wrong in a check is its finding."""
     yield Finding("versions", True, _versions())
     try:
@@ -51,9 +66,9 @@ def check_setup(devices: DeviceOptions, options: SetupOptions) -> Iterator[Findi
     run_of = functools.cache(lambda kind: kind(replicas, replicas.count))
     yield _checked("classifier", lambda: _agrees_with_the_cpu(run_of(ClassifierRun)))
     yield _checked("language model", lambda: _agrees_with_the_cpu(run_of(LanguageModelRun)))
-    yield _checked("saving", lambda: _is_restored(run_of(LanguageModelRun), options.model_dir))
-    if options.init_checkpoint:
-        yield _checked("released Base", lambda: _goes_on_as_published(options.init_checkpoint))
+    yield _checked("saving", lambda: _is_restored(run_of(LanguageModelRun), model_dir))
+    if release:
+        yield _checked("released Base", lambda: _goes_on_as_published(release))
 
 
 def _checked(subject: str, check: Callable[[], _Outcome]) -> Finding:

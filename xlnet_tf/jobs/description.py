@@ -8,15 +8,25 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.inference.export_folder import exported_version, read_description
-from xlnet_tf.jobs.provenance import decisive_options
 from xlnet_tf.metrics.scores import overall
+from xlnet_tf.options import Values
 from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
 
+_NOT_DECISIVE = {
+    "labels",
+    "origin",
+    "teacher",
+    "train_batch_size",
+    "num_core_per_host",
+    "rows_at_once",
+    "eval_steps",
+    "best_metric",
+}
 
-@as_keywords()
+
 def describe(path: files.Path) -> dict[str, Any]:
     """Returns what a model is, where it came from and how it scored, without loading it.
 
@@ -35,8 +45,8 @@ def describe(path: files.Path) -> dict[str, Any]:
     if version := exported_version(path):
         return _of_export(version)
     source = ModelSource.open(path)
-    run = RunFolder(source.checkpoint.folder)
-    about, best = read_about(run.path), run.best()
+    run = RunFolder.of(source.checkpoint)
+    about, best = read_about(source.checkpoint.folder), run.best()
     results = {split: files.join(run.path, name) for split, name in RESULT_FILES.items()}
     scores = {s: files.read_json_object(p) for s, p in results.items() if files.exists(p)}
     return {
@@ -51,6 +61,21 @@ def describe(path: files.Path) -> dict[str, Any]:
         "best": best and best.folder,
         "export": None,
     }
+
+
+def decisive_options(task: StoredTask | None, run_options: Values) -> dict[str, object]:
+    """Returns the options that decide a run's weights. Nested ones are named `outer/inner`."""
+    return _flat({**run_options, **(task.settings if task else {})})
+
+
+def _flat(values: Values) -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}/{inner}": leaf for inner, leaf in _flat(value).items()}
+        elif name not in _NOT_DECISIVE:
+            flat[name] = value
+    return flat
 
 
 def _of_export(version: str) -> dict[str, Any]:

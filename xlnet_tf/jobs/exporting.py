@@ -1,72 +1,143 @@
 """A model folder to a new version of an export, in any format."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+import dataclasses
+import logging
+from collections.abc import Sequence
 
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import InMemory
+from xlnet_tf.checkpoints.folder import PRETRAINING
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.sources import cells_of
 from xlnet_tf.data.text_file import TextFile
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.exports.options import CHECK_READING, MODEL_SETTINGS, ExportOptions, PortableOptions
+from xlnet_tf.devices.environment import start_tensorflow
+from xlnet_tf.errors import XLNetError, flag, unknown
+from xlnet_tf.exports.options import ExportOptions, PortableOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL
+from xlnet_tf.inference.options import FillOptions, GeneratorSettings
 from xlnet_tf.jobs import outputs
-from xlnet_tf.jobs.reading import labelled_examples
+from xlnet_tf.jobs.loading import setting_flags, task_from, task_of_2019_run
+from xlnet_tf.jobs.reading import READING_FLAGS, labelled_examples
+from xlnet_tf.options import InMemory, Options, Values, flags_of, option, resolve
+from xlnet_tf.task import Task
+from xlnet_tf.text.options import MAX_SEQ_LENGTH
 
-if TYPE_CHECKING:
-    from xlnet_tf.task import Task
-
-OPTIONS = (ExportOptions, PortableOptions, *MODEL_SETTINGS, *CHECK_READING)
+_log = logging.getLogger(__name__)
 
 _FOR_THE_SERVER = ("ids_only", "fixed_widths", "max_windows")
 
 
-def check_export(given: Given) -> None:
-    given.require("model_dir", "export_dir")
-    options = given.get(ExportOptions)
-    outputs.check_model_folder(options.export_dir)
-    if options.format == SAVED_MODEL:
-        _refuse(given, PortableOptions.rules(), "--format=onnx or --format=litert")
-    else:
-        _refuse(given, _FOR_THE_SERVER, "--format=saved_model")
-    if "quantize" not in given:
-        _refuse(given, ["float_matrices"], "--quantize=int8")
-    if "check_file" not in given:
-        _refuse(given, ["max_score_drop", *given.among(*CHECK_READING)], "--check_file")
+@dataclasses.dataclass(frozen=True)
+class _ModelChoices(Options):
+    section = "The task"
+
+    task_name: str | None = option(
+        None,
+        "One task of a multi-task model. Or what the 2019 code trained a checkpoint for: a kind "
+        "of task, or a benchmark.",
+    )
+    cls_scope: str | None = option(None, "The name that the 2019 code gave the head.")
+    pair: bool | None = option(None, "Take text_pair too, for a classifier that does not say.")
+    mem_len: int | None = option(
+        None,
+        "Tokens of memory: what a backbone returns and takes, or what a classifier reads long "
+        "texts through.",
+        minimum=0,
+        maximum=MAX_SEQ_LENGTH,
+    )
+    normalize: bool | None = option(
+        None, "Scale the vectors of a backbone's pooled signature to length 1."
+    )
 
 
-def run_export(given: Given) -> str:
+_OF_THE_MODEL = (
+    setting_flags()
+    | flags_of(_ModelChoices, FillOptions)
+    | {"preamble": GeneratorSettings.rules()["preamble"]}
+)
+"""The settings that an export may change, or that a checkpoint of the 2019 code lacks."""
+FLAGS = flags_of(ExportOptions, PortableOptions) | _OF_THE_MODEL | READING_FLAGS
+
+
+def export(given: Values) -> str:
     """Returns the new version's folder."""
-    from xlnet_tf.exports.loading import load_endpoint, load_subject, open_source
+    options, portable = resolve(ExportOptions, given), resolve(PortableOptions, given)
+    changed = {name: value for name, value in given.items() if name in _OF_THE_MODEL}
+    reading = {name: value for name, value in given.items() if name in READING_FLAGS}
+    _check(options, portable, reading)
+    start_tensorflow()
+    from xlnet_tf.exports.loading import load_endpoint, load_subject
 
-    options, changed = given.get(ExportOptions), given.among(*MODEL_SETTINGS)
-    source = open_source(options)
+    source = ModelSource.open(
+        options.model_dir, options.model_config_path, options.spiece_model_file
+    )
+    task = None if options.backbone_only else _task(source, changed)
     if options.format == SAVED_MODEL:
         from xlnet_tf.exports.export import export
 
-        return export(load_endpoint(source, options, changed), source)
+        return export(load_endpoint(source, task, options, changed), source)
 
     from xlnet_tf.exports.portable.export import export_portable
 
-    subject, portable = load_subject(source, options, changed), given.get(PortableOptions)
-    examples = _examples(subject.task, given) if portable.check_file else []
+    subject = load_subject(source, task, options, changed)
+    examples = _examples(task, portable.check_file, reading) if portable.check_file else []
     return export_portable(subject, source, options, portable, examples)
 
 
-def _examples(task: "Task | None", given: Given) -> Sequence[Any]:
+def _check(options: ExportOptions, portable: PortableOptions, reading: Values) -> None:
+    def only_for(name: str, *values: object) -> str:
+        return f"is only for an export with {' or '.join(flag(name, v) for v in values or [None])}"
+
+    options.require("model_dir", "export_dir")
+    outputs.check_model_folder(options.export_dir)
+    if options.format == SAVED_MODEL:
+        portable.refuse(portable.given, only_for("format", "onnx", "litert"))
+    else:
+        options.refuse(_FOR_THE_SERVER, only_for("format", SAVED_MODEL))
+    if not portable.quantize:
+        portable.refuse(["float_matrices"], only_for("quantize", "int8"))
+    if not portable.check_file and (idle := {*reading, *portable.given & {"max_score_drop"}}):
+        raise XLNetError(f"{flag(min(idle))} {only_for('check_file')}.")
+
+
+def _task(source: ModelSource, given: Values) -> Task | None:
+    """Returns None for a model without a head."""
+    settings = {name: value for name, value in given.items() if name != "cls_scope"}
+    if source.task and source.task.kind != PRETRAINING:
+        task = task_from(source, source.task, settings)
+        scope = str(task.settings.get("head_scope")).partition("_")[2]
+        if given.get("cls_scope", scope) != scope:
+            raise XLNetError(
+                f"{flag('cls_scope', given['cls_scope'])} contradicts the model, with cls_scope={scope}."
+            )
+        return task
+    if stored := task_of_2019_run(source, given):
+        task = task_from(source, stored, settings)
+        _log.info(
+            "No task.json: taking this for %s with uncased=%s and max_seq_length=%d.",
+            given.get("task_name", task.kind),
+            task.options.uncased,
+            task.options.max_seq_length,
+        )
+        return task
+    if "task_name" in given:
+        raise unknown("task", str(given["task_name"]), ())
+    if any(name.endswith("/logit/kernel") for name in source.checkpoint.shapes):
+        raise XLNetError(
+            f"{source.checkpoint.prefix} has a head, and no task.json to describe it. Give the "
+            f"{flag('task_name')} and the other flags that it was trained with, or "
+            f"{flag('backbone_only', True)}."
+        )
+    return None
+
+
+def _examples(task: Task | None, data: str | InMemory, reading: Values) -> Sequence[object]:
     """Returns those of `check_file`: a task's with their labels, or texts for vectors."""
-    data, reading = given.get(PortableOptions).check_file, given.among(*CHECK_READING)
     if task:
         return labelled_examples(task, data, reading)
-    _refuse(given, reading.keys() - {*TableOptions.rules(), "text_column"}, "a model with a head")
-    column = reading.get("text_column", TextColumns.text_column)
+    if idle := reading.keys() - {*TableOptions.rules(), "text_column"}:
+        raise XLNetError(f"{flag(min(idle))} is only for an export with a model with a head.")
+    column = str(reading.get("text_column", TextColumns.text_column))
     if isinstance(data, InMemory):
         return [checked(text, str, column) for [text] in cells_of(data.rows, data.name, [[column]])]
-    return [line.text for line in TextFile(data, column, given.get(TableOptions))]
-
-
-def _refuse(given: Given, names: Iterable[str], needed: str) -> None:
-    for name in sorted(given.values.keys() & set(names)):
-        raise XLNetError(f"--{name} is only for an export with {needed}.")
+    return [line.text for line in TextFile(data, column, resolve(TableOptions, reading))]

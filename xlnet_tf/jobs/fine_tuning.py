@@ -1,248 +1,311 @@
 """Training, evaluation and prediction, written once for every task."""
 
-import collections
+from __future__ import annotations
+
+import dataclasses
 import functools
 import logging
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
-
-import keras
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import About, Fingerprint, read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
-from xlnet_tf.checkpoints.locate import locate, whole_checkpoints
-from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.config.catalog import MULTITASK
-from xlnet_tf.config.task import temperature_key
+from xlnet_tf.checkpoints.locate import whole_checkpoints
+from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
-from xlnet_tf.data.row_tables import RowTable
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.jobs import outputs
-from xlnet_tf.jobs.result_files import ResultFiles
-from xlnet_tf.jobs.specs.spec import Settings, TaskSpec
-from xlnet_tf.jobs.task_job import Examples, TaskJob
+from xlnet_tf.data.rows import Row
+from xlnet_tf.devices.environment import prepare
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.jobs import outputs, training
+from xlnet_tf.jobs.evaluation import Data, Evaluator
+from xlnet_tf.jobs.features import training_rows
+from xlnet_tf.jobs.loading import Run
+from xlnet_tf.jobs.options import FineTuningOptions
+from xlnet_tf.jobs.preparing import TaskData, make_tasks, read_data
+from xlnet_tf.jobs.request import Request
+from xlnet_tf.jobs.start import Start
+from xlnet_tf.jobs.task_list import TaskList, of_task
 from xlnet_tf.metrics.confidence import coverage_table
-from xlnet_tf.metrics.scores import Goal, describe, label_table
-from xlnet_tf.task import Prediction, Task
-from xlnet_tf.tasks.features import training_rows
-from xlnet_tf.tasks.multitask import Batches, of_task
-from xlnet_tf.tasks.trust import fitted_temperature, never_predicted, trust_scores
-from xlnet_tf.training import curves
-from xlnet_tf.training.loop import Validation
+from xlnet_tf.metrics.scores import Scores, label_table
+from xlnet_tf.model.options import AdaptingOptions
+from xlnet_tf.options import resolve
+from xlnet_tf.task import Split, Task
+from xlnet_tf.task_options import UNLABELLED
+from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
+from xlnet_tf.training.loop import History, Validation
 from xlnet_tf.training.objective import Objective
-from xlnet_tf.training.run_folder import Description, record_scores
+from xlnet_tf.training.run_folder import Description, RunFolder
+
+if TYPE_CHECKING:
+    from xlnet_tf.model.headed import ManyHeads
 
 _log = logging.getLogger(__name__)
 
-
-class Part(NamedTuple):
-    """A job's only task or one of its several, with its model and its share of some data."""
-
-    name: str
-    """Empty for the only one."""
-    task: Task
-    model: keras.Model
-    examples: Examples
+Rows = Mapping[str, Sequence[Row]]
+"""The rows to train on, grouped by task name."""
 
 
-class FineTuning(TaskJob):
-    def __init__(self, spec: TaskSpec) -> None:
-        super().__init__(spec)
-        self._never_predicted: dict[int, dict[str, list[str]]] = collections.defaultdict(dict)
-        """By step and by task, the labels that the scored data has and no answer names."""
+def fine_tune(request: Request) -> Run:
+    """Trains, tunes, scores and predicts, as far as the request asks for each."""
+    asked = request.asked
+    request.check()
+    prepare(asked, is_seeded="seed" in asked.given)
+    start = Start(asked, request.given, asked.predict_ckpt)
 
-    def run(self) -> None:
-        """Every file is read, and every output checked, first, so that mistakes show at once."""
-        spec, read = self.spec, functools.cache(self._read)
-        results = self._result_files() if spec.prediction.do_predict else None
-        self.task, training = self._task_and_training_data()
-        held_out = read("dev", True) if spec.validates else []
-        to_calibrate = self._calibration_data(read("dev", True)) if spec.calibrates else []
-        to_score = read(spec.evaluation.eval_split, True) if spec.scores else []
-        to_predict = read(spec.split_to_predict, False) if results else []
-        if spec.trains:
-            self._train(training, held_out, to_score)
-        if to_calibrate:
-            self._calibrate(to_calibrate)
-        scored = self._evaluate(to_score) if to_score else None
-        if checkpoint := scored or (self.folder.best() if held_out else None):
-            self._warn_of_unpredicted(checkpoint)
-        if results and to_predict:
-            named = spec.prediction.predict_ckpt
-            self._use(locate(named) if named else scored or self._outcome(), "Predicting with")
-            predictor = self._predictor(self.task, self._model, spec.prediction.predict_batch_size)
-            predictions = predictor.all_answers(to_predict)
-            if self.replicas.is_chief:
-                self._write(results, to_predict, predictions)
+    # Every input is read, and every output is checked, before any long work.
+    validates = _validates(request, start)
+    data = {m.name: read_data(m, request, start, validates) for m in request.members}
+    tasks = make_tasks(request, data, start)
+    if request.tunes:
+        _check_can_tune(tasks, start)
+    result_paths = _result_paths(request, tasks.first, start) if asked.do_predict else {}
 
-    def _train(self, examples: Examples, held_out: Examples, to_score: Examples) -> None:
-        task, plan = self.task, self.plan(per_device=True)
-        description = Description(self.start.config, task.tokenizer.vocabulary, task.stored())
-        self.folder.check_can_hold(description, self.start.initial)  # Before the cache is written.
-        if self.spec.loop.best_metric and to_score and not held_out:
-            self._check_best_metric(to_score)
-        batches, num_rows = self._batches(task, examples, plan.size)
-        loss = functools.partial(task.loss, self._model)
-        objective = Objective(named_weights(self._model), loss, batches)
-        dev = held_out or (to_score if self.spec.evaluation.eval_split == "dev" else [])
-        validation = Validation(functools.partial(self._scores, dev), self._goal) if dev else None
-        epochs = self.spec.training.num_epochs
-        steps = None if epochs is None else math.ceil(epochs * num_rows / plan.size)
-        self.run_training(objective, description, plan, validation, steps)
+    rows = _rows(tasks, data, start, asked) if asked.do_train or asked.do_prepro else {}
+    if asked.do_prepro:
+        return Run(asked.model_dir, "", {}, [], [])
+    options, plan = _final_options(request, start, rows, validates)
+    model = _build(tasks, options, start)
+    evaluator = Evaluator(tasks, model, start.replicas, options.eval_batch_size)
+    history = _train(tasks, model, rows, data, evaluator, options, plan, start) if plan else []
 
-    def _check_best_metric(self, examples: Examples) -> None:
-        """Refuses an unknown one before training. A few examples show most of the names."""
-        if self._goal.metric not in self._scores(
-            examples[: self.spec.evaluation.eval_batch_size], 0
-        ):
-            self._goal.score(self._scores(examples, 0))
+    # From here on, all is done with the one model that the folder stands for.
+    checkpoint, scores = start.outcome(), dict[str, float]()
+    if options.do_eval and options.eval_all_ckpt:
+        checkpoint, scores = _choose(checkpoint, tasks, data, evaluator, options, start)
+    if request.tunes:
+        checkpoint, scores = _tune(checkpoint, _split(data, "dev"), evaluator, options, start), {}
+    if options.do_eval:
+        scores = _score(checkpoint, scores, tasks, data, evaluator, options, start)
+    elif validates:
+        scores = dict(training.recorded_scores(checkpoint))
+    evaluator.warn_of_unpredicted(checkpoint.step)
+    written: list[str] = []
+    if options.do_predict:
+        used = start.locate(options.predict_ckpt) if options.predict_ckpt else checkpoint
+        own, written = _predict(used, data[""].to_predict, result_paths, evaluator, options, start)
+        if own and not options.do_eval:
+            training.report(start, used, scores := own, request.split_to_predict, {})
+    return Run(options.model_dir, checkpoint.prefix, scores, history, written)
 
-    def _batches(self, task: Any, examples: Examples, size: int) -> tuple[Batches, int]:
-        """Returns the batches to train on, and the number of rows in an epoch."""
-        rows = self._features(task, examples)
-        examples.clear()  # Their text may take more memory than all the rest.
-        padding = padding_for(self.replicas, task.axes, task.max_length, rows)
-        return ShuffledBatches(rows, padding, size, self.weight_options.seed), len(rows)
 
-    def _features(self, task: Task, examples: Examples) -> RowTable:
-        """Returns the rows to train on, by way of the cache."""
-        options = self.spec.training
-        cache = options.output_dir or files.join(self.model_dir, "features")
-        teacher = self._origins[task].teacher if task in self._origins else None
+def _validates(request: Request, start: Start) -> bool:
+    """Whether training scores the dev set as it goes. A run that has a best model keeps on."""
+    asked = request.asked
+    if not asked.do_train or "eval_steps" in asked.given:
+        return asked.do_train and asked.eval_steps > 0
+    did_before = start.stored_options.get("eval_steps") or (start.resumed and start.folder.best())
+    return bool(did_before) and request.has("dev")
+
+
+def _final_options(
+    request: Request, start: Start, rows: Rows, validates: bool
+) -> tuple[FineTuningOptions, BatchPlan | None]:
+    """Returns the job's options, now that the run and the data are known; and its batch."""
+    stored, derived = dict(start.stored_options), dict(request.defaults)
+    if start.source and not start.is_new_run:
+        recorded = {} if start.resumed else read_about(start.source.checkpoint.folder).options
+        stored = {
+            name: recorded.get(name, v) for name, v in AdaptingOptions().stored().items()
+        } | stored
+    resolved = functools.partial(
+        resolve, FineTuningOptions, request.given, stored, advice=start.advice
+    )
+    options = resolved(derived=derived)
+    if not options.do_train:
+        return options, None
+    plan = plan_batches(options, start.stored_options, start.replicas, per_device=True)
+    if options.num_epochs:
+        num_rows = sum(map(len, rows.values()))
+        derived["train_steps"] = math.ceil(options.num_epochs * num_rows / plan.size)
+    options = resolved(derived=derived)
+    eval_steps = (options.eval_steps or options.train_steps) if validates else 0
+    return dataclasses.replace(options, eval_steps=eval_steps), plan
+
+
+def _rows(
+    tasks: TaskList, data: Mapping[str, TaskData], start: Start, options: FineTuningOptions
+) -> Rows:
+    """Encodes the training examples, and lets go of them: they take more memory than the rest."""
+    rows = {}
+    for name, task in tasks.tasks.items():
+        splits, teacher = data[name].splits, data[name].teacher
+        examples = splits.pop("train", ())
+        task.prepare_loss(examples)
         # Workers run a teacher together, so none of them may find its logits ready.
-        reads = not (options.overwrite_data or (teacher and self.replicas.workers > 1))
-        return training_rows(task, examples, cache, reads, self.replicas.is_chief, teacher)
+        reuses = not (options.overwrite_data or (teacher and start.replicas.workers > 1))
+        examples = [*examples, *splits.pop(UNLABELLED, ())]
+        rows[name] = training_rows(task, examples, _cache_place(options), reuses, teacher)
+    return rows
 
-    def _outcome(self) -> Checkpoint:
-        """Returns the model to score and predict with: the newest, or with patience the best."""
-        stops_early = self.spec.trains and self.spec.loop.early_stopping_patience
-        return (self.folder.best() if stops_early else None) or self.trained()
 
-    def _candidates(self) -> list[Checkpoint]:
-        if self.spec.evaluation.eval_all_ckpt:
-            return whole_checkpoints(self.trained().folder)
-        return [self._outcome()]
+def _cache_place(options: FineTuningOptions) -> str:
+    """Features are the training text, so they stay out of a folder that may be handed on."""
+    place, model_dir = (os.path.realpath(path) for path in (options.output_dir, options.model_dir))
+    is_inside = options.model_dir and os.path.commonpath([place, model_dir]) == model_dir
+    return "" if is_inside or files.is_remote(options.output_dir) else options.output_dir
 
-    def _calibration_data(self, dev: Examples) -> Examples:
-        """Returns `dev`, and refuses now what could not be calibrated after training."""
-        if not any(part.task.has_probabilities for part in self._parts(dev)):
-            raise XLNetError("--calibrate is for a model that predicts classes, tags or options.")
-        if not self.spec.trains:
-            outputs.check_folder(self.trained().folder)
-        return dev
 
-    def _calibrate(self, dev: Examples) -> None:
-        """Gives a temperature to each checkpoint that this job uses, and to the best one."""
-        named = self.spec.prediction.predict_ckpt
-        best = self.folder.best() if self.model_dir else None
-        used = [self.trained(), *self._candidates(), named and locate(named), best]
-        for checkpoint in {c.prefix: c for c in used if c}.values():
-            self._use(checkpoint, "Calibrating")
-            stored = folder.read_task(checkpoint.folder)
-            is_shared = stored is not None and stored.kind == MULTITASK
-            for name, task, model, examples in self._parts(dev):
-                if task.has_probabilities:
-                    answers = self._answers(task, model, examples)
-                    key = temperature_key(task.stored().settings) if is_shared else "temperature"
-                    self._store_tuned({key: fitted_temperature(name, task, examples, answers)})
-        self.replicas.from_all(0)  # The others read what the chief has stored.
-        if best:  # What it says of itself is what `Run.scores` gives.
-            self._use(best, "Recording the calibrated scores of")
-            scores = {**self._scores(dev, best.step), GLOBAL_STEP: best.step}
-            if self.replicas.is_chief:
-                record_scores(best.folder, "dev", scores, self.data)
+def _build(tasks: TaskList, options: FineTuningOptions, start: Start) -> ManyHeads:
+    if not start.source and any(options.stored()[name] for name in AdaptingOptions.rules()):
+        options.require("init_checkpoint", reason="to train or to keep only a part of it")
+    return training.build(
+        start,
+        options,
+        start.config,
+        lambda backbone: tasks.build_model(backbone, options if options.do_train else None),
+        tasks.first.backbone_options(),
+    )
 
-    def _store_tuned(self, settings: Settings) -> None:
-        """Adds to what has been tuned for the checkpoint in use."""
-        if self.replicas.is_chief:
-            folder.write_tuned(self._in_use, {**folder.read_tuned(self._in_use), **settings})
 
-    def _evaluate(self, examples: Examples) -> Checkpoint:
-        """Scores the job's model, or with `eval_all_ckpt` all of them, and returns the best."""
-        checkpoints, split = self._candidates(), self.spec.evaluation.eval_split
-        best, best_scores = checkpoints[0], dict[str, float]()
-        with self.evaluation_curves(split):
-            for checkpoint in checkpoints:
-                self._use(checkpoint, "Scoring")
-                scores = self._scores(examples, checkpoint.step)
-                curves.plot(scores, checkpoint.step)
-                if len(checkpoints) > 1:
-                    _log.info("step %d | %s", checkpoint.step, describe(scores))
-                if self._goal.prefers(scores, best_scores):
-                    best, best_scores = checkpoint, scores
-            self.report(best, best_scores, split)  # Before the curves close, which can fail.
-        if isinstance(self.task, Task):
-            for table in filter(None, (label_table(best_scores), coverage_table(best_scores))):
-                _log.info("%s", table)
-        return best
+def _train(
+    tasks: TaskList,
+    model: ManyHeads,
+    rows: Rows,
+    data: Mapping[str, TaskData],
+    evaluator: Evaluator,
+    options: FineTuningOptions,
+    plan: BatchPlan,
+    start: Start,
+) -> History:
+    sources, changes = {}, dict[str, tuple[object, object]]()
+    for name, task in tasks.tasks.items():
+        padding = padding_for(start.replicas, task.axes, task.max_length, rows[name])
+        sources[name] = ShuffledBatches(rows[name], padding, plan.size, options.seed)
+        changes |= of_task(name, task.options.changes(data[name].stored))
+    if tasks.shared and start.trained:
+        changes |= tasks.shared.changes(start.trained.settings)
+    batches = tasks.batches(sources, [len(own) for own in rows.values()])
+    objective = Objective(named_weights(model), functools.partial(tasks.loss, model), batches)
+    goal, validation = tasks.goal(options.best_metric), None
+    if options.eval_steps:
+        validation = Validation(functools.partial(evaluator.scores, _split(data, "dev")), goal)
+    elif options.best_metric and options.do_eval:
+        evaluator.check_has(goal, _split(data, options.eval_split))
+    vocabulary, about = tasks.first.tokenizer.vocabulary, About(data=_fingerprints(data))
+    results = [name for split in ("dev", "test") for name in _result_names(tasks.first, split)]
+    description = Description(start.config, vocabulary, tasks.stored(), about, results=results)
+    first_weights = start.first_weights(list(tasks.tasks.values()))
+    return training.train(
+        start, options, objective, description, plan, validation, changes, first_weights
+    )
 
-    def _parts(self, examples: Examples) -> list[Part]:
-        return [Part("", self.task, self._model, examples)]
 
-    def _scores(self, examples: Examples, step: int) -> dict[str, float]:
-        [part] = self._parts(examples)
-        return self._assess(part, step)
+def _choose(
+    outcome: Checkpoint,
+    tasks: TaskList,
+    data: Mapping[str, TaskData],
+    evaluator: Evaluator,
+    options: FineTuningOptions,
+    start: Start,
+) -> tuple[Checkpoint, dict[str, float]]:
+    """Scores all checkpoints of the `outcome`'s run. If that is `model_dir`, it keeps the best."""
+    run, goal = RunFolder.of(outcome), tasks.goal(options.best_metric)
+    by_step = {c.step: c for c in (*whole_checkpoints(run.path), outcome)}
+    split, candidates = options.eval_split, [by_step[step] for step in sorted(by_step)]
+    with training.evaluation_curves(start, split):
+        best, scores = evaluator.best_of(candidates, _split(data, split), goal)
+    if best is not outcome and start.folder.holds(best) and start.folder.stored_options():
+        if start.replicas.is_chief:
+            run.keep_checkpoint(best, goal.metric, split, scores, _fingerprints(data))
+        start.replicas.from_all(0)  # The others wait until it is there.
+        best = start.locate(run.path)
+    return best, dict(scores)
 
-    def _assess(self, part: Part, step: int) -> dict[str, float]:
-        """Returns a task's scores, and shows its pictures."""
-        name, task, model, examples = part
-        answers = self._answers(task, model, examples)
-        scores = task.score(examples, answers) | trust_scores(task, examples, answers)
-        pictures = task.pictures(examples, answers)
-        curves.show(of_task(name, pictures) if name else pictures, step)
-        self._never_predicted[step][name] = never_predicted(task, scores, answers)
-        return scores
 
-    def _answers(self, task: Task, model: keras.Model, examples: Examples) -> Sequence[Prediction]:
-        predictor = self._predictor(task, model, self.spec.evaluation.eval_batch_size)
-        return predictor.all_answers(examples)
-
-    def _warn_of_unpredicted(self, checkpoint: Checkpoint) -> None:
-        for name, labels in self._never_predicted[checkpoint.step].items():
-            if labels:
-                _log.warning(
-                    "Labels that the scored data%s has, and the model never predicts (%d): %.300s. "
-                    "More training may help, or for rare ones --class_weights=balanced.",
-                    name and f" of {name}",
-                    len(labels),
-                    ", ".join(labels),
-                )
-
-    def _result_files(self) -> ResultFiles:
-        options = self.spec.prediction
-        if not (self.spec.trains or self.has_folder or options.predict_ckpt):
-            self.given.require("predict_dir", reason="when --model_dir is not a folder")
-        return ResultFiles(self.spec, options.predict_dir or self.model_dir)
-
-    def _write(
-        self, results: ResultFiles, examples: Examples, predictions: Sequence[Prediction]
-    ) -> None:
-        self.prediction_files = results.write(self.task, examples, predictions)
-
-    def _use(self, checkpoint: Checkpoint, purpose: str) -> None:
-        """Takes a checkpoint's weights, and the settings that were tuned for them."""
-        restore(named_weights(self._model), locate(checkpoint.prefix))  # With any base.
-        _log.info("%s %s.", purpose, checkpoint.prefix)
-        tuned = folder.read_tuned(checkpoint)
-        for task, origin in self._origins.items():
-            task.settings = origin.spec.given.get(type(task.settings), {**origin.untuned, **tuned})
-        self._in_use = checkpoint
-
-    @functools.cached_property
-    def _predictor(self) -> Any:
-        """Keeps each `KerasPredictor`, since a new one traces the model again."""
-        return functools.cache(
-            lambda task, model, size: KerasPredictor(task, model, self.replicas, size)
+def _check_can_tune(tasks: TaskList, start: Start) -> None:
+    if not any(task.can_tune for task in tasks.tasks.values() if task.options.tunes):
+        raise XLNetError(
+            f"{flag('calibrate')} is for a model that predicts classes, tags or options."
         )
+    if not start.options.do_train:
+        outputs.check_folder(start.outcome().folder)
 
-    @functools.cached_property
-    def _model(self) -> keras.Model:
-        return self.build(self.start.config, self.task.build_model, **self.task.backbone_options())
 
-    @property
-    def _goal(self) -> Goal:
-        metric = self.spec.loop.best_metric or self.task.main_metric
-        return Goal(metric, self.task.lower_is_better(metric))
+def _tune(
+    outcome: Checkpoint, dev: Data, evaluator: Evaluator, options: FineTuningOptions, start: Start
+) -> Checkpoint:
+    """Tunes the job's model; and the run's last and `predict_ckpt`, where those are others."""
+    named = start.locate(options.predict_ckpt) if options.predict_ckpt else None
+    last = start.folder.newest() if start.folder.holds(outcome) else None
+    for checkpoint in {c.prefix: c for c in (outcome, last, named) if c}.values():
+        evaluator.tune(checkpoint, dev)
+    return outcome
+
+
+def _score(
+    checkpoint: Checkpoint,
+    known: Scores,
+    tasks: TaskList,
+    data: Mapping[str, TaskData],
+    evaluator: Evaluator,
+    options: FineTuningOptions,
+    start: Start,
+) -> dict[str, float]:
+    """Reports a checkpoint's scores on `eval_split`, which it takes unless they are `known`."""
+    split, goal = options.eval_split, tasks.goal(None)
+    with training.evaluation_curves(start, split):
+        scores = known or evaluator.best_of([checkpoint], _split(data, split), goal)[1]
+        # Before the curves close, which can fail.
+        training.report(start, checkpoint, scores, split, _fingerprints(data))
+    for table in filter(None, (label_table(scores), coverage_table(scores))):
+        _log.info("%s", table)
+    return dict(scores)
+
+
+def _result_names(task: Task, split: str) -> dict[str, str]:
+    """Returns each file of predictions, with the one that it is a copy of, or else itself.
+
+    Names of the 2019 code do not say the split, so each split also gets a copy of its own.
+    """
+    names, others = (task.result_names(s) for s in (split, "test" if split == "dev" else "dev"))
+    return {name: name for name in names} | {f"{split}.{n}": n for n in names if n in others}
+
+
+def _result_paths(request: Request, task: Task, start: Start) -> dict[str, str]:
+    """Returns `_result_names` as paths, and refuses any that is unfit."""
+    options = request.asked
+    if not (options.do_train or start.has_folder or options.predict_ckpt):
+        options.require("predict_dir", reason=f"when {flag('model_dir')} is not a folder")
+    folder = options.predict_dir or options.model_dir
+    names = _result_names(task, request.split_to_predict)
+    paths = {files.join(folder, name): files.join(folder, of) for name, of in names.items()}
+    for path in paths:
+        outputs.check_file(path, request.given)
+    return paths
+
+
+def _predict(
+    checkpoint: Checkpoint,
+    data: Split,
+    paths: Mapping[str, str],
+    evaluator: Evaluator,
+    options: FineTuningOptions,
+    start: Start,
+) -> tuple[dict[str, float], list[str]]:
+    """Writes the predictions. Returns any scores that they give, and the files but for copies."""
+    evaluator.use(checkpoint, "Predicting with")
+    task = evaluator.tasks[""]
+    answers = evaluator.answers("", data.examples, options.predict_batch_size)
+    originals = [path for path, original in paths.items() if path == original]
+    if start.replicas.is_chief:
+        task.write_results(originals, data, answers)
+        for copy in paths.keys() - originals:
+            files.write_bytes(copy, files.read_bytes(paths[copy]))
+    scores = {}
+    if scored := [i for i, e in enumerate(data.examples) if task.is_scored_when_predicted(e)]:
+        if unscored := len(answers) - len(scored):
+            _log.warning("Examples not scored, as they have no gold answer: %d.", unscored)
+        scores = task.score([data.examples[i] for i in scored], [answers[i] for i in scored])
+        scores[GLOBAL_STEP] = checkpoint.step
+    return scores, list(filter(files.exists, originals))
+
+
+def _split(data: Mapping[str, TaskData], split: str) -> Data:
+    return {name: own.splits[split] for name, own in data.items() if split in own.splits}
+
+
+def _fingerprints(data: Mapping[str, TaskData]) -> dict[str, Fingerprint]:
+    return {k: v for name, own in data.items() for k, v in of_task(name, own.fingerprints).items()}

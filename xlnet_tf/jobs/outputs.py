@@ -6,8 +6,8 @@ Nothing is created. A bucket can be asked only through TensorFlow, so it is take
 import os
 import re
 
-from xlnet_tf.config.given import Given
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Values, paths_in
 
 _PART_OF_A_MODEL = re.compile(
     r"(xlnet_config|config|task|run|about|.*\.tuned)\.json|spiece\.model|checkpoint"
@@ -37,16 +37,16 @@ def check_model_folder(folder: str) -> None:
         raise XLNetError(f"TensorFlow cannot read weights from {folder}: its path has a [.")
 
 
-def check_file(path: str, given: Given) -> None:
+def check_file(path: str, given: Values) -> None:
     """Refuses a file that could not be written, or that is an input or a part of the model."""
     if os.path.isdir(path) or path.endswith("/"):
         raise XLNetError(f"{path} is a folder, and a file's name is needed.")
     if "://" not in path and not path.startswith("/dev/"):  # A device is written as it is.
         check_folder(os.path.dirname(path))
-    inputs = {name: other for name, other in given.paths().items() if name != "output_file"}
+    inputs = {name: other for name, other in paths_in(given).items() if name != "output_file"}
     for name, other in inputs.items():
         if os.path.realpath(other) == os.path.realpath(path):
-            raise XLNetError(f"Writing {path} would overwrite --{name}.")
+            raise XLNetError(f"Writing {path} would overwrite {flag(name)}.")
     folder, name = os.path.split(os.path.realpath(path))
     if _PART_OF_A_MODEL.fullmatch(name) and _holds_a_model(folder):
         raise XLNetError(f"Writing {path} would damage the model in that folder.")

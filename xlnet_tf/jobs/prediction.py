@@ -3,24 +3,24 @@
 import itertools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import Oddities, error_at, suffix_of
 from xlnet_tf.data.options import PredictionColumns, TableOptions
 from xlnet_tf.data.predictions import PredictionRows, with_kept
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import count_rows, first_row, read_table
-from xlnet_tf.data.writing import write_records
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.writing import check_name_to_write, write_records
+from xlnet_tf.devices.options import DeviceOptions
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.explanation import PAGE_SUFFIXES, write_page
-from xlnet_tf.inference.loading import open_predictor
+from xlnet_tf.inference.options import ExplanationOptions
+from xlnet_tf.jobs import outputs
+from xlnet_tf.jobs.loading import open_predictor, setting_flags
+from xlnet_tf.options import InMemory, Values, flags_of, option, resolve
 from xlnet_tf.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
@@ -29,27 +29,72 @@ _HINT = "Name the task's columns with --input_columns."
 _TOKENS_THAT_REPAY_COMPILING = 4096
 
 
-def predict_file(given: Given) -> None:
+@dataclass(frozen=True)
+class PredictOptions(ExplanationOptions, PredictionColumns, TableOptions):
+    section = TableOptions.section
+
+    model_dir: str = option("", "The trained model: its folder, or one of its checkpoints.")
+    input_file: str = option("", "The examples; - for standard input.")
+    text: str | None = option(None, "One text to predict, in place of --input_file.")
+    text_pair: str | None = option(None, "Its second text, for a model that reads two.")
+    output_file: str = option(
+        "", "Where to write: .csv, .tsv, .json, or else JSON Lines; - for standard output."
+    )
+    input_columns: tuple[str, ...] = option(
+        (),
+        "The input's names for the task's fields, in their order. By default, those of the "
+        "training file, or else the fields' own.",
+    )
+    batch_size: int = option(32, "Rows in a step.", minimum=1)
+    explain: bool = option(
+        False,
+        "Add each word's weight for the prediction. An --output_file that ends in .html shows "
+        "them as coloured text.",
+        section=ExplanationOptions.section,
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("model_dir")
+        if self.text is None:
+            self.require("input_file", "output_file", reason=f"without {flag('text')}")
+            self.refuse(
+                ["text_pair"], f"goes with {flag('text')}. For a file, see {flag('input_columns')}"
+            )
+        elif clash := {"input_file", "input_columns", "keep_columns"} & self.given:
+            raise XLNetError(f"Give {flag('text')} or {flag(min(clash))}, not both.")
+        if not self.explain:
+            self.refuse(ExplanationOptions.rules(), f"goes with {flag('explain')}")
+
+
+_OF_THE_MODEL = flags_of(DeviceOptions) | setting_flags()
+FLAGS = flags_of(PredictOptions) | _OF_THE_MODEL
+
+
+def predict_file(given: Values) -> None:
     """Writes a row of `output_file` for each of `input_file`, or one for `text`."""
-    options, extra = given.get(PredictOptions), given.get(PredictionColumns)
-    changed = Given(given.among(ChangedSettings, DeviceOptions))
+    options = resolve(PredictOptions, given)
+    if options.output_file not in ("", files.STANDARD_STREAM):
+        outputs.check_file(options.output_file, given)
+        check_name_to_write(options.output_file)
+    changed = {name: value for name, value in given.items() if name in _OF_THE_MODEL}
     model = open_predictor(options.model_dir, options.batch_size, changed)
     has_file = options.output_file not in ("", files.STANDARD_STREAM)
     path = options.output_file if has_file else "/dev/stdout"
-    layout = PredictionRows(path, model.task.settings, extra)
+    layout = PredictionRows(path, model.task.options, options)
     source, columns = _source(options, model.task)
-    inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
+    inputs = PredictionInput(source, columns, options, model.task, options)
     if inputs.count * model.task.max_length <= _TOKENS_THAT_REPAY_COMPILING:
         model.runner.expect_few()
     to_predict, to_copy = itertools.tee(inputs)
     examples = (row.example for row in to_predict)
-    explain, is_page = given.get(ExplanationChoice).explain, suffix_of(path) in PAGE_SUFFIXES
+    explain, is_page = options.explain, suffix_of(path) in PAGE_SUFFIXES
     if is_page and not explain:
         _log.warning("%s will hold JSON Lines. For a page of coloured text, add --explain.", path)
     answers: Iterator[Any] = (
-        model.explanations(examples, given.get(ExplanationOptions))
+        model.explanations(examples, options)
         if explain
-        else model.answers(examples)
+        else map(model.for_users, model.answers(examples))
     )
     answered = zip(answers, to_copy, strict=True)
     if not model.runner.is_chief:
@@ -105,7 +150,7 @@ class PredictionInput:
     ) -> None:
         self._source, self._options, self._task, self._extra = source, options, task, extra
         fields = task.input_fields
-        may_be_pairs = getattr(task.settings, "pair", False) is None  # A model from elsewhere.
+        may_be_pairs = task.settings.get("pair", False) is None  # A model from elsewhere.
         if len(columns) not in (0, len(fields), 2 * may_be_pairs):
             raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
         self._columns = columns or self._usual_columns()
@@ -117,7 +162,7 @@ class PredictionInput:
     def _usual_columns(self) -> Sequence[str]:
         """Returns the training file's columns if this file has them, or else the task's fields."""
         fields = self._task.input_fields
-        trained_on = getattr(self._task.settings, "text_columns", fields)
+        trained_on = self._task.input_columns[0]
         fits = len(trained_on) == len(fields)
         return (
             trained_on

@@ -1,36 +1,47 @@
 """Data as a task understands it, without a model and without TensorFlow."""
 
 import collections
+import dataclasses
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.config.catalog import Kind, task_kind
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.jobs import InspectionOptions
-from xlnet_tf.config.keywords import as_keywords
-from xlnet_tf.config.task import TaskSettings, TextSettings
-from xlnet_tf.data.folders import shards_in
+from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Data, Source, as_source
-from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.jobs.specs.spec import SPLITS, TaskSpec
-from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
+from xlnet_tf.errors import XLNetError, flag, unknown, with_aliases
+from xlnet_tf.options import NOTHING, Options, Values, checked_given, flags_of, option, resolve
+from xlnet_tf.task import Record, Split, Task
+from xlnet_tf.task_options import SPLITS, TaskOptions
+from xlnet_tf.tasks import DEFAULT_TASK, TASKS, task_named
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-if TYPE_CHECKING:
-    from xlnet_tf.task import Task
-
-Record = dict[str, Any]
+TASK_FLAGS = flags_of(*(task.options_type for task in TASKS.values()))
+READING_FLAGS = {name: r for name, r in TASK_FLAGS.items() if r.section == TableOptions.section}
+"""How a file is read, whatever the task."""
 
 _NOT_TEXT = {"id", "label", "tags", "answers"}
 
 
+@dataclasses.dataclass(frozen=True)
+class InspectionOptions(Options):
+    section = "The task"
+
+    kind: str = option(DEFAULT_TASK.kind, "The task.", choices=tuple(TASKS))
+    init_checkpoint: str = option("", "A model, with whose vocabulary tokens are counted.")
+    spiece_model_file: str = option("", "That vocabulary by itself.")
+    num_examples: int = option(3, "Examples to show of each split.", minimum=0)
+
+
 def read(
-    kind: str, source: Data, split: str = "train", labelled: bool = True, **options: Any
+    kind: str | type[Task],
+    source: Data,
+    split: str = "train",
+    labelled: bool = True,
+    **options: object,
 ) -> list[Record]:
     """Returns the records that a task finds in some data, as training would read them.
 
@@ -54,42 +65,46 @@ def read(
     Returns:
         A dict for each example. What was skipped, mended or doubtful is logged as a warning.
     """
-    row = task_kind(kind)
-    row.imported("spec")  # So that its modules' logs are respelled too.
-    with as_keywords(**{f"{name}_file": "source" for name in SPLITS}):
+    task_type = task_named(kind)
+    with with_aliases(**{f"{name}_file": "source" for name in SPLITS}):
         if split not in SPLITS:
             raise unknown("split", str(split), SPLITS)
-        spec, split = _spec_of(row, as_source(source, "source"), split, options)
-        return spec.records(spec.read(split, {}, labelled).examples)
+        found = _read_source(task_type, as_source(source, "source"), split, labelled, options)
+        return task_type.records(found.examples)
 
 
-def labelled_examples(task: "Task", source: Source, options: Mapping[str, Any]) -> Sequence[Any]:
+def labelled_examples(task: Task, source: Source, given: Values) -> Sequence[object]:
     """Returns the examples to score a trained task on. Of a benchmark's folder, its dev set."""
-    row, known = task_kind(task.kind), task.settings.to_dict()
-    if holds_splits(row, source, name := known.get("task_name")) and name:
-        options = {**options, "task_name": name}
-    spec, split = _spec_of(row, source, "dev", options)
-    return spec.read(split, known, True).examples
+    named = {"task_name": task.options.task_name} if task.options.task_name else {}
+    return _read_source(type(task), source, "dev", True, {**named, **given}, task.settings).examples
 
 
-def _spec_of(
-    kind: Kind, source: Source, split: str, options: Mapping[str, Any]
-) -> tuple[TaskSpec, str]:
-    """Returns a spec that reads `source`, and as which of its splits."""
-    if holds_splits(kind, source, options.get("task_name")):
-        return _spec(kind, {**options, "data_dir": source}), split
-    # A training file would have to be fit to learn from.
-    return _spec(kind, {**options, "dev_file": source}), "dev"
+def _read_source(
+    task_type: type[Task],
+    source: Source,
+    split: str,
+    labelled: bool,
+    given: Values,
+    stored: Values = NOTHING,
+) -> Split:
+    name = str(given.get("task_name", ""))
+    if isinstance(source, str) and task_type.holds_splits(os.path.expanduser(source), name):
+        given = {**given, "data_dir": source}
+    else:  # As a training file, it would have to be fit to learn from.
+        given, split = {**given, "dev_file": source}, "dev"
+    return _read(task_type, _options(task_type, given, stored), split, labelled)
 
 
-def holds_splits(kind: Kind, source: object, task_name: str | None) -> bool:
-    """Whether `source` is what `data_dir` names, and not one split's examples."""
-    if not isinstance(source, str | os.PathLike):
-        return False
-    path = os.path.expanduser(source)
-    if str(task_name).lower() in BENCHMARKS:
-        return files.is_folder(path) or path.endswith(".tar.gz")
-    return kind.name in ("race", "multitask") and files.is_folder(path) and not shards_in(path)
+def _options(task_type: type[Task], given: Values, stored: Values) -> TaskOptions:
+    given = checked_given(given, flags_of(task_type.options_type))
+    implied = resolve(task_type.options_type, given, stored).implied(stored, lambda name: False)
+    return resolve(task_type.options_type, given, {**stored, **implied})
+
+
+def _read(task_type: type[Task], options: TaskOptions, split: str, labelled: bool) -> Split:
+    given = options.source(split)
+    source = files.rereadable(given) if isinstance(given, str) else given
+    return task_type.read(source, options, split, labelled)
 
 
 class Lengths(NamedTuple):
@@ -121,50 +136,43 @@ class Summary(NamedTuple):
     examples: Sequence[Record]
 
 
-def inspect_data(given: Given) -> Iterator[Summary]:
+def inspect_data(given: Values) -> Iterator[Summary]:
     """Yields a summary of each split that the options name."""
-    options = given.get(InspectionOptions)
-    own = {*InspectionOptions.rules(), "verbose"}
-    spec = _spec(task_kind(options.kind), {k: v for k, v in given.values.items() if k not in own})
-    if not (splits := spec.available_splits()):
-        raise XLNetError("Give --train_file, --dev_file, --test_file or --data_dir.")
-    tokenizer, limit = _tokenizer(given), spec.given.get(TaskSettings).max_seq_length
-    known: Mapping[str, Any] = {}
-    trained_on = None
+    inspection = resolve(InspectionOptions, given)
+    task_type = task_named(inspection.kind)
+    given = {name: value for name, value in given.items() if name not in inspection.given}
+    options = _options(task_type, given, NOTHING)
+    if not (splits := options.splits):
+        names = ", ".join(flag(f"{split}_file") for split in SPLITS)
+        raise XLNetError(f"Give {names} or {flag('data_dir')}.")
+    tokenizer, trained_on = _tokenizer(inspection, options), None
     for split in splits:
-        found = spec.read(split, known, labelled=split != "test")
-        records = spec.records(found.examples)
+        found = _read(task_type, options, split, labelled=split != "test")
+        records = task_type.records(found.examples)
         texts = [repr(_texts(record)) for record in records]
         labels = [label for record in records for label in _labels(record)]
         are_numbers = bool(labels) and isinstance(labels[0], float)
         yield Summary(
             split,
-            spec.data_name(split),
+            str(options.source(split)),
             len(records),
             {} if are_numbers else dict(collections.Counter(map(str, labels)).most_common()),
             np.quantile(labels, [0, 0.5, 1]).tolist() if are_numbers else (),
-            _lengths(records, tokenizer, limit) if tokenizer else None,
+            _lengths(records, tokenizer, options.max_seq_length) if tokenizer else None,
             len(texts) - len(set(texts)),
             None if trained_on is None else sum(text in trained_on for text in texts),
-            records[: options.num_examples],
+            records[: inspection.num_examples],
         )
         if split == "train":
-            known, trained_on = found.from_data, set(texts)
+            options, trained_on = _options(task_type, given, found.found), set(texts)
 
 
-def _spec(kind: Kind, values: Mapping[str, Any]) -> TaskSpec:
-    given = Given.from_keywords(values, kind.task_options, kind.defaults)
-    spec = kind.imported("spec")(kind, given)
-    spec.check_task()
-    return spec
-
-
-def _tokenizer(given: Given) -> XLNetTokenizer | None:
-    options, casing = given.get(InspectionOptions), given.among(TextSettings)
-    if options.spiece_model_file:
-        return XLNetTokenizer.from_file(options.spiece_model_file, **casing)
-    if options.init_checkpoint:
-        return XLNetTokenizer.from_checkpoint(options.init_checkpoint, **casing)
+def _tokenizer(inspection: InspectionOptions, options: TaskOptions) -> XLNetTokenizer | None:
+    casing = {name: getattr(options, name) for name in options.given & {"uncased", "keep_accents"}}
+    if inspection.spiece_model_file:
+        return XLNetTokenizer.from_file(inspection.spiece_model_file, **casing)
+    if inspection.init_checkpoint:
+        return XLNetTokenizer.from_checkpoint(inspection.init_checkpoint, **casing)
     return None
 
 

@@ -7,9 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.loading import build_model
@@ -25,6 +24,7 @@ from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.objective import STATE, Objective
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.trainer import StepResult, Trainer
 
 _CONFIG = ModelConfig(2, 256, 4, 64, 512, "gelu", untie_r=True, n_token=128)

@@ -1,191 +1,215 @@
 """Which model a job starts from, and what that model has already settled."""
 
+from __future__ import annotations
+
 import dataclasses
 import functools
 import logging
-from collections.abc import Collection, Mapping
-from typing import Any
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
+from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.folder import StoredTask
+from xlnet_tf.checkpoints.locate import locate, model_of
+from xlnet_tf.checkpoints.partial import follow_base
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.views import evenly_spaced
-from xlnet_tf.config.adapting import AdaptingOptions
-from xlnet_tf.config.catalog import MULTITASK
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.options import Options, OptionsT
-from xlnet_tf.config.task import TextSettings
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.loading import open_tokenizer
-from xlnet_tf.jobs.adapting import follow_base
-from xlnet_tf.jobs.specs.spec import JobSpec, Settings
-from xlnet_tf.tasks.multitask import chosen, members
-from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.checkpoints.views import evenly_spaced, with_layers, with_outputs
+from xlnet_tf.devices.environment import start_devices
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.jobs.options import TrainingOptions
+from xlnet_tf.model.options import AdaptingOptions
+from xlnet_tf.options import Values, resolve
+from xlnet_tf.task import Task
 from xlnet_tf.training.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from xlnet_tf.devices.replicas import Replicas
 
 _log = logging.getLogger(__name__)
 
-
-def find_start(spec: JobSpec) -> "Start":
-    """Decides which checkpoint a job starts from.
-
-    Training takes the newest of `model_dir`, or else `init_checkpoint`, or else new weights.
-    Another job takes `predict_ckpt`, unless it also scores a run; or else the same two; or else
-    whatever `model_dir` names.
-    """
-    paths, named = spec.paths, spec.prediction.predict_ckpt
-    initial = locate(paths.init_checkpoint) if paths.init_checkpoint else None
-    run = RunFolder(paths.model_dir)
-    newest = run.newest() if run.path else None
-    if spec.trains and newest and initial:
-        follow_base(run.path, initial, str(paths.init_checkpoint))
-    if spec.trains:
-        checkpoint = newest or initial
-    elif named and not (spec.scores and newest):
-        checkpoint = locate(named)
-    else:
-        checkpoint = newest or initial or locate(paths.model_dir)
-    others = (initial.folder,) if initial else ()
-    is_cut = newest and run.stored_options().get("keep_layers")  # The named config has all layers.
-    named_files = None if is_cut else paths.model_config_path, paths.spiece_model_file
-    source = ModelSource(checkpoint, *named_files, others) if checkpoint else None
-    return Start(spec, source, initial, is_new_run=spec.trains and not newest)
+_UNNAMED = re.compile(r"LABEL_\d+")  # What transformers calls a class that was given no name.
 
 
-@dataclasses.dataclass(frozen=True)
 class Start:
-    spec: JobSpec
-    source: ModelSource | None
-    """None to train from new weights."""
-    initial: Checkpoint | None
-    """What `init_checkpoint` names, even if the run has gone beyond it."""
-    is_new_run: bool
-    """If not, the source was trained for this very task."""
+    """Opens each thing when it is first needed, so that a mistake in the data shows before any.
+
+    Args:
+        options: The job's.
+        given: What its caller gave.
+        named: A checkpoint to predict with.
+    """
+
+    def __init__(self, options: TrainingOptions, given: Values, named: str | None = None) -> None:
+        self.options, self._given, self._named = options, given, named
+        self.folder = RunFolder(options.model_dir)
+        goes_on = options.do_train and not options.overwrite
+        self.resumed = self.folder.newest() if goes_on else None
+        """The checkpoint from which training goes on."""
+        self.is_new_run = options.do_train and not self.resumed
+        self.stored_options: Values = self.folder.stored_options() if self.resumed else {}
+        """Those of the run that is resumed; none if the 2019 code left it."""
 
     @functools.cached_property
-    def adapting(self) -> AdaptingOptions:
-        """A new run's options; or those of the trained model, which none may contradict."""
-        given = self.spec.given
-        if self.is_new_run or not self.source:
-            options = given.get(AdaptingOptions)
-            if not self.source and options != AdaptingOptions():
-                given.require("init_checkpoint", reason="to train or to keep only a part of it")
-            return options
-        place, stored = self.source.checkpoint.folder, AdaptingOptions().to_dict()
-        if self.spec.trains:
-            stored |= RunFolder(place).stored_options()
-        elif given.among(AdaptingOptions):
-            stored |= read_about(place).options
-        return given.get(AdaptingOptions, stored, f"the model in {place}")
+    def replicas(self) -> Replicas:
+        return start_devices(self.options, is_seeded="seed" in self.options.given)
+
+    def locate(self, path: str) -> Checkpoint:
+        self.replicas  # noqa: B018  # Converting a model runs TensorFlow, which needs them first.
+        return locate(path)
+
+    @functools.cached_property
+    def initial(self) -> Checkpoint | None:
+        """What `init_checkpoint` names, even if the run has gone beyond it."""
+        if not (name := self.options.init_checkpoint):
+            return None
+        initial = self.locate(name)
+        if self.resumed:
+            follow_base(self.folder.path, initial, name)
+        return initial
+
+    @functools.cached_property
+    def source(self) -> ModelSource | None:
+        """The job's first model; None to train new weights.
+
+        Training takes the run that it resumes, or else `init_checkpoint`. Another job takes
+        `predict_ckpt`, unless it also scores a run; or else the model of `model_dir`; or else
+        `init_checkpoint`.
+        """
+        options, initial = self.options, self.initial
+        own = model_of(options.model_dir) if options.model_dir else None
+        if options.do_train:
+            self.folder.check_can_train(options.overwrite, initial)
+            checkpoint = self.resumed or initial
+        elif self._named and not (options.do_eval and own):
+            checkpoint = self.locate(self._named)
+        else:
+            checkpoint = own or initial or self.locate(options.model_dir)
+        if not checkpoint:
+            return None
+        is_cut = own and not self.is_new_run and self.folder.stored_options().get("keep_layers")
+        config = None if is_cut else options.model_config_path  # That one has all the layers.
+        others = (initial.folder,) if initial else ()
+        return ModelSource(checkpoint, config, options.spiece_model_file, others)
+
+    @functools.cached_property
+    def trained(self) -> StoredTask | None:
+        """What the first model was trained for, if this job goes on with that very task."""
+        return None if self.is_new_run or not self.source else self.source.task
 
     @functools.cached_property
     def layers(self) -> list[int]:
-        """Those of the source's layers that the job's model has."""
-        if not self.source:
-            return []
-        n_layer = self.source.config.n_layer
-        count = self.adapting.keep_layers if self.is_new_run else 0
-        return evenly_spaced(count or n_layer, n_layer)
+        """Those of the first model's layers that the job's model has."""
+        n_layer = self.source.config.n_layer if self.source else 0
+        count = resolve(AdaptingOptions, self._given).keep_layers if self.is_new_run else 0
+        return evenly_spaced(count, n_layer) if count else list(range(n_layer))
 
     @functools.cached_property
     def config(self) -> ModelConfig:
         if self.source:
             return dataclasses.replace(self.source.config, n_layer=len(self.layers))
-        if not (self.spec.paths.model_config_path and self.spec.paths.spiece_model_file):
+        if not (self.options.model_config_path and self.options.spiece_model_file):
             raise XLNetError(
-                "Missing --init_checkpoint, the model to start from. For new weights, give "
-                "--model_config_path and --spiece_model_file."
+                f"Missing {flag('init_checkpoint')}, the model to start from. For new weights, "
+                f"give {flag('model_config_path')} and {flag('spiece_model_file')}."
             )
-        return folder.read_config(self.spec.paths.model_config_path)
+        return folder.read_config(self.options.model_config_path)
 
-    def open_tokenizer(self, settings: TextSettings) -> XLNetTokenizer:
-        path = self.source.vocabulary_path if self.source else self.spec.paths.spiece_model_file
-        return open_tokenizer(path, settings, self.config)
+    @property
+    def vocabulary_path(self) -> files.Path:
+        return self.source.vocabulary_path if self.source else self.options.spiece_model_file
 
-    @functools.cached_property
-    def settings(self) -> Settings:
-        """All of a trained model's settings, or an initial one's casing."""
-        if not (self.source and (stored := self.source.task)):
-            return {}
-        if self.is_new_run:
-            return {k: v for k, v in stored.settings.items() if k in TextSettings.rules()}
-        # A model of several tasks can be scored and run as one of them, but not resumed.
-        kind, given = self.spec.kind.name, self.spec.given.values
-        if not self.spec.trains and kind != MULTITASK and stored.kind in (kind, MULTITASK):
-            borrows_head = stored.kind == kind and given.get("cls_scope")  # For another data set.
-            stored = stored if borrows_head else chosen(stored, given.get("task_name"))
-        if stored.kind != kind:
-            raise _another_task(self.source, stored.kind)
-        return stored.settings
+    @property
+    def has_folder(self) -> bool:
+        """Whether `model_dir` is a folder. Beside `init_checkpoint`, it may be one to make."""
+        return bool(self.folder.path and (self.initial or files.is_folder(self.folder.path)))
 
-    def merged(
-        self, spec: JobSpec, settings_type: type[OptionsT], known: Settings, less: Collection = ()
-    ) -> OptionsT:
-        """Returns a task's settings: as given, as `known`, as in the initial model, or as usual.
+    def outcome(self) -> Checkpoint:
+        """Returns the model to score and to predict with, once any training is over."""
+        if self.options.do_train or not self.source:
+            return self.locate(self.folder.path)
+        return self.source.checkpoint
 
-        Those in `less` are not taken from the initial model.
+    def has_weight(self, name: str) -> bool:
+        return self.source is not None and name in self.source.checkpoint.shapes
+
+    def first_weights(self, tasks: Sequence[Task] = ()) -> Checkpoint | None:
+        """Returns those of a new run: its layers, and the rows of its heads for known labels."""
+        if not (self.source and self.is_new_run):
+            return None
+        initial = self.source.checkpoint
+        if len(self.layers) < self.source.config.n_layer:
+            _log.info("Keeping the layers %s, counted from 0.", ", ".join(map(str, self.layers)))
+            initial = with_layers(initial, self.layers)
+        stored = self.source.task.members().values() if self.source.task else ()
+        for task in tasks:
+            alike = (own.settings for own in stored if own.kind == task.kind)
+            for before in map(task.options_type.from_dict, alike):
+                scope = task.settings.get("head_scope")
+                if scope and scope == before.to_dict()["head_scope"] and before.labels:
+                    layer, names = f"model/{scope}/logit", task.options.logit_names
+                    initial = relabelled(initial, layer, before.logit_names, names)
+        return initial
+
+    def inherited(self, task_type: type[Task], name: str, labels: Sequence[str]) -> Values:
+        """Returns the initial model's settings that shape its outputs, as far as they apply.
+
+        Args:
+            task_type: The task that inherits.
+            name: Its name, by which it finds its like in a model of several tasks.
+            labels: Its labels, in any order.
         """
-        inherited = self._inherited(spec, settings_type, known.get("labels"))
-        inherited = {name: value for name, value in inherited.items() if name not in less}
-        settings = spec.given.with_defaults(inherited).get(settings_type, known)
-        usual = spec.given.get(settings_type, known)
-        if taken := [f"{n}={v}" for n, v in settings.to_dict().items() if v != getattr(usual, n)]:
-            _log.info("As in the initial model: %s.", ", ".join(taken))
-        return settings
-
-    def _inherited(self, spec: JobSpec, settings_type: type[Options], labels: Any) -> Settings:
-        """Returns what shapes the initial model's outputs, as far as it applies to a task."""
-        if not (stored := self._initial_task(spec)):
+        if not (self.is_new_run and self.source and (stored := self.source.task)):
             return {}
-        kind = spec.kind.name
-        same_labels = _as_json(stored.settings.get("labels")) == _as_json(labels)
-        applies = {
+        alike = {n: task for n, task in stored.members().items() if task.kind == task_type.kind}
+        stored = alike.get(name) or next(iter(alike.values()), stored)
+        is_same_task = stored.kind == task_type.kind
+        known = task_type.options_type.from_dict(stored.settings).labels if is_same_task else None
+        applies: Mapping[str, bool] = {
             "always": True,
-            "with its task": stored.kind == kind,
-            "with its labels": stored.kind == kind and same_labels,
+            "with its task": is_same_task,
+            "with its labels": known is not None and sorted(known) == sorted(labels),
         }
-        names = (
-            name for name, rule in settings_type.rules().items() if applies.get(rule.inherited)
-        )
+        rules = task_type.options_type.rules()
+        names = (name for name, rule in rules.items() if applies.get(rule.inherited))
         return {name: stored.settings[name] for name in names if name in stored.settings}
 
-    def in_known_order(self, spec: JobSpec, stored: Settings, found: Settings) -> Settings:
-        """Puts the labels that were `found` in the order of a head that has the very same ones."""
-        known = (self._initial_task(spec) or folder.StoredTask("", stored)).settings.get("labels")
-        is_same = known and "labels" in found and sorted(known) == sorted(found["labels"])
-        return {**found, "labels": tuple(known or ())} if is_same else found
+    def another_task(self, why: str) -> XLNetError:
+        """Returns the error for a trained model that does not fit the job."""
+        assert self.source
+        advice = (
+            self.advice
+            if self.options.do_train
+            else f"To fine-tune it for this one, give it as {flag('init_checkpoint')}, with "
+            f"{flag('do_train', True)} and a new {flag('model_dir')}."
+        )
+        place = self.source.checkpoint.folder
+        return XLNetError(f"{place} holds a model of another task: {why}. {advice}")
 
-    def _initial_task(self, spec: JobSpec) -> folder.StoredTask | None:
-        """Returns a new run's initial task; of several, the one that is most like the spec's."""
-        stored = self.source.task if self.source and self.is_new_run else None
-        if stored is None or stored.kind != MULTITASK:
-            return stored
-        alike = {
-            name: t for name, t in members(stored.settings).items() if t.kind == spec.kind.name
-        }
-        return alike.get(spec.given.values.get("task_name", "")) or next(
-            iter(alike.values()), stored
+    @property
+    def advice(self) -> str:
+        """What to do about a folder that holds another run."""
+        if not self.options.do_train:
+            return ""
+        return (
+            f"Train into another {flag('model_dir')}, or give {flag('overwrite', True)} to "
+            "replace that run."
         )
 
-    def check_agrees(self, stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> None:
-        """Refuses a trained model whose `stored` settings are not those that the job needs."""
-        for name, value in wanted.items():
-            if self.source and stored.get(name) is not None:
-                old, new = _as_json(stored[name]), _as_json(value)
-                if old != new:
-                    raise _another_task(
-                        self.source, f"its {name} is {old!r:.200}, not {new!r:.200}"
-                    )
 
-
-def _another_task(source: ModelSource, why: str) -> XLNetError:
-    return XLNetError(
-        f"{source.checkpoint.folder} holds a model of another task: {why}. To fine-tune it for "
-        "this one, give it as --init_checkpoint, with --do_train and a new --model_dir."
-    )
-
-
-def _as_json(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
+def relabelled(
+    initial: Checkpoint, layer: str, before: Sequence[str], names: Sequence[str]
+) -> Checkpoint:
+    """Gives the dense `layer` outputs for these `names`, with the rows of those it had `before`."""
+    is_there = initial.shapes.get(f"{layer}/bias") == (len(before),)
+    if not (is_there and names) or before == names or all(map(_UNNAMED.fullmatch, before)):
+        return initial
+    known = [name for name in names if name in before]
+    if known in ([], ["O"]):
+        _log.info("%s is new, since the initial model's is for other labels.", layer)
+        return with_outputs(initial, layer, [])
+    _log.info("%s keeps the rows of %d of its %d labels.", layer, len(known), len(names))
+    return with_outputs(initial, layer, [before.index(n) if n in before else None for n in names])

@@ -3,11 +3,14 @@
 The method is temperature scaling (Guo et al. 2017, "On Calibration of Modern Neural Networks").
 """
 
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax
+from numpy.typing import ArrayLike
+
+_log = logging.getLogger(__name__)
 
 CALIBRATION_ERROR = "eval_calibration_error"
 UNCALIBRATED_ERROR = "eval_uncalibrated_error"
@@ -35,18 +38,35 @@ class Choices(NamedTuple):
         return same.all(1) if same.ndim == 2 else same
 
 
+# SciPy has these three, and is too large for an install that only predicts.
+
+
+def softmax(logits: ArrayLike, axis: int = -1) -> np.ndarray:
+    weights = np.exp(logits - np.max(logits, axis, keepdims=True))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+def log_softmax(logits: ArrayLike, axis: int = -1) -> np.ndarray:
+    shifted = logits - np.max(logits, axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def cross_entropy(gold: np.ndarray, logits: np.ndarray) -> np.ndarray:
     """Returns [n] for logits [n, C]. Against sets of classes, [n, C], it is the mean over C."""
     logits = np.asarray(logits, float)
     if gold.ndim == 2:
         return (np.logaddexp(0, logits) - gold * logits).mean(1)
-    return logsumexp(logits, 1) - logits[np.arange(len(gold)), gold]
+    return -log_softmax(logits)[np.arange(len(gold)), gold]
 
 
 def confidence(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Returns [n]: the probability of each class, or whole set of classes, that was `chosen`."""
     if chosen.ndim == 2:
-        return expit(np.where(chosen, logits, -logits)).prod(1)
+        return sigmoid(np.where(chosen, logits, -logits)).prod(1)
     return softmax(logits, 1)[np.arange(len(chosen)), chosen]
 
 
@@ -62,6 +82,20 @@ def fit_temperature(choices: Sequence[Choices]) -> float:
         return cross_entropy(gold, logits / np.exp(log_temperature)).mean()
 
     return float(np.exp(minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded").x))
+
+
+def calibrating_temperature(choices: Sequence[Choices]) -> float:
+    """Like `fit_temperature`, and logs what it gains. Without a mistake, it is 1."""
+    if all(choice.right.all() for choice in choices):
+        _log.warning("The dev set has no mistake to calibrate on, so the temperature stays 1.")
+        return 1.0
+    temperature = fit_temperature(choices)
+    _log.info(
+        "The temperature is %.3g. The calibration error on dev goes from %.4f to %.4f.",
+        temperature,
+        *(confidence_scores(choices, t, None)[CALIBRATION_ERROR] for t in (1, temperature)),
+    )
+    return temperature
 
 
 def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:

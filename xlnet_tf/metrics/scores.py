@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from xlnet_tf.errors import unknown
 
+Scores = Mapping[str, float]
+
 _NAMES = ("precision", "recall", "f1", "support")
 
 
@@ -14,12 +16,12 @@ class Goal(NamedTuple):
     metric: str
     lower_is_better: bool = False
 
-    def score(self, scores: Mapping[str, float]) -> float:
+    def score(self, scores: Scores) -> float:
         if self.metric not in scores:
             raise unknown("metric", self.metric, scores)
         return scores[self.metric]
 
-    def prefers(self, scores: Mapping[str, float], others: Mapping[str, float] | None) -> bool:
+    def prefers(self, scores: Scores, others: Scores | None) -> bool:
         """Whether `scores` are better than `others`, if there are any."""
         if not others:
             return True
@@ -27,12 +29,12 @@ class Goal(NamedTuple):
         return score < other if self.lower_is_better else score > other
 
 
-def overall(scores: Mapping[str, float]) -> dict[str, float]:
+def overall(scores: Scores) -> dict[str, float]:
     """Leaves out the scores of one class or of one task, which have a slash in their names."""
     return {name: value for name, value in scores.items() if "/" not in name}
 
 
-def describe(scores: Mapping[str, float]) -> str:
+def describe(scores: Scores) -> str:
     """Returns one line of scores."""
     return " | ".join(f"{name} {value:.6g}" for name, value in overall(scores).items())
 
@@ -57,7 +59,7 @@ def label_scores(counts: Iterable[tuple[str, float, float, float]]) -> dict[str,
     }
 
 
-def label_table(scores: Mapping[str, float]) -> str:
+def label_table(scores: Scores) -> str:
     """Returns the labels' own scores as lines of text; "" if there are none."""
     labels = [key.partition("/")[2] for key in scores if key.startswith("eval_f1/")]
     lines = ["".join(f"{name:>10}" for name in _NAMES)] if labels else []

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import keras
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.attention import AttentionBiases
 from xlnet_tf.model.matrix import Matrix

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from keras import ops
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.base import (
     Fuse,
     LayerNorm,

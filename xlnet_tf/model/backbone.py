@@ -9,10 +9,10 @@ import keras
 from keras import ops
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.views import evenly_spaced, with_layers
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, StoredValues, named_weights
-from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import needs_from_checkpoint
 from xlnet_tf.model.adapting import Adaptable
 from xlnet_tf.model.attention import AttentionBiases, Keys
@@ -21,6 +21,7 @@ from xlnet_tf.model.dropout import dropout, fork, scrambled
 from xlnet_tf.model.grid import Grid, pick
 from xlnet_tf.model.inputs import checked_inputs, direction_of, masks_of
 from xlnet_tf.model.masks import MaskBuilder, Queries
+from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.positions import PositionKeys
 from xlnet_tf.model.transformer import Block, Embeddings
 

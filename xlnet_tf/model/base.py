@@ -8,7 +8,7 @@ from typing import Any
 import keras
 from keras import ops
 
-from xlnet_tf.config.model import WeightOptions
+from xlnet_tf.model.options import WeightOptions
 
 Tensor = Any
 """A tensor of whichever backend Keras runs on."""

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from keras import ops
 
-from xlnet_tf.config.model import BackboneOptions, ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.base import Size, Tensor
 from xlnet_tf.model.grid import Grid
 from xlnet_tf.model.masks import MaskBuilder
+from xlnet_tf.model.options import BackboneOptions
 
 _INPUTS = {
     "token_ids": ("BT", "int32"),

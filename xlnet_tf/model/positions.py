@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from keras import ops
 
-from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.attention import RelativeAttention
 from xlnet_tf.model.base import Size, Tensor
 from xlnet_tf.model.dropout import dropout
+from xlnet_tf.model.options import BackboneOptions
 
 
 def encode_distances(num_keys: Size, num_tokens: Size, width: int, clamp_len: int) -> Tensor:

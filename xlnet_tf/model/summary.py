@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from keras import ops
 
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.task import SummarySettings
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import LayerNorm, Scope, ScopedLayer, Tensor
 from xlnet_tf.model.dropout import dropout
@@ -13,6 +12,7 @@ from xlnet_tf.model.grid import pick
 from xlnet_tf.model.inputs import tokens_shape
 from xlnet_tf.model.masks import penalty
 from xlnet_tf.model.matrix import Dense
+from xlnet_tf.model.options import SummaryOptions
 
 SUMMARY_SCOPE = "model/sequnece_summary"  # So spelled in every checkpoint.
 
@@ -24,7 +24,7 @@ class Summary(ScopedLayer):
     """
 
     def __init__(self, backbone: XLNetBackbone, summary_type: str, use_summ_proj: bool) -> None:
-        SummarySettings.check_values({"summary_type": summary_type})
+        SummaryOptions(summary_type)  # Refuses an unknown one.
         scope, config = backbone.scope / SUMMARY_SCOPE, backbone.config
         super().__init__(scope)
         self.summary_type = summary_type

@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from keras import ops
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.attention import Biases, Keys, RelativeAttention, Residual
 from xlnet_tf.model.base import Scope, ScopedLayer, Size, Tensor, with_bias
 from xlnet_tf.model.dropout import dropout, fork

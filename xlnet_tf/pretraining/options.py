@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from xlnet_tf.config.options import Options, option
-from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options, option, run_option
+from xlnet_tf.text.options import MAX_SEQ_LENGTH, TextSettings
 
 SPLITS = ("train", "dev", "test")
 
@@ -63,7 +63,7 @@ class RecordSettings(TextSettings):
 class PermutationOptions(Options):
     section = "Records"
 
-    perm_size: int | None = option(
+    perm_size: int | None = run_option(
         None,
         "Positions are permuted in blocks of this many. By default, the shorter part of a record.",
         minimum=0,
@@ -157,31 +157,11 @@ class ShardOptions(CorpusOptions, PermutationOptions, RecordSettings):
 class PretrainingOptions(PermutationOptions):
     """How records are learned from. A model folder keeps these, to resume and to evaluate with."""
 
-    mem_len: int = option(
+    mem_len: int = run_option(
         0, "Positions of memory carried between steps.", minimum=0, maximum=MAX_SEQ_LENGTH
     )
-    clamp_len: int = option(-1, "If positive, longer distances count as this one.")
-    num_passes: int = option(1, "Train on the records whose pass_id is below this.", minimum=1)
-    stored_permutations: bool = option(
+    clamp_len: int = run_option(-1, "If positive, longer distances count as this one.")
+    num_passes: int = run_option(1, "Train on the records whose pass_id is below this.", minimum=1)
+    stored_permutations: bool = run_option(
         False, "Train on each record's own permutation, and not on a fresh one each time."
-    )
-
-
-@dataclass(frozen=True)
-class PretrainingJobOptions(Options):
-    section = "Scoring and predicting"
-
-    record_info_dir: tuple[str, ...] | None = option(
-        None, "Folders of records, with commas between them."
-    )
-    do_train: bool | None = option(
-        None, "Train, or go on training. On, unless --do_eval comes without --train_steps."
-    )
-    do_eval: bool = option(False, "Score the newest checkpoint on the held-out records.")
-    eval_record_info_dir: tuple[str, ...] | None = option(
-        None, "Folders of the held-out records, if not --record_info_dir."
-    )
-    eval_split: str = option("dev", "The split that they were written as.", choices=SPLITS)
-    eval_batch_size: int | None = option(
-        None, "Rows in a step of evaluation; by default, no more than in training.", minimum=1
     )

@@ -10,10 +10,9 @@ import sentencepiece
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.options import plain
-from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.text.cleaning import clean
+from xlnet_tf.text.options import RowOptions
 from xlnet_tf.text.packing import fitted_row, padded_batch
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID, SPECIAL_SYMBOLS, WORD_MARKER
 
@@ -47,7 +46,7 @@ class XLNetTokenizer:
         self,
         texts: Iterable[str],
         text_pairs: Iterable[str] | None = None,
-        max_seq_length: int = TaskSettings.max_seq_length,
+        max_seq_length: int = RowOptions.max_seq_length,
     ) -> dict[str, np.ndarray]:
         """Returns what the models take: a row `text <sep> [pair <sep>] <cls>` for each text.
 
@@ -63,8 +62,7 @@ class XLNetTokenizer:
             int32 `token_ids` and `segment_ids`, and a `padding_mask` that is true for real
             tokens, each [texts, max_seq_length].
         """
-        length = plain(max_seq_length)
-        TaskSettings.check_values({"max_seq_length": length})
+        length = RowOptions(max_seq_length=max_seq_length).max_seq_length
         columns = [_strings(texts, "texts")]
         if text_pairs is not None:
             columns.append(_strings(text_pairs, "text_pairs"))

@@ -1,16 +1,22 @@
 """From the batch flags to a global batch, and its split over replicas and accumulated parts."""
 
+from __future__ import annotations
+
 import dataclasses
 import logging
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-from xlnet_tf.config.training import MAX_BATCH_SIZE, BatchOptions
-from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Values
+from xlnet_tf.training.options import MAX_BATCH_SIZE, BatchOptions
+
+if TYPE_CHECKING:
+    from xlnet_tf.devices.replicas import Replicas
 
 _log = logging.getLogger(__name__)
+
+_SIZING = ("train_batch_size", "global_batch_size", "num_core_per_host")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,17 +39,12 @@ class BatchPlan:
 
 
 def plan_batches(
-    options: BatchOptions,
-    typed: Mapping[str, Any],
-    stored: Mapping[str, Any],
-    replicas: Replicas,
-    per_device: bool,
+    options: BatchOptions, stored: Values, replicas: Replicas, per_device: bool
 ) -> BatchPlan:
     """Gives the flags the meaning that they had in the 2019 code, on the devices that are here.
 
     Args:
-        options: The batch flags, with their defaults.
-        typed: The flags that the user gave.
+        options: The job's.
         stored: The options of the run that is being resumed, if any.
         replicas: The devices.
         per_device: Whether `train_batch_size` counts for each device, off the TPU.
@@ -57,15 +58,16 @@ def plan_batches(
         asked if per_device and not replicas.static_shapes else 1
     )
     if stored:
-        size = _resumed_size(size, typed, stored)
+        size = _resumed_size(size, options, stored)
     if size > MAX_BATCH_SIZE:
         raise XLNetError(
-            f"These flags give a global batch of {size:,}, and the limit is {MAX_BATCH_SIZE:,}."
+            f"These options give a global batch of {size:,}, and the limit is {MAX_BATCH_SIZE:,}."
         )
     if size % replicas.count:
         raise XLNetError(
             f"A global batch of {size} cannot be shared equally among {replicas.count} devices. "
-            f"Give another, or --global_batch_size={size} with a lower --num_core_per_host."
+            f"Give another, or {flag('global_batch_size', size)} with a lower "
+            f"{flag('num_core_per_host')}."
         )
     if asked > replicas.count:
         _log.info(
@@ -73,23 +75,33 @@ def plan_batches(
         )
     share = size // replicas.count
     wanted = math.ceil(asked / replicas.count) * options.gradient_accumulation_steps
-    if options.global_batch_size and "train_batch_size" in typed:
+    if options.global_batch_size and "train_batch_size" in options.given:
         wanted = max(wanted, math.ceil(share / options.train_batch_size))
-    if "rows_at_once" in stored and "gradient_accumulation_steps" not in typed:
-        wanted = max(wanted, math.ceil(share / stored["rows_at_once"]))  # That many did fit.
+    did_fit = stored.get("rows_at_once")
+    if isinstance(did_fit, int) and "gradient_accumulation_steps" not in options.given:
+        wanted = max(wanted, math.ceil(share / did_fit))
     parts = next((n for n in range(wanted, share) if share % n == 0), share)
     return BatchPlan(share // parts, replicas.count, parts)
 
 
-def _resumed_size(size: int, typed: Mapping[str, Any], stored: Mapping[str, Any]) -> int:
+def stored_sizes(plan: BatchPlan, options: BatchOptions, stored: Values) -> dict[str, object]:
+    """Returns what a run keeps of its batch: the sizes, with the options that led to them."""
+    known = {**stored, **_given_sizes(options)}
+    sizes = {"global_batch_size": plan.size, "rows_at_once": plan.rows}
+    return {name: known.get(name) for name in _SIZING} | sizes
+
+
+def _given_sizes(options: BatchOptions) -> Values:
+    return {name: getattr(options, name) for name in options.given.intersection(_SIZING)}
+
+
+def _resumed_size(size: int, options: BatchOptions, stored: Values) -> int:
     """The same command line resumes with the same batch, however many devices there now are."""
-    run_size = stored["global_batch_size"]
-    sizing = ("train_batch_size", "global_batch_size", "num_core_per_host")
-    if size != run_size and any(
-        typed[name] != stored.get(name) for name in sizing if name in typed
-    ):
+    run_size = int(str(stored["global_batch_size"]))
+    if size != run_size and any(v != stored.get(n) for n, v in _given_sizes(options).items()):
         raise XLNetError(
-            f"These flags give a global batch of {size}, and the run in --model_dir has "
-            f"{run_size}. Give --global_batch_size={run_size} to resume it."
+            f"These options give a global batch of {size}, and the run in {flag('model_dir')} has "
+            f"{run_size}. Give {flag('global_batch_size', run_size)} to resume it, or "
+            f"{flag('overwrite', True)} to replace it."
         )
     return run_size

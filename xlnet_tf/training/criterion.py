@@ -7,13 +7,20 @@ sum over them is the same however a batch is dealt out to replicas.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+import logging
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from xlnet_tf.data.labels import LabelSet
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.files import tf
+from xlnet_tf.options import Options
+from xlnet_tf.training.options import LossOptions, TeacherOptions
 
 if TYPE_CHECKING:
     from xlnet_tf.model.base import Tensor
+
+_log = logging.getLogger(__name__)
 
 TEACHER_LOGITS, IS_LABELLED = "teacher_logits", "is_labelled"
 """The features that a row has only with a teacher."""
@@ -30,6 +37,45 @@ class Criterion:
     class_weights: tuple[float, ...] = ()
     teacher_weight: float = 0.0
     teacher_temperature: float = 1.0
+
+    @classmethod
+    def of(
+        cls,
+        options: Options,
+        classes: Sequence[str],
+        counts: Mapping[str, int],
+        out_of: int | None = None,
+    ) -> Criterion:
+        """Returns the criterion that a task's `options` ask for.
+
+        Args:
+            options: Those that it lacks have their defaults.
+            classes: In the order of their weights.
+            counts: How often the training data has each class.
+            out_of: The number of examples, if each may have any number of classes.
+        """
+        values = options.to_dict()
+        loss, teacher = LossOptions.from_dict(values), TeacherOptions.from_dict(values)
+        weights: Mapping[str, float] = {}
+        if loss.class_weights and not classes:
+            raise XLNetError(
+                f"{flag('class_weights')} applies neither to regression nor to a listwise loss."
+            )
+        if isinstance(loss.class_weights, Mapping):
+            weights = _by_class(loss.class_weights, classes)
+        elif loss.class_weights:
+            weights = _balanced(counts, out_of)
+        ordered = {name: weights.get(name, 1.0) for name in classes} if weights else {}
+        if ordered:
+            _log.info(
+                "Class weights: %.300s", ", ".join(f"{c} {w:.3g}" for c, w in ordered.items())
+            )
+        return cls(
+            loss.label_smoothing,
+            tuple(ordered.values()),
+            float(teacher.teacher_weight),
+            teacher.teacher_temperature,
+        )
 
     def softmax(self, classes: Tensor, logits: Tensor) -> Tensor:
         """Returns [...] for the true `classes` [...] and `logits` [..., C]."""
@@ -62,7 +108,7 @@ class Criterion:
             return losses
         return losses * tf.where(applies > 0, self.class_weights, 1.0)
 
-    def taught(
+    def distilled(
         self,
         losses: Tensor,
         logits: Tensor,
@@ -84,6 +130,32 @@ class Criterion:
             distance = temperature**2 * divergence(theirs / temperature, logits / temperature)
         share = tf.where(batch[IS_LABELLED], self.teacher_weight, 1.0)
         return (1 - share) * losses + share * distance
+
+
+def _balanced(counts: Mapping[str, int], out_of: int | None) -> dict[str, float]:
+    """Gives every class the same total; or with `out_of`, each class and its absence."""
+    if out_of is not None:
+        return {name: max(out_of - count, 1) / count for name, count in counts.items()}
+    mean = sum(counts.values()) / max(len(counts), 1)
+    return {name: mean / count for name, count in counts.items()}
+
+
+def _by_class(given: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
+    """Returns the `given` weights under the classes' own spellings."""
+    known, weights = LabelSet(classes), dict[str, float]()
+    for written, weight in given.items():
+        try:
+            name = known.spell(written)
+        except XLNetError as error:
+            raise XLNetError(f"In {flag('class_weights')}: {error}") from None
+        if name in weights:
+            raise XLNetError(f"{flag('class_weights')} names {name!r} twice.")
+        weights[name] = weight
+    if not any(weights.get(name, 1) for name in classes):
+        raise XLNetError(
+            f"{flag('class_weights')} gives every class 0, so nothing would be learned."
+        )
+    return weights
 
 
 def _softmax_divergence(theirs: Tensor, ours: Tensor) -> Tensor:

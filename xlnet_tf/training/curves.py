@@ -1,13 +1,15 @@
 """What TensorBoard shows of a run."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import About
+from xlnet_tf.files import tf
 
 _EVENT_FILE = "events.out.tfevents"
 

@@ -1,10 +1,15 @@
 """The batches of the next call: how many they are, and making them while the devices work."""
 
+from __future__ import annotations
+
 import collections
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 from xlnet_tf.data.rows import Batch
-from xlnet_tf.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from xlnet_tf.training.trainer import Trainer
 
 _SECONDS_A_CALL = 3.0
 """A request to stop waits for the call, and a machine that is taken away gives about 30 seconds."""

@@ -1,29 +1,37 @@
 """The plain loop around the compiled step: resuming, logging, saving, evaluating and stopping."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
 import logging
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from xlnet_tf import files
+from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.weights import restore
-from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.data.rows import Batch
-from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.metrics.scores import Goal, describe
+from xlnet_tf.errors import Stopped, XLNetError, flag
+from xlnet_tf.metrics.scores import Goal, Scores, describe
+from xlnet_tf.options import Values
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.training import curves, lock
 from xlnet_tf.training.feed import Feed
 from xlnet_tf.training.optimizer import learning_rate
-from xlnet_tf.training.run_folder import BEST_FOLDER, Description, RunFolder, record_scores
+from xlnet_tf.training.options import LoopOptions
+from xlnet_tf.training.run_folder import Description, RunFolder, record_scores
 from xlnet_tf.training.signals import StopRequest
-from xlnet_tf.training.trainer import StepResult, Trainer
+
+if TYPE_CHECKING:
+    from xlnet_tf.training.trainer import StepResult, Trainer
 
 _log = logging.getLogger(__name__)
+
+History = list[dict[str, float]]
+"""What a run logged or scored: a dict for each such step."""
 
 _POINTS_A_CURVE = 1000
 
@@ -31,88 +39,113 @@ _POINTS_A_CURVE = 1000
 class Validation(NamedTuple):
     """Held-out scores during training."""
 
-    scores: Callable[[int], Mapping[str, float]]
+    scores: Callable[[int], Scores]
     """Scores the weights as they are at the given step. All workers call it together."""
     goal: Goal
     split: str = "dev"
 
 
+def is_finished(options: LoopOptions, last_step: int, step: int, best_step: int | None) -> bool:
+    """Whether a run at `step` has no more to train. `best_step` is that of its best model."""
+    patience, interval = options.early_stopping_patience, options.eval_steps
+    if patience and interval and best_step is not None:
+        return step >= last_step or step // interval - best_step // interval >= patience
+    return step >= last_step
+
+
 @dataclasses.dataclass
 class TrainingLoop:
-    """Takes a trainer from where its folder left off, or from `initial`, to its last step."""
+    """Takes a trainer to its last step: from `resumed`, or as a new run from `initial`."""
 
     trainer: Trainer
     folder: RunFolder
     description: Description
     options: LoopOptions
+    resumed: Checkpoint | None = None
     initial: Checkpoint | None = None
     validation: Validation | None = None
 
-    def run(self, stored_options: Mapping[str, Any]) -> list[dict[str, float]]:
-        """Trains, and returns what it logged: a dict for each such step.
+    def run(self, stored_options: Values) -> History:
+        """Trains, and returns what it logged.
 
         `stored_options` go into the folder, for a later run to resume with.
         """
         replicas = self.trainer.replicas
         self._history: dict[int, dict[str, float]] = {}
-        self._best_scores: Mapping[str, float] | None = None
-        self._is_out_of_patience = False
+        self._best_scores: Scores | None = None
         with contextlib.ExitStack() as stack:
             if replicas.is_chief:
                 stack.enter_context(lock.holding(self.folder.path))
-            best = self.folder.best()  # Before `_start`, in which the workers wait for each other.
-            self._start()
-            if best and self.validation:
+            # These read the folder before `_start`, in which the workers wait for each other.
+            best = self.folder.best() if self.resumed else None
+            self._best_step, was_scored = best.step if best else None, self._was_scored()
+            self._start(best)
+            has_steps = not self._is_finished()
+            # A run may have been stopped between saving a step and scoring it.
+            scores_now = self._is_due(self.options.eval_steps) and not (best and was_scored)
+            if best and self.validation and (has_steps or scores_now):
                 self._score_again(best, self.validation)
             if replicas.is_chief:
+                self._prepare_folder(stored_options, has_steps)
                 stack.enter_context(curves.summaries(self.folder.path))
-                if self.trainer.step < self._last_step:
-                    self.folder.begin(self.description, stored_options, self.initial)
+                if has_steps:
                     curves.tabulate(self.description.about)
             self._stop = stack.enter_context(StopRequest())
             self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
-            if self._is_due(self.options.eval_steps):
-                # At step 0 this shows a wrong metric early. Later, the run may have been stopped
-                # between saving this step and scoring it.
+            if scores_now:  # At step 0, this shows a wrong metric early.
                 self._validate()
-            else:
-                self._check_patience()
             self._train()
+            self._log_end(has_steps)
             # This also keeps every worker from reading the folder before the chief has finished it.
             if any(replicas.from_all(self._stop.signal_number)):
                 raise self._stop.error()
         return list(self._history.values())
 
-    def _start(self) -> None:
+    def _was_scored(self) -> bool:
+        """Whether the step to resume from has competed with the best model."""
+        if not (self.resumed and self.validation):
+            return False
+        scores = read_about(self.folder.path).scores.get(self.validation.split, {})
+        return scores.get(GLOBAL_STEP) == self.resumed.step
+
+    def _start(self, best: Checkpoint | None) -> None:
         trainer = self.trainer
-        if self.validation and self.options.eval_steps:
+        if best and self.validation:
             self.folder.check_best(self.validation.goal.metric)
-        if newest := self.folder.newest():
-            trainer.restore(newest)
-            _log.info("Resuming from %s.", newest.prefix)
+        if self.resumed:
+            trainer.restore(self.resumed)
+            _log.info("Resuming from %s.", self.resumed.prefix)
         elif self.initial:
             new = restore(trainer.objective.weights, self.initial, allow_new_head=True)
             _log.info("Starting from %s.", self.initial.prefix)
             if new:
                 _log.info("New weights, which it does not have: %s.", ", ".join(new))
         if len(set(trainer.replicas.from_all(trainer.step))) > 1:
-            raise XLNetError("The workers found different checkpoints: --model_dir must be shared.")
-        if trainer.step < self._last_step:
-            _log.info(
-                "Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan
+            raise XLNetError(
+                f"The workers found different checkpoints: {flag('model_dir')} must be shared."
             )
-            if (warmup_steps := trainer.optimizer.options.warmup_steps) > self._last_step:
-                _log.warning(
-                    "The run ends before its --warmup_steps=%d, so it never reaches its "
-                    "--learning_rate.",
-                    warmup_steps,
-                )
-        else:
+        if self._is_finished():
+            return
+        _log.info("Training from step %d to %d: %s.", trainer.step, self._last_step, trainer.plan)
+        if (warmup_steps := trainer.optimizer.options.warmup_steps) > self._last_step:
             _log.warning(
-                "This run is finished, at step %d, so nothing is trained. To go on, raise "
-                "--train_steps; to start anew, give another --model_dir.",
-                trainer.step,
+                "The run ends before its %s, so it never reaches its %s.",
+                flag("warmup_steps", warmup_steps),
+                flag("learning_rate"),
             )
+
+    def _prepare_folder(self, stored_options: Values, has_steps: bool) -> None:
+        self.folder.remove_features()
+        if self.options.overwrite:
+            self.folder.clear(self.description.results)
+        elif repr(self.folder.newest()) != repr(self.resumed):
+            raise XLNetError(f"Another process has just trained in {self.folder.path}. Run again.")
+        if has_steps:
+            if not (self.resumed and self.validation):  # The steps to come could not compete.
+                self.folder.set_best_aside()
+            self.folder.begin(self.description, stored_options, self.initial)
+        elif self.folder.stored_options():
+            self.folder.write_task(self.description.task)  # Such as a threshold may have changed.
 
     def _score_again(self, best: Checkpoint, validation: Validation) -> None:
         """The data or the settings may have changed, and with them the score to beat."""
@@ -124,9 +157,22 @@ class TrainingLoop:
             weight.assign(current[name])
         _log.info("The best model so far now scores: %s", describe(scores))
         if self.trainer.replicas.is_chief:
-            if self.trainer.step < self._last_step:
-                self.description.write(best.folder)  # The settings that it was scored with.
             record_scores(best.folder, validation.split, scores, self.description.about.data)
+
+    def _log_end(self, had_steps: bool) -> None:
+        step = self.trainer.step
+        if step < self._last_step:
+            _log.info(
+                "Stopping early, at step %d: no evaluation has been better than that of step %d. "
+                "To go on, raise %s.",
+                step,
+                self._best_step,
+                flag("early_stopping_patience"),
+            )
+        elif not had_steps:
+            _log.info(
+                "This run is finished, at step %d. To go on, raise %s.", step, flag("train_steps")
+            )
 
     def _train(self) -> None:
         trainer, options = self.trainer, self.options
@@ -134,7 +180,7 @@ class TrainingLoop:
         between_points = min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)
         bar = progress_bar("Training", total=self._last_step, initial=trainer.step)
         with bar, contextlib.closing(Feed(trainer)) as feed:
-            while trainer.step < self._last_step and not self._is_out_of_patience:
+            while not self._is_finished():
                 first_step, started_at = trainer.step + 1, time.monotonic()
                 results = self._steps(feed.take(self._steps_until_due()))
                 feed.pace(len(results), time.monotonic() - started_at)
@@ -195,36 +241,21 @@ class TrainingLoop:
             scores = score(step)
         self._report(scores)
         curves.plot(scores, step)
-        value, state = goal.score(scores), self.trainer.state()
+        goal.score(scores)
+        state, is_best = self.trainer.state(), step > 0 and goal.prefers(scores, self._best_scores)
+        # The workers' scores could differ by rounding, and all must stop at the same step.
+        if self.trainer.replicas.from_all(is_best)[0]:
+            self._best_scores, self._best_step = scores, step
         if step and self.trainer.replicas.is_chief:
             about, scores = self.description.about, {**scores, GLOBAL_STEP: step}
+            if is_best:
+                self.folder.keep_best(state, goal.metric, split, about.scored(split, scores, {}))
             record_scores(self.folder.path, split, scores, about.data)
-            if goal.prefers(scores, self._best_scores):
-                self._best_scores, about = scores, about.scored(split, scores, {})
-                described = dataclasses.replace(self.description, about=about)
-                self.folder.keep_best(state, described, goal.metric, value)
-        self._check_patience()
 
-    def _check_patience(self) -> None:
-        """The wait follows from the step of the best model, so a resumed run knows it too."""
-        patience, interval = self.options.early_stopping_patience, self.options.eval_steps
-        step, replicas = self.trainer.step, self.trainer.replicas
-        if not patience or step >= self._last_step:
-            return
-        best_step = int(self._best_scores[GLOBAL_STEP]) if self._best_scores else step
-        waited = step // interval - best_step // interval
-        # Only the chief keeps the best model.
-        self._is_out_of_patience = any(replicas.from_all(replicas.is_chief and waited >= patience))
-        if self._is_out_of_patience and replicas.is_chief:
-            _log.info(
-                "Stopping early, at step %d: no evaluation has been better than that of step %d, "
-                "whose model is in %s. To go on, raise --early_stopping_patience.",
-                step,
-                best_step,
-                files.join(self.folder.path, BEST_FOLDER),
-            )
+    def _is_finished(self) -> bool:
+        return is_finished(self.options, self._last_step, self.trainer.step, self._best_step)
 
-    def _report(self, values: Mapping[str, float]) -> None:
+    def _report(self, values: Scores) -> None:
         step = self.trainer.step
         _log.info("step %d | %s", step, describe(values))
         self._history.setdefault(step, {"step": step}).update(values)

@@ -1,13 +1,17 @@
 """All that the trainer knows of what it trains."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from xlnet_tf.data.rows import Batch
-from xlnet_tf.model.base import Tensor
+
+if TYPE_CHECKING:
+    from xlnet_tf.model.base import Tensor
 
 STATE = "state"
 

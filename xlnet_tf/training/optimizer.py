@@ -1,5 +1,7 @@
 """The original's schedule and its two forms of Adam, with its names for their slots."""
 
+from __future__ import annotations
+
 import logging
 import math
 import re
@@ -7,10 +9,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.config.training import OptimizerOptions
+from xlnet_tf.files import tf
+from xlnet_tf.training.options import OptimizerOptions
 
 _log = logging.getLogger(__name__)
 

@@ -13,14 +13,14 @@ import tensorflow as tf
 
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, TRAINING_STATE, Checkpoint
 from xlnet_tf.checkpoints.weights import restore
-from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.rows import Batch
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.training.batch_plan import BatchPlan
 from xlnet_tf.training.blocks import BlockRunner, Inputs
 from xlnet_tf.training.objective import STATE, Objective
 from xlnet_tf.training.optimizer import Adam
+from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.row_states import RowStates
 
 _ROW_STATE = TRAINING_STATE + "row_state"
@@ -118,7 +118,7 @@ class Trainer:
             self._loss_scale = float(checkpoint.read(_LOSS_SCALE))
         if self._states and _ROW_STATE in checkpoint.shapes:
             if checkpoint.shapes[_ROW_STATE] != self._states.shape:
-                raise XLNetError(f"{checkpoint.prefix} was trained with another --mem_len.")
+                raise XLNetError(f"{checkpoint.prefix} was trained with another {flag('mem_len')}.")
             self._states.assign(checkpoint.read(_ROW_STATE))
 
     def _advance(self) -> None:
@@ -132,7 +132,8 @@ class Trainer:
         if not overflowed or self._loss_scale <= _LOWEST_LOSS_SCALE:
             raise XLNetError(
                 f"The loss or its gradient is not finite at step {self.step}. The last "
-                "checkpoint is intact; a lower --learning_rate or more --warmup_steps may help."
+                f"checkpoint is intact; a lower {flag('learning_rate')} or more "
+                f"{flag('warmup_steps')} may help."
             )
         self._loss_scale /= 2
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
-from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError
 
 BACKBONE_MODULE = "transformer"

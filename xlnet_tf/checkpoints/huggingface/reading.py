@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import cache, folder
+from xlnet_tf.checkpoints import cache, folder, heads
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.heads import NO_TASK, Head
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
+from xlnet_tf.checkpoints.heads import Head
+from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
 from xlnet_tf.checkpoints.huggingface.tensors import read_tensors, tuned_owner
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
 
 _EMBEDDING = "word_embedding.weight"
 _OUTPUT_MATRIX = "lm_loss.weight"
+_OF_A_RELEASE = {"uncased": False, "keep_accents": False, "clamp_len": -1}
 
 
 def converted(source: str) -> str:
@@ -63,16 +63,15 @@ def _read_head(
 ) -> tuple[Head, StoredTask | None]:
     """What transformers' files state wins over a `task.json` that we once wrote beside them."""
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
-    head, stored = heads.of_tensors(shapes, theirs), folder.read_task(source)
-    task = stored if stored and stored.kind in head.kinds else StoredTask(head.kinds[0], {})
+    head, task = heads.of_tensors(shapes, theirs, folder.read_task(source))
     stated = {**tokenizer.read_settings(source), "clamp_len": theirs["clamp_len"]}
     try:
         stated |= head.to_ours(theirs, shapes, task.settings)
     except XLNetError as error:  # The backbone is still good to fine-tune.
         _log.warning("The head of %s cannot be used. %s", source, error)
-        head, task = Head(), StoredTask(NO_TASK[0], {})
+        head, task = Head(), StoredTask(PRETRAINING, {})
     settings = {**task.settings, **stated}
-    if task.kind in NO_TASK and TaskSettings.from_dict(settings) == TaskSettings():
+    if task.kind == PRETRAINING and all(settings.get(k, v) == v for k, v in _OF_A_RELEASE.items()):
         return head, None  # Like a release.
     return head, StoredTask(task.kind, settings)
 

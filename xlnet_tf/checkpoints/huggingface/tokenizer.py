@@ -7,8 +7,8 @@ from sentencepiece import sentencepiece_model_pb2
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import VOCABULARY_FILE
-from xlnet_tf.config.task import TextSettings
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Values
 
 SETTINGS_FILE = "tokenizer_config.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -18,18 +18,18 @@ _CONTROL_IDS = range(1, 8)  # From <s> to <eod>.
 _COMMA_PENALTY = 100  # What transformers 4 took from the score of each piece like `1994,`.
 
 
-def write(folder: files.Path, vocabulary: bytes, text: TextSettings) -> None:
+def write(folder: files.Path, vocabulary: bytes, ours: Values) -> None:
     files.write_bytes(files.join(folder, VOCABULARY_FILE), vocabulary)
     settings = {
         "tokenizer_class": "XLNetTokenizer",
-        "do_lower_case": text.uncased,
-        "keep_accents": text.keep_accents,
+        "do_lower_case": ours.get("uncased", False),
+        "keep_accents": ours.get("keep_accents", False),
     }
     files.write_json(files.join(folder, SETTINGS_FILE), settings)
 
 
 def read_settings(folder: str) -> dict[str, bool]:
-    """Returns the fields of `TextSettings` that the folder states."""
+    """Returns the settings for cleaning text that the folder states."""
     path = files.join(folder, SETTINGS_FILE)
     stored = files.read_json_object(path) if files.exists(path) else {}
     names = {"uncased": "do_lower_case", "keep_accents": "keep_accents"}

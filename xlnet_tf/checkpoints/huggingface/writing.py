@@ -2,18 +2,16 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.folder import StoredTask
-from xlnet_tf.checkpoints.huggingface import config, heads, names, tokenizer
-from xlnet_tf.checkpoints.huggingface.heads import NO_TASK
+from xlnet_tf.checkpoints import folder, heads
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
+from xlnet_tf.checkpoints.huggingface import config, names, tokenizer
 from xlnet_tf.checkpoints.huggingface.tensors import write_tensors
-from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.config.task import TextSettings
+from xlnet_tf.options import Values
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +22,7 @@ def write_folder(
     model_config: ModelConfig,
     vocabulary: bytes,
     task: StoredTask | None,
-    given: Mapping[str, Any],
+    given: Values,
 ) -> str:
     """Writes what `from_pretrained` loads, and returns the name of the class that does.
 
@@ -32,7 +30,7 @@ def write_folder(
         given: Settings that neither the weights nor `task` show, such as `uncased`.
     """
     head, known = heads.of_checkpoint({name: w.shape for name, w in weights.items()}, task)
-    settings = {**known, **(task.settings if task else {}), **given}
+    settings = {**known.settings, **given}
     theirs = {
         "architectures": [head.architecture],
         **config.to_theirs(model_config),
@@ -45,15 +43,13 @@ def write_folder(
         _log.warning(
             "Left out, as %s has no place for them: %s.", head.architecture, ", ".join(unused)
         )
-    if head.kinds != NO_TASK and settings.get("mem_len"):
+    if known.kind != PRETRAINING and settings.get("mem_len"):
         _log.warning("transformers will read each text in one piece, not in segments with memory.")
 
     files.write_json(files.join(target, config.CONFIG_FILE), theirs)
-    tokenizer.write(target, vocabulary, TextSettings.from_dict(settings))
+    tokenizer.write(target, vocabulary, settings)
     # For what transformers' files cannot say, such as the head's scope.
-    if task and task.kind in head.kinds:
-        folder.write_task(target, StoredTask(task.kind, settings))
-    elif head.kinds != NO_TASK:
-        folder.write_task(target, StoredTask(head.kinds[0], settings))
+    if task or known.kind != PRETRAINING:
+        folder.write_task(target, StoredTask(known.kind, settings))
     write_tensors(target, tensors)  # Last, since these make the folder a model's.
     return head.architecture

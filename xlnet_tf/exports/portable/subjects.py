@@ -12,13 +12,13 @@ from keras import ops
 from scipy.spatial import distance
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.rows import Axes
 from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.batching import Runner
 from xlnet_tf.inference.loading import build_model, text_handling
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.model.backbone import XLNetBackbone
@@ -98,8 +98,8 @@ class TaskSubject(Subject):
     task: Task
 
     def __init__(self, source: ModelSource, replicas: Replicas, task: Task) -> None:
-        super().__init__(source, replicas, getattr(task.settings, "mem_len", 0))
-        self.task, self.kind, self.settings = task, task.kind, task.settings.to_dict()
+        super().__init__(source, replicas, getattr(task.options, "mem_len", 0))
+        self.task, self.kind, self.settings = task, task.kind, task.settings
         self.tokenizer, self.axes, self.max_length = task.tokenizer, task.axes, task.max_length
         self.backbone_options = task.backbone_options()
 

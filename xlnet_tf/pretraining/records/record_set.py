@@ -9,6 +9,7 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import resolve
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.pretraining.records.names import RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import RecordFile
@@ -142,7 +143,7 @@ def _read(found: list[Found], wanted: Mapping[str, Any]) -> RecordSet:
     records = RecordSet(tuple(read_shard(folder, name) for folder, name in found))
     for shard in records.shards:
         given = {**records.settings.to_dict(), **wanted}
-        RecordSettings.merge(given, shard.settings.to_dict(), source=shard.file.path)
+        resolve(RecordSettings, given, shard.settings.to_dict(), source=shard.file.path)
     _check_one_vocabulary(records.shards)
     _warn_of_missing_tasks(records.shards)
     if not records.files:

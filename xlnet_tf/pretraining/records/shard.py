@@ -9,8 +9,8 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import VOCABULARY_FILE, read_versioned
-from xlnet_tf.config.options import Options
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Options
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.pretraining.records.names import CORPUS_INFO, RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import RecordFile

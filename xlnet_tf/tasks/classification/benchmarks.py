@@ -1,8 +1,9 @@
 """The public data sets that `run_classifier --task_name` knows. Another one is another row."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+
+from xlnet_tf.options import Values
 
 
 def _glue_files(suffix: str = "") -> dict[str, str]:
@@ -89,12 +90,10 @@ BENCHMARKS: Mapping[str, Benchmark] = {
     "ag_news": _zhangs(4, "title", "text"),
     "dbpedia": _zhangs(14, "title", "text"),
 }
-RESERVED_NAMES = BENCHMARKS.keys() - {"yelp2", "amazon5", "amazon2", "ag_news", "dbpedia"}
-"""No task of a user's own may have these. The others were free in the first release."""
 
 
 def head_scope(
-    name: str, cls_scope: str | None, stored: Mapping[str, Any], variables: Collection[str]
+    name: str, cls_scope: str | None, stored: Values, has_weight: Callable[[str], bool]
 ) -> str:
     """Names the head as the 2019 code did, except that MNLI's tasks share whichever is there."""
     if not BENCHMARKS[name].labels:
@@ -103,6 +102,7 @@ def head_scope(
         return f"classification_{cls_scope}"
     relatives = _MNLI_TASKS if name in _MNLI_TASKS else ()
     if stored.get("task_name") in (name, *relatives):
-        return stored["head_scope"]
-    scopes = [f"classification_{relative}" for relative in (name, *relatives)]
-    return next((s for s in scopes if f"model/{s}/logit/kernel" in variables), scopes[0])
+        return str(stored["head_scope"])
+    own = f"classification_{name}"
+    scopes = [own, *(f"classification_{relative}" for relative in relatives)] if relatives else []
+    return next((scope for scope in scopes if has_weight(f"model/{scope}/logit/kernel")), own)

@@ -70,7 +70,7 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         outputs = super().answer(inputs, tokenizer, forward)
-        settings, logits = self.task.settings, outputs["logits"]
+        settings, logits = self.task.options, outputs["logits"]
         labels, threshold = settings.labels, settings.predict_threshold
         if not labels:
             return outputs
@@ -90,7 +90,7 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
         return outputs | {"label": label, "probabilities": probabilities} | self.uncertainty(sure)
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
-        settings = self.task.settings
+        settings = self.task.options
         if not settings.labels:
             return {"logits": prediction["logits"]}
         prediction = super().as_outputs(prediction)

@@ -1,6 +1,5 @@
 """The head for classes and for regression."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeVar
 
@@ -10,14 +9,15 @@ from keras import ops
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.headed import HeadedModel, head_inputs
 from xlnet_tf.model.matrix import Dense
+from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.summary import Summary
+from xlnet_tf.options import checked_given
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 
 Classifier = TypeVar("Classifier", bound="XLNetClassifier")
 Label = str | int | np.integer
@@ -28,7 +28,7 @@ _OF_TRAINED_HEAD = ("head_scope", "labels", "multi_label", "pair", "predict_thre
 _OF_BACKBONE = (
     "model_config_path",
     "keep_layers",
-    *(field.name for field in dataclasses.fields(BackboneOptions)),
+    *BackboneOptions.rules(),
 )
 
 
@@ -76,7 +76,7 @@ class XLNetClassifier(HeadedModel):
         use_summ_proj: bool = True,
         *,
         labels: Iterable[Label] | None = None,
-        max_seq_length: int = ClassificationSettings.max_seq_length,
+        max_seq_length: int = ClassificationOptions.max_seq_length,
         pair: bool | None = None,
         multi_label: bool = False,
         predict_threshold: float = 0.0,
@@ -210,13 +210,13 @@ class XLNetClassifier(HeadedModel):
 
 
 def checked_settings(num_classes: int, **settings: Any) -> dict[str, Any]:
-    """Returns some `ClassificationSettings` as plain Python values, if they fit the head."""
+    """Returns some `ClassificationOptions` as plain Python values, if they fit the head."""
     plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in settings.items()}
     if "labels" in plain:
         labels = plain["labels"] = label_names(plain["labels"])
         if labels and len(labels) != num_classes:
             raise XLNetError(f"There are {len(labels)} labels for {num_classes} outputs.")
-    ClassificationSettings.check_values(plain)
+    checked_given(plain, ClassificationOptions.rules())
     return plain
 
 

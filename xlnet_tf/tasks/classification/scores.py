@@ -7,14 +7,16 @@ import contextlib
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from xlnet_tf.metrics.scores import from_counts, label_scores
 
-Classes: TypeAlias = np.ndarray | sparse.csr_array
+if TYPE_CHECKING:
+    from scipy import sparse
+
+Classes: TypeAlias = "np.ndarray | sparse.csr_array"
 """A class an example, int [n]; or the classes that apply, bool [n, C], which may be sparse."""
 
 

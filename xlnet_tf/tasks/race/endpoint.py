@@ -99,7 +99,7 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         batch = {name: options.with_values(values).to_tensor() for name, values in packed.items()}
         logits = forward(batch)["logits"]  # Padding's are far below any option's.
         is_cut = (lengths > room) | (lengths_of(kept) < lengths_of(whole))
-        probabilities = tf.nn.softmax(logits / self.task.settings.temperature)
+        probabilities = tf.nn.softmax(logits / self.task.options.temperature)
         return {
             "logits": logits,
             "probabilities": probabilities,

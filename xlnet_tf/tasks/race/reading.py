@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.config.reading import ChoiceColumns
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.folders import only
 from xlnet_tf.data.json_fields import checked, field
@@ -17,6 +16,7 @@ from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.race.options import RaceOptions
 
 LEVELS = ("middle", "high")
 
@@ -53,7 +53,7 @@ def read_split(
 
 
 def read_records(
-    source: Source, columns: ChoiceColumns, options: TableOptions, labelled: bool
+    source: Source, columns: RaceOptions, options: TableOptions, labelled: bool
 ) -> list[MultipleChoice]:
     """Returns the questions of a table. A label is an option's index, from 0, or its letter."""
     named = {columns.text_column: "text_column", columns.text_pair_column: "text_pair_column"}

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
-from xlnet_tf.config.reading import RaceSettings
+from xlnet_tf import files
+from xlnet_tf.data.folders import shards_in
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.rows import Padding
+from xlnet_tf.data.sources import Source
 from xlnet_tf.files import tf
-from xlnet_tf.metrics.confidence import Choices
-from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.metrics.confidence import Choices, log_softmax, softmax
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
+from xlnet_tf.tasks.race import reading
+from xlnet_tf.tasks.race.foreign import RaceHead
+from xlnet_tf.tasks.race.options import RaceOptions
 from xlnet_tf.tasks.race.reading import LEVELS, MultipleChoice, checked_options
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -34,36 +38,59 @@ def with_option(question: str, option: str) -> str:
     return question.replace(BLANK, option) if BLANK in question else f"{question} {option}"
 
 
-class RaceTask(Task[RaceSettings, MultipleChoice]):
+class RaceTask(Task[RaceOptions, MultipleChoice]):
     """Predicts `choice`, an option's index, its `score`, and all `probabilities` and `logits`."""
 
     kind = "race"
-    settings_type = RaceSettings
+    foreign_head = RaceHead()
+    options_type = RaceOptions
     input_fields = ("context", "question", "options")
     main_metric = "eval_accuracy"
     has_probabilities = True
 
-    def __init__(self, settings: RaceSettings, tokenizer: XLNetTokenizer) -> None:
-        super().__init__(settings, tokenizer)
+    def __init__(self, options: RaceOptions, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(options, tokenizer)
         self.axes = {**dict.fromkeys(TOKEN_AXES, "OT"), "label": ""}  # O is the options.
-        self.room = room_for_text(settings.max_seq_length, 2)
+        self.room = room_for_text(options.max_seq_length, 2)
         """Tokens in a row for the article, and for the question with one option."""
-        self.question_limit = min(settings.max_qa_length, self.room - 1)
+        self.question_limit = min(options.max_qa_length, self.room - 1)
         # The questions about an article come one after another.
         self._article_ids = functools.lru_cache(1)(tokenizer.encode)
 
     @property
     def truncated_at(self) -> str:
-        length = self.settings.max_seq_length
+        length = self.options.max_seq_length
         return f"max_seq_length {length}, or at {self.question_limit} tokens of question and option"
+
+    @classmethod
+    def read(cls, source: Source, options: RaceOptions, split: str, labelled: bool) -> Split:
+        if source != options.data_dir:
+            return Split(reading.read_records(source, options, options, labelled))
+        levels = [level for level in LEVELS if getattr(options, f"{level}_only")]
+        questions = reading.read_split(options.data_dir, split, levels or LEVELS)
+        if labelled:
+            purpose = "training" if split == "train" else "scoring"
+            reading.require_labels(questions, options.data_dir, purpose)
+        return Split(questions)
+
+    @classmethod
+    def holds_splits(cls, path: str, task_name: str | None) -> bool:
+        return files.is_folder(path) and not shards_in(path)
+
+    @classmethod
+    def records(cls, examples: Sequence[MultipleChoice]) -> list[Record]:
+        return [
+            {"context": context, "question": question, "options": [*options], "label": answer}
+            for context, question, options, answer, *_ in examples
+        ]
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.race.model import XLNetMultipleChoice
 
-        settings = self.settings
-        return XLNetMultipleChoice(backbone, settings.summary_type, settings.use_summ_proj)
+        options = self.options
+        return XLNetMultipleChoice(backbone, options.summary_type, options.use_summ_proj)
 
-    def example(self, value: Any) -> MultipleChoice:
+    def example(self, value: object) -> MultipleChoice:
         context, question, options = self.fields_of(value)
         listed = checked_options(parsed(options), "options")
         # Empty strings at the end are padding, as they must be in a request to an export.
@@ -84,7 +111,7 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
             kept = whole[-self.question_limit :]
             packed.append(pack(article[: self.room - len(kept)], kept))
             truncated |= len(kept) < len(whole) or len(article) + len(kept) > self.room
-        row = Padding(TOKEN_AXES, self.settings.max_seq_length).collate(packed)
+        row = Padding(TOKEN_AXES, self.options.max_seq_length).collate(packed)
         if training:
             row["label"] = np.array(example.answer, np.int32)
         return Encoded([row], truncated)
@@ -94,18 +121,23 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
         losses = self.criterion.softmax(batch["label"], logits)
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
+    def endpoint_type(self) -> type:
+        from xlnet_tf.tasks.race.endpoint import RaceEndpoint
+
+        return RaceEndpoint
+
     def decode(
         self, example: MultipleChoice, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         logits = outputs[0]["logits"][: len(example.options)]
-        probabilities = softmax(logits / self.settings.temperature)
+        probabilities = softmax(logits / self.options.temperature)
         return {
             "choice": int(logits.argmax()),
             "probabilities": probabilities.tolist(),
             "logits": logits.tolist(),
             "truncated": encoded.truncated,  # Here, so that a table's columns keep their places.
             "score": float(probabilities.max()),
-            **self.uncertainty(probabilities.max()),
+            **self.options.uncertainty(probabilities.max()),
         }
 
     def score(
@@ -123,3 +155,12 @@ class RaceTask(Task[RaceSettings, MultipleChoice]):
     def choices(self, example: MultipleChoice, prediction: Prediction) -> Choices:
         logits = np.array([prediction["logits"]], np.float32)
         return Choices(logits, logits.argmax(1), np.array([example.answer]))
+
+    def result_names(self, split: str) -> Sequence[str]:
+        return ["logits.json"]
+
+    def write_results(
+        self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
+    ) -> None:
+        answered = zip(data.examples, predictions, strict=True)
+        files.write_json(paths[0], {q.id: answer["logits"] for q, answer in answered}, indent=None)

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xlnet_tf.config.ranking import RankingSettings
+from xlnet_tf import files
 from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding, Row
+from xlnet_tf.data.sources import Source
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.files import tf
-from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
+from xlnet_tf.tasks.ranking.foreign import RankingHead
+from xlnet_tf.tasks.ranking.options import RankingOptions
+from xlnet_tf.tasks.ranking.reading import read_queries, write_qrels, write_run
 from xlnet_tf.tasks.ranking.scores import ranked, ranking_scores
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -30,29 +35,53 @@ _LIST = "list_"
 """Starts the names of a list's features, which have an axis O for its candidates."""
 
 
-class RankingTask(Task[RankingSettings, Query]):
+class RankingTask(Task[RankingOptions, Query]):
     """Predicts `logits`, one a candidate; higher is better. A user's input is one such pair."""
 
     kind = "ranking"
-    settings_type = RankingSettings
+    foreign_head = RankingHead()
+    options_type = RankingOptions
     input_fields = ("text", "text_pair")
     main_metric = "eval_map"
 
-    def __init__(self, settings: RankingSettings, tokenizer: XLNetTokenizer) -> None:
-        super().__init__(settings, tokenizer)
+    def __init__(self, options: RankingOptions, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(options, tokenizer)
         self.axes = _PAIR_AXES | {_LIST + name: f"O{axes}" for name, axes in _PAIR_AXES.items()}
-        self._listwise = settings.ranking_loss == "listwise"
+        self._listwise = options.ranking_loss == "listwise"
         self.classes = () if self._listwise else _CLASSES
+
+    @classmethod
+    def read(cls, source: Source, options: RankingOptions, split: str, labelled: bool) -> Split:
+        queries = read_queries(source, options, options, labelled)
+        relevant = {(c.relevance or 0) > 0 for query in queries for c in query.candidates}
+        if split == "train" and len(relevant) == 1 and options.ranking_loss == "pointwise":
+            raise XLNetError(
+                f"{source} needs both relevant candidates, from 1 up, and others, with 0. "
+                f"For grades that are all above 0, pass {flag('ranking_loss', 'listwise')}."
+            )
+        return Split(queries)
+
+    @classmethod
+    def records(cls, examples: Sequence[Query]) -> list[Record]:
+        return [
+            {"query": query.text, "candidate": candidate.text, "label": candidate.relevance}
+            for query in examples
+            for candidate in query.candidates
+        ]
+
+    @property
+    def input_columns(self) -> list[Sequence[str]]:
+        return [self.options.text_columns, self.input_fields]
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.classification.model import XLNetClassifier
 
-        settings = self.settings
+        options = self.options
         return XLNetClassifier(
-            backbone, 1, settings.head_scope, settings.summary_type, settings.use_summ_proj
+            backbone, 1, options.head_scope, options.summary_type, options.use_summ_proj
         )
 
-    def example(self, value: Any) -> Query:
+    def example(self, value: object) -> Query:
         query, candidate = self.texts_of(value)
         return Query("", query, [Candidate("", candidate)])
 
@@ -64,7 +93,7 @@ class RankingTask(Task[RankingSettings, Query]):
         query, rows, truncated = self.tokenizer.encode(example.text), [], False
         for candidate in example.candidates:
             texts = [query, self.tokenizer.encode(candidate.text)]
-            row, is_cut = fitted_row(texts, self.settings.max_seq_length)
+            row, is_cut = fitted_row(texts, self.options.max_seq_length)
             if training:
                 row["relevance"] = np.array(max(candidate.relevance or 0, 0), np.float32)
             rows.append(row)
@@ -81,6 +110,11 @@ class RankingTask(Task[RankingSettings, Query]):
             losses = self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
+    def endpoint_type(self) -> type:
+        from xlnet_tf.tasks.classification.endpoint import LogitsEndpoint
+
+        return LogitsEndpoint
+
     def decode(
         self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
@@ -93,13 +127,26 @@ class RankingTask(Task[RankingSettings, Query]):
             [candidate.relevance or 0 for candidate, _ in self.ranking(query, prediction)]
             for query, prediction in zip(examples, predictions, strict=True)
         ]
-        return ranking_scores(grades, self.settings.ndcg_cutoff)
+        return ranking_scores(grades, self.options.ndcg_cutoff)
 
     def ranking(self, query: Query, prediction: Prediction) -> list[tuple[Candidate, float]]:
         """Returns a query's candidates with their scores, best first."""
         by_id = {candidate.id: candidate for candidate in query.candidates}
         scores = dict(zip(by_id, prediction["logits"], strict=True))
         return [(by_id[key], scores[key]) for key in ranked(scores)]
+
+    def result_names(self, split: str) -> Sequence[str]:
+        return [f"{split}.run", f"{split}.qrels"]
+
+    def write_results(
+        self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
+    ) -> None:
+        (run_path, qrels_path), queries = paths, data.examples
+        write_run(run_path, queries, map(self.ranking, queries, predictions))
+        if any(c.relevance is not None for query in queries for c in query.candidates):
+            write_qrels(qrels_path, queries)
+        else:
+            files.remove(qrels_path)  # One that another file left would not fit this run.
 
     def _lists(self, pairs: list[Row]) -> list[Row]:
         """Deals out a query's candidates, best first. A list with none relevant borrows one."""
@@ -108,11 +155,11 @@ class RankingTask(Task[RankingSettings, Query]):
             self.notes["Queries left out, since none of their candidates outranks another"] += 1
             return []
         relevant = [pair for pair in pairs if pair["relevance"] > 0]
-        size = self.settings.list_size
+        size = self.options.list_size
         count = math.ceil(len(pairs) / size)
         if count > len(relevant):  # Leave room in each list for the one that it borrows.
             count = math.ceil((len(pairs) - len(relevant)) / (size - 1))
-        padding, rows = Padding(_PAIR_AXES, self.settings.max_seq_length), []
+        padding, rows = Padding(_PAIR_AXES, self.options.max_seq_length), []
         for index in range(count):
             own = relevant[index::count] or [relevant[index % len(relevant)]]
             others = pairs[len(relevant) :][(index - len(relevant)) % count :: count]

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.special
 
-from xlnet_tf.config.reading import SquadSettings
+from xlnet_tf.metrics.confidence import softmax
+from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.text.offsets import Pieces
 from xlnet_tf.text.windows import Window, best_windows
 
@@ -54,13 +54,13 @@ def best_candidates(
     pieces: Pieces,
     windows: list[Window],
     outputs: Sequence[WindowOutputs],
-    settings: SquadSettings,
+    options: SquadOptions,
 ) -> list[Candidate]:
     """Returns up to `n_best_size` distinct answers, best first; an empty one if there is none.
 
     A tie goes to the earlier window, and then to the higher rank of start and of end.
     """
-    spans = _valid_spans(windows, outputs, settings.max_answer_length)
+    spans = _valid_spans(windows, outputs, options.max_answer_length)
     by_text: dict[str, Candidate] = {}
     for span in sorted(spans, key=lambda span: -(span.start_log_prob + span.end_log_prob)):
         start, end = _stripped(passage, int(pieces.starts[span.first]), int(pieces.ends[span.last]))
@@ -68,7 +68,7 @@ def best_candidates(
         by_text.setdefault(
             text, Candidate(text, start, end, span.start_log_prob, span.end_log_prob)
         )
-        if len(by_text) == settings.n_best_size:
+        if len(by_text) == options.n_best_size:
             break
     nothing = Candidate("", 0, 0, NO_CANDIDATE_LOG_PROB, NO_CANDIDATE_LOG_PROB)
     return list(by_text.values()) or [nothing]
@@ -76,7 +76,7 @@ def best_candidates(
 
 def describe(candidates: Sequence[Candidate]) -> list[dict[str, Any]]:
     """Returns a question's entry of `nbest_predictions.json`."""
-    probabilities = scipy.special.softmax([candidate.score for candidate in candidates])
+    probabilities = softmax([candidate.score for candidate in candidates])
     return [
         {
             "text": candidate.text,

@@ -23,11 +23,11 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
 
     @property
     def tokens_read(self) -> int:
-        stride = min(self.task.settings.doc_stride, self.task.room)
+        stride = min(self.task.options.doc_stride, self.task.room)
         return (self.options.max_windows - 1) * stride + self.task.room
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        task, settings = self.task, self.task.settings
+        task, settings = self.task, self.task.options
         whole_question = tokenizer.encode(inputs["question"])
         question = whole_question[:, : task.question_limit]
         pieces = tokenizer.encode_with_offsets(inputs["context"])

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.data.lines import Oddities, is_text, place_in, suffix_of
@@ -16,6 +15,7 @@ from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, is_json_lines, read_table
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 _COLUMNS = Columns(["context"], ["question", "answers", "id", "is_impossible", "qas"])
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}

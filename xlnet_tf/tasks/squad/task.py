@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xlnet_tf.config.reading import SquadSettings
+from xlnet_tf import files
 from xlnet_tf.data.rows import Row
+from xlnet_tf.data.sources import Source
 from xlnet_tf.files import tf
-from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.options import Values
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
+from xlnet_tf.tasks.squad import reading
 from xlnet_tf.tasks.squad.answers import best_candidates, describe, null_odds
+from xlnet_tf.tasks.squad.foreign import SquadHead
+from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.tasks.squad.reading import Question
 from xlnet_tf.tasks.squad.scores import answer_scores, threshold_scores, tune_threshold
 from xlnet_tf.text.offsets import Pieces, encode_with_offsets
@@ -27,7 +32,7 @@ if TYPE_CHECKING:
     from xlnet_tf.model.base import Tensor
 
 
-class SquadTask(Task[SquadSettings, Question]):
+class SquadTask(Task[SquadOptions, Question]):
     """Predicts `answer`, which is `context[start:end]`, and "" if `no_answer` is true.
 
     `score` is the best span's log-probability, `null_odds` is what the threshold is applied to,
@@ -35,17 +40,19 @@ class SquadTask(Task[SquadSettings, Question]):
     """
 
     kind = "squad"
-    settings_type = SquadSettings
+    foreign_head = SquadHead()
+    options_type = SquadOptions
     input_fields = ("context", "question")
     main_metric = "best_f1"
     best_score = 100
+    can_tune = True
 
-    def __init__(self, settings: SquadSettings, tokenizer: XLNetTokenizer) -> None:
-        super().__init__(settings, tokenizer)
+    def __init__(self, options: SquadOptions, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(options, tokenizer)
         self.axes = {**TOKEN_AXES, "start": "", "end": "", "no_answer": ""}
-        self.room = room_for_text(settings.max_seq_length, 2)
+        self.room = room_for_text(options.max_seq_length, 2)
         """Tokens in a row for the passage and the question together."""
-        self.question_limit = min(settings.max_query_length, self.room - 1)
+        self.question_limit = min(options.max_query_length, self.room - 1)
         # The questions about a passage come one after another.
         self._pieces = functools.lru_cache(1)(functools.partial(encode_with_offsets, tokenizer))
 
@@ -53,13 +60,30 @@ class SquadTask(Task[SquadSettings, Question]):
     def truncated_at(self) -> str:
         return f"{self.question_limit} tokens of the question"
 
+    @classmethod
+    def read(cls, source: Source, options: SquadOptions, split: str, labelled: bool) -> Split:
+        questions = reading.read_questions(source, options)
+        if labelled:
+            reading.require_labels(questions, source, "training" if split == "train" else "scoring")
+        else:
+            reading.require_distinct_ids(questions, source)
+        return Split(questions)
+
+    @classmethod
+    def records(cls, examples: Sequence[Question]) -> list[Record]:
+        return [
+            {"id": q.id, "context": q.context, "question": q.question, "answers": _answers(q)}
+            for q in examples
+        ]
+
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.squad.model import XLNetSpanFinder
 
-        return XLNetSpanFinder(backbone, self.settings.start_n_top, self.settings.end_n_top)
+        return XLNetSpanFinder(backbone, self.options.start_n_top, self.options.end_n_top)
 
-    def example(self, value: Any) -> Question:
-        return Question(*self.texts_of(value))
+    def example(self, value: object) -> Question:
+        context, question = self.texts_of(value)
+        return Question(context, question)
 
     @staticmethod
     def labels_of(example: Question) -> Sequence[str]:
@@ -73,7 +97,7 @@ class SquadTask(Task[SquadSettings, Question]):
         whole_question = self.tokenizer.encode(example.question)
         question = whole_question[: self.question_limit]
         pieces = self._pieces(example.context)
-        windows = cut_windows(len(pieces.ids), self.room - len(question), self.settings.doc_stride)
+        windows = cut_windows(len(pieces.ids), self.room - len(question), self.options.doc_stride)
         rows = [pack(pieces.ids[start : start + length], question) for start, length in windows]
         if training:
             span = self._gold_span(example, pieces)
@@ -98,13 +122,18 @@ class SquadTask(Task[SquadSettings, Question]):
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return model(text_inputs(batch))
 
+    def endpoint_type(self) -> type:
+        from xlnet_tf.tasks.squad.endpoint import SquadEndpoint
+
+        return SquadEndpoint
+
     def decode(
         self, example: Question, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         pieces, windows = encoded.context
-        candidates = best_candidates(example.context, pieces, windows, outputs, self.settings)
+        candidates = best_candidates(example.context, pieces, windows, outputs, self.options)
         best, odds = candidates[0], null_odds(outputs)
-        no_answer = odds > self.settings.no_answer_threshold
+        no_answer = odds > self.options.no_answer_threshold
         start, end = (0, 0) if no_answer else (best.start, best.end)
         return {
             "answer": example.context[start:end],
@@ -116,27 +145,38 @@ class SquadTask(Task[SquadSettings, Question]):
             "candidates": describe(candidates),
         }
 
-    def decision(self, prediction: Prediction) -> Any:
+    def decision(self, prediction: Prediction) -> object:
         return prediction["answer"]
 
     def score(
         self, examples: Sequence[Question], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
         golds = _golds(examples)
-        official = answer_scores(golds, self.answers(predictions))
+        official = answer_scores(golds, [prediction["answer"] for prediction in predictions])
         return official | threshold_scores(golds, *_spans_and_odds(predictions))
 
-    def answers(self, predictions: Sequence[Prediction]) -> list[str]:
-        """Returns the answers under the present threshold, which may have been tuned since."""
-        threshold = self.settings.no_answer_threshold
-        spans, odds = _spans_and_odds(predictions)
-        return ["" if o > threshold else span for span, o in zip(spans, odds, strict=True)]
+    def is_scored_when_predicted(self, example: Question) -> bool:
+        return example.answers is not None
 
-    def best_threshold(
-        self, measure: str, examples: Sequence[Question], predictions: Sequence[Prediction]
-    ) -> float:
-        """Returns the threshold that gives these questions the highest "exact" or "f1"."""
-        return tune_threshold(measure, _golds(examples), *_spans_and_odds(predictions))
+    def tune(self, examples: Sequence[Question], predictions: Sequence[Prediction]) -> Values:
+        """Returns the threshold that gives these questions the highest exact match or F1."""
+        measure = self.options.target_eval_key.removeprefix("best_")
+        threshold = tune_threshold(measure, _golds(examples), *_spans_and_odds(predictions))
+        return {"no_answer_threshold": threshold}
+
+    def result_names(self, split: str) -> Sequence[str]:
+        return ["answers.json", "predictions.json", "nbest_predictions.json", "null_odds.json"]
+
+    def write_results(
+        self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
+    ) -> None:
+        rows = (
+            (p["answer"], p["candidates"][0]["text"], p["candidates"], p["null_odds"])
+            for p in predictions
+        )
+        ids = [question.id for question in data.examples]
+        for path, values in zip(paths, zip(*rows, strict=True), strict=True):
+            files.write_json(path, dict(zip(ids, values, strict=True)))
 
     def _gold_span(self, example: Question, pieces: Pieces) -> tuple[int, int] | None:
         """Returns the first and last token of the first gold answer that is in the passage."""
@@ -164,6 +204,12 @@ def _labels(row: Row, window: Window, span: tuple[int, int] | None) -> Row:
         "end": np.array(end, np.int32),
         "no_answer": np.array(no_answer, np.float32),
     }
+
+
+def _answers(question: Question) -> list[Record] | None:
+    if question.answers is None:
+        return None
+    return [{"text": text, "answer_start": start} for text, start in question.answers]
 
 
 def _golds(examples: Sequence[Question]) -> list[list[str]]:

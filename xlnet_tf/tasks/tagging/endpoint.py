@@ -32,7 +32,7 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
 
     def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
         super().__init__(predictor, options)
-        self.labels = self.task.settings.tags
+        self.labels = self.task.options.logit_names
 
     @property
     def tokens_read(self) -> int:
@@ -61,8 +61,8 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         logits = tf.gather_nd(logits, places)  # [words, C]
-        tags = tf.gather(task.settings.tags, _in_iob2(first_greatest(logits), rows))
-        sure = tf.reduce_max(tf.nn.softmax(logits / task.settings.temperature), 1)
+        tags = tf.gather(task.options.logit_names, _in_iob2(first_greatest(logits), rows))
+        sure = tf.reduce_max(tf.nn.softmax(logits / task.options.temperature), 1)
         least_sure = tf.math.unsorted_segment_min(
             tf.where(is_read, sure, 1.0), rows, tf.size(inputs["text"])
         )

@@ -3,18 +3,26 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import softmax
 
-from xlnet_tf.config.task import TaggingSettings
+from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.examples import Sentence
-from xlnet_tf.errors import unknown
+from xlnet_tf.data.lines import Oddities, suffix_of
+from xlnet_tf.data.sources import Source
+from xlnet_tf.data.tables import read_table
+from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.files import tf
-from xlnet_tf.metrics.confidence import Choices
-from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.metrics.confidence import Choices, softmax
+from xlnet_tf.options import InMemory
+from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
+from xlnet_tf.task_options import UNLABELLED
+from xlnet_tf.tasks.tagging.conll import write_conll
+from xlnet_tf.tasks.tagging.foreign import TaggingHead
+from xlnet_tf.tasks.tagging.options import TaggingOptions
+from xlnet_tf.tasks.tagging.reading import read_tagged
 from xlnet_tf.tasks.tagging.scores import OUTSIDE, entity_scores, find_entities, to_iob2
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.symbols import UNK_ID
@@ -32,7 +40,7 @@ if TYPE_CHECKING:
 _WORDS_REMEMBERED = 1 << 16
 
 
-class TaggingTask(Task[TaggingSettings, Sentence]):
+class TaggingTask(Task[TaggingOptions, Sentence]):
     """Predicts `tags`, `starts` and `ends`, one a word; their `length`; and `entities`.
 
     An entity's `score` is the mean probability of its words' tags. With `min_confidence`, an entity
@@ -43,28 +51,44 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
     """
 
     kind = "tagging"
-    settings_type = TaggingSettings
+    foreign_head = TaggingHead()
+    options_type = TaggingOptions
     input_fields = ("text",)
     main_metric = "eval_f1"
     has_probabilities = True
+    private_keys = ("logits",)
 
-    def __init__(self, settings: TaggingSettings, tokenizer: XLNetTokenizer) -> None:
-        super().__init__(settings, tokenizer)
+    def __init__(self, options: TaggingOptions, tokenizer: XLNetTokenizer) -> None:
+        super().__init__(options, tokenizer)
         self.axes = {**TOKEN_AXES, "tags": "T", "is_tagged": "T"}
         self.axes |= {TEACHER_LOGITS: "TC", IS_LABELLED: "T"}
-        self.classes, self.logit_names = (OUTSIDE, *settings.labels), settings.tags
-        self.room = room_for_text(settings.max_seq_length, 1)
+        self.classes, self._tags = (OUTSIDE, *options.labels), options.logit_names
+        self.room = room_for_text(options.max_seq_length, 1)
         """The most pieces in a window."""
         self.stride = self.room // 2
-        self._tag_ids = {tag: index for index, tag in enumerate(self.logit_names)}
+        self._tag_ids = {tag: index for index, tag in enumerate(self._tags)}
         self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
+
+    @classmethod
+    def read(cls, source: Source, options: TaggingOptions, split: str, labelled: bool) -> Split:
+        if split == UNLABELLED:
+            return Split(_untagged(source, options))
+        allowed = options.allowed_labels(split) if labelled else None
+        sentences, labels = read_tagged(source, options, allowed, labelled)
+        if split == "train" and not labels:
+            raise XLNetError(f"{source} has no entity to learn from: every tag is O.")
+        return Split(sentences, {"labels": labels})
+
+    @classmethod
+    def records(cls, examples: Sequence[Sentence]) -> list[Record]:
+        return [{"words": s.words, "tags": s.tags and to_iob2(s.tags)} for s in examples]
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.tagging.model import XLNetTagger
 
-        return XLNetTagger(backbone, len(self.settings.tags), self.settings.head_scope)
+        return XLNetTagger(backbone, len(self._tags), self.options.head_scope)
 
-    def example(self, value: Any) -> Sentence:
+    def example(self, value: object) -> Sentence:
         [text] = self.texts_of(value)
         return Sentence(text, word_spans(text))
 
@@ -98,7 +122,7 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
             positions.append(places)
         return Encoded(rows, context=positions)
 
-    def encode_taught(self, example: Sentence, logits: np.ndarray) -> Encoded:
+    def encode_with_teacher(self, example: Sentence, logits: np.ndarray) -> Encoded:
         """`logits` are [words, C]."""
         tags = example.tags or [OUTSIDE] * len(example.spans)  # The loss leaves those out.
         encoded, first = self.encode(example._replace(tags=tags), True), 0
@@ -114,17 +138,22 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
         criterion, tags = self.criterion, batch["tags"]
         classes = (tags + 1) // 2  # A label's B- and I- are one class.
         losses = criterion.weighted(criterion.softmax(tags, logits), classes)
-        losses = criterion.taught(losses, logits, batch, "softmax")
+        losses = criterion.distilled(losses, logits, batch, "softmax")
         weights = tf.cast(batch["is_tagged"], tf.float32)
         return tf.reduce_sum(losses * weights), tf.reduce_sum(weights)
+
+    def endpoint_type(self) -> type:
+        from xlnet_tf.tasks.tagging.endpoint import TaggingEndpoint
+
+        return TaggingEndpoint
 
     def decode(
         self, example: Sentence, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         rows = zip(encoded.context, outputs, strict=True)
         logits = np.concatenate([output["logits"][places] for places, output in rows])  # [words, C]
-        tags = to_iob2([self.logit_names[index] for index in logits.argmax(-1)])
-        certainty = softmax(logits / self.settings.temperature, -1).max(-1)
+        tags = to_iob2([self._tags[index] for index in logits.argmax(-1)])
+        certainty = softmax(logits / self.options.temperature, -1).max(-1)
         starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
         entities = []
         for label, first, stop in find_entities(tags):
@@ -132,13 +161,17 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
             score = float(certainty[first:stop].mean())
             entities.append(
                 {"text": example.text[start:end], "label": label, "start": start, "end": end}
-                | {"score": score, **self.uncertainty(score)}
+                | {"score": score, **self.options.uncertainty(score)}
             )
         by_word = {"tags": tags, "starts": starts, "ends": ends, "length": len(tags)}
-        answer = {"entities": entities, **by_word, **self.uncertainty(certainty.min(initial=1))}
-        return answer | {"logits": logits} if self.gives_logits else answer
+        answer = {
+            "entities": entities,
+            **by_word,
+            **self.options.uncertainty(certainty.min(initial=1)),
+        }
+        return answer | {"logits": logits}
 
-    def decision(self, prediction: Prediction) -> Any:
+    def decision(self, prediction: Prediction) -> object:
         return prediction["tags"]
 
     def score(
@@ -154,8 +187,31 @@ class TaggingTask(Task[TaggingSettings, Sentence]):
     def labels_in(self, prediction: Prediction) -> Sequence[str]:
         return [entity["label"] for entity in prediction["entities"]]
 
+    def result_names(self, split: str) -> Sequence[str]:
+        return [f"{split}_predictions.conll"]
+
+    def write_results(
+        self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
+    ) -> None:
+        write_conll(paths[0], map(_lines, data.examples, predictions))
+
     def _targets(self, example: Sentence) -> list[int]:
         try:
             return [self._tag_ids[tag] for tag in to_iob2(example.tags or ())]
         except KeyError as error:
             raise unknown("tag", error.args[0], self._tag_ids) from None
+
+
+def _untagged(source: Source, options: TaggingOptions) -> list[Sentence]:
+    """Reads a `.txt` file as raw text, a sentence a line, and any other as a test file."""
+    if isinstance(source, InMemory) or suffix_of(source) != ".txt":
+        return [s._replace(tags=None) for s in read_tagged(source, options, tagged=False)[0]]
+    rows = read_table(source, Columns(["text"]), options, Oddities(source))
+    sentences = (Sentence(row["text"], word_spans(row["text"])) for _, row in rows)
+    return [sentence for sentence in sentences if sentence.spans]
+
+
+def _lines(sentence: Sentence, answer: Prediction) -> list[tuple[str, ...]]:
+    """Returns each word with its true tag, if that is known, and its predicted one."""
+    tags = [to_iob2(column) for column in (sentence.tags, answer["tags"]) if column]
+    return list(zip(sentence.words, *tags, strict=True))

@@ -1,0 +1,201 @@
+"""The jobs as Python calls. Each checks its options, and only then starts TensorFlow."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import MULTITASK, PRETRAINING
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.data.sources import Data, as_source
+from xlnet_tf.devices.environment import prepare, start_devices
+from xlnet_tf.devices.options import DeviceOptions
+from xlnet_tf.errors import XLNetError, flag, unknown, with_aliases
+from xlnet_tf.inference.export_folder import PortableExport
+from xlnet_tf.jobs import exporting, fine_tuning, pretraining
+from xlnet_tf.jobs.loading import Run, member_named, open_predictor, task_of_2019_run
+from xlnet_tf.jobs.reading import READING_FLAGS, labelled_examples
+from xlnet_tf.jobs.request import Request, flags_for
+from xlnet_tf.options import InMemory, Values, checked_given, resolve
+from xlnet_tf.progress import showing_bars
+from xlnet_tf.task import Task
+from xlnet_tf.tasks import TASKS, task_named
+
+_FILE_OF = {"train": "train_file", "dev": "dev_file", "test": "test_file"}
+_SOURCES = _FILE_OF | {"unlabelled": "unlabelled_file"}
+_TASKS = "tasks"
+
+
+def fine_tune(
+    kind: str | type[Task],
+    train: Data | None = None,
+    dev: Data | None = None,
+    test: Data | None = None,
+    **options: object,
+) -> Run:
+    """Trains a model for a task, or resumes its training, and scores it.
+
+    >>> run = xlnet_tf.fine_tune(
+    ...     "classification", train=frame, dev="dev.csv", label_column="topic",
+    ...     init_checkpoint="xlnet-base-cased", model_dir="runs/topics", num_epochs=3)
+    >>> run.scores["eval_accuracy"]
+    >>> run.load().predict(["My card has not come."])
+
+    Args:
+        kind: The task, which decides the fields of a record and the matching command.
+            "classification" (run_classifier): `text`, `text_pair`, `label`.
+            "tagging" (run_ner): `words`, `tags`.
+            "ranking" (run_ranking): `query`, `candidate`, `label`.
+            "squad" (run_squad): `id`, `context`, `question`, `answers`.
+            "race" (run_race): `context`, `question`, `options`, `label`.
+            "multitask" (run_multitask): give `tasks`, a list with a dict for each task, which
+            has its `task_name`, `kind`, `train`, `dev` and options.
+        train: The examples to learn: a path, a DataFrame, a Hugging Face `Dataset` or dicts.
+            For a benchmark, give `task_name` and `data_dir` in its place.
+        dev: The examples to score at the end, and with `eval_steps` on the way.
+        test: Examples whose predictions are written into `model_dir`.
+        **options: The command's flags, by the same names: see `xlnet-tf COMMAND --helpfull`.
+            `model_dir` and `init_checkpoint` are needed. `unlabelled` is data for a `teacher`.
+
+    Returns:
+        A `Run`, with `scores`, `history`, `model_dir`, `checkpoint` and `load()`.
+    """
+    aliases = {option: name for name, option in _FILE_OF.items() if option not in options}
+    with with_aliases(**aliases), showing_bars():
+        if isinstance(kind, str) and kind not in (*TASKS, MULTITASK):
+            raise unknown("kind of task", kind, [*TASKS, MULTITASK])
+        task_type = None if kind == MULTITASK else task_named(kind)
+        request = _request(task_type, {**options, "train": train, "dev": dev, "test": test})
+        scores = request.has(request.asked.eval_split)
+        predicts = "test_file" in request.given and not (scores and "eval_split" in request.given)
+        steps = {"do_train": True, "do_eval": scores} | ({"do_predict": True} if predicts else {})
+        return fine_tuning.fine_tune(Request.of(task_type, {**steps, **request.given}))
+
+
+def pretrain(**options: object) -> Run:
+    """Pretrains a model on records from `xlnet-tf create_pretraining_data`, or resumes that.
+
+    >>> run = xlnet_tf.pretrain(
+    ...     record_info_dir="records", model_dir="runs/mine", init_checkpoint="xlnet-base-cased",
+    ...     mem_len=384, train_steps=10_000, do_eval=True)
+    >>> run.scores["eval_perplexity"]
+
+    Args:
+        **options: The flags of `xlnet-tf run_pretraining`, by the same names. `record_info_dir`
+            and `model_dir` are needed. `do_eval` scores the held-out records at the end.
+
+    Returns:
+        A `Run`, with `scores`, `history`, `model_dir`, `checkpoint` and `load()`.
+    """
+    with showing_bars():
+        return pretraining.pretrain(checked_given({"do_train": True, **options}, pretraining.FLAGS))
+
+
+def evaluate(path: files.Path, source: Data | None = None, **options: object) -> dict[str, float]:
+    """Scores a model on labelled data. It writes nothing, unless it is to `calibrate`.
+
+    >>> xlnet_tf.evaluate("runs/topics", frame)["eval_accuracy"]
+
+    Args:
+        path: The model: its folder, one of its checkpoints, a `Run`, or an export in ONNX or
+            LiteRT.
+        source: Data as for `fine_tune`; or the folder of a benchmark, of RACE or of pretraining
+            records.
+        **options: The flags of the task's command, by the same names. Of a model with several
+            tasks, `task_name` chooses one, or `tasks` lists them as for `fine_tune`.
+
+    Returns:
+        The task's scores by name, and the `global_step` of the checkpoint.
+    """
+    if fixed := {"model_dir", "init_checkpoint", "do_train", "do_eval"} & options.keys():
+        raise XLNetError(f"evaluate takes no {min(fixed)}: it scores the model at its path.")
+    with with_aliases(dev_file="source", test_file="source", predict_file="source"), showing_bars():
+        prepare(devices := resolve(DeviceOptions, options))  # Before a bucket loads TensorFlow.
+        if PortableExport.find(path):
+            return _evaluate_export(path, source, options)
+        start_devices(devices)
+        kind, name = _kind_of(ModelSource.open(path), options)
+        values = {**options, "init_checkpoint": path, "do_train": False, "do_eval": True}
+        if kind == PRETRAINING:
+            values |= {} if source is None else {"eval_record_info_dir": source}
+            return pretraining.pretrain(checked_given(values, pretraining.FLAGS)).scores
+        task_type = None if kind == MULTITASK else task_named(kind)
+        if isinstance(source, str | os.PathLike) and (
+            not task_type or task_type.holds_splits(os.path.expanduser(source), name)
+        ):
+            values |= {"data_dir": source, "task_name": name if task_type else None}
+        elif source is not None:
+            split = _FILE_OF.get(str(options.get("eval_split")), "dev_file")
+            values[split] = as_source(source, "source")
+        return fine_tuning.fine_tune(_request(task_type, values)).scores
+
+
+def export(path: files.Path, export_dir: files.Path, **options: object) -> str:
+    """Exports a model for TensorFlow Serving, ONNX Runtime or LiteRT, and checks its answers.
+
+    >>> xlnet_tf.export("runs/topics", "exports/topics")
+    'exports/topics/1'
+    >>> xlnet_tf.export("runs/topics", "exports/small", format="onnx", quantize="int8",
+    ...                 check_file="dev.csv")
+
+    Args:
+        path: The model: its folder, one of its checkpoints, a release's name, or a `Run`.
+        export_dir: The folder of numbered versions, to which one is added.
+        **options: The flags of `xlnet-tf export_model`, by the same names, such as `format`.
+            `check_file` is data as for `fine_tune`.
+
+    Returns:
+        The new version's folder.
+    """
+    with with_aliases(model_dir="path"):
+        values = {**options, "model_dir": path, "export_dir": export_dir}
+        if (data := options.get("check_file")) is not None:
+            values["check_file"] = as_source(data, "check_file")
+        return exporting.export(checked_given(values, exporting.FLAGS))
+
+
+def _request(task_type: type[Task] | None, values: Values) -> Request:
+    return Request.of(task_type, checked_given(_with_sources(values), flags_for(task_type)))
+
+
+def _evaluate_export(path: files.Path, source: Data | None, options: Values) -> dict[str, float]:
+    if source is None:
+        raise XLNetError("Give the data on which to score the export.")
+    reading = {name: value for name, value in options.items() if name in READING_FLAGS}
+    changed = {name: value for name, value in options.items() if name not in reading}
+    model = open_predictor(path, changed.pop("eval_batch_size", 32), changed)
+    examples = labelled_examples(model.task, as_source(source, "source"), reading)
+    return model.task.score(examples, model.all_answers(examples))
+
+
+def _with_sources(values: Values, task: str = "") -> dict[str, object]:
+    """Puts each split's data, and a list of tasks, under the option that names such a file."""
+    result = {name: value for name, value in values.items() if name not in _SOURCES}
+    for split, option in _SOURCES.items():
+        if (data := values.get(split)) is not None:
+            if values.get(option) is not None:
+                raise XLNetError(f"{split} and {option} are the same thing. Give one of them.")
+            result[option] = as_source(data, f"{task}{split}")
+    tasks = values.get(_TASKS)
+    if isinstance(tasks, Sequence) and any(isinstance(entry, Mapping) for entry in tasks):
+        if values.get("tasks_file"):
+            raise XLNetError("Give dicts in tasks, or tasks_file, not both.")
+        listed = [entry for entry in tasks if isinstance(entry, Mapping)]
+        entries = [_with_sources(entry, f"{entry.get('task_name')}'s ") for entry in listed]
+        result["tasks_file"] = InMemory(_TASKS, entries)
+        result[_TASKS] = [entry for entry in tasks if not isinstance(entry, Mapping)]
+    return result
+
+
+def _kind_of(source: ModelSource, options: Values) -> tuple[str, str | None]:
+    """Returns the kind of job that scores a model, and the name of its task, if it has one."""
+    if not (stored := source.task or task_of_2019_run(source, options)):
+        if source.backbone_options()["query_stream"]:
+            return PRETRAINING, None
+        raise XLNetError(
+            f"{source.checkpoint.prefix} has no task.json to describe it. Give its "
+            f"{flag('task_name')}."
+        )
+    name = str(options.get("task_name") or "")
+    if stored.kind == MULTITASK and not {_TASKS, "tasks_file"} & options.keys():
+        stored = member_named(stored, name)
+    return stored.kind, name or str(stored.settings.get("task_name") or "") or None

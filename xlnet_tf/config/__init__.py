@@ -1,1 +1,0 @@
-"""Options, as frozen dataclasses. Nothing here imports TensorFlow."""

@@ -1,0 +1,156 @@
+"""Scoring a job's model, choosing among its checkpoints, and tuning it on the dev set."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+import logging
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
+from xlnet_tf.checkpoints.locate import locate
+from xlnet_tf.checkpoints.weights import named_weights, restore
+from xlnet_tf.errors import flag
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.jobs.loading import tuned_key, tuned_settings
+from xlnet_tf.jobs.preparing import Examples
+from xlnet_tf.jobs.task_list import TaskList, of_task
+from xlnet_tf.metrics.confidence import confidence_scores
+from xlnet_tf.metrics.scores import Goal, Scores, describe
+from xlnet_tf.task import Prediction, Task
+from xlnet_tf.task_options import ConfidenceOptions
+from xlnet_tf.training import curves
+
+if TYPE_CHECKING:
+    from xlnet_tf.devices.replicas import Replicas
+    from xlnet_tf.inference.runner import BatchRunner
+    from xlnet_tf.model.headed import ManyHeads
+
+_log = logging.getLogger(__name__)
+
+Data = Mapping[str, Examples]
+"""One split's examples, grouped by task name."""
+
+
+class Evaluator:
+    """Runs a job's model: with its weights as they are, or with those of a checkpoint."""
+
+    def __init__(
+        self, tasks: TaskList, model: ManyHeads, replicas: Replicas, batch_size: int
+    ) -> None:
+        self.tasks = dict(tasks.tasks)
+        """With any settings that were tuned for the checkpoint in use."""
+        self._list, self._model = tasks, model
+        self._replicas, self._batch_size = replicas, batch_size
+        self._runner = functools.cache(self._new_runner)  # Each one traces the model.
+        self._predictor = functools.cache(Predictor)  # Each one reports truncation once.
+        self._never_predicted = collections.defaultdict[int, dict[str, list[str]]](dict)
+        """By step and by task, the labels that the scored data has and no answer names."""
+
+    def use(self, checkpoint: Checkpoint, purpose: str) -> None:
+        """Takes a checkpoint's weights, and the settings that were tuned for them."""
+        restore(named_weights(self._model), locate(checkpoint.prefix))  # With any base.
+        _log.info("%s %s.", purpose, checkpoint.prefix)
+        for name, task in self._list.tasks.items():
+            tuned = tuned_settings(checkpoint, task.kind, task.settings)
+            open_settings = task.settings.keys() - task.options.given
+            tuned = {key: value for key, value in tuned.items() if key in open_settings}
+            options = dataclasses.replace(task.options, **tuned)
+            self.tasks[name] = type(task)(options, task.tokenizer) if tuned else task
+
+    def answers(self, name: str, examples: Examples, batch_size: int = 0) -> Sequence[Prediction]:
+        runner = self._runner(name, batch_size or self._batch_size)
+        return self._predictor(self.tasks[name], runner).all_answers(examples)
+
+    def scores(self, data: Data, step: int) -> dict[str, float]:
+        """Returns the scores of the weights as they are. Their pictures go to TensorBoard."""
+        by_task = {}
+        for name, examples in data.items():
+            task, answers = self.tasks[name], self.answers(name, examples)
+            by_task[name] = task.score(examples, answers) | _confidence(task, examples, answers)
+            curves.show(of_task(name, task.pictures(examples, answers)), step)
+            self._never_predicted[step][name] = _never_predicted(task, by_task[name], answers)
+            if name:
+                _log.info("%s: %s", name, describe(by_task[name]))
+        return self._list.joined(by_task)
+
+    def check_has(self, goal: Goal, data: Data) -> None:
+        """Refuses an unknown metric before training. A few examples show most of the names."""
+        few = {name: examples[: self._batch_size] for name, examples in data.items()}
+        if goal.metric not in self.scores(few, 0):
+            goal.score(self.scores(data, 0))
+
+    def best_of(
+        self, checkpoints: Sequence[Checkpoint], data: Data, goal: Goal
+    ) -> tuple[Checkpoint, Scores]:
+        """Scores each checkpoint, and returns the first of the best with its scores."""
+        best, best_scores = checkpoints[0], dict[str, float]()
+        for checkpoint in checkpoints:
+            self.use(checkpoint, "Scoring")
+            scores = self.scores(data, checkpoint.step)
+            curves.plot(scores, checkpoint.step)
+            if len(checkpoints) > 1:
+                _log.info("step %d | %s", checkpoint.step, describe(scores))
+            if goal.prefers(scores, best_scores):
+                best, best_scores = checkpoint, {**scores, GLOBAL_STEP: checkpoint.step}
+        return best, best_scores
+
+    def tune(self, checkpoint: Checkpoint, dev: Data) -> None:
+        """Stores with a checkpoint the settings that suit it best, such as a temperature."""
+        self.use(checkpoint, "Tuning")
+        stored = folder.read_task(checkpoint.folder)
+        has_several_heads = stored is not None and stored.kind == folder.MULTITASK
+        tuned = dict(folder.read_tuned(checkpoint))
+        for name, examples in dev.items():
+            if (task := self.tasks[name]).can_tune and task.options.tunes:
+                for key, value in task.tune(examples, self.answers(name, examples)).items():
+                    tuned[tuned_key(task.kind, task.settings, key, has_several_heads)] = value
+        if self._replicas.is_chief:
+            folder.write_tuned(checkpoint, tuned)
+        _log.info("Stored with %s: %s.", checkpoint.prefix, tuned)
+        self._replicas.from_all(0)  # The others will read what the chief has stored.
+
+    def warn_of_unpredicted(self, step: int) -> None:
+        for name, labels in self._never_predicted[step].items():
+            if labels:
+                _log.warning(
+                    "Labels that the scored data%s has, and the model never predicts (%d): %.300s. "
+                    "More training may help, or for rare ones %s.",
+                    name and f" of {name}",
+                    len(labels),
+                    ", ".join(labels),
+                    flag("class_weights", "balanced"),
+                )
+
+    def _new_runner(self, name: str, batch_size: int) -> BatchRunner:
+        from xlnet_tf.inference.runner import BatchRunner
+
+        task = self._list.tasks[name]
+        step = functools.partial(task.predict, self._model.models[name])
+        return BatchRunner(step, self._replicas, task.axes, task.max_length, batch_size)
+
+
+def _confidence(task: Task, examples: Examples, answers: Sequence[Prediction]) -> dict[str, float]:
+    """Returns the scores of confidence, if the model is calibrated or has a `min_confidence`."""
+    options = task.options
+    if (
+        task.has_probabilities
+        and isinstance(options, ConfidenceOptions)
+        and options.minds_confidence
+    ):
+        choices = map(task.choices, examples, answers)
+        return confidence_scores(choices, options.temperature, options.min_confidence)
+    return {}
+
+
+def _never_predicted(task: Task, scores: Scores, answers: Sequence[Prediction]) -> list[str]:
+    missed = [
+        label
+        for label in task.classes
+        if scores.get(f"eval_support/{label}") and not scores[f"eval_recall/{label}"]
+    ]
+    named = {label for answer in answers for label in task.labels_in(answer)} if missed else ()
+    return [label for label in missed if label not in named]

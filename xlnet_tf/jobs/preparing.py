@@ -1,0 +1,226 @@
+"""From one member of a request to its task: its data is read, and its options are settled."""
+
+import dataclasses
+import functools
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from xlnet_tf import files
+from xlnet_tf.checkpoints.about import Fingerprint, last_name
+from xlnet_tf.checkpoints.folder import MULTITASK, PRETRAINING
+from xlnet_tf.data.holdout import hold_out
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.jobs.loading import member_named
+from xlnet_tf.jobs.request import NOT_FOR_MEMBERS, Member, MultiTaskOptions, Request
+from xlnet_tf.jobs.start import Start
+from xlnet_tf.jobs.task_list import TaskList
+from xlnet_tf.jobs.teacher import Teacher
+from xlnet_tf.model.options import WeightOptions
+from xlnet_tf.options import InMemory, Values, plain, resolve
+from xlnet_tf.task import Split, Task
+from xlnet_tf.task_options import UNLABELLED, TaskOptions
+from xlnet_tf.text.options import TextSettings
+from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.training.options import TeacherOptions
+
+_log = logging.getLogger(__name__)
+
+Examples = Sequence[Any]
+
+
+@dataclasses.dataclass
+class TaskData:
+    """All that a job has read for one of its tasks."""
+
+    member: Member
+    stored: Values
+    """The task's settings in the model that the job goes on with; none for a new run."""
+    implied: Values
+    """Those that follow from the given options."""
+    derived: Values
+    """Those that follow from the training data, or from a teacher."""
+    teacher: Teacher | None
+    splits: dict[str, Examples] = dataclasses.field(default_factory=dict)
+    """The labelled ones; and `UNLABELLED`, which a teacher labels."""
+    to_predict: Split = Split(())  # noqa: RUF009
+    fingerprints: dict[str, Fingerprint] = dataclasses.field(default_factory=dict)
+
+
+def read_data(member: Member, request: Request, start: Start, validates: bool) -> TaskData:
+    """Reads every split that the job will need of one task. If it `validates`, that includes dev."""
+    job, stored = request.asked, _stored_settings(member, start)
+    trains = job.do_train or job.do_prepro
+    resolved = functools.partial(
+        resolve, member.task_type.options_type, member.given, advice=start.advice
+    )
+    options = resolved(stored)
+    teacher = _teacher(member, options, request, start) if trains else None
+    derived = dict(teacher.outputs if teacher else {})
+    if member.name:  # Heads of one name would be one layer.
+        derived["head_scope"] = f"{member.task_type.kind}_{member.name}"
+    if start.is_new_run and options.dev_fraction:
+        derived["dev_seed"] = resolve(WeightOptions, request.given).seed
+    elif start.is_new_run:
+        options.refuse(["dev_seed"], f"is for {flag('dev_fraction')}")
+    implied = resolved(stored, derived=derived).implied(stored, start.has_weight)
+    _check_agrees(options, stored, implied, start)
+    data = TaskData(member, stored, implied, derived, teacher)
+    options = resolved({**stored, **implied}, derived=derived)
+    rereadable = functools.cache(files.rereadable)
+
+    def read(split: str, labelled: bool) -> Split:
+        given = options.source(split)
+        source = rereadable(given) if isinstance(given, str) else given
+        return member.task_type.read(source, options, split, labelled)
+
+    held_out: Examples = ()
+    if options.has("train") and (trains or options.holds_out):
+        train = read("train", True)
+        _check_agrees(options, stored, train.found, start)
+        derived |= train.found
+        options = resolved({**stored, **implied}, derived=derived)
+        kept, held_out = _held_out(member.task_type, options, train.examples)
+        data.splits |= {"train": kept} if trains else {}
+    if teacher and options.has(UNLABELLED):
+        data.splits[UNLABELLED] = read(UNLABELLED, False).examples
+    wanted = [job.eval_split] if job.do_eval else []
+    for split in dict.fromkeys([*(["dev"] if validates or request.tunes else []), *wanted]):
+        if split == "dev" and options.holds_out:
+            data.splits[split] = held_out
+        elif options.has(split):
+            data.splits[split] = read(split, True).examples
+        elif split in wanted:
+            _log.warning("%s has no %s split, so it is not scored.", member.name, split)
+    if job.do_predict:
+        is_held_out = (split := request.split_to_predict) == "dev" and options.holds_out
+        if is_held_out and "keep_columns" in options.given:
+            raise XLNetError(f"{flag('keep_columns')} needs a file. Give {flag('test_file')}.")
+        data.to_predict = Split(held_out) if is_held_out else read(split, False)
+    data.fingerprints = {s: fingerprint(data_name(options, s), e) for s, e in data.splits.items()}
+    data.fingerprints |= {"teacher": teacher.fingerprint} if teacher else {}
+    return data
+
+
+def make_tasks(request: Request, data: Mapping[str, TaskData], start: Start) -> TaskList:
+    """Returns the job's tasks, with their options as they hold from here on."""
+    tasks = {name: _make_task(own, start, request.asked.do_prepro) for name, own in data.items()}
+    if not request.is_multitask:
+        return TaskList(tasks)
+    trained = list(start.trained.members()) if start.trained else list(tasks)
+    if start.resumed and trained != list(tasks):  # Their order decides whose turn a step is.
+        raise XLNetError(
+            f"{start.folder.path} holds a run of {', '.join(trained)}, in that order. {start.advice}"
+        )
+    stored = start.trained.settings if start.trained else {}
+    of_tasks = {name: value for task in tasks.values() for name, value in task.settings.items()}
+    of_tasks.pop("max_seq_length")
+    return TaskList(tasks, resolve(MultiTaskOptions, request.given, stored, derived=of_tasks))
+
+
+def _make_task(data: TaskData, start: Start, is_for_features: bool) -> Task:
+    member, source = data.member, start.source
+    stored, derived = {**data.stored, **data.implied}, data.derived
+    if start.is_new_run and source:  # A model keeps its casing for good.
+        stored |= {k: v for k, v in source.settings.items() if k in TextSettings.rules()}
+    resolved = functools.partial(resolve, member.task_type.options_type, member.given, stored)
+    usual = resolved(derived=derived)
+    inherited = dict(start.inherited(member.task_type, usual.task_name or "", usual.labels))
+    for name in NOT_FOR_MEMBERS if member.name else ():
+        inherited.pop(name, None)
+    options = resolved(inherited, derived)
+    if taken := [f"{n}={v}" for n, v in options.to_dict().items() if v != getattr(usual, n)]:
+        _log.info("As in the initial model: %.300s.", ", ".join(taken))
+    tokenizer = XLNetTokenizer.from_file(
+        start.vocabulary_path, options.uncased, options.keep_accents
+    )
+    if source or not is_for_features:
+        tokenizer.check_fits(start.config.n_token)
+    if (
+        not (
+            start.options.do_train
+            or is_for_features
+            or data.stored
+            or data.implied.keys() & {"labels"}
+        )
+        and "head_scope" in options.rules()
+    ):
+        path = start.outcome().prefix
+        raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
+    task = member.task_type(options, tokenizer)
+    if data.teacher:
+        data.teacher.check_can_teach(task)
+    return task
+
+
+def fingerprint(name: str, examples: Examples) -> Fingerprint:
+    """Hashes the examples as they were read, so that a file's format and name do not count."""
+    digest = hashlib.sha256()
+    for example in examples:
+        digest.update(ascii(example).encode() + b"\0")
+    return {"name": name, "sha256": digest.hexdigest(), "examples": len(examples)}
+
+
+def data_name(options: TaskOptions, split: str) -> str:
+    if split == "dev" and options.holds_out:
+        return f"held out of {data_name(options, 'train')}"
+    source = options.source(split)
+    return "records in memory" if isinstance(source, InMemory) else last_name(source)
+
+
+def _stored_settings(member: Member, start: Start) -> Values:
+    """Returns the member's settings in the job's trained model, and refuses another task's."""
+    if not (stored := start.trained):
+        return {}
+    kind, name = member.task_type.kind, member.name or member.asked.task_name
+    # A model of several tasks can be scored and run as one of them, but not resumed.
+    may_choose = stored.kind == MULTITASK if member.name else not start.options.do_train
+    borrows_head = stored.kind == kind and member.given.get("cls_scope")  # For another data set.
+    if member.name and stored.kind != MULTITASK:
+        raise start.another_task(stored.kind)
+    if may_choose and not borrows_head and stored.kind != PRETRAINING:
+        stored = member_named(stored, name, member.task_type)
+    if stored.kind != kind:
+        raise start.another_task(f"{member.name} is for {stored.kind}" if name else stored.kind)
+    return {"dev_fraction": 0.0, **stored.settings}  # One that does not say has held nothing out.
+
+
+def _check_agrees(options: TaskOptions, stored: Values, wanted: Values, start: Start) -> None:
+    """Refuses a trained model whose `stored` settings are not those that the job needs."""
+    stored = options.completed(stored)
+    for name, value in wanted.items():
+        old, new = plain(stored.get(name)), plain(value)
+        is_reordered = isinstance(old, tuple) and isinstance(new, tuple) and {*old} == {*new}
+        if old not in (None, new) and not is_reordered and options.rules()[name].decides_weights:
+            raise start.another_task(f"its {name} is {old!r:.200}, not {new!r:.200}")
+
+
+def _teacher(
+    member: Member, options: TaskOptions, request: Request, start: Start
+) -> Teacher | None:
+    if not isinstance(options, TeacherOptions):
+        return None
+    if not options.teacher:
+        if named := options.given & TeacherOptions.rules().keys() - {"teacher"}:
+            options.require("teacher", reason=f"for {flag(min(named))}")
+        return None
+    return Teacher(options, member.task_type, start, request.asked.eval_batch_size)
+
+
+def _held_out(
+    task_type: type[Task], options: TaskOptions, examples: Examples
+) -> tuple[Examples, Examples]:
+    """Returns the examples to train on, and those that `dev_fraction` holds out."""
+    if not (fraction := options.dev_fraction):
+        return examples, ()
+    seed = options.dev_seed or 0
+    kept, held = hold_out(examples, fraction, seed, task_type.group_of, task_type.labels_of)
+    if not (kept and held):
+        raise XLNetError(
+            f"{data_name(options, 'train')} is too small for {flag('dev_fraction', fraction)}, "
+            f"which leaves nothing {'to score' if kept else 'to train on'}. Give another share, "
+            f"or a {flag('dev_file')}."
+        )
+    _log.info("Holding out %d of the %d training examples.", len(held), len(examples))
+    return kept, held

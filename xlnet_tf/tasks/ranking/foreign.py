@@ -1,0 +1,13 @@
+"""A ranker's head as transformers stores it: a regression with one output."""
+
+from xlnet_tf.checkpoints.heads import SummaryHead, label_tables
+from xlnet_tf.options import Values
+
+
+class RankingHead(SummaryHead):
+    architecture = "XLNetForSequenceClassification"
+
+    def to_theirs(self, settings: Values) -> dict[str, object]:
+        return (
+            super().to_theirs(settings) | label_tables(["score"]) | {"problem_type": "regression"}
+        )

@@ -1,0 +1,27 @@
+"""The span head as transformers and the 2019 code store it."""
+
+from collections.abc import Iterator
+
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.heads import Head, Shapes
+from xlnet_tf.checkpoints.huggingface.names import Link, dense, layer_norm
+from xlnet_tf.options import Values
+
+
+class SquadHead(Head):
+    architecture = "XLNetForQuestionAnswering"
+    their_mark, our_mark = "start_logits.dense.bias", "start_logits/dense/bias"
+
+    def links(self, config: ModelConfig, settings: Values) -> Iterator[Link]:
+        width = config.d_model
+        yield from dense("start_logits/dense", "start_logits.dense", width, 1)
+        yield from layer_norm("end_logits/LayerNorm", "end_logits.LayerNorm", width)
+        for part in ("end_logits", "answer_class"):
+            yield from dense(f"{part}/dense_0", f"{part}.dense_0", 2 * width, width)
+            yield from dense(f"{part}/dense_1", f"{part}.dense_1", width, 1, part == "end_logits")
+
+    def to_theirs(self, settings: Values) -> dict[str, object]:
+        return {key: settings[key] for key in ("start_n_top", "end_n_top") if key in settings}
+
+    def to_ours(self, theirs: Values, shapes: Shapes, known: Values) -> dict[str, object]:
+        return self.to_theirs(theirs)
