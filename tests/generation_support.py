@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.model.masks import Permutation
 
 
 def pretraining_mask(context_length, length):

@@ -17,7 +17,11 @@ from run_scripts.benchmarking import measuring
 from run_scripts.benchmarking.workloads import WORKLOADS, Setup
 
 RUNS = 5
-PARTS = {"MatMul": "matrix products", "CpuExecutable::Execute": "kernels", "Gather": "gathers"}
+PARTS = {
+    "MatMul": "matrix products",
+    "CpuExecutable::Execute": "fused functions",
+    "Gather": "gathers",
+}
 
 
 def seconds_by_part(work, folder):

@@ -64,7 +64,7 @@ def test_in_one_process(quick_jobs, one_replica, tmp_path, name, way):
 
 
 def test_two_workers(quick_jobs, one_replica, tmp_path):
-    # In blocks of compiled steps, op by op, and on compiled kernels.
+    # In blocks of compiled steps, op by op, and with fusion.
     use_xla = {"classification": True, "squad": False, "pretraining": None}
     command_lines = [
         quick_jobs[name].arguments(tmp_path / name, **flags(name), use_xla=use_xla[name])

@@ -7,7 +7,7 @@ from xlnet_tf import XLNetBackbone, XLNetClassifier
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.freezing import freeze
-from xlnet_tf.model.attention import RelativeAttention
+from xlnet_tf.model.transformer import RelativeAttention
 
 ANY_SHAPE = {
     "token_ids": tf.TensorSpec([None, None], tf.int32),

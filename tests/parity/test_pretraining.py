@@ -8,7 +8,7 @@ from tests.parity.cases import Case, assert_close
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.model.language_model import XLNetLanguageModel
-from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.model.masks import Permutation
 from xlnet_tf.pretraining.objective import Pretraining
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID

@@ -50,7 +50,7 @@ def assert_final_weights(trainer, case):
     ("name", "use_xla"),
     [
         *((name, False) for name in ("train_adam", "train_adamw", "train_layer_decay")),
-        pytest.param("train_adam", None, id="kernels"),
+        pytest.param("train_adam", None, id="fused"),
         pytest.param("train_adamw", True, id="compiled whole"),
     ],
 )

@@ -12,7 +12,7 @@ from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.config.training import LoopOptions
 from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.model.dropout import dropout
+from xlnet_tf.model.layers import dropout
 from xlnet_tf.training import feed
 
 NEVER_SAVING = LoopOptions(save_steps=0)

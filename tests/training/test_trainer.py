@@ -14,7 +14,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.model.dropout import dropout
+from xlnet_tf.model.layers import dropout
 from xlnet_tf.training.optimizer import Adam
 from xlnet_tf.training.run_folder import RunFolder
 

@@ -34,7 +34,7 @@ def is_adapter(name: str) -> bool:
 
 
 def merged(kernel: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Returns W + A B, as `layers/matrix.py` defines them."""
+    """Returns W + A B, as `model/layers.py` defines them."""
     return kernel + (a @ b).reshape(kernel.shape)
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
-from xlnet_tf.devices.query_blocks import MOST_AT_ONCE, in_query_blocks
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.model.base import Fuse, op_by_op
+from xlnet_tf.model.fast.fusion import fused, fused_at_few_lengths
+from xlnet_tf.model.fast.query_chunks import MOST_AT_ONCE, in_query_chunks
 
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
@@ -83,12 +83,12 @@ class Replicas:
             "skip_padding": self.skips_padding,
             "fuse": fuse,
             # XLA would compile their loop for every shape, also for rows too short for it.
-            "query_blocks": None if self.uses_xla(steps=0) else in_query_blocks,
+            "query_chunks": None if self.uses_xla(steps=0) else in_query_chunks,
         }
 
     def options_for_rows(self, max_length: int) -> dict[str, Any]:
         """Returns further ones that spare a graph what rows of up to `max_length` never need."""
-        return {"query_blocks": None} if max_length <= MOST_AT_ONCE else {}
+        return {"query_chunks": None} if max_length <= MOST_AT_ONCE else {}
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -198,9 +198,10 @@ def plain_device_errors() -> Iterator[None]:
         yield
     except tf.errors.ResourceExhaustedError:
         raise XLNetError(
-            "The device ran out of memory. In training, --gradient_accumulation_steps=4 or --remat "
-            "give the same result in less; --use_bfloat16, a lower --max_seq_length, and a lower "
-            "batch size for evaluation and prediction help too."
+            "The device ran out of memory. In training, "
+            f"{flag('gradient_accumulation_steps', 4)} or {flag('remat', True)} give the same "
+            f"result in less; {flag('use_bfloat16', True)}, a lower {flag('max_seq_length')}, and "
+            "a lower batch size for evaluation and prediction help too."
         ) from None
     except (*_LOST_WORKER, tf.errors.InvalidArgumentError) as error:
         if not (isinstance(error, _LOST_WORKER) or _NEVER_SENT in error.message):

@@ -10,7 +10,7 @@ import tensorflow as tf
 from xlnet_tf import onednn
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 _log = logging.getLogger(__name__)
 
@@ -31,7 +31,10 @@ def connect(options: DeviceOptions) -> Replicas:
     replicas = Replicas(strategy, kind, options)
     _log.info("Running on %s.", replicas)
     if kind == "CPU" and options.dtype == "float32" and onednn.has_bfloat16():
-        _log.info("This processor has bfloat16 instructions, so --use_bfloat16 is quicker.")
+        _log.info(
+            "This processor has bfloat16 instructions, so %s is quicker.",
+            flag("use_bfloat16", True),
+        )
     return replicas
 
 
@@ -71,7 +74,9 @@ def _local(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
 def _as_worker(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
     """A worker uses every GPU that it sees, or else one CPU."""
     if options.cpu_devices > 1:
-        raise XLNetError("--cpu_devices splits one process. With TF_CONFIG, start more workers.")
+        raise XLNetError(
+            f"{flag('cpu_devices')} splits one process. With TF_CONFIG, start more workers."
+        )
     gpus = tf.config.get_visible_devices("GPU")
     if (count := _usable(len(gpus), options) if kind == "GPU" else 0) < len(gpus):
         tf.config.set_visible_devices(gpus[:count], "GPU")
@@ -87,12 +92,12 @@ def _split_cpu(count: int) -> None:
     [cpu] = tf.config.list_physical_devices("CPU")
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
         try:
-            parts = [tf.config.LogicalDeviceConfiguration()] * count
-            tf.config.set_logical_device_configuration(cpu, parts)
+            shares = [tf.config.LogicalDeviceConfiguration()] * count
+            tf.config.set_logical_device_configuration(cpu, shares)
         except RuntimeError:
             raise XLNetError(
-                f"--cpu_devices={count} comes too late: TensorFlow has already set up its devices. "
-                "Restart Python, and give it before anything makes a tensor."
+                f"{flag('cpu_devices', count)} comes too late: TensorFlow has already set up its "
+                "devices. Restart Python, and give it before anything makes a tensor."
             ) from None
 
 

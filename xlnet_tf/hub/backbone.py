@@ -8,7 +8,7 @@ import keras_nlp
 
 from xlnet_tf.model import backbone
 from xlnet_tf.model.adapting import LORA_ATTENTION
-from xlnet_tf.model.matrix import Matrix
+from xlnet_tf.model.layers import Matrix
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")

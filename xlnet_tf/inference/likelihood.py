@@ -14,7 +14,7 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.model.base import Tensor
-from xlnet_tf.model.grid import pick
+from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.text.symbols import MASK_ID, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -56,7 +56,7 @@ class BatchRunner(Runner):
 
     def _run_eagerly(self, shares: Sequence[Batch]) -> Mapping[str, Tensor]:
         before = tf.config.functions_run_eagerly()
-        tf.config.run_functions_eagerly(True)  # The kernels too, which would else be compiled.
+        tf.config.run_functions_eagerly(True)  # Fused functions too, which would else be compiled.
         try:
             with self._replicas.scope():
                 return self._step(tf.nest.map_structure(tf.convert_to_tensor, shares[0]))

@@ -28,7 +28,7 @@ from xlnet_tf.training.objective import STATE, Objective
 from xlnet_tf.training.trainer import StepResult, Trainer
 
 _CONFIG = ModelConfig(2, 256, 4, 64, 512, "gelu", untie_r=True, n_token=128)
-"""Wide enough for the compiled kernels of a real model."""
+"""Wide enough for fusion, as a real model is."""
 _RECORDS = RecordSettings(seq_len=32, reuse_len=16, num_predict=6)
 _ROWS, _STEPS, _CLASSES = 2, 4, 3
 
@@ -37,7 +37,7 @@ class SmallRun(abc.ABC):
     """A model and its trainer, whose batch has `shares` times as many rows as a device takes."""
 
     planned_steps: int
-    """On a GPU, this decides between compiled kernels and compiled steps."""
+    """On a GPU, this decides between fusion and compiled steps."""
 
     def __init__(self, replicas: Replicas, shares: int) -> None:
         self.replicas = replicas

@@ -9,9 +9,8 @@ import keras
 
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
-from xlnet_tf.model.attention import AttentionBiases
-from xlnet_tf.model.matrix import Matrix
-from xlnet_tf.model.transformer import Block, Embeddings
+from xlnet_tf.model.layers import Matrix
+from xlnet_tf.model.transformer import AttentionBiases, Block, Embeddings
 
 LORA_ATTENTION = {
     "query": "attention.q",
@@ -36,7 +35,7 @@ class FloatWeights:
 
 
 class Adaptable(FloatWeights):
-    """The part of `XLNetBackbone` that chooses which of its weights are trained."""
+    """The methods of `XLNetBackbone` that choose which of its weights are trained."""
 
     config: ModelConfig
     embeddings: Embeddings

@@ -15,17 +15,16 @@ from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, StoredValues, named_wei
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import needs_from_checkpoint
 from xlnet_tf.model.adapting import Adaptable
-from xlnet_tf.model.attention import AttentionBiases, Keys
 from xlnet_tf.model.base import Scope, Tensor, op_by_op
-from xlnet_tf.model.dropout import dropout, fork, scrambled
-from xlnet_tf.model.grid import Grid, pick
-from xlnet_tf.model.inputs import checked_inputs, direction_of, masks_of
-from xlnet_tf.model.masks import MaskBuilder, Queries
-from xlnet_tf.model.positions import PositionKeys
-from xlnet_tf.model.transformer import Block, Embeddings
+from xlnet_tf.model.fast.grid import Grid, pick
+from xlnet_tf.model.fast.positions import PositionKeys
+from xlnet_tf.model.inputs import checked_inputs, direction_of
+from xlnet_tf.model.layers import dropout, scrambled
+from xlnet_tf.model.masks import Masks
+from xlnet_tf.model.transformer import AttentionBiases, Block, Embeddings, Keys, Queries
 
 _NARROWEST_FUSED = 256
-"""In a narrower model, compiling kernels takes longer than they save."""
+"""In a narrower model, fusion takes longer to compile than it saves."""
 
 _Streams = tuple[Tensor, Tensor | None]
 """h and g, each [S, D]. Without targets there is no g."""
@@ -97,26 +96,29 @@ class XLNetBackbone(Adaptable, keras.Model):
             remat=False: Saves memory by recomputing each layer in the backward pass.
             skip_padding=False: Runs the dense layers on real tokens only. Not for XLA.
             These three are not saved:
-            fuse: How the layers' kernels are run; op by op unless given.
-            query_blocks: How prediction splits a long row's queries; not at all unless given.
+            fuse: How to run what lies between the matrix products; op by op unless given.
+            query_chunks: How prediction splits a long row's queries; not at all unless given.
             stored: Gives a weight's first value by its name and shape, or None to have it drawn.
     """
 
     def __init__(self, config: ModelConfig | Mapping[str, Any], **options: Any) -> None:
         if not isinstance(config, ModelConfig | Mapping):
             raise needs_from_checkpoint(config)
-        unsaved = {k: options.pop(k) for k in ("fuse", "query_blocks", "stored") if k in options}
+        fuse, stored = options.pop("fuse", op_by_op), options.pop("stored", None)
+        query_chunks = options.pop("query_chunks", None)
         for_keras = {k: options.pop(k) for k in ("dtype", "name", "trainable") if k in options}
         super().__init__(autocast=False, **for_keras)
         self.config = config if isinstance(config, ModelConfig) else ModelConfig.from_dict(config)
         self.options = BackboneOptions.from_keywords(options)
         if self.config.d_model < _NARROWEST_FUSED:
-            unsaved["fuse"] = op_by_op
-        self.scope = Scope(self.options, self.dtype_policy.name, **unsaved)
+            fuse = op_by_op
+        if query_chunks:
+            fuse = functools.partial(query_chunks, fuse)
+        self.scope = Scope(self.options, self.dtype_policy.name, fuse, stored)
         scope = self.scope / BACKBONE_SCOPE
         self.embeddings = Embeddings(scope, self.config, self.options.query_stream)
         self.biases = AttentionBiases(scope, self.config, self.options.segments)
-        self.blocks = [Block(scope / f"layer_{i}", self.config) for i in range(self.config.n_layer)]
+        self.blocks = [Block(scope, self.config, index) for index in range(self.config.n_layer)]
         self.positions = PositionKeys([block.attention for block in self.blocks], self.options)
         self.seed_generator = keras.random.SeedGenerator(self.options.seed)
         self.trainable = for_keras.get("trainable", True)
@@ -183,40 +185,43 @@ class XLNetBackbone(Adaptable, keras.Model):
         options = self.options
         inputs = checked_inputs(inputs, self.config, options)
         seed = self.dropout_seed(seed, training)
-        masks, direction = masks_of(inputs, options), direction_of(inputs, options)
+        masks = Masks(inputs, options)
         tokens, targets = masks.tokens, inputs.get("target_positions")
-        position_keys = self.positions(masks.num_keys, tokens.length, direction, seed)
         h_queries = masks.content_stream()
         g_queries = None if targets is None else masks.query_stream(targets)
-        h, g = self._embed(inputs, tokens, g_queries, seed)
         memories = [None] * len(self.blocks)
         if "memory" in inputs:
             memories = ops.unstack(inputs["memory"], len(self.blocks), 1)
+        keys_of = self._key_maker(memories, masks, direction_of(inputs, options), seed)
 
+        def run_block(
+            block: Block, h_queries: Queries, whole_h: Tensor, h: Tensor, g: Tensor | None = None
+        ) -> _Streams:
+            """`h` is `whole_h`, except in a last block that is cut down to `output_positions`."""
+            keys = keys_of(block, whole_h)
+            return block(h, g=g, keys=keys, h_queries=h_queries, g_queries=g_queries, seed=seed)
+
+        h, g = self._embed(inputs, tokens, seed)
         h_by_layer, g_by_layer = [], []  # As they enter each, [S, D].
-        for index, memory in enumerate(memories):
+        for block in self.blocks:
             whole_h = h
-            h_by_layer.append(whole_h)
+            h_by_layer.append(h)
             g_by_layer.append(g)
-            if index == len(self.blocks) - 1 and "output_positions" in inputs:
+            if block is self.blocks[-1] and "output_positions" in inputs:
                 h_queries = masks.content_stream(inputs["output_positions"])
-                h = h_queries.grid.to_list(pick(tokens.to_grid(h), inputs["output_positions"]))
-            layer = functools.partial(
-                self._layer, index, tokens, memory, position_keys, h_queries, g_queries, seed
-            )
-            h, g = _recomputed(layer, whole_h, h, g) if options.remat else layer(whole_h, h, g)
+                h = pick(tokens.to_grid(h), inputs["output_positions"])
+                h = ops.reshape(h, (-1, self.config.d_model))
+            run = functools.partial(run_block, block, h_queries)
+            h, g = _recomputed(run, whole_h, h, g) if options.remat else run(whole_h, h, g)
 
         outputs: BackboneOutputs = {}
-        outputs["hidden"] = h_queries.grid.to_grid(dropout(h, options.dropout, seed, "hidden"))
+        outputs["hidden"] = h_queries.layout.to_grid(dropout(h, options.dropout, seed, "hidden"))
         if g_queries is not None:  # The g of equation (4).
-            outputs["query"] = g_queries.grid.to_grid(dropout(g, options.dropout, seed, "query"))
+            outputs["query"] = g_queries.layout.to_grid(dropout(g, options.dropout, seed, "query"))
         if layer_inputs:
             outputs["layer_inputs"] = ops.stack([tokens.to_grid(h) for h in h_by_layer], 1)
         if attention_weights:
-            keys = [
-                self._keys(index, tokens, memory, position_keys, h_by_layer[index])
-                for index, memory in enumerate(memories)
-            ]
+            keys = list(map(keys_of, self.blocks, h_by_layer))
             outputs["attention_weights"] = self._attention(h_by_layer, keys, masks.content_stream())
             if g_queries is not None:
                 outputs["query_attention_weights"] = self._attention(g_by_layer, keys, g_queries)
@@ -246,13 +251,7 @@ class XLNetBackbone(Adaptable, keras.Model):
         for_keras = {"name": self.name, "dtype": self.scope.dtype, "trainable": self.trainable}
         return {"config": self.config.to_dict(), **self.options.to_dict(), **for_keras}
 
-    def _embed(
-        self,
-        inputs: Mapping[str, Tensor],
-        tokens: Grid,
-        g_queries: Queries | None,
-        seed: Tensor | None,
-    ) -> _Streams:
+    def _embed(self, inputs: Mapping[str, Tensor], tokens: Grid, seed: Tensor | None) -> _Streams:
         """h = e(x) and g = w (section 2.3)."""
         real, rate = inputs.get("padding_mask"), self.options.dropout  # Padding may hold anything.
         if "embeddings" in inputs:
@@ -265,59 +264,42 @@ class XLNetBackbone(Adaptable, keras.Model):
                 tokens.to_list(ids if real is None else ids * ops.cast(real, "int32"))
             )
         h = dropout(h, rate, seed, "stream 0")
-        if g_queries is None:
+        if "target_positions" not in inputs:
             return h, None
-        return h, dropout(self.embeddings.targets(g_queries.grid.size), rate, seed, "stream 1")
+        g = self.embeddings.targets(ops.size(inputs["target_positions"]))
+        return h, dropout(g, rate, seed, "stream 1")
 
-    def _layer(
+    def _key_maker(
         self,
-        index: int,
-        tokens: Grid,
-        memory: Tensor | None,
-        position_keys: Callable[[int], Tensor],
-        h_queries: Queries,
-        g_queries: Queries | None,
+        memories: Sequence[Tensor | None],
+        masks: Masks,
+        direction: Tensor | None,
         seed: Tensor | None,
-        whole_h: Tensor,
-        h: Tensor,
-        g: Tensor | None,
-    ) -> _Streams:
-        """Moves both streams up one layer. Both attend to [memory, h] (sections 2.3 and 2.4).
+    ) -> Callable[[Block, Tensor], Keys]:
+        """Returns a function from a block and its h to the keys of [memory, h] (section 2.4)."""
+        tokens = masks.tokens
+        position_keys = self.positions(masks.num_keys, tokens.length, direction, seed)
 
-        `h` is `whole_h`, except in a last layer that is cut down to the `output_positions`.
-        """
-        block, biases = self.blocks[index], self.biases.of_layer(index)
-        keys = self._keys(index, tokens, memory, position_keys, whole_h)
-        h_seed = fork(seed, f"layer {index}, 0")
-        h = block(h, keys=keys, queries=h_queries, biases=biases, seed=h_seed)
-        if g is not None:
-            g_seed = fork(seed, f"layer {index}, 1")
-            g = block(g, keys=keys, queries=g_queries, biases=biases, seed=g_seed)
-        return h, g
+        def keys_of(block: Block, h: Tensor) -> Keys:
+            states, memory = [(h, tokens)], memories[block.index]
+            if memory is not None:
+                grid = Grid(*ops.shape(memory)[:2])
+                states.insert(0, (grid.to_list(block.cast(memory)), grid))
+            biases = self.biases.of_layer(block.index)
+            content, values = block.attention.keys_and_values(states)
+            return Keys(content, values, position_keys(block.index), biases)
 
-    def _keys(
-        self,
-        index: int,
-        tokens: Grid,
-        memory: Tensor | None,
-        position_keys: Callable[[int], Tensor],
-        h: Tensor,
-    ) -> Keys:
-        attention = self.blocks[index].attention
-        return Keys(*attention.keys_and_values(h, tokens, memory), position_keys(index))
+        return keys_of
 
     def _attention(
         self, stream_by_layer: Sequence[Tensor], keys: Sequence[Keys], queries: Queries
     ) -> Tensor:
-        """Returns [B, L, N, Q, K]. The layers keep no weights, so they are worked out again."""
-        layers = [
-            block.attention.attention_weights(x, keys[index], queries, self.biases.of_layer(index))
-            for index, (block, x) in enumerate(zip(self.blocks, stream_by_layer, strict=True))
-        ]
-        return ops.stack(layers, 1)
+        """Returns [B, L, N, Q, K]. The blocks do not keep these, so they are worked out again."""
+        layers = zip(self.blocks, stream_by_layer, keys, strict=True)
+        return ops.stack([block.attention.weights_of(x, k, queries) for block, x, k in layers], 1)
 
     def _new_memory(
-        self, memories: Sequence[Tensor | None], h_by_layer: Sequence[Tensor], masks: MaskBuilder
+        self, memories: Sequence[Tensor | None], h_by_layer: Sequence[Tensor], masks: Masks
     ) -> BackboneOutputs:
         """Segment recurrence (section 2.4): each layer's h is cached, without its gradient."""
         layers = [
@@ -339,14 +321,9 @@ class XLNetBackbone(Adaptable, keras.Model):
 
 
 def _recomputed(
-    layer: Callable[..., _Streams], whole_h: Tensor, h: Tensor, g: Tensor | None
+    run: Callable[..., _Streams], whole_h: Tensor, h: Tensor, g: Tensor | None
 ) -> _Streams:
-    """Runs `layer` under `keras.remat`, which neither takes nor returns a None."""
-    if g is not None:
-        return keras.remat(layer)(whole_h, h, g)
-
-    def content_only(whole_h: Tensor, h: Tensor) -> Tensor:
-        h, _ = layer(whole_h, h, None)
-        return h
-
-    return keras.remat(content_only)(whole_h, h), None
+    """Runs a block under `keras.remat`, which neither takes nor returns a None."""
+    if g is None:
+        return keras.remat(lambda whole_h, h: run(whole_h, h)[0])(whole_h, h), None
+    return keras.remat(run)(whole_h, h, g)

@@ -14,17 +14,15 @@ Tensor = Any
 """A tensor of whichever backend Keras runs on."""
 Size = int | Tensor
 """The length of an axis: a scalar tensor where a graph does not know it."""
-Kernel = Callable[..., Tensor]
-"""A pure function: a cheap, memory-bound stretch of a layer, which a device may run in one pass."""
+Fusible = Callable[..., Tensor]
+"""A pure function between two large matrix products, which a device may run in one pass."""
 Fuse = Callable[..., Tensor]
-"""Runs `kernel(*inputs, **given)`. Gradients flow to the `inputs` alone."""
-
-LAYER_NORM_EPSILON = 1e-12
+"""Runs a `Fusible` as `function(*inputs, **given)`. Gradients flow to the `inputs` alone."""
 
 
-def op_by_op(kernel: Kernel, *inputs: object, **given: object) -> Tensor:
+def op_by_op(function: Fusible, *inputs: object, **given: object) -> Tensor:
     """The default `Fuse`, and all that is needed where a whole step is compiled."""
-    return kernel(*inputs, **given)
+    return function(*inputs, **given)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +33,6 @@ class Scope:
     dtype: str = "float32"
     """The name of a Keras dtype policy."""
     fuse: Fuse = op_by_op
-    query_blocks: Callable[..., Tensor] | None = None
-    """In prediction, takes the place of `attention.attend`, and may split a long row's queries."""
     stored: Callable[[str, tuple[int, ...]], Tensor | None] | None = None
     """Gives a weight's first value by its name and shape, if it is not to be drawn."""
     path: str = ""
@@ -93,28 +89,3 @@ class ScopedLayer(keras.layers.Layer):
 
     def cast(self, value: Tensor) -> Tensor:
         return ops.cast(value, self.compute_dtype)
-
-
-def with_bias(x: Tensor, bias: Tensor) -> Tensor:
-    # The extra axis keeps TensorFlow from swapping the product before this for oneDNN's fused
-    # one, which runs at half the speed.
-    return ops.squeeze(ops.expand_dims(x, 0) + ops.cast(bias, x.dtype), 0)
-
-
-class LayerNorm(ScopedLayer):
-    """Normalises the last axis, in float32 whatever the policy."""
-
-    def __init__(self, scope: Scope, width: int) -> None:
-        super().__init__(scope)
-        self.gamma = self.weight("gamma", (width,), "ones")
-        self.beta = self.weight("beta", (width,), "zeros")
-
-    def call(self, x: Tensor) -> Tensor:
-        return layer_norm(x, self.gamma, self.beta)
-
-
-def layer_norm(x: Tensor, gamma: Tensor, beta: Tensor) -> Tensor:
-    wide = ops.cast(x, "float32")
-    centred = wide - ops.mean(wide, -1, keepdims=True)
-    variance = ops.mean(ops.square(centred), -1, keepdims=True)
-    return ops.cast(centred * ops.rsqrt(variance + LAYER_NORM_EPSILON) * gamma + beta, x.dtype)

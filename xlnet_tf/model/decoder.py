@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from keras import ops
 
-from xlnet_tf.model.attention import Keys
 from xlnet_tf.model.base import Size, Tensor
-from xlnet_tf.model.grid import Grid
+from xlnet_tf.model.fast.grid import Grid
+from xlnet_tf.model.fast.positions import PositionTable, shift_in_order
 from xlnet_tf.model.language_model import XLNetLanguageModel
-from xlnet_tf.model.masks import AttentionMask, Queries, penalty
-from xlnet_tf.model.positions import PositionTable
+from xlnet_tf.model.masks import penalty
+from xlnet_tf.model.transformer import AttentionMask, Keys, Queries
 
 
 class Cache(NamedTuple):
@@ -67,20 +67,18 @@ class Decoder:
         real = ops.concatenate([cache.real, real], 1)  # [B, K]
         num_keys = ops.shape(real)[1]
         tokens, grid = Grid(batch, length), Grid(batch, length + 1)
-        queries = Queries(grid, AttentionMask(penalty(real)[:, None]))
+        queries = Queries(grid, AttentionMask(shift_in_order, penalty(real)[:, None]))
 
         h, g = backbone.embeddings(token_ids), backbone.embeddings.targets(batch)[:, None]
         h_and_g = ops.concatenate([h, g], 1)  # [B, T + 1, D]
         layers = []
         for index, block in enumerate(backbone.blocks):
             h = tokens.to_list(h_and_g[:, :-1])
-            new = ops.stack(block.attention.keys_and_values(h, tokens))
+            new = ops.stack(block.attention.keys_and_values([(h, tokens)]))
             cached = ops.concatenate([cache.layers[index], new], 3)
             layers.append(cached)
             position_keys = positions.keys(index, num_keys + 1, length)
-            keys = Keys(content=cached[0], values=cached[1], position=position_keys)
-            biases = backbone.biases.of_layer(index)
-            listed = block(grid.to_list(h_and_g), keys=keys, queries=queries, biases=biases)
-            h_and_g = grid.to_grid(listed)
+            keys = Keys(cached[0], cached[1], position_keys, backbone.biases.of_layer(index))
+            h_and_g = grid.to_grid(block.update(grid.to_list(h_and_g), keys, queries))
         g = h_and_g[:, -1:]
         return self._model.logits(g)[:, 0], Cache(layers, real)  # Equation (4).

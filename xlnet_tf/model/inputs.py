@@ -1,4 +1,4 @@
-"""The backbone's inputs: their names, their checks, and the masks that follow from them."""
+"""The backbone's inputs: their names, shapes and types, and the checks of those."""
 
 from collections.abc import Mapping
 
@@ -7,8 +7,6 @@ from keras import ops
 from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.base import Size, Tensor
-from xlnet_tf.model.grid import Grid
-from xlnet_tf.model.masks import MaskBuilder
 
 _INPUTS = {
     "token_ids": ("BT", "int32"),
@@ -68,33 +66,6 @@ def checked_inputs(
     return checked
 
 
-def masks_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> MaskBuilder:
-    """Returns what makes both streams' masks, for `inputs` that have been checked."""
-    batch, length = tokens_shape(inputs)
-    memory_length = ops.shape(inputs["memory"])[2] if "memory" in inputs else 0
-    key_mask = None
-    if "padding_mask" in inputs or "memory_mask" in inputs:
-        memory_mask = _or_all_true(inputs.get("memory_mask"), batch, memory_length)
-        padding_mask = _or_all_true(inputs.get("padding_mask"), batch, length)
-        key_mask = ops.concatenate([memory_mask, padding_mask], 1)
-    attention_mask = inputs.get("attention_mask")
-    if attention_mask is None and "target_positions" in inputs:
-        # Or a target's token would reach its query by way of the other tokens.
-        is_target = inputs["target_positions"][:, :, None] == ops.arange(length, dtype="int32")
-        is_context = ops.logical_not(ops.any(is_target, 1, keepdims=True))
-        attention_mask = ops.broadcast_to(is_context, (batch, length, length))
-    return MaskBuilder(
-        Grid(batch, length, inputs.get("padding_mask") if options.skip_padding else None),
-        memory_length,
-        key_mask,
-        attention_mask,
-        inputs.get("segment_ids"),
-        causal=options.attn_type == "uni",
-        same_length=options.same_length,
-        may_gather=options.skip_padding,  # Both suit a CPU, and not XLA.
-    )
-
-
 def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tensor | None:
     """Returns [B]: -1 for each row that runs backwards and 1 for the others; None if none does."""
     backward = inputs.get("backward")
@@ -102,10 +73,6 @@ def direction_of(inputs: Mapping[str, Tensor], options: BackboneOptions) -> Tens
         batch = tokens_shape(inputs)[0]
         backward = 2 * ops.arange(batch, dtype="int32") >= batch
     return None if backward is None else 1 - 2 * ops.cast(backward, "float32")
-
-
-def _or_all_true(mask: Tensor | None, batch: Size, length: Size) -> Tensor:
-    return ops.ones((batch, length), "bool") if mask is None else mask
 
 
 def _check_shape(name: str, shape: tuple[Size, ...], axes: str, sizes: dict[str, int]) -> None:

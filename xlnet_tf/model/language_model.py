@@ -10,8 +10,9 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
 from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.model.base import Scope, ScopedLayer, Tensor, with_bias
+from xlnet_tf.model.base import Scope, ScopedLayer, Tensor
 from xlnet_tf.model.headed import HeadedModel
+from xlnet_tf.model.layers import with_bias
 
 
 class _TiedOutput(ScopedLayer):

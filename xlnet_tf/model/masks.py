@@ -1,96 +1,76 @@
 """Who may attend to whom. Masks are boolean, and true means that the key is visible."""
 
-import dataclasses
 import functools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from keras import ops
 
+from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.base import Size, Tensor
-from xlnet_tf.model.grid import Grid, pick
+from xlnet_tf.model.fast.grid import Grid, pick
+from xlnet_tf.model.fast.positions import shift_at, shift_in_order
+from xlnet_tf.model.inputs import tokens_shape
+from xlnet_tf.model.transformer import AttentionMask, Queries, Shift
 
 _HIDDEN_SCORE = -1e30
 
 
-class AttentionMask(NamedTuple):
-    """All that a score needs to know of each pair of a query and a key, ready for arithmetic."""
+class Masks:
+    """Makes the two masks of the paper's figure 1(c) from a backbone's checked inputs.
 
-    penalty: Tensor | None = None
-    """[B, Q, K] float32, or broadcast to that: 0 for a visible key, and -1e30 for a hidden one."""
-    segments: tuple[Tensor, Tensor] | None = None
-    """Those of the queries, [B, Q, 1], and of the keys, [B, 1, K]."""
-    shift_index: Tensor | None = None
-    """[B, Q, K], for the relative shift. None when the queries are the T tokens in order."""
-    has_keys: Tensor | None = None
-    """[B, Q, 1] float32: 0 for a query whose keys are all hidden. None if there can be no such."""
-    shift_start: Tensor | None = None
-    """[B, Q], in place of `shift_index`: at which distance each query's first key is."""
+    The keys are the memory and then the tokens.
+    """
 
-    @property
-    def other_segment(self) -> Tensor | None:
-        """[B, Q, K] float32: 1 where query and key are in different segments."""
-        if self.segments is None:
-            return None
-        return ops.cast(ops.not_equal(*self.segments), "float32")
+    def __init__(self, inputs: Mapping[str, Tensor], options: BackboneOptions) -> None:
+        self._options, self._segment_ids = options, inputs.get("segment_ids")
+        batch, length = tokens_shape(inputs)
+        real = inputs.get("padding_mask")
+        self.tokens = Grid(batch, length, real if options.skip_padding else None)
+        self.memory_length = ops.shape(inputs["memory"])[2] if "memory" in inputs else 0
+        self.num_keys = self.memory_length + length
 
-    @property
-    def is_for_tokens_in_order(self) -> bool:
-        return self.shift_index is None and self.shift_start is None
+        self.key_mask = None  # [B, K]: false for padding.
+        if "padding_mask" in inputs or "memory_mask" in inputs:
+            in_memory = _or_all_true(inputs.get("memory_mask"), batch, self.memory_length)
+            self.key_mask = ops.concatenate([in_memory, _or_all_true(real, batch, length)], 1)
 
-
-@dataclasses.dataclass(frozen=True)
-class Queries:
-    """The positions of a stream that attend. It is made once, and serves every layer."""
-
-    grid: Grid  # [B, Q]
-    mask: AttentionMask
-
-
-@dataclasses.dataclass(frozen=True)
-class MaskBuilder:
-    """Makes the two masks of the paper's figure 1(c). Keys are the memory and then the tokens."""
-
-    tokens: Grid  # [B, T]
-    memory_length: Size
-    key_mask: Tensor | None = None  # [B, K]: false for padding.
-    attention_mask: Tensor | None = None  # [B, T, T], by query and key.
-    segment_ids: Tensor | None = None  # [B, T]
-    causal: bool = False
-    same_length: bool = False
-    may_gather: bool = False
-    """Whether the query stream may gather its position scores, which is quickest on a CPU."""
-
-    @property
-    def num_keys(self) -> Size:
-        return self.memory_length + self.tokens.length
+        self._attention_mask = inputs.get("attention_mask")  # [B, T, T], by query and key.
+        if self._attention_mask is None and "target_positions" in inputs:
+            # Or a target's token would reach its query by way of the other tokens.
+            is_target = inputs["target_positions"][:, :, None] == ops.arange(length, dtype="int32")
+            is_context = ops.logical_not(ops.any(is_target, 1, keepdims=True))
+            self._attention_mask = ops.broadcast_to(is_context, (batch, length, length))
 
     def content_stream(self, positions: Tensor | None = None) -> Queries:
         """The queries of h, at `positions` [B, Q] or at every token: each attends to itself."""
         visible = self._visible(positions)
-        if self.attention_mask is not None:
+        if self._attention_mask is not None:
             visible = ops.logical_or(visible, self._ahead(positions) == 0)
-        return self._queries(positions, visible)
+        if positions is None:
+            return Queries(self.tokens, self._mask(None, visible, shift_in_order))
+        shift = shift_at(positions, self.num_keys, self.tokens.length)
+        return Queries(Grid(*ops.shape(positions)), self._mask(positions, visible, shift))
 
     def query_stream(self, positions: Tensor) -> Queries:
         """The queries of g, at `positions` [B, P]: none attends to its own token."""
         visible = _all_of(self._visible(positions), self._ahead(positions) != 0)
         has_keys = ops.cast(ops.any(visible, -1, keepdims=True), "float32")
-        queries = self._queries(positions, visible)
-        mask = queries.mask._replace(has_keys=has_keys)
-        if isinstance(self.num_keys, int) and not self.may_gather:  # Static slices need K and T.
-            mask = mask._replace(shift_index=None, shift_start=self.tokens.length - 1 - positions)
-        return Queries(queries.grid, mask)
+        on_cpu = self._options.skip_padding
+        shift = shift_at(positions, self.num_keys, self.tokens.length, gather=on_cpu)
+        mask = self._mask(positions, visible, shift)._replace(has_keys=has_keys)
+        return Queries(Grid(*ops.shape(positions)), mask)
 
     def _visible(self, positions: Tensor | None) -> Tensor | None:
         """Returns what broadcasts to [B, Q, K]; None if nothing is hidden."""
         masks = [] if self.key_mask is None else [self.key_mask[:, None]]
-        if self.attention_mask is not None:
-            allowed = _at(self.attention_mask, positions)
+        if self._attention_mask is not None:
+            allowed = _at(self._attention_mask, positions)
             before = [(0, 0), (0, 0), (self.memory_length, 0)]
             masks.append(ops.pad(allowed, before, constant_values=True))  # Memory is visible.
-        if self.causal:
+        if self._options.attn_type == "uni":
             masks.append(self._ahead(positions) <= 0)
-            if self.same_length:
+            if self._options.same_length:
                 masks.append(self._ahead(positions) >= -self.memory_length)
         return _all_of(*masks)
 
@@ -101,29 +81,19 @@ class MaskBuilder:
         keys = ops.arange(self.num_keys, dtype="int32") - self.memory_length
         return keys - positions[:, :, None]
 
-    def _queries(self, positions: Tensor | None, visible: Tensor | None) -> Queries:
-        grid, shift_index, segments = self.tokens, None, None
-        if positions is not None:
-            grid = Grid(*ops.shape(positions))
-            shift_index = _shift_index(positions, self.num_keys, self.tokens.length)
-        if self.segment_ids is not None:
-            of_keys = ops.pad(self.segment_ids, [(0, 0), (self.memory_length, 0)])  # Memory is 0.
-            segments = _at(self.segment_ids, positions)[:, :, None], of_keys[:, None]
-        penalties = None if visible is None else penalty(visible)
-        return Queries(grid, AttentionMask(penalties, segments, shift_index))
+    def _mask(
+        self, positions: Tensor | None, visible: Tensor | None, shift: Shift
+    ) -> AttentionMask:
+        segments = None
+        if self._segment_ids is not None:
+            of_keys = ops.pad(self._segment_ids, [(0, 0), (self.memory_length, 0)])  # Memory is 0.
+            segments = _at(self._segment_ids, positions)[:, :, None], of_keys[:, None]
+        return AttentionMask(shift, None if visible is None else penalty(visible), segments)
 
 
 def penalty(visible: Tensor) -> Tensor:
     """Returns what to add to float32 scores so that a softmax ignores all that is not visible."""
     return ops.cast(ops.logical_not(visible), "float32") * _HIDDEN_SCORE
-
-
-def _shift_index(positions: Tensor, num_keys: Size, num_tokens: Size) -> Tensor:
-    """Returns [B, Q, K]: where among B x Q x R scores each of `positions` [B, Q] finds each key."""
-    batch, count = ops.shape(positions)
-    queries = ops.reshape(ops.arange(batch * count, dtype="int32"), (batch, count))
-    first = queries * (num_keys + num_tokens) + (num_tokens - 1 - positions)
-    return first[:, :, None] + ops.arange(num_keys, dtype="int32")
 
 
 def _at(grid: Tensor, positions: Tensor | None) -> Tensor:
@@ -133,3 +103,73 @@ def _at(grid: Tensor, positions: Tensor | None) -> Tensor:
 def _all_of(*masks: Tensor | None) -> Tensor | None:
     present = [mask for mask in masks if mask is not None]
     return functools.reduce(ops.logical_and, present) if present else None
+
+
+def _or_all_true(mask: Tensor | None, batch: Size, length: Size) -> Tensor:
+    return ops.ones((batch, length), "bool") if mask is None else mask
+
+
+class Targets(NamedTuple):
+    """What to predict, each [B, P]. A row with fewer than P targets ends in zeros."""
+
+    positions: Tensor
+    ids: Tensor
+    weights: Tensor
+
+
+class Permutation:
+    """A factorization order z as an attention mask. The tokens stay in place (section 2.2).
+
+    The objective is equation (3), cut down to the targets at the end of the order by equation (5).
+    Ordinary tokens are context, known from the start: z_{<=c} in equation (5). Targets, z_{>c}, are
+    predicted in the order of their ranks. Special tokens take their place in that order, but are
+    never predicted.
+
+    Args:
+        token_ids: [B, T].
+        is_masked: [B, T], the tokens chosen for prediction.
+        ranks: [B, T], each position's place in the order of its own part of the record.
+        reuse_len: The length of the first part, which becomes memory.
+        special_ids: The ids of the special tokens.
+    """
+
+    def __init__(
+        self,
+        token_ids: Tensor,
+        is_masked: Tensor,
+        ranks: Tensor,
+        reuse_len: int,
+        special_ids: Sequence[int],
+    ) -> None:
+        self._token_ids, self._ranks = token_ids, ranks
+        self._positions = ops.arange(token_ids.shape[1], dtype="int32")
+        self._part = ops.cast(self._positions >= reuse_len, "int32")
+        specials = ops.convert_to_tensor(special_ids, "int32")
+        self.is_special = ops.any(ops.equal(token_ids[:, :, None], specials), -1)
+        self.is_target = ops.logical_and(is_masked, ops.logical_not(self.is_special))
+
+    def mask(self) -> Tensor:
+        """Returns [B, T, T], true where a query may see a key.
+
+        This is the query stream's z_{<t}. The content stream's z_{<=t} adds the position itself.
+        """
+        # Ordinary tokens all share the place before the first. A token sees up to its own place,
+        # and a target up to the one before.
+        place = ops.where(ops.logical_or(self.is_target, self.is_special), self._ranks, -1)
+        horizon = place - ops.cast(self.is_target, "int32")
+        in_order = place[:, None, :] <= horizon[:, :, None]
+        # The reused part is the next step's memory, so it must not know the text after it.
+        query_part, key_part = self._part[:, None], self._part[None, :]
+        return ops.where(ops.equal(key_part, query_part), in_order, key_part < query_part)
+
+    def targets(self, count: int) -> Targets:
+        """Returns the first `count` targets of each row, from left to right."""
+        number = ops.cumsum(ops.cast(self.is_target, "int32"), 1) - 1
+        slots = ops.arange(count, dtype="int32")[:, None]
+        chosen = ops.logical_and(self.is_target[:, None], ops.equal(number[:, None], slots))
+        chosen = ops.cast(chosen, "int32")  # [B, P, T], with a 1 at most in each slot.
+        return Targets(
+            positions=ops.sum(chosen * self._positions, -1),
+            ids=ops.sum(chosen * self._token_ids[:, None], -1),
+            weights=ops.cast(ops.sum(chosen, -1), "float32"),
+        )

@@ -7,12 +7,11 @@ from keras import ops
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.task import SummarySettings
 from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.model.base import LayerNorm, Scope, ScopedLayer, Tensor
-from xlnet_tf.model.dropout import dropout
-from xlnet_tf.model.grid import pick
+from xlnet_tf.model.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.inputs import tokens_shape
+from xlnet_tf.model.layers import Dense, LayerNorm, dropout
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.model.matrix import Dense
 
 SUMMARY_SCOPE = "model/sequnece_summary"  # So spelled in every checkpoint.
 

@@ -13,7 +13,7 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.language_model import XLNetLanguageModel
-from xlnet_tf.model.permutation import Permutation, Targets
+from xlnet_tf.model.masks import Permutation, Targets
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 

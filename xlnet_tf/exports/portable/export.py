@@ -75,7 +75,7 @@ def export_portable(
 
 
 def _serialized(subject: Subject, graph: Graph) -> bytes:
-    model = subject.build(fuse=graph.fuse, query_blocks=None)
+    model = subject.build(fuse=graph.fuse, query_chunks=None)
     graph.attach(getattr(model, "backbone", model))
     step = functools.partial(subject.step, model)
     return graph.serialized(step, subject.axes, subject.max_length)

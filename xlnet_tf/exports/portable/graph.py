@@ -19,7 +19,7 @@ from xlnet_tf.exports.portable.precision import Precision
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.model.adapting import large_matrices
 from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.model.base import Kernel
+from xlnet_tf.model.base import Fusible
 from xlnet_tf.task import TOKEN_AXES
 
 Filling = TypeVar("Filling")
@@ -51,9 +51,9 @@ class Graph(abc.ABC, Generic[Filling]):
             kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
             matrix.stand_in = functools.partial(self._product, name, kernel)
 
-    def fuse(self, kernel: Kernel, *inputs: Any, **given: Any) -> tf.Tensor:
-        """A `Fuse`, by which a format may put its own op in place of a layer's kernel."""
-        return kernel(*inputs, **given)
+    def fuse(self, function: Fusible, *inputs: Any, **given: Any) -> tf.Tensor:
+        """A `Fuse`, by which a format may put its own op in place of a `Fusible`."""
+        return function(*inputs, **given)
 
     def hole(self, filling: Filling, inputs: Sequence[tf.Tensor], width: int) -> tf.Tensor:
         """Returns float32 [S, width], for inputs of which the first is [S, ...]."""

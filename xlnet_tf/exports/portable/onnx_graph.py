@@ -15,8 +15,9 @@ from xlnet_tf.data.rows import Axes
 from xlnet_tf.exports.portable.graph import HOLE, Graph, input_specs
 from xlnet_tf.exports.portable.precision import Precision, quantized
 from xlnet_tf.inference.runner import Step
-from xlnet_tf.model import attention, transformer
-from xlnet_tf.model.base import LAYER_NORM_EPSILON, Kernel
+from xlnet_tf.model import transformer
+from xlnet_tf.model.base import Fusible
+from xlnet_tf.model.layers import LAYER_NORM_EPSILON
 
 Filling = Callable[..., str]
 """Adds nodes that read the named inputs, and returns the name of their result."""
@@ -38,18 +39,18 @@ class OnnxGraph(Graph[Filling]):
         self._constants: dict[str, np.ndarray] = {}
         self._rounded = functools.cache(self._rounded_rows)  # Once for q, k and v.
 
-    def fuse(self, kernel: Kernel, *inputs: Any, **given: Any) -> tf.Tensor:
+    def fuse(self, function: Fusible, *inputs: Any, **given: Any) -> tf.Tensor:
         """ONNX has an op each for GELU and LayerNorm, which saves many passes over their inputs."""
-        if kernel is transformer.activate and given["name"] in _GELU_FORMS:
+        if function is transformer.activate and given["name"] in _GELU_FORMS:
             x, bias = inputs
             gelu = functools.partial(self._node, "Gelu", approximate=_GELU_FORMS[given["name"]])
             return self.hole(gelu, [x + bias], x.shape[1])
-        if kernel is attention.add_and_norm:
+        if function is transformer.add_and_norm:
             x, update, bias, gamma, beta = inputs
             norm = functools.partial(self._node, "LayerNormalization", epsilon=LAYER_NORM_EPSILON)
             total = x + (update if bias is None else update + bias)
             return self.hole(norm, [total, gamma, beta], x.shape[1])
-        return kernel(*inputs, **given)
+        return function(*inputs, **given)
 
     def lookup(self, name: str, table: np.ndarray, ids: tf.Tensor) -> tf.Tensor:
         return self.hole(functools.partial(self._gather, name, table), [ids], table.shape[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.model.masks import Permutation
 from xlnet_tf.pretraining.records.ranks import draw_ranks
 from xlnet_tf.pretraining.records.record_set import RecordSet
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID, SPECIAL_SYMBOLS, WORD_MARKER

@@ -1,21 +1,26 @@
 """The classifier for rows of any length."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
-from xlnet_tf.model.grid import pick
-from xlnet_tf.model.matrix import Dense
-from xlnet_tf.model.recurrence import sum_steps, sum_steps_to_train
+from xlnet_tf.model.fast.grid import pick
+from xlnet_tf.model.layers import Dense
 from xlnet_tf.model.summary import real_tokens
 from xlnet_tf.tasks.classification.model import XLNetClassifier
 
 _ENDING = 2  # <sep> <cls>
+
+State = TypeVar("State")
+Term = TypeVar("Term")
+Step = Callable[[Tensor, State], tuple[Term, State]]
+"""Maps a step's index and the state to its term of the sum and the next state: nests of tensors."""
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
@@ -51,7 +56,7 @@ class LongTextClassifier(XLNetClassifier):
 
         width = self.backbone.config.d_model if top is None else self.num_classes
         zero = ops.zeros((segments.batch, width), "float32")
-        add_up = sum_steps if seed is None else sum_steps_to_train
+        add_up = _sum_steps if seed is None else _sum_steps_to_train
         return add_up(read, segments.count, self._empty_memory(segments.batch), zero)
 
     def _empty_memory(self, batch: Tensor) -> dict[str, Tensor]:
@@ -98,3 +103,48 @@ def _nth_seed(seed: Tensor | None, index: Tensor) -> Tensor | None:
     if seed is None:
         return None
     return ops.bitwise_xor(seed, ops.cast(ops.stack([0 * index, index]), seed.dtype))
+
+
+def _sum_steps(step: Step[State, Term], count: Tensor, first_state: State, zero: Term) -> Term:
+    """Adds the terms of `count` steps to `zero`, and holds one step at a time.
+
+    The loop is inside the graph, so one trace serves any number of steps. Its state, like XLNet's
+    memory, carries no gradient.
+    """
+
+    def advance(index: Tensor, total: Term, state: State) -> tuple[Tensor, Term, State]:
+        term, new_state = step(index, state)
+        total = tf.nest.map_structure(tf.add, total, term)
+        return index + 1, total, tf.nest.map_structure(_shaped_like, new_state, state)
+
+    start = (tf.constant(0), zero, first_state)
+    return tf.while_loop(lambda index, *_: index < count, advance, start, parallel_iterations=1)[1]
+
+
+def _sum_steps_to_train(
+    step: Step[State, Tensor], count: Tensor, first_state: State, zero: Tensor
+) -> Tensor:
+    """The same, with a gradient that runs the loop again and so also holds one step at a time.
+
+    TensorFlow's own would keep every step, and fails under XLA and around `keras.remat`.
+    """
+
+    def gradients(upstream: Tensor, variables: Sequence[tf.Variable] = ()) -> tuple:
+        def of_step(index: Tensor, state: State) -> tuple[list[Tensor], State]:
+            with tf.GradientTape() as tape:
+                term, state = step(index, state)
+            found = tape.gradient(term, list(variables), upstream, unconnected_gradients="zero")
+            return [tf.convert_to_tensor(gradient) for gradient in found], state
+
+        zeros = [tf.zeros(variable.shape) for variable in variables]
+        return upstream, _sum_steps(of_step, count, first_state, zeros)
+
+    @tf.custom_gradient
+    def total(zero: Tensor) -> tuple:
+        return _sum_steps(step, count, first_state, zero), gradients
+
+    return total(zero)
+
+
+def _shaped_like(value: Tensor, like: Tensor) -> Tensor:
+    return tf.ensure_shape(value, like.shape)

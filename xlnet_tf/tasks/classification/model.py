@@ -16,7 +16,7 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.headed import HeadedModel, head_inputs
-from xlnet_tf.model.matrix import Dense
+from xlnet_tf.model.layers import Dense
 from xlnet_tf.model.summary import Summary
 
 Classifier = TypeVar("Classifier", bound="XLNetClassifier")

@@ -10,8 +10,8 @@ from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.headed import HeadedModel, head_inputs
 from xlnet_tf.model.inputs import tokens_shape
+from xlnet_tf.model.layers import Dense
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.model.matrix import Dense
 from xlnet_tf.model.summary import Summary, real_tokens
 
 

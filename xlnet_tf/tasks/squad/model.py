@@ -7,12 +7,11 @@ import keras
 from keras import ops
 
 from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.model.base import LayerNorm, Scope, ScopedLayer, Tensor
-from xlnet_tf.model.dropout import dropout
-from xlnet_tf.model.grid import pick
+from xlnet_tf.model.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.headed import HeadedModel, head_inputs
+from xlnet_tf.model.layers import Dense, LayerNorm, dropout
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.model.matrix import Dense
 from xlnet_tf.model.summary import last_true, real_tokens
 
 _NOWHERE = -1e35  # Below the log-probability of any position, even of a hidden one.

@@ -9,7 +9,7 @@ from keras import ops
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.headed import HeadedModel, head_inputs
-from xlnet_tf.model.matrix import Dense
+from xlnet_tf.model.layers import Dense
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from keras import ops
 
-from xlnet_tf.model.dropout import dropout, scrambled
+from xlnet_tf.model.layers import dropout, scrambled
 
 pytestmark = pytest.mark.any_backend
 

@@ -10,7 +10,7 @@ from xlnet_tf.model.base import Size, Tensor
 
 
 class Grid:
-    """The shape [B, T], and which of its places have a vector in the list.
+    """A `Layout`: the shape [B, T], and which of its places have a vector in the list.
 
     Args:
         kept: [B, T] booleans. Without them the list has every place, and its length is static.
@@ -35,7 +35,7 @@ class Grid:
         """[S, ...] to [B, T, ...]. A place that was not kept gets a copy of another's vector."""
         rest = _sizes(listed, 1)
         if self._entries is not None:
-            # The reshape makes the gather's gradient dense, which a recomputed layer needs.
+            # The reshape makes the gather's gradient dense, which a recomputed block needs.
             listed = ops.take(ops.reshape(listed, (-1, *rest)), self._entries, axis=0)
         return ops.reshape(listed, (self.batch, self.length, *rest))
 

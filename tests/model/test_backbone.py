@@ -13,7 +13,7 @@ from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetError
 from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.backbone import BackboneOutputs
-from xlnet_tf.model.positions import encode_distances
+from xlnet_tf.model.transformer import encode_distances
 
 THREE_LAYERS = Case("two_stream").prefix
 IDS = np.random.default_rng(0).integers(9, 61, (2, 8)).astype(np.int32)

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tests.parity.cases import assert_close
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
-from xlnet_tf.devices.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.fusion import fused_at_few_lengths
 from xlnet_tf.tasks.race.model import XLNetMultipleChoice
 from xlnet_tf.tasks.tagging.model import XLNetTagger
 

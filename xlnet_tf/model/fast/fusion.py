@@ -1,24 +1,25 @@
-"""Compiles a layer's kernels with XLA, and leaves its matrix products to the device's library.
+"""Compiles what lies between a block's matrix products with XLA.
 
-One compiled kernel serves every layer, so a new shape costs a fraction of a whole step's compile
-time. Its gradient recomputes it, so it keeps nothing but its inputs for the backward pass.
+The products are left to the device's library. One compiled function serves every block, so a new
+shape costs a fraction of a whole step's compile time. Its gradient recomputes it, so it keeps
+nothing but its inputs for the backward pass.
 """
 
 from collections.abc import Callable, Mapping
 
 import tensorflow as tf
 
-from xlnet_tf.model.base import Kernel, Tensor
+from xlnet_tf.model.base import Fusible, Tensor
 
 _LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
 """32, 48, 64, 96, ...: padding to the next adds less than a half to a long list."""
 
 
-def fused(kernel: Kernel, *inputs: Tensor, **given: object) -> tf.Tensor:
+def fused(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
     """A `Fuse`. `inputs` are tensors, or nests of tensors and None."""
     return with_own_gradient(
-        lambda inputs: _forward(kernel, inputs, given),
-        lambda inputs, upstream: _backward(kernel, inputs, given, upstream),
+        lambda inputs: _forward(function, inputs, given),
+        lambda inputs, upstream: _backward(function, inputs, given, upstream),
         inputs,
     )
 
@@ -43,33 +44,33 @@ def with_own_gradient(
     return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
 
 
-def fused_at_few_lengths(kernel: Kernel, *inputs: Tensor, **given: object) -> tf.Tensor:
+def fused_at_few_lengths(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
     """`fused`, for lists [S, ...] whose length depends on the data.
 
-    A kernel treats each entry of a list by itself, so zeros can be added and then cut off again.
+    Each entry of a list is treated by itself, so zeros can be added and then cut off again.
     """
     if inputs[0].shape.rank != 2:
-        return fused(kernel, *inputs, **given)
+        return fused(function, *inputs, **given)
     length, width = tf.shape(inputs[0])[0], inputs[0].shape[1]
     longer = tf.reduce_min(tf.where(length <= _LIST_LENGTHS, _LIST_LENGTHS, tf.int32.max))
     padding = [(0, longer - length), (0, 0)]
     padded = [x if x is None or len(x.shape) != 2 else tf.pad(x, padding) for x in inputs]
-    return tf.slice(fused(kernel, *padded, **given), (0, 0), (length, width))
+    return tf.slice(fused(function, *padded, **given), (0, 0), (length, width))
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _forward(kernel: Kernel, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
-    return kernel(*inputs, **given)
+def _forward(function: Fusible, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
+    return function(*inputs, **given)
 
 
 def recomputed_gradients(
-    kernel: Kernel, inputs: tuple, given: Mapping[str, object], upstream: tf.Tensor
+    function: Fusible, inputs: tuple, given: Mapping[str, object], upstream: tf.Tensor
 ) -> list[tf.Tensor]:
-    """Runs `kernel` again, for the gradient of each tensor among the `inputs`."""
+    """Runs `function` again, for the gradient of each tensor among the `inputs`."""
     tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
     with tf.GradientTape() as tape:
         tape.watch(tensors)
-        output = kernel(*inputs, **given)
+        output = function(*inputs, **given)
     return tape.gradient(output, tensors, upstream)
 
 

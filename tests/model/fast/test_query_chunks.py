@@ -1,4 +1,4 @@
-"""Long rows attend in blocks of queries, to the same results."""
+"""Long rows attend in chunks of queries, to the same results."""
 
 import dataclasses
 
@@ -9,10 +9,10 @@ import tensorflow as tf
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone
 from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.devices.fusion import fused_at_few_lengths
-from xlnet_tf.devices.query_blocks import in_query_blocks
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.model.base import op_by_op
+from xlnet_tf.model.fast.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.query_chunks import in_query_chunks
 
 pytestmark = pytest.mark.slow
 
@@ -38,11 +38,11 @@ def for_any_length(function):
 @pytest.mark.parametrize(
     "options",
     [{"skip_padding": True, "fuse": fused_at_few_lengths}, {"attn_type": "uni", "bi_data": True}],
-    ids=["kernels", "a mask for each query and positions for each row"],
+    ids=["fused", "a mask for each query and positions for each row"],
 )
 def test_outputs_and_gradients_are_the_same(monkeypatch, options):
     monkeypatch.setattr("xlnet_tf.model.backbone._NARROWEST_FUSED", 0)
-    blocked = XLNetBackbone(CONFIG, init_std=0.2, query_blocks=in_query_blocks, **options)
+    chunked = XLNetBackbone(CONFIG, init_std=0.2, query_chunks=in_query_chunks, **options)
     plain = XLNetBackbone(CONFIG, init_std=0.2, **options | {"fuse": op_by_op})
 
     def run(backbone, inputs):
@@ -52,7 +52,7 @@ def test_outputs_and_gradients_are_the_same(monkeypatch, options):
             value = tf.reduce_mean(hidden[:, :, 0], 1)
         return hidden, tape.gradient(value, inputs["embeddings"]) * 100
 
-    graph = for_any_length(lambda inputs: run(blocked, inputs))
+    graph = for_any_length(lambda inputs: run(chunked, inputs))
     for length in (9, 600):
         inputs = tf.nest.map_structure(tf.constant, rows(length))
         for ours, expected in zip(graph(inputs), run(plain, inputs), strict=True):

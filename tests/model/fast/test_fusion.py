@@ -5,10 +5,10 @@ from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
 from tests.jobs import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
-from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
 from xlnet_tf.model import backbone as backbone_module
 from xlnet_tf.model.base import op_by_op
-from xlnet_tf.model.dropout import dropout, scrambled
+from xlnet_tf.model.fast.fusion import fused, fused_at_few_lengths
+from xlnet_tf.model.layers import dropout, scrambled
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
     [{"fuse": fused_at_few_lengths, "skip_padding": True}, {"fuse": fused, "remat": True}],
     ids=["skip_padding", "remat"],
 )
-def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, options):
+def test_fusion_changes_neither_outputs_nor_gradients(monkeypatch, options):
     monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)
     case = Case("two_stream")
     inputs = case.inputs() | {
@@ -45,16 +45,16 @@ def test_compiled_kernels_change_neither_outputs_nor_gradients(monkeypatch, opti
         assert_close(ours, expected.numpy(), 1e-5)
 
 
-def test_lists_of_many_lengths_meet_a_kernel_at_few():
+def test_lists_of_many_lengths_are_compiled_at_few():
     seen = set()
 
-    def kernel(x, bias):
+    def add(x, bias):
         seen.add(x.shape[0])
         return x + bias
 
     for length in (1, 32, 33, 47, 48):
         x = tf.reshape(tf.range(2.0 * length), (length, 2))
-        assert np.array_equal(fused_at_few_lengths(kernel, x, tf.ones(2)), x + 1)
+        assert np.array_equal(fused_at_few_lengths(add, x, tf.ones(2)), x + 1)
     assert seen == {32, 48}
 
 
@@ -66,7 +66,7 @@ def test_lists_of_many_lengths_meet_a_kernel_at_few():
         ("squad", {"cpu_devices": 2, "remat": True, "use_bfloat16": True}),
     ],
 )
-def test_a_job_runs_on_compiled_kernels(jobs, tmp_path, monkeypatch, name, flags):
+def test_a_job_runs_with_fusion(jobs, tmp_path, monkeypatch, name, flags):
     flags = {**flags, "train_steps": 2, "adam_epsilon": 1e-3, "do_eval": True}
     plain = stored_arrays(jobs[name].run(tmp_path / "plain", **flags))
     monkeypatch.setattr(backbone_module, "_NARROWEST_FUSED", 0)

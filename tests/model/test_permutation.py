@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from xlnet_tf.model.permutation import Permutation
+from xlnet_tf.model.masks import Permutation
 from xlnet_tf.pretraining.records.ranks import draw_ranks
 
 SPECIAL_IDS = (3, 4)
