@@ -39,4 +39,4 @@ def test_the_log_names_bfloat16_where_it_is_quicker(
     monkeypatch.setattr(onednn, "_CPU_INFO", tmp_path / "cpuinfo")
     with caplog.at_level("INFO", "xlnet_tf"):
         connect(DeviceOptions(**options))
-    assert ("--use_bfloat16" in caplog.text) == is_named
+    assert ("use_bfloat16=True" in caplog.text) == is_named

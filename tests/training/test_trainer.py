@@ -78,7 +78,7 @@ def test_running_out_of_memory_suggests_flags():
         return [batch["x"] * weight + tf.reduce_sum(tf.random.normal([seed[0] | 2**30, 2**20]))]
 
     trainer = trainer_of(huge)
-    with pytest.raises(XLNetError, match=r"out of memory.*--remat"):
+    with pytest.raises(XLNetError, match=r"out of memory.*remat=True"):
         trainer.train_step(ones(0, trainer.share))
 
 
