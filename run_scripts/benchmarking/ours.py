@@ -21,6 +21,7 @@ from xlnet_tf.api import export
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.keras_files import stored_task
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import padding_for
@@ -32,8 +33,9 @@ from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.inference.loading import load, stored_task, trained_model
+from xlnet_tf.inference.loading import trained_model
 from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.jobs.loading import load
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.pretraining.objective import Pretraining

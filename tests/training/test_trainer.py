@@ -13,7 +13,7 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.errors import Stopped, XLNetError
-from xlnet_tf.model.dropout import dropout
+from xlnet_tf.model.layers import dropout
 from xlnet_tf.training.optimizer import Adam
 from xlnet_tf.training.options import OptimizerOptions
 from xlnet_tf.training.run_folder import RunFolder
@@ -78,7 +78,7 @@ def test_running_out_of_memory_suggests_flags():
         return [batch["x"] * weight + tf.reduce_sum(tf.random.normal([seed[0] | 2**30, 2**20]))]
 
     trainer = trainer_of(huge)
-    with pytest.raises(XLNetError, match=r"out of memory.*--remat"):
+    with pytest.raises(XLNetError, match=r"out of memory.*remat=True"):
         trainer.train_step(ones(0, trainer.share))
 
 

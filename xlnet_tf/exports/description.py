@@ -4,10 +4,9 @@ import dataclasses
 from typing import Any
 
 from xlnet_tf.checkpoints.about import read_about
-from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
+from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, fingerprint_of
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.inference.export_folder import ExportDescription
-from xlnet_tf.training.run_folder import fingerprint_of
 from xlnet_tf.version import __version__
 
 

@@ -6,12 +6,11 @@ from keras import ops
 
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.model.base import LayerNorm, Scope, ScopedLayer, Tensor
-from xlnet_tf.model.dropout import dropout
-from xlnet_tf.model.grid import pick
+from xlnet_tf.model.base import Scope, ScopedLayer, Tensor
+from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.inputs import tokens_shape
+from xlnet_tf.model.layers import Dense, LayerNorm, dropout
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.model.matrix import Dense
 from xlnet_tf.model.options import SummaryOptions
 
 SUMMARY_SCOPE = "model/sequnece_summary"  # So spelled in every checkpoint.

@@ -13,7 +13,7 @@ from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.headed import HeadedModel, head_inputs
-from xlnet_tf.model.matrix import Dense
+from xlnet_tf.model.layers import Dense
 from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.summary import Summary
 from xlnet_tf.options import checked_given
