@@ -17,15 +17,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from xlnet_tf.config.given import Given
-
 from run_scripts.benchmarking import measuring
 from run_scripts.benchmarking.ways import SHAPES, WAYS, Way
 from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, Workload
 from xlnet_tf.cli.command import Command
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.onednn import has_bfloat16
-from xlnet_tf.options import Options, option
+from xlnet_tf.options import Options, Values, flags_of, option, resolve
 
 _RUNTIMES = "runtimes"
 _NAMES = (_RUNTIMES, *WORKLOADS)
@@ -41,22 +39,21 @@ class BenchmarkOptions(Options):
     compare: bool = option(True, "Also time transformers, if it and PyTorch are installed.")
 
 
-def check(given: Given) -> None:
-    options = given.get(BenchmarkOptions)
+def check(options: BenchmarkOptions) -> None:
     for name in options.workloads:
         if name not in _NAMES:
             raise unknown("workload", name, _NAMES)
         if name in WORKLOADS and WORKLOADS[name].needs_data:
-            given.require("data_dir", reason=f"for {name}")
+            options.require("data_dir", reason=f"for {name}")
     if options.data_dir:
-        given.require("model_dir", reason="for its vocabulary, to read --data_dir")
+        options.require("model_dir", reason="for its vocabulary, to read --data_dir")
         for name in ("train.tsv", "dev.tsv"):
             if not os.path.isfile(os.path.join(options.data_dir, name)):
                 raise XLNetError(f"{options.data_dir} is not SST-2's folder: it has no {name}.")
 
 
-def run(given: Given) -> None:
-    options = given.get(BenchmarkOptions)
+def run(given: Values) -> None:
+    check(options := resolve(BenchmarkOptions, given))
     names = options.workloads or [n for n in _NAMES if n != "bfloat16" or has_bfloat16()]
     chosen = [WORKLOADS[name] for name in names if name in WORKLOADS]
     has_peer = options.compare and all(map(importlib.util.find_spec, ("torch", "transformers")))
@@ -141,7 +138,7 @@ def _print_row(cells: Sequence[str]) -> None:
 
 
 # TensorFlow loads only where it is timed: a process's peak starts at that of its parent.
-main = Command(__doc__, run, [BenchmarkOptions], check=check, needs_tensorflow=lambda given: False)
+main = Command(__doc__, run, flags_of(BenchmarkOptions))
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -151,7 +151,7 @@ class Options:
         return {name: getattr(self, name) for name, r in self.rules().items() if r.stored in kept}
 
     def changes(self, stored: Values) -> dict[str, tuple[object, object]]:
-        """Returns the `stored` and the present value of each changed option that decides weights."""
+        """Returns the `stored` and the new value of each changed option that decides weights."""
         if not stored:
             return {}
         before, rules = resolve(type(self), NOTHING, stored).stored(), self.rules()

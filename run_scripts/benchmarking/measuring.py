@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 from run_scripts.benchmarking.ways import SHAPES, WAYS, Way
 from run_scripts.benchmarking.workloads import Setup, Work, Workload, run_process
-from xlnet_tf.cli import environment
+from xlnet_tf.devices.environment import start_tensorflow
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.startup import as_command
 
 _MOST_STARTS = 3
 _TOKENS_A_RUN = 320
@@ -99,7 +100,8 @@ def call(side: str, function: str, *arguments: Any, **keywords: Any) -> Any:
     sys.stdout = sys.stderr  # Standard output is for the table alone.
     if side == "ours":
         os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # Leaves room for the peer.
-        environment.load_tensorflow(verbose=False)
+        with as_command(verbose=False):
+            start_tensorflow()
     module = importlib.import_module(f"{__package__}.{side}")
     return getattr(module, function)(*arguments, **keywords)
 

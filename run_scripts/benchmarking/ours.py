@@ -21,7 +21,6 @@ from xlnet_tf.api import export
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.keras_files import stored_task
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import padding_for
@@ -35,14 +34,14 @@ from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import trained_model
 from xlnet_tf.inference.runner import BatchRunner
-from xlnet_tf.jobs.loading import load
+from xlnet_tf.jobs.loading import load, trained_task
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.pretraining.objective import Pretraining
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.classification.model import XLNetClassifier
-from xlnet_tf.tasks.classification.options import ClassificationSettings
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -76,7 +75,7 @@ def write_seeded_release(path: str, config: ModelConfig) -> None:
 def write_models(setup: Setup, for_peer: bool) -> ModelConfig:
     """Writes the release with an SST-2 head; and both as the peer reads them."""
     source = ModelSource.open(setup.release)
-    settings = ClassificationSettings(
+    settings = ClassificationOptions(
         labels=("0", "1"), pair=False, head_scope="classification_sst-2", task_name="sst-2"
     )
     backbone = XLNetBackbone.from_checkpoint(setup.release, query_stream=False)
@@ -205,7 +204,7 @@ def _fine_tuning(
 ) -> Work:
     replicas = connect(dataclasses.replace(_ONE_DEVICE, **devices))
     source = ModelSource.open(setup.classifier)
-    task = stored_task(source, {"max_seq_length": SST2_LENGTH})
+    task = trained_task(source, {"max_seq_length": SST2_LENGTH})
     model = trained_model(task, source, replicas)
     if lora_rank:
         with replicas.scope():

@@ -12,8 +12,9 @@ import numpy as np
 import xlnet_tf
 from run_scripts.benchmarking.ways import SHAPES, WorkOfShape
 from run_scripts.benchmarking.workloads import Setup, Work, random_ids
-from xlnet_tf.cli import environment
+from xlnet_tf.devices.environment import start_tensorflow
 from xlnet_tf.inference.runtimes import imported
+from xlnet_tf.startup import as_command
 
 
 def ours(setup: Setup, path: str, bfloat16: bool, **options: Any) -> WorkOfShape:
@@ -30,7 +31,8 @@ def ours(setup: Setup, path: str, bfloat16: bool, **options: Any) -> WorkOfShape
 
 
 def ours_in_tensorflow(setup: Setup, path: str, bfloat16: bool) -> WorkOfShape:
-    environment.load_tensorflow(verbose=False)
+    with as_command(verbose=False):
+        start_tensorflow()
     return ours(setup, path, bfloat16, use_bfloat16=bfloat16, num_core_per_host=1)
 
 

@@ -22,6 +22,7 @@ from xlnet_tf.exports.loading import load_endpoint
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.request import text_inputs
 from xlnet_tf.exports.trials import Trial
+from xlnet_tf.jobs.exporting import task_to_export
 from xlnet_tf.text.graph import GraphTokenizer
 
 pytestmark = pytest.mark.slow
@@ -98,7 +99,8 @@ def test_each_of_several_tasks_has_its_own_options_and_temperature(quick, tmp_pa
         assert f"{name}/eval_uncalibrated_error" in run.scores
         # What an export would compute, without the time that tracing it takes.
         changed = {"task_name": name, "min_confidence": 0.34}
-        endpoint = load_endpoint(ModelSource.open(run), ExportOptions(), changed)
+        source = ModelSource.open(run)
+        endpoint = load_endpoint(source, task_to_export(source, changed), ExportOptions(), changed)
         assert endpoint.settings["temperature"] == expected
         samples = endpoint.samples()[:-1]
         inputs = {key: tf.constant(texts) for key, texts in text_inputs(samples).items()}

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import pytest
 
 from tests.serving.models import FIXED, MAX_WINDOWS, MODELS, write_model
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.exports.export import export
-from xlnet_tf.exports.loading import load_endpoint, open_source
+from xlnet_tf.exports.loading import load_endpoint
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.session import load_export
+from xlnet_tf.jobs.exporting import task_to_export
 
 
 class Exported(NamedTuple):
@@ -31,8 +33,10 @@ def exported(tmp_path_factory, tiny_vocabulary, tiny_release):
         flags |= {"max_windows": MAX_WINDOWS, **(model.flags or {})}
         options = ExportOptions.from_dict(flags)
         given = {name: value for name, value in flags.items() if name not in options.rules()}
-        source = open_source(options)
-        endpoint = load_endpoint(source, options, given)
+        source = ModelSource.open(model_dir)
+        endpoint = load_endpoint(
+            source, None if options.backbone_only else task_to_export(source, given), options, given
+        )
         version = export(endpoint, source)
         loaded = sessions.enter_context(load_export(version))
         return Exported(endpoint, version, options.ids_only, loaded)

@@ -77,8 +77,8 @@ def _reach_tpu(is_pod: bool) -> None:
     if unset and "tensorflow" in sys.modules:
         variables = " ".join(f"{name}={value}" for name, value in unset.items())
         raise XLNetError(
-            f"{flag('use_tpu')} comes too late: TensorFlow is already imported. Restart Python, and "
-            "make this call before anything imports TensorFlow or Keras, or first set "
+            f"{flag('use_tpu')} comes too late: TensorFlow is already imported. Restart Python, "
+            "and make this call before anything imports TensorFlow or Keras, or first set "
             f"{variables}"
         )
     os.environ.update(unset)

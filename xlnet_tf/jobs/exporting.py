@@ -71,7 +71,7 @@ def export(given: Values) -> str:
     source = ModelSource.open(
         options.model_dir, options.model_config_path, options.spiece_model_file
     )
-    task = None if options.backbone_only else _task(source, changed)
+    task = None if options.backbone_only else task_to_export(source, changed)
     if options.format == SAVED_MODEL:
         from xlnet_tf.exports.export import export
 
@@ -100,7 +100,7 @@ def _check(options: ExportOptions, portable: PortableOptions, reading: Values) -
         raise XLNetError(f"{flag(min(idle))} {only_for('check_file')}.")
 
 
-def _task(source: ModelSource, given: Values) -> Task | None:
+def task_to_export(source: ModelSource, given: Values) -> Task | None:
     """Returns None for a model without a head."""
     settings = {name: value for name, value in given.items() if name != "cls_scope"}
     if source.task and source.task.kind != PRETRAINING:
@@ -108,7 +108,8 @@ def _task(source: ModelSource, given: Values) -> Task | None:
         scope = str(task.settings.get("head_scope")).partition("_")[2]
         if given.get("cls_scope", scope) != scope:
             raise XLNetError(
-                f"{flag('cls_scope', given['cls_scope'])} contradicts the model, with cls_scope={scope}."
+                f"{flag('cls_scope', given['cls_scope'])} contradicts the model, with "
+                f"cls_scope={scope}."
             )
         return task
     if stored := task_of_2019_run(source, given):

@@ -1,4 +1,4 @@
-"""A task's examples as rows to train on, made once and kept in a cache that only its owner reads."""
+"""A task's examples as rows to train on, kept in a cache that only its owner can read."""
 
 import contextlib
 import functools

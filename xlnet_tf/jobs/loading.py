@@ -133,7 +133,7 @@ def trained_task(source: ModelSource, given: Values, task_type: type[Task] | Non
 
 
 def task_of_2019_run(source: ModelSource, given: Values) -> StoredTask | None:
-    """Returns what a checkpoint without `task.json` was fine-tuned for, by its weights and flags."""
+    """Returns what a checkpoint without `task.json` was trained for, by its weights and flags."""
     name = str(given.get("task_name") or "").lower()
     for kind in [name] if name in TASKS else TASKS:
         settings = HEADS[kind].of_2019_run(source.checkpoint.shapes, given)

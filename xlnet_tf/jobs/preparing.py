@@ -49,7 +49,7 @@ class TaskData:
 
 
 def read_data(member: Member, request: Request, start: Start, validates: bool) -> TaskData:
-    """Reads every split that the job will need of one task. If it `validates`, that includes dev."""
+    """Reads every split that the job needs of one task. If it `validates`, that includes dev."""
     job, stored = request.asked, _stored_settings(member, start)
     trains = job.do_train or job.do_prepro
     resolved = functools.partial(
@@ -111,7 +111,8 @@ def make_tasks(request: Request, data: Mapping[str, TaskData], start: Start) -> 
     trained = list(start.trained.members()) if start.trained else list(tasks)
     if start.resumed and trained != list(tasks):  # Their order decides whose turn a step is.
         raise XLNetError(
-            f"{start.folder.path} holds a run of {', '.join(trained)}, in that order. {start.advice}"
+            f"{start.folder.path} holds a run of {', '.join(trained)}, in that order. "
+            f"{start.advice}"
         )
     stored = start.trained.settings if start.trained else {}
     of_tasks = {name: value for task in tasks.values() for name, value in task.settings.items()}

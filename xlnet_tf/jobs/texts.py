@@ -78,7 +78,8 @@ class GenerationOptions(FillOptions, SamplingOptions, GeneratorSettings, TextJob
                 )
         if "mode" not in self.given and MASK in (self.text or ""):
             raise XLNetError(
-                f"To fill in {MASK}, give {flag('mode', 'fill')}. {flag('mode', 'continue')} reads it as text."
+                f"To fill in {MASK}, give {flag('mode', 'fill')}. "
+                f"{flag('mode', 'continue')} reads it as text."
             )
         super().__post_init__()
 

@@ -74,7 +74,7 @@ class RunFolder:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> "RunFolder":
-        """Returns the run that a checkpoint is of: its folder, or for a best model the one above."""
+        """Returns a checkpoint's run: its own folder, or for a best model the one above."""
         above, name = os.path.split(checkpoint.folder)
         is_best = name == BEST_FOLDER and files.exists(files.join(above, RUN_FILE))
         return cls(above or "." if is_best else checkpoint.folder)
@@ -237,7 +237,7 @@ class RunFolder:
             files.link(own.tuned_path, self._best_path)
 
     def set_best_aside(self) -> None:
-        """Moves the best model into a folder of its own, so that the run no longer stands for it."""
+        """Moves the best model into a folder of its own, so that the run stands for its last."""
         if not (best := self.best()):
             return
         name = f"{BEST_FOLDER}-{best.step}"

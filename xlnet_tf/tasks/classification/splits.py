@@ -54,7 +54,8 @@ def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str], is_lear
     """Refuses too few classes, and warns of classes that look like another kind of label."""
     if is_learned and len(labels) < (2 if kind == "class" else 1):
         raise XLNetError(
-            f"{path} has too few classes to learn from: {list(labels)}. Check {flag('label_column')}."
+            f"{path} has too few classes to learn from: {list(labels)}. "
+            f"Check {flag('label_column')}."
         )
     _log.info("Found %d classes: %.300s", len(labels), ", ".join(labels))
     numbers = [parse_number(label.replace(",", "."), ".") for label in labels]
