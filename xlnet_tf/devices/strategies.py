@@ -14,6 +14,7 @@ from xlnet_tf.errors import XLNetError, flag
 
 _log = logging.getLogger(__name__)
 
+_Communication = tf.distribute.experimental.CommunicationImplementation
 _NVIDIA_DRIVER = "/proc/driver/nvidia/version"
 _FOR_A_POD = f"the install for TPUs here, and TensorFlow {tf.__version__} on the pod's workers"
 
@@ -80,7 +81,7 @@ def _as_worker(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
     gpus = tf.config.get_visible_devices("GPU")
     if (count := _usable(len(gpus), options) if kind == "GPU" else 0) < len(gpus):
         tf.config.set_visible_devices(gpus[:count], "GPU")
-    return _workers()
+    return _workers(kind)
 
 
 @functools.cache  # Two strategies on the same devices would mix up their collective operations.
@@ -112,10 +113,13 @@ def _names_several_workers() -> bool:
 
 
 @functools.cache  # A process can join a cluster only once.
-def _workers() -> tf.distribute.Strategy:
+def _workers(kind: str) -> tf.distribute.Strategy:
+    """Unless they are told to use NCCL, GPUs too would send their gradients over gRPC."""
+    library = _Communication.NCCL if kind == "GPU" else _Communication.AUTO
+    options = tf.distribute.experimental.CommunicationOptions(implementation=library)
     _log.info("Waiting for the other workers in TF_CONFIG.")
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     except ValueError as error:
         raise XLNetError(f"Cannot join the cluster in TF_CONFIG: {error}") from None
 
