@@ -40,7 +40,9 @@ def assert_same(first, second):
 
 
 @pytest.mark.parametrize("name", HEADS)
-def test_transformers_names_are_read_and_others_are_warned_of(backbone, inputs, name):
+def test_transformers_names_are_read_and_others_are_refused_if_they_could_matter(
+    backbone, inputs, name
+):
     model = HEADS[name](backbone)
     ours = {key: values[None] if name == "choice" else values for key, values in inputs.items()}
     theirs = {
@@ -49,8 +51,13 @@ def test_transformers_names_are_read_and_others_are_warned_of(backbone, inputs, 
         "attention_mask": ours["padding_mask"].astype(np.int64),
     }
     assert_same(model(theirs), expected := model(ours))
-    with pytest.warns(UserWarning, match="ignores the input pad_mask. It reads token_ids"):
-        assert_same(model(ours | {"pad_mask": ours["padding_mask"]}), expected)
+    rows = np.zeros(len(ours["token_ids"]), np.int32)
+    for key, value in {"pad_mask": ours["padding_mask"], "backward": rows}.items():
+        with pytest.raises(XLNetError, match=f"cannot use the input {key}, .* reads token_ids"):
+            model(ours | {key: value})
+    for key, value in {"labels": ours["token_ids"], "id": rows}.items():
+        with pytest.warns(UserWarning, match=f"ignores the input {key}"):
+            assert_same(model(ours | {key: value}), expected)
     with pytest.raises(XLNetError, match='a dict that has "token_ids"'):
         model(ours["token_ids"])
 
@@ -65,8 +72,8 @@ def test_of_two_masks_both_must_show_a_token(backbone, inputs):
 
 def test_a_mask_of_queries_by_keys_is_no_padding_mask(backbone, inputs):
     model = XLNetClassifier(backbone, 2)
-    with pytest.warns(UserWarning, match="ignores the input attention_mask"):
-        assert_same(model(inputs | {"attention_mask": np.zeros((2, 16, 16))}), model(inputs))
+    with pytest.raises(XLNetError, match=r"the input attention_mask, of shape \[2, 16, 16\]"):
+        model(inputs | {"attention_mask": np.zeros((2, 16, 16))})
 
 
 def test_the_span_head_takes_its_targets_and_padding_on_the_left(backbone, inputs):

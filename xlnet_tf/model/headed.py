@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from xlnet_tf.checkpoints.bundle import Checkpoint
@@ -13,7 +14,7 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.adapting import FloatWeights
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import ScopedLayer, Tensor
-from xlnet_tf.model.inputs import TEXT_INPUTS, check_has_tokens, tokens_shape
+from xlnet_tf.model.inputs import BACKBONE_INPUTS, TEXT_INPUTS, check_has_tokens, tokens_shape
 
 _IN_TRANSFORMERS = {
     "token_ids": "input_ids",
@@ -21,6 +22,7 @@ _IN_TRANSFORMERS = {
     "segment_ids": "token_type_ids",
 }
 _READ = (*TEXT_INPUTS, "embeddings")
+_TARGETS = ("label", "labels")
 
 
 class HeadedModel(FloatWeights, keras.Model):
@@ -56,7 +58,10 @@ class HeadedModel(FloatWeights, keras.Model):
 
 
 def head_inputs(inputs: Mapping[str, Tensor], own: Collection[str] = ()) -> dict[str, Tensor]:
-    """Returns the text's inputs, given by our names or by transformers', and warns of the rest.
+    """Returns the text's inputs, given by our names or by transformers'.
+
+    Another input is refused if leaving it out could change the result, as that of a mask would. A
+    target, or one value for each row such as an id, is left out with a warning.
 
     Args:
         inputs: What the head was called with.
@@ -69,22 +74,26 @@ def head_inputs(inputs: Mapping[str, Tensor], own: Collection[str] = ()) -> dict
             given[ours] = given.pop(theirs)
     check_has_tokens(given, "as `tokenizer(texts)` gives")
     text = {name: ops.convert_to_tensor(given[name]) for name in _READ if name in given}
+    rank = len(tokens_shape(text))
 
     # With one more axis it would be the backbone's mask of queries by keys, which no head takes.
-    if "attention_mask" in given and _rank(given["attention_mask"]) == len(tokens_shape(text)):
+    if "attention_mask" in given and _rank(given["attention_mask"]) == rank:
         real = ops.cast(ops.convert_to_tensor(given.pop("attention_mask")), "bool")
         text["padding_mask"] = ops.logical_and(real, text.get("padding_mask", True))
 
-    if ignored := [str(name) for name in given if name not in text and name not in own]:
-        warnings.warn(
-            f"The model ignores the input {', '.join(ignored)}. It reads {', '.join(TEXT_INPUTS)}.",
-            stacklevel=2,
-        )
+    reads = f"It reads {', '.join(TEXT_INPUTS)}"
+    for name in [name for name in given if name not in text and name not in own]:
+        if name in BACKBONE_INPUTS or (name not in _TARGETS and _rank(given[name]) >= rank):
+            raise XLNetError(
+                f"The model cannot use the input {name}, of shape {list(np.shape(given[name]))}. "
+                f"{reads}, with a value for each token. Rename it, or leave it out."
+            )
+        warnings.warn(f"The model ignores the input {name}. {reads}.", stacklevel=2)
     return text
 
 
 def _rank(value: Tensor) -> int:
-    return ops.ndim(ops.convert_to_tensor(value))
+    return len(np.shape(value))
 
 
 class ManyHeads:

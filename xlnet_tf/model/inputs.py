@@ -8,7 +8,7 @@ from xlnet_tf.config.model import BackboneOptions, ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.base import Size, Tensor
 
-_INPUTS = {
+BACKBONE_INPUTS = {
     "token_ids": ("BT", "int32"),
     "embeddings": ("BTD", "float32"),
     "segment_ids": ("BT", "int32"),
@@ -53,10 +53,10 @@ def checked_inputs(
     sizes = {"L": config.n_layer, "D": config.d_model}
     checked = {}
     for name, value in inputs.items():
-        if name not in _INPUTS:
-            raise unknown("input", name, _INPUTS)
+        if name not in BACKBONE_INPUTS:
+            raise unknown("input", name, BACKBONE_INPUTS)
         if value is not None:
-            axes, dtype = _INPUTS[name]
+            axes, dtype = BACKBONE_INPUTS[name]
             checked[name] = ops.cast(ops.convert_to_tensor(value), dtype)
             _check_shape(name, tuple(checked[name].shape), axes, sizes)
     if "segment_ids" in checked and not options.segments:

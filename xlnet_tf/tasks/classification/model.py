@@ -42,7 +42,7 @@ class XLNetClassifier(HeadedModel):
     >>> classifier.fit(tokenizer(["A fine film.", "A waste."]), np.array([1, 0]))
     >>> xlnet_tf.save(classifier, "reviews", tokenizer=tokenizer, labels=["bad", "good"])
 
-    Inputs, each [B, T], of which only the first is required. Any other is ignored with a warning.
+    Inputs, each [B, T], of which only the first is required. An unknown one is refused.
         token_ids, or transformers' `input_ids`.
         embeddings, or `inputs_embeds`: [B, T, D], in place of the ids.
         segment_ids, or `token_type_ids`.
