@@ -104,6 +104,83 @@ def test_fit_names_the_classes_if_nothing_has(tiny_release):
     assert (classifier.labels, classifier.preprocessor.sequence_length) == (("no", "yes"), 8)
 
 
+def new_classifier(release, *arguments, **options):
+    classifier = hub.XLNetTextClassifier.from_checkpoint(
+        release, *arguments, keep_layers=1, max_seq_length=8, summary_type="mean", **options
+    )
+    classifier.optimizer.learning_rate = 1e-2
+    return classifier
+
+
+def test_fit_learns_every_class_of_a_table_that_is_sorted_by_label(tiny_release):
+    keras.utils.set_random_seed(0)
+    classifier = new_classifier(tiny_release, 4)
+    texts, labels = np.repeat(TEXTS, 100).tolist(), np.repeat(LABELS, 100).tolist()
+    history = classifier.fit(texts, labels, 4, validation_split=0.25, verbose=0).history
+    assert history["val_sparse_categorical_accuracy"] == [1.0]
+    assert int(classifier.optimizer.iterations) == 75
+    assert [classifier.labels[n] for n in classifier.predict(TEXTS, verbose=0).argmax(1)] == LABELS
+
+
+def test_each_epoch_has_its_own_order_of_whole_rows(trained, monkeypatch):
+    def datasets(**options):
+        """Returns what keras-nlp is given to train on and to validate on."""
+        monkeypatch.setattr(keras_nlp.models.Task, "fit", lambda _, x, **given: (x, given))
+        keras.utils.set_random_seed(0)
+        texts, labels = list(map(str, range(20))), ["class"] * 12 + ["loop"] * 8
+        train, given = trained.fit((texts, texts), labels, 3, np.arange(20), **options)
+        return train, given["validation_data"]
+
+    def order(batches):
+        pairs, _, weights = zip(*batches.unbatch().as_numpy_iterator(), strict=True)
+        assert [tuple(map(int, pair)) for pair in pairs] == [(n, n) for n in weights]
+        return list(weights)
+
+    train, _ = datasets()
+    first, second = order(train), order(train)
+    assert sorted(first) == sorted(second) == list(range(20)) != first != second
+    assert order(datasets()[0]) == first
+    train, validation = datasets(shuffle=False, validation_split=0.25)
+    assert order(train) == [*range(9), *range(12, 18)]
+    assert order(validation) == [9, 10, 11, 18, 19]
+    with pytest.raises(XLNetError, match="of 20 rows leaves none"):
+        datasets(validation_split=0.99)
+    with pytest.raises(XLNetError, match=r"same number of rows, not \[4, 3\]"):
+        trained.fit(TEXTS, LABELS[:3])
+
+
+@pytest.mark.parametrize(
+    ("head", "targets"),
+    [
+        ({"num_classes": 1}, [[0.1], [0.9]]),
+        ({"num_classes": 2, "multi_label": True}, [[1, 1], [0, 1]]),
+        ({"num_classes": 2, "activation": "sigmoid"}, [[1, 1], [0, 0]]),
+    ],
+    ids=["a number", "several labels", "sigmoid"],
+)
+def test_the_default_loss_suits_the_head(tiny_release, head, targets):
+    keras.utils.set_random_seed(0)
+    classifier = new_classifier(tiny_release, dropout=0, dropatt=0, **head)
+    classifier.fit(TEXTS[:2] * 200, targets * 200, batch_size=4, verbose=0)
+    found = np.asarray(outputs(classifier))[:2]
+    np.testing.assert_allclose(found > 0 if "multi_label" in head else found, targets, atol=0.15)
+
+
+def test_a_number_that_is_no_plain_position_is_refused(trained):
+    for target in (0.7, 4, -1):
+        with pytest.raises(XLNetError, match=f"target {target} is not a class from 0 to 3"):
+            trained.fit(TEXTS, [0, 1, 2, target])
+    for labels in ([1, 2, 3], [True, False]):
+        names = list(map(str, labels))
+        model = hub.XLNetTextClassifier(
+            trained.backbone, len(labels), trained.preprocessor, labels=names
+        )
+        for data in ((["a"], labels[:1]), (tf.data.Dataset.from_tensors((["a"], labels[:1])),)):
+            with pytest.raises(XLNetError, match="Give the targets as strings"):
+                model.fit(*data)
+        assert model.preprocess_samples(["a"], names[:1])[1].numpy().tolist() == [0]
+
+
 @pytest.mark.parametrize("name", ["folder", "preset", "model.keras"])
 def test_however_it_is_saved_it_loads_with_its_labels(trained, tmp_path, name):
     savers = {"folder": lambda path: xlnet_tf.save(trained, path), "preset": trained.save_to_preset}

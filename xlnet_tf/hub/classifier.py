@@ -1,6 +1,6 @@
 """The classifier, trained and run on raw strings."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -11,6 +11,7 @@ import tensorflow as tf
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.hub.backbone import XLNetBackbone
+from xlnet_tf.hub.batches import Table
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
 from xlnet_tf.model.base import Tensor
@@ -26,14 +27,14 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
     >>> classifier.labels[classifier.predict(["Well worth seeing."]).argmax()]
     >>> xlnet_tf.save(classifier, "reviews")
 
-    A target is one of `labels`, or an integer, which is always a position among the logits.
+    A target is one of `labels` as a string, or an integer, which is a position among the logits.
 
     Args:
         backbone: An `xlnet_tf.hub.XLNetBackbone`.
         num_classes: The number of outputs.
         preprocessor: What `fit`, `evaluate` and `predict` apply first. Without it they take ids.
         activation: Applied to the logits, such as "softmax".
-        compile: Whether to compile with Adam at 5e-5, cross-entropy and accuracy.
+        compile: Whether to compile with Adam at 5e-5, and a loss and a metric that suit the head.
         **kwargs: The other arguments of `xlnet_tf.XLNetClassifier`, such as `labels`.
     """
 
@@ -95,21 +96,59 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
     ) -> Tensor:
         return self.activation(super().call(inputs, training, seed))
 
+    def compile(
+        self,
+        optimizer: str | keras.Optimizer = "auto",
+        loss: str | keras.Loss = "auto",
+        *,
+        metrics: str | Sequence[str | keras.Metric] = "auto",
+        **kwargs: Any,
+    ) -> None:
+        """keras-nlp's `compile`, whose "auto" here also suits several labels, or a number."""
+        own_loss, own_metrics = loss, metrics
+        is_sigmoid = self.activation is keras.activations.sigmoid
+        if is_sigmoid or self.get_config()["multi_label"]:
+            own_loss = keras.losses.BinaryCrossentropy(from_logits=not is_sigmoid)
+            own_metrics = [keras.metrics.BinaryAccuracy(threshold=0.5 if is_sigmoid else 0)]
+        elif self.num_classes == 1:
+            own_loss, own_metrics = "mean_squared_error", ["mean_absolute_error"]
+        loss = own_loss if loss == "auto" else loss
+        metrics = own_metrics if metrics == "auto" else metrics
+        super().compile(optimizer, loss, metrics=metrics, **kwargs)
+
     def fit(
-        self, x: Tensor = None, y: Tensor = None, *args: Any, **kwargs: Any
+        self,
+        x: Tensor = None,
+        y: Tensor = None,
+        batch_size: int | None = None,
+        sample_weight: Tensor = None,
+        validation_data: Tensor = None,
+        validation_split: float | None = None,
+        **kwargs: Any,
     ) -> keras.callbacks.History:
-        """Keras's `fit`, on texts. Without `labels`, the sorted strings of `y` become them."""
-        if not self.labels and (names := _names_in(y)):
-            if len(names) != self.num_classes:
-                raise XLNetError(
-                    f"y has {len(names)} different labels, and the head has {self.num_classes} "
-                    "classes. Make the classifier with labels=[...], naming them all."
-                )
-            self.labels = tuple(names)
+        """Keras's `fit`, on texts. Without `labels`, the sorted strings of `y` become them.
+
+        Texts in memory are shuffled in each epoch unless `shuffle=False`, and a dataset is not.
+        `validation_split` holds out the last rows of each class.
+        """
+        self._name_classes(y)
         self._check_labels(y)
-        if isinstance(validation := kwargs.get("validation_data"), tuple | list):
-            self._check_labels(keras.utils.unpack_x_y_sample_weight(validation)[1])
-        return super().fit(x, y, *args, **kwargs)
+        if in_memory := isinstance(validation_data, tuple | list):
+            self._check_labels(keras.utils.unpack_x_y_sample_weight(validation_data)[1])
+        if y is None or isinstance(x, tf.data.Dataset):
+            arguments = x, y, batch_size, sample_weight, validation_data, validation_split
+            return super().fit(*arguments, **kwargs)
+
+        table = Table(x, y, sample_weight)
+        rows, validation_size = table.rows, kwargs.pop("validation_batch_size", None) or batch_size
+        if in_memory:
+            held_out = Table(*validation_data)
+            validation_data = held_out.batches(held_out.rows, validation_size)
+        elif validation_data is None and validation_split:
+            rows, held_out_rows = table.split(validation_split)
+            validation_data = table.batches(held_out_rows, validation_size)
+        batches = table.batches(rows, batch_size, kwargs.pop("shuffle", True))
+        return super().fit(batches, validation_data=validation_data, shuffle=False, **kwargs)
 
     def evaluate(
         self, x: Tensor = None, y: Tensor = None, *args: Any, **kwargs: Any
@@ -125,6 +164,8 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         """Applies the preprocessor to a batch, and turns labels into their positions."""
         if (tf.is_tensor(y) and y.dtype == tf.string) or _names_in(y):
             y = self._positions(tf.convert_to_tensor(y))
+        elif y is not None and tuple(np.shape(y)[1:]) in ((), (1,)) and self.num_classes > 1:
+            self._check_positions_are_no_labels()
         return super().preprocess_samples(x, y, sample_weight)
 
     def export(self, filepath: files.Path, *args: Any, **kwargs: Any) -> None:
@@ -150,11 +191,40 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         # keras-nlp's form, unlike ours, also takes the layers that `from_preset` was given.
         return keras_nlp.models.TextClassifier.from_config.__func__(cls, config)
 
+    def _name_classes(self, y: Tensor) -> None:
+        if not self.labels and (names := _names_in(y)):
+            if len(names) != self.num_classes:
+                raise XLNetError(
+                    f"y has {len(names)} different labels, and the head has {self.num_classes} "
+                    "classes. Make the classifier with labels=[...], naming them all."
+                )
+            self.labels = tuple(names)
+
     def _check_labels(self, y: Tensor) -> None:
-        """Refuses a label now, where `tf.data` would stop only on reaching it."""
-        for name in _names_in(y):
+        """Refuses a target now, where `tf.data` would stop only on reaching it, or never."""
+        names = _names_in(y)
+        for name in names:
             if self.labels and name not in self.labels:
                 raise unknown("label", name, self.labels)
+        loss = getattr(self, "loss", None)
+        if y is None or names or not isinstance(loss, keras.losses.SparseCategoricalCrossentropy):
+            return
+        allowed = {*range(self.num_classes), loss.get_config()["ignore_class"]}
+        for target in set(np.ravel(y).tolist()) - allowed:  # The loss would round a fraction down.
+            raise XLNetError(
+                f"The target {target} is not a class from 0 to {self.num_classes - 1}. Give a "
+                "label as a string; to predict a number, make the classifier with num_classes=1."
+            )
+
+    def _check_positions_are_no_labels(self) -> None:
+        """With the labels 1, 2 and 3, the target 1 could be the first class or the second."""
+        positions = {"False": 0, "True": 1} | {str(n): n for n in range(self.num_classes)}
+        for position, name in enumerate(label_names(self.labels)):
+            if positions.get(name, position) != position:
+                raise XLNetError(
+                    f"A target of {name} could mean the label {name!r}, or the class at that "
+                    f"position. Give the targets as strings, such as {name!r}."
+                )
 
     def _positions(self, names: tf.Tensor) -> tf.Tensor:
         if not self.labels:
