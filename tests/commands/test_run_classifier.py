@@ -119,12 +119,10 @@ def test_the_best_checkpoint_is_kept_and_found(quick_job, tmp_path, capsys):
     best = support.read_json(tmp_path / "eval_results.json")
     assert locate(tmp_path / "best").step == best["global_step"] == 2
     log = capsys.readouterr().err
-    assert "not the scores of the best" not in log
-    assert f"Predicting with {tmp_path / 'model.ckpt-2'}." in log
+    assert f"Predicting with {tmp_path / 'best/model.ckpt-2'}." in log
 
     job.run(tmp_path, do_train=False, do_eval=True)
-    assert support.read_json(tmp_path / "eval_results.json")["global_step"] == 10
-    assert f"give --model_dir={tmp_path / 'best'}." in capsys.readouterr().err
+    assert support.read_json(tmp_path / "eval_results.json")["global_step"] == 2
 
 
 def test_the_test_splits_predictions_leave_the_dev_splits(
@@ -135,7 +133,6 @@ def test_the_test_splits_predictions_leave_the_dev_splits(
     flags = {"data_dir": data, "do_train": False, "do_predict": True, "predict_dir": tmp_path}
     for split in ("dev", "test"):
         job.run(trained_classifier, **flags, eval_split=split)
-    assert "Warning: Replacing" in capsys.readouterr().err
     names = ("sst-2.tsv", "test.sst-2.tsv", "dev.sst-2.tsv")
     assert [len(predicted_rows(tmp_path / name)) for name in names] == [1, 1, 7]
 

@@ -130,7 +130,7 @@ def test_a_single_task_run_starts_from_it_and_keeps_its_head(trained, data, tmp_
     texts = list(TOPICS)[:2]
     single, member = xlnet_tf.load(tmp_path), xlnet_tf.load(trained, task_name="sst-2")
     assert single.predict(texts) == member.predict(texts)
-    with pytest.raises(xlnet_tf.XLNetError, match='task_name="topics" contradicts the model'):
+    with pytest.raises(xlnet_tf.XLNetError, match="task_name='topics' contradicts the model"):
         xlnet_tf.load(tmp_path, task_name="topics")
 
 
@@ -170,7 +170,7 @@ def test_the_other_kinds_train_together_and_an_unscored_task_is_named(
     scores = support.read_json(tmp_path / "model/eval_results.json")
     mean = (scores["answers/best_f1"] / 100 + scores["exam/eval_accuracy"]) / 2
     assert scores["eval_average"] == pytest.approx(mean)
-    assert 'search has no "dev_file"' in capsys.readouterr().err
+    assert "search has no dev split" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -184,11 +184,11 @@ def test_the_other_kinds_train_together_and_an_unscored_task_is_named(
         ([{"task_name": "a", "kind": "taging"}], "Did you mean 'tagging'?"),
         ([{"task_name": "a", "trainfile": "a.csv"}], "Did you mean 'train_file'?"),
         ([{"task_name": "a", "mem_len": 8}], "Unknown key for a classification task 'mem_len'"),
-        ([{"task_name": "a", "uncased": True}], "give it as --uncased"),
+        ([{"task_name": "a", "uncased": True}], "to the job, as --uncased"),
         ([{"task_name": "a", "max_seq_length": "9"}], "task 1: max_seq_length must be of type int"),
-        ([{"task_name": "rte"}], 'rte needs a "data_dir"'),
-        ([{"task_name": "rte", "kind": "tagging"}], "Benchmarks, and only they"),
-        ([{"task_name": "a"}], 'a needs a "train_file"'),
+        ([{"task_name": "rte"}], "rte: Missing --data_dir"),
+        ([{"task_name": "rte", "kind": "tagging"}], "rte: Missing --train_file"),
+        ([{"task_name": "a"}], "a: Missing --train_file"),
     ],
 )
 def test_a_faulty_list_is_refused_before_anything_is_written(

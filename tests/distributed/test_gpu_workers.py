@@ -5,8 +5,8 @@ from unittest import mock
 
 import pytest
 import tensorflow as tf
-
 from xlnet_tf.config.devices import DeviceOptions
+
 from xlnet_tf.devices import strategies
 
 CLUSTER = {"worker": ["localhost:1", "localhost:2"]}

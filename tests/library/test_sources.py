@@ -37,7 +37,7 @@ def test_every_form_gives_the_examples_of_the_file(tmp_path, kind, form):
     expected = read(kind, **write_file(kind, tmp_path))
     fields = slice(4 if kind == "race" else None)  # A file's questions have a level, and its name.
     assert [e[fields] for e in found.examples] == [e[fields] for e in expected.examples]
-    assert found.from_data == expected.from_data
+    assert found.found == expected.found
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64", "category", "object"])
@@ -46,7 +46,7 @@ def test_a_missing_label_is_no_class(dtype, caplog):
     frame = pandas.DataFrame(
         {"Text": list("abc"), "label": pandas.Series([1, None, 0], dtype=dtype)}
     )
-    examples, from_data = read("classification", frame)
+    examples, from_data, _ = read("classification", frame)
     assert [(e.text, e.label) for e in examples] == [("a", "1"), ("c", "0")]
     assert from_data["labels"] == ("0", "1")
     assert "without a label skipped in train: 1. The first is row 1" in caplog.text
@@ -54,9 +54,9 @@ def test_a_missing_label_is_no_class(dtype, caplog):
 
 def test_numpy_values_are_plain_ones():
     rows = [{"text": np.str_("a"), "label": np.array(["x", "y"])}, {"text": 7, "label": {"y"}}]
-    examples, _ = read("classification", rows, multi_label=True)
+    examples, *_ = read("classification", rows, multi_label=True)
     assert [(e.text, e.label) for e in examples] == [("a", ("x", "y")), ("7", ("y",))]
-    examples, _ = read(
+    examples, *_ = read(
         "classification", {"text": ["a", ""], "label": np.array([1e-5, 2])}, is_regression=True
     )
     assert examples[0].label == 1e-5
@@ -66,10 +66,10 @@ def test_a_dataset_names_its_classes():
     datasets = pytest.importorskip("datasets")
     names = datasets.ClassLabel(names=["O", "B-KEY"])
     rows = datasets.Dataset.from_dict({"text": list("abc"), "label": [1, -1, 0]})
-    examples, _ = read("classification", rows.cast_column("label", names))
+    examples, *_ = read("classification", rows.cast_column("label", names))
     assert [example.label for example in examples] == ["B-KEY", "O"]
     rows = datasets.Dataset.from_dict({"words": [["a", "key"]], "tags": [[0, 1]]})
-    [sentence], _ = read("tagging", rows.cast_column("tags", datasets.List(names)))
+    [sentence], *_ = read("tagging", rows.cast_column("tags", datasets.List(names)))
     assert sentence.tags == ("O", "B-KEY")
     with pytest.raises(XLNetError, match=r"several tables\. Give one of: train"):
         read("tagging", datasets.DatasetDict(train=rows))
@@ -77,7 +77,7 @@ def test_a_dataset_names_its_classes():
 
 def test_answers_may_be_a_list_a_field():
     answers = {"text": ["key"], "answer_start": [2]}
-    [question], _ = read("squad", [{"context": "a key", "question": "?", "answers": answers}])
+    [question], *_ = read("squad", [{"context": "a key", "question": "?", "answers": answers}])
     assert question.answers == (("key", 2),)
 
 

@@ -157,8 +157,9 @@ def of_tensors(shapes: Shapes, theirs: Values, task: StoredTask | None) -> tuple
 
     Where several have the same tensors, the config decides, and then a `task.json` beside it.
     """
-    kinds = [kind for kind, head in HEADS.items() if shapes.get(head.their_mark)]
+    mark = next((head.their_mark for head in HEADS.values() if shapes.get(head.their_mark)), None)
+    kinds = [kind for kind, head in HEADS.items() if head.their_mark == mark]
     named = [kind for kind in kinds if theirs.get("architectures") == [HEADS[kind].architecture]]
     kinds = named or kinds or [PRETRAINING]
     known = task if task and task.kind in kinds else StoredTask(kinds[0], {})
-    return HEADS[known.kind] if shapes.get(HEADS[known.kind].their_mark) else Head(), known
+    return HEADS[known.kind] if mark else Head(), known

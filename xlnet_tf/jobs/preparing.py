@@ -183,7 +183,7 @@ def _stored_settings(member: Member, start: Start) -> Values:
     if may_choose and not borrows_head and stored.kind != PRETRAINING:
         stored = member_named(stored, name, member.task_type)
     if stored.kind != kind:
-        raise start.another_task(f"{member.name} is for {stored.kind}" if name else stored.kind)
+        raise start.another_task(f"{name} is for {stored.kind}" if member.name else stored.kind)
     return {"dev_fraction": 0.0, **stored.settings}  # One that does not say has held nothing out.
 
 

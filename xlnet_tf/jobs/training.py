@@ -80,7 +80,8 @@ def train(
     if not options.overwrite and (other := start.folder.difference(description)):
         raise XLNetError(f"{start.folder.path} holds {other}. {start.advice}")
     if not validation and "eval_all_ckpt" not in options.given:
-        options.refuse(["best_metric"], f"compares checkpoints. Give {flag('eval_steps')}")
+        needed = f"{flag('eval_steps')} or {flag('eval_all_ckpt')}"
+        options.refuse(["best_metric"], f"compares checkpoints. Give {needed}")
     if options.early_stopping_patience and not validation:
         raise XLNetError(
             f"{flag('early_stopping_patience')} counts evaluations. Give {flag('eval_steps')}."

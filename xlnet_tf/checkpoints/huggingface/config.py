@@ -1,12 +1,12 @@
 """transformers' `config.json`, as far as it describes the backbone."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.options import checked_given
 
 CONFIG_FILE = "config.json"
 
@@ -63,8 +63,8 @@ def to_ours(theirs: Mapping[str, Any], source: str) -> ModelConfig:
     ours["ff_activation"] = _ACTIVATIONS[activation]
     ours["n_token"] = theirs.get("n_token", theirs["vocab_size"])  # Its name in 2019.
     try:
-        checked_given(ours, ModelConfig.rules())
-        return ModelConfig(**ours, d_head=ours["d_model"] // ours["n_head"])
+        config = ModelConfig(**ours)
+        return dataclasses.replace(config, d_head=config.d_model // config.n_head)
     except XLNetError as error:
         raise XLNetError(f"{files.join(source, CONFIG_FILE)}: {error}") from None
 
