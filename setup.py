@@ -15,6 +15,7 @@ FOR_TRAINING = [
     "google-crc32c",
     "h5py",
     "huggingface-hub",
+    "joblib>=1.2",
     "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
     "matplotlib",
     "numpy",

@@ -1,7 +1,11 @@
 """What an export in ONNX or LiteRT measures, and what it refuses."""
 
+import io
+import os
 import shutil
+import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +15,8 @@ from run_scripts import describe, export_model, predict
 from tests import support
 from tests.library.records import RECORDS, TEXTS
 from xlnet_tf import XLNetError
-from xlnet_tf.exports.portable import onnx_graph
+from xlnet_tf.data.rows import bucket
+from xlnet_tf.exports.portable import litert_graph, onnx_graph
 from xlnet_tf.exports.portable.precision import Int8, Precision, quantized
 
 INT8 = {"format": "onnx", "quantize": "int8"}
@@ -162,3 +167,53 @@ def test_a_model_beyond_2_gb_is_refused_unless_int8_makes_it_fit():
     Precision("int8", ()).check({"word_embedding": 10**9})
     with pytest.raises(XLNetError, match="file of 2 GB"):
         Precision(None, ()).check({"word_embedding": 10**9})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
+def test_a_lack_of_memory_is_one_line_and_the_model_lives_on(model_folder, portable):
+    program = """
+import resource, sys
+from run_scripts import predict
+import xlnet_tf
+resource.setrlimit(resource.RLIMIT_AS, (3 << 30, 3 << 30))
+for path in sys.argv[1:]:
+    flags = [f"--model_dir={path}", "--max_seq_length=16384", "--text=" + "a " * 16000]
+    assert predict.main(flags) == 1
+    model = xlnet_tf.load(path, max_seq_length=16384)
+    for text in ["a " * 16000] * 2 + ["a key"]:
+        try:
+            print(len(model.predict([text])))
+        except xlnet_tf.XLNetError as error:
+            print(error)
+"""
+    with mock.patch.object(litert_graph, "bucket", lambda n: bucket(n if n <= 64 else 16384)):
+        litert = portable("multi_label", "litert", max_seq_length=16384)  # With fewer signatures.
+    command = [sys.executable, "-c", program, portable("multi_label", "onnx"), litert]
+    ran = subprocess.run(command, capture_output=True, text=True, cwd=support.ROOT)
+    assert ran.returncode == 0, ran.stderr
+    said = "The device ran out of memory. Lower {}max_seq_length, or use a machine with more."
+    assert ran.stdout.splitlines() == [said.format(""), said.format(""), "1"] * 2
+    lines = [line for line in ran.stderr.splitlines() if not line.startswith("INFO")]
+    assert lines == [f"Error: {said.format('--')}"] * 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs affinity and control groups")
+@pytest.mark.parametrize(("cores", "quota", "threads"), [(3, "max", 3), (8, "200000", 2)])
+def test_onnx_runtime_gets_the_threads_that_the_process_may_use(portable, cores, quota, threads):
+    import onnxruntime
+
+    version, limit = portable("wide", "onnx"), "/sys/fs/cgroup/cpu.max"
+    exists, real_open = os.path.exists, open
+
+    def opened(path, *args, **kwargs):
+        return io.StringIO(f"{quota} 100000") if path == limit else real_open(path, *args, **kwargs)
+
+    with (
+        mock.patch("os.cpu_count", return_value=64),
+        mock.patch("os.sched_getaffinity", return_value=set(range(cores))),
+        mock.patch("os.path.exists", lambda path: path == limit or exists(path)),
+        mock.patch("builtins.open", opened),
+        mock.patch.object(onnxruntime, "InferenceSession") as session,
+    ):
+        xlnet_tf.load(version)
+    assert session.call_args.args[1].intra_op_num_threads == threads

@@ -13,8 +13,10 @@ from xlnet_tf.data.sources import chunks, several
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.likelihood import Likelihoods
 from xlnet_tf.inference.loading import build_model, check_language_model, text_handling
+from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.startup import refuse_after_fork
 
 if TYPE_CHECKING:
     from xlnet_tf.inference.sampling import Continuations
@@ -24,7 +26,7 @@ Answer = dict[str, Any]
 _BATCHES_SORTED_TOGETHER = 16
 
 
-class XLNetGenerator:
+class XLNetGenerator(Picklable):
     """Each method takes a list of texts, as strings or lists of ids, and returns a dict for each.
 
     >>> model = XLNetGenerator.from_checkpoint("xlnet-base-cased")
@@ -36,6 +38,7 @@ class XLNetGenerator:
     def __init__(self, source: ModelSource, **options: Any) -> None:
         self.settings, self.tokenizer = text_handling(source, GeneratorSettings, options)
         check_language_model(source)
+        self.pickle_as(self.from_checkpoint, source, options)
         # Each step of decoding has a new shape, so nothing is worth compiling.
         self._replicas = connect(DeviceOptions(num_core_per_host=1, use_xla=False))
         config, options = source.config, source.backbone_options()
@@ -92,6 +95,7 @@ class XLNetGenerator:
         self, prompts: Iterable[Prompt], options: SamplingOptions
     ) -> Iterator[Answer]:
         """`generate` as a stream."""
+        refuse_after_fork()
         sampler = self._continuations.sampler(options)
         count = options.max_new_tokens
         return self._stream(prompts, lambda batch: self._continuations(batch, sampler, count))

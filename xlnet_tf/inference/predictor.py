@@ -18,6 +18,7 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.batching import Runner
 from xlnet_tf.inference.explainer import Attribution, Explainer
 from xlnet_tf.inference.explanation import Explanation, Explanations
+from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.task import Encoded, Prediction, Task
 from xlnet_tf.tasks.features import Truncations, report
@@ -41,7 +42,7 @@ class LazyList(Sequence[Item]):
         return self._item(self._indices[index])
 
 
-class Predictor:
+class Predictor(Picklable):
     """A trained model with its task, as `xlnet_tf.load` returns it.
 
     >>> model = xlnet_tf.load("runs/sst-2")

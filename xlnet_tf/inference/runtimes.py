@@ -1,22 +1,31 @@
 """ONNX Runtime and LiteRT, each as a `Runner` of an export's file."""
 
 import abc
+import contextlib
+import ctypes
 import importlib
 import os
-from collections.abc import Sequence
+import re
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
+import joblib
 import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.batching import Outputs, Runner
 from xlnet_tf.inference.export_folder import MODEL_FILES
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
+_NO_MEMORY = re.compile(r"bad_alloc|failed to (allocate|reshape runtime)|not enough memory", re.I)
+"""Neither runtime has an error of its own for that."""
+_ONLY_FATAL_ERRORS = 4
 
 
 def imported(module: str, extra: str) -> ModuleType:
@@ -36,31 +45,64 @@ class PortableRunner(Runner):
 
     def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
         self._axes, self.batch_size = axes, batch_size
-        with files.reading(path):  # Names a Git LFS pointer.
-            pass
-        try:
-            self._open(files.read_bytes(path) if files.is_remote(path) else path)
-        except XLNetError:
-            raise
-        except Exception as error:  # ONNX Runtime's errors have no common base.
-            reason = str(error).partition("\n")[0]
-            raise XLNetError(f"{path} is cut off or damaged; copy it again. ({reason})") from None
+        self._path = path if files.is_remote(path) else os.path.abspath(path)
+        # Within the process's affinity and its container's quota, which a runtime would ignore.
+        self._threads: int = joblib.cpu_count(only_physical_cores=True)
+        self._lock = threading.Lock()
+        self._opened = self._checked_open()
+        _RUNNERS.add(self)
 
     @abc.abstractmethod
     def signatures(self) -> dict[str, Any]:
         """Returns them as `export.json` lists them."""
 
     @abc.abstractmethod
-    def _open(self, model: str | bytes) -> None:
+    def _open(self, model: str | bytes) -> Any:
         """Takes a local file's path, or a file's content."""
+
+    def _model(self) -> Any:
+        if self._opened is None:
+            self._opened = self._checked_open()
+        return self._opened
+
+    def after_fork(self) -> None:
+        """Leaves the parent's model alone, since using or freeing it would wait for its threads."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._opened))
+        self._opened, self._lock = None, threading.Lock()
+
+    def _checked_open(self) -> Any:
+        path = self._path
+        with files.reading(path):  # Names a Git LFS pointer.
+            pass
+        try:
+            with _plain_memory_error():
+                return self._open(files.read_bytes(path) if files.is_remote(path) else path)
+        except XLNetError:
+            raise
+        except Exception as error:
+            reason = str(error).partition("\n")[0]
+            raise XLNetError(f"{path} is cut off or damaged; copy it again. ({reason})") from None
+
+
+def _after_fork() -> None:
+    for runner in _RUNNERS:
+        runner.after_fork()
+
+
+_RUNNERS = weakref.WeakSet[PortableRunner]()
+if hasattr(os, "register_at_fork"):  # Windows cannot fork.
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 class OnnxRunner(PortableRunner):
-    def _open(self, model: str | bytes) -> None:
+    """Threads may call one session together."""
+
+    def _open(self, model: str | bytes) -> Any:
         runtime = imported("onnxruntime", "onnx")
-        self._session = runtime.InferenceSession(model, providers=["CPUExecutionProvider"])
-        self._outputs = [output.name for output in self._session.get_outputs()]
-        self._tokens_a_batch = _TOKENS_A_BATCH * _cores()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = self._threads
+        options.log_severity_level = _ONLY_FATAL_ERRORS  # It raises the others too.
+        return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def signatures(self) -> dict[str, Any]:
         def listed(values: Sequence[Any]) -> dict[str, Any]:
@@ -72,29 +114,39 @@ class OnnxRunner(PortableRunner):
                 for value in values
             }
 
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
+        inputs, outputs = self._model().get_inputs(), self._model().get_outputs()
         return {"main": {"inputs": listed(inputs), "outputs": listed(outputs)}}
 
     def rows_a_batch(self, longest: Row) -> int:
-        return max(1, min(self.batch_size, self._tokens_a_batch // longest["token_ids"].size))
+        tokens = _TOKENS_A_BATCH * self._threads
+        return max(1, min(self.batch_size, tokens // longest["token_ids"].size))
 
     def padding(self, rows: Sequence[Row]) -> Padding:
         return Padding(self._axes, max_length=0)
 
     def run_batch(self, batch: Batch) -> Outputs:
-        return dict(zip(self._outputs, self._session.run(None, batch), strict=True))
+        session = self._model()
+        with _plain_memory_error():
+            outputs = session.run(None, batch)
+        return dict(zip((output.name for output in session.get_outputs()), outputs, strict=True))
 
 
 class LiteRTRunner(PortableRunner):
-    """A signature takes one row of one length. The options of a question go through it in turn."""
+    """A signature takes one row of one length. The options of a question go through it in turn.
 
-    def _open(self, model: str | bytes) -> None:
+    An interpreter holds its inputs and outputs, so threads take turns.
+    """
+
+    def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
+        super().__init__(path, axes, batch_size)
+        self._longest = max(int(name.rpartition("_")[2]) for name in self._model())
+
+    def _open(self, model: str | bytes) -> Any:
         runtime = imported("ai_edge_litert.interpreter", "litert")
         named = {"model_path" if isinstance(model, str) else "model_content": model}
-        self._interpreter = runtime.Interpreter(**named, num_threads=_cores())
-        names = self._interpreter.get_signature_list()
-        self._runners = {name: self._interpreter.get_signature_runner(name) for name in names}
-        self._longest = max(int(name.rpartition("_")[2]) for name in names)
+        interpreter = runtime.Interpreter(**named, num_threads=self._threads)
+        names = interpreter.get_signature_list()
+        return {name: interpreter.get_signature_runner(name) for name in names}
 
     def signatures(self) -> dict[str, Any]:
         def listed(details: dict[str, Any]) -> dict[str, Any]:
@@ -108,7 +160,7 @@ class LiteRTRunner(PortableRunner):
                 "inputs": listed(runner.get_input_details()),
                 "outputs": listed(runner.get_output_details()),
             }
-            for name, runner in self._runners.items()
+            for name, runner in self._model().items()
         }
 
     def rows_a_batch(self, longest: Row) -> int:
@@ -119,11 +171,19 @@ class LiteRTRunner(PortableRunner):
 
     def run_batch(self, batch: Batch) -> Outputs:
         shape = batch["token_ids"].shape
-        run = self._runners[litert_signature(shape[-1])]
         if len(shape) == 2:
-            return run(**batch)
-        options = [run(**{n: v[:, i : i + 1] for n, v in batch.items()}) for i in range(shape[1])]
+            return self._run(batch)
+        options = [self._run({n: v[:, [i]] for n, v in batch.items()}) for i in range(shape[1])]
         return {name: np.concatenate([own[name] for own in options], 1) for name in options[0]}
+
+    def _run(self, row: Batch) -> Outputs:
+        with self._lock, _plain_memory_error():
+            signature = self._model()[litert_signature(row["token_ids"].shape[-1])]
+            try:
+                return signature(**row)
+            except RuntimeError:
+                self._opened = None  # Another call of this signature would crash.
+                raise
 
 
 def litert_signature(length: int) -> str:
@@ -135,5 +195,14 @@ def open_runner(version: str, format_name: str, axes: Axes, batch_size: int) -> 
     return runner(files.join(version, MODEL_FILES[format_name]), axes, batch_size)
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@contextlib.contextmanager
+def _plain_memory_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's errors have no common base.
+        if not (isinstance(error, MemoryError) or _NO_MEMORY.search(str(error))):
+            raise
+        raise XLNetError(
+            f"The device ran out of memory. Lower {flag('max_seq_length')}, or use a machine with "
+            "more."
+        ) from None

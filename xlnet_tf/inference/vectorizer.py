@@ -15,13 +15,14 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.exported import refuse_fixed, runner_of
 from xlnet_tf.inference.loading import text_handling
+from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
 from xlnet_tf.tasks.features import Truncations, report
 from xlnet_tf.text.segments import segment_room
 from xlnet_tf.text.units import Units, split_units
 
 
-class XLNetVectorizer:
+class XLNetVectorizer(Picklable):
     """Gives float32 vectors whose `width` is `d_model` for each chosen layer.
 
     >>> model = XLNetVectorizer.from_checkpoint("xlnet-base-cased", layers=[-2, -1], mem_len=384)
@@ -31,6 +32,7 @@ class XLNetVectorizer:
     """
 
     def __init__(self, source: ModelSource | PortableExport, **options: Any) -> None:
+        given = dict(options)
         if isinstance(source, PortableExport):
             _check_export(source, options)
             options = {"max_seq_length": source.settings["max_seq_length"], **options}
@@ -47,6 +49,7 @@ class XLNetVectorizer:
             self.replicas = connect(DeviceOptions(**devices))
             self._readers = backbone_readers(source, settings, self.replicas)
         self.is_chief = self._readers[True].is_chief
+        self.pickle_as(self.from_checkpoint, source, given)
 
     @classmethod
     @as_keywords()
