@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from xlnet_tf import onednn
+from xlnet_tf import onednn, startup  # noqa: F401  It must see every fork.
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.version import __version__
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from xlnet_tf.devices.fusion import fused, fused_at_few_lengths
 from xlnet_tf.devices.query_blocks import MOST_AT_ONCE, in_query_blocks
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.base import Fuse, op_by_op
+from xlnet_tf.startup import refuse_after_fork
 
 _STEPS_THAT_REPAY_XLA = 2000
 _NO_PADDING = tf.distribute.RunOptions(experimental_enable_dynamic_batch_size=False)
@@ -129,7 +131,7 @@ class Replicas:
         their collective operations pair up only if all have traced the same graphs. With
         `any_length`, a TPU's trace serves all lengths of the first axis.
         """
-        traces = {}
+        traces, tracing = {}, threading.Lock()
 
         def spec(array: Any) -> tf.TensorSpec:
             free = int(any_length) if self.static_shapes else len(array.shape)
@@ -139,10 +141,10 @@ class Replicas:
             specs = tf.nest.map_structure(spec, argument)
             key = tuple(tf.nest.flatten(specs)), str(tf.nest.map_structure(lambda _: 0, specs))
             with self._at_the_devices():
-                if key not in traces:
-                    traces[key] = tf.function(function, autograph=False).get_concrete_function(
-                        specs
-                    )
+                with tracing:  # Threads that share a model wait for one trace.
+                    if key not in traces:
+                        graph = tf.function(function, autograph=False)
+                        traces[key] = graph.get_concrete_function(specs)
                 return traces[key](tf.nest.map_structure(tf.convert_to_tensor, argument))
 
         return call
@@ -172,6 +174,7 @@ class Replicas:
     @contextlib.contextmanager
     def _at_the_devices(self) -> Iterator[None]:
         """Ops go to a pod only in this block. Elsewhere they, and the paths they name, are ours."""
+        refuse_after_fork()
         with (
             plain_device_errors(),
             tf.device(self._host) if self._host else contextlib.nullcontext(),

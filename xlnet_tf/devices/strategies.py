@@ -11,6 +11,7 @@ from xlnet_tf import onednn
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.startup import refuse_after_fork
 
 _log = logging.getLogger(__name__)
 
@@ -20,6 +21,7 @@ _FOR_A_POD = f"the install for TPUs here, and TensorFlow {tf.__version__} on the
 
 def connect(options: DeviceOptions) -> Replicas:
     """Sets up the devices. Call it before anything makes a tensor, as TensorFlow requires."""
+    refuse_after_fork()
     if options.use_tpu:
         pod = options.tpu if options.is_pod else None
         strategy, kind = _tpu(pod, options.tpu_zone, options.gcp_project), "TPU"

@@ -82,7 +82,9 @@ def _export_predictor(
     refuse_fixed(export, options)
     task = _task(export, StoredTask(kind, export.settings), {}, options)
     _refuse_unknown(options, task)
-    return Predictor(task, runner_of(export, task.axes, batch_size))
+    predictor = Predictor(task, runner_of(export, task.axes, batch_size))
+    predictor.pickle_as(load, export, {**options, "batch_size": batch_size})
+    return predictor
 
 
 def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
@@ -97,7 +99,9 @@ def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predict
     _refuse_unknown(options, task)
     model = trained_model(task, source, replicas)
     freeze(model, replicas, task.settings.max_seq_length)
-    return KerasPredictor(task, model, replicas, batch_size)
+    predictor = KerasPredictor(task, model, replicas, batch_size)
+    predictor.pickle_as(load, source, {**given.values, "batch_size": batch_size})
+    return predictor
 
 
 def _refuse_unknown(options: Mapping[str, Any], task: Task) -> None:
