@@ -187,8 +187,8 @@ for path in sys.argv[1:]:
             print(error)
 """
     with mock.patch.object(litert_graph, "bucket", lambda n: bucket(n if n <= 64 else 16384)):
-        litert = portable("multi_label", "litert", max_seq_length=16384)  # With fewer signatures.
-    command = [sys.executable, "-c", program, portable("multi_label", "onnx"), litert]
+        litert = portable("tagging", "litert", max_seq_length=16384)  # With fewer signatures.
+    command = [sys.executable, "-c", program, portable("tagging", "onnx"), litert]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=support.ROOT)
     assert ran.returncode == 0, ran.stderr
     said = "The device ran out of memory. Lower {}max_seq_length, or use a machine with more."

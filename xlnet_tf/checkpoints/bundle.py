@@ -32,6 +32,15 @@ def is_weight(name: str) -> bool:
     )
 
 
+def require_finite(weight: np.ndarray, name: str, model: str) -> None:
+    """Such a model would still answer, with its first label."""
+    if weight.dtype.kind == "f" and not np.isfinite(weight).all():
+        raise XLNetError(
+            f"{model} has NaN or infinity in its weight {name}. Its training diverged, or it is "
+            "damaged. Use an earlier checkpoint, or another copy."
+        )
+
+
 class Checkpoint:
     """The files that start with `prefix`, such as `run/model.ckpt-300`."""
 
@@ -83,7 +92,10 @@ class Checkpoint:
     def read(self, name: str) -> np.ndarray:
         if name not in self.shapes:
             raise XLNetError(f"{self.prefix} has no variable {name}.")
-        return self._read(name)
+        array = self._read(name)
+        if is_weight(name):
+            require_finite(array, name, self.prefix)
+        return array
 
     def unmerged(self) -> "Checkpoint":
         """Returns this with any adapters apart from their kernels, as they are trained."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.bundle import Checkpoint, require_finite
 from xlnet_tf.errors import XLNetError
 
 if TYPE_CHECKING:
@@ -45,6 +45,8 @@ def merged_arrays(model: "keras.Layer") -> dict[str, np.ndarray]:
         a, b = adapter_names(name)
         if a in arrays:
             arrays[name] = merged(arrays[name], arrays.pop(a), arrays.pop(b))
+    for name, array in arrays.items():
+        require_finite(array, name, "The model")
     return arrays
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from xlnet_tf.data.rows import Batch, Padding, Row
+from xlnet_tf.errors import XLNetError
 
 Outputs = dict[str, np.ndarray]
 
@@ -26,6 +27,7 @@ class Runner(abc.ABC):
         while (start := len(results)) < len(rows):
             chosen = order[start : start + self.rows_a_batch(rows[order[start]])]
             outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
+            _refuse_nan(outputs)
             for place, index in enumerate(chosen):
                 results[index] = {name: values[place] for name, values in outputs.items()}
         return [results[index] for index in range(len(rows))]
@@ -44,3 +46,13 @@ class Runner(abc.ABC):
     @abc.abstractmethod
     def run_batch(self, batch: Batch) -> Outputs:
         """Returns the outputs for one batch of at most `batch_size` rows."""
+
+
+def _refuse_nan(outputs: Outputs) -> None:
+    """Minus infinity may stand for "impossible". A label made of anything else would be wrong."""
+    for name, values in outputs.items():
+        if values.dtype.kind == "f" and not (values < np.inf).all():
+            raise XLNetError(
+                f"The model gives NaN or infinity as its {name}. Its weights are damaged, or too "
+                "large for its precision. Use an earlier checkpoint, or float32."
+            )
