@@ -1,6 +1,7 @@
 """`about.json`: where a model came from, and how it scored. Nothing needs it to load the model."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -35,6 +36,17 @@ class About:
         return dataclasses.replace(
             self, data={**self.data, **own}, scores={**self.scores, split: dict(scores)}
         )
+
+    def without_paths(self) -> "About":
+        """Earlier releases recorded paths as they were typed."""
+        options = {k: v for k, v in self.options.items() if k.rpartition("/")[2] != "teacher"}
+        data = {k: {**v, "name": last_name(str(v.get("name")))} for k, v in self.data.items()}
+        return dataclasses.replace(self, options=options, data=data)
+
+
+def last_name(path: str) -> str:
+    """Returns all that is recorded of a path. The folders above may name a client or a user."""
+    return re.split(r"[/\\]", path.rstrip("/\\"))[-1]
 
 
 def read_about(folder: files.Path) -> About:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.about import last_name
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.rows import Padding, Row, bucket
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports import versions
-from xlnet_tf.exports.description import describe_export
+from xlnet_tf.exports.description import describe_export, without_paths
 from xlnet_tf.exports.options import ExportOptions, PortableOptions
 from xlnet_tf.exports.portable.graph import Graph
 from xlnet_tf.exports.portable.precision import Precision
@@ -48,7 +49,7 @@ def export_portable(
         path = files.join(draft, export_folder.MODEL_FILES[options.format])
         files.write_bytes(path, _serialized(subject, graph_type(precision)))
         vocabulary = files.join(draft, export_folder.VOCABULARY_FILE)
-        files.write_bytes(vocabulary, subject.tokenizer.vocabulary)
+        files.write_bytes(vocabulary, without_paths(subject.tokenizer.vocabulary))
         runner = open_runner(draft, options.format, subject.axes, _BATCH_SIZE)
         _check_samples(subject, runner, exact=not portable.quantize)
         check = _checked(subject.compare(runner, examples), portable) if examples else {}
@@ -116,4 +117,4 @@ def _checked(comparison: Comparison, options: PortableOptions) -> dict[str, Any]
             f"published. {advice if options.quantize else 'Raise'} --max_score_drop, which is "
             f"{options.max_score_drop}."
         )
-    return {"data": str(options.check_file), **dataclasses.asdict(comparison)}
+    return {"data": last_name(str(options.check_file)), **dataclasses.asdict(comparison)}
