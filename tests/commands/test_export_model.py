@@ -43,6 +43,9 @@ def test_the_next_version_equals_predict_and_comes_with_its_commands(classifier,
     assert sorted(path.name for path in export_dir.iterdir()) == ["7", "8"]
     docker, curl = map(shlex.split, capsys.readouterr().out.splitlines()[-2:])
     assert {"MODEL_NAME=my_model", f"{export_dir}:/models/my_model:ro"} < set(docker)
+    assert not [word for word in docker if "batching" in word]
+    batching = (export_dir / "8/batching_params.pbtxt").read_text()
+    assert "pad_variable_length_inputs: false" in batching
     stored = support.read_json(export_dir / "8/assets.extra/export.json")
     assert (stored["settings"]["max_seq_length"], stored["labels"]) == (32, ["a", "b"])
     assert not (export_dir / "8/assets.extra/spiece.model").exists()
@@ -100,6 +103,12 @@ def test_wrong_flags_are_refused(classifier, tmp_path, capsys, flags, message):
     flags = {"model_dir": classifier, "export_dir": tmp_path / "export"} | flags
     assert message in support.refusal(main, capsys, **flags)
     assert not (tmp_path / "export").exists()
+
+
+def test_lists_of_text_are_never_padded(tiny_vocabulary, tmp_path, capsys):
+    race = write_model(tmp_path, tiny_vocabulary, Model("race", {}, ""))
+    flags = {"model_dir": race, "export_dir": tmp_path / "export", "pad_requests": True}
+    assert "add --ids_only" in support.refusal(main, capsys, **flags)
 
 
 def test_a_preamble_must_leave_room(tiny_release, tmp_path, capsys):

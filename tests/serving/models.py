@@ -42,7 +42,7 @@ MODELS = {
 _FIXED = {"fixed_widths": True}
 FIXED = {
     "fixed_race": MODELS["race"]._replace(flags=_FIXED),
-    "fixed_tagging": MODELS["tagging"]._replace(flags=_FIXED),
+    "fixed_tagging": MODELS["tagging"]._replace(flags=_FIXED | {"pad_requests": True}),
     "fixed_backbone": MODELS["backbone"]._replace(
         flags=_FIXED | {"max_seq_length": 48, "preamble": "A first text.", "num_candidates": 2}
     ),
@@ -51,6 +51,7 @@ FIXED = {
     ),
 }
 """Exports with --fixed_widths, of the tasks whose outputs it changes. They try other flags too."""
+PADDED = ["fixed_tagging"]
 
 
 def write_model(folder, vocabulary, model, config=None, init_std=0.2):

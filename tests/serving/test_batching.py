@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.serving.exports import assert_passes
-from tests.serving.models import FIXED, MODELS
+from tests.serving.models import FIXED, MODELS, PADDED
 from xlnet_tf.exports import rules
 from xlnet_tf.exports.request import Request
 from xlnet_tf.exports.trials import Trial, trials
@@ -66,7 +66,7 @@ def test_joined_requests_get_their_own_answers(exported, name):
     endpoint, _, _, ask = exported(name)
     for signature, requests in unlike_requests(endpoint).items():
         if "race" in name and signature == "serving_default":
-            continue  # Its file forbids padding, as the next test has it.
+            continue  # Such an export refuses pad_requests.
         alone = [row for request in requests for row in as_read(request, ask(request))]
         batch = joined(requests)
         assert_passes(Trial(batch, alone), ask(batch))
@@ -79,12 +79,12 @@ def test_the_file_allows_only_what_every_signature_survives(exported, name):
     endpoint, version, _, loaded = exported(name)
     found, widths_vary = parameters(version), any(rules.width_faults(loaded.meta_graph))
     assert widths_vary == (name in ("race", "tagging", "backbone"))
-    assert found["pad_variable_length_inputs"] == ("false" if "race" in name else "true")
+    assert found["pad_variable_length_inputs"] == ("true" if name in PADDED else "false")
     assert found["enable_large_batch_splitting"] == ("true" if name in FIXED else "false")
     assert int(found["max_batch_size"]) == endpoint.limits.rows
     if name in FIXED:
         rows = int(found["max_execution_batch_size"])
-        assert rows == (1 if "race" in name else 32)
+        assert rows == (32 if name in PADDED else 1)
         assert rows * int(found["max_enqueued_batches"]) >= endpoint.limits.rows
 
 

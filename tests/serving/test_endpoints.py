@@ -1,12 +1,14 @@
 """What holds for the exports of single tasks."""
 
+import bisect
+
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.serving.exports import assert_passes, text_request
-from tests.serving.models import MAX_WINDOWS
 from tests.text.test_graph import AWKWARD
 from xlnet_tf.exports.request import Request, sample_texts, serialized_examples, text_inputs
 from xlnet_tf.exports.trials import Trial, trials
@@ -45,15 +47,21 @@ def test_a_passage_of_several_windows_is_one_row_with_a_slice_of_it(exported):
     assert not outputs["truncated"].any()
 
 
-def test_words_beyond_the_last_window_are_left_out_and_reported(exported):
-    tagging, text = exported("tagging"), sample_texts(0, 600)[-1]
-    task = tagging.endpoint.task
-    outputs = tagging.ask(text_request([{"text": text}]))
-    words = task.example(text).words
-    pieces = np.cumsum([len(task.tokenizer.encode(word)) for word in words])
-    length = 1 + np.sum(pieces < (MAX_WINDOWS - 1) * task.stride + task.room)
-    assert outputs["truncated"].tolist() == [True]
-    assert outputs["length"].tolist() == [length] == [outputs["tags"].shape[1]]
+@pytest.mark.parametrize(
+    ("name", "option"),
+    [("squad", "max_windows"), ("tagging", "max_windows"), ("long_text", "max_segments")],
+)
+def test_a_text_gets_the_answer_of_predict_or_is_refused(exported, name, option):
+    endpoint, words = exported(name).endpoint, sample_texts(0, 600)[-1].split() * 9
+
+    def first(count):
+        return endpoint.samples()[0] | {next(iter(endpoint.inputs)): " ".join(words[:count])}
+
+    too_many = bisect.bisect(range(len(words)), False, key=lambda n: not endpoint.takes(first(n)))
+    assert not check(exported(name), [first(too_many - 1)])["truncated"].any()
+    for count in (too_many, len(words)):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=f"with a larger {option}"):
+            exported(name).ask(text_request([first(1), first(count)]))
 
 
 def test_a_missing_option_has_no_probability(exported):

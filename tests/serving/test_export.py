@@ -42,7 +42,8 @@ def dev_trials(exported):
         endpoint, _, ids_only, _ = exported(name)
         samples = endpoint.samples()
         if support.SHARED.is_dir():
-            samples = dev_samples(support.SHARED / "data", model.data, 12) + samples
+            real = dev_samples(support.SHARED / "data", model.data, 12)
+            samples = [*(real if name == "backbone" else filter(endpoint.takes, real)), *samples]
         expected = endpoint.expected(samples)
         if ids_only:
             expected = [{"logits": row["logits"]} for row in expected]
@@ -99,12 +100,14 @@ def test_bad_rows_get_finite_answers_and_disturb_no_other(exported, name):
     def filled(text):
         return {key: text if isinstance(v, str) else [text, "or"] for key, v in good.items()}
 
-    huge = good | {next(iter(good)): "It was 1994, à Paris. " * 48_000}
+    is_cut = name not in ("long_text", "tagging")  # Those two refuse what they cannot read whole.
+    field = "question" if name == "squad" else next(iter(good))
+    huge = good | {field: "It was 1994, à Paris. " * (48_000 if is_cut else 1)}
     bad = [*map(filled, ["", " \n", b"\xff\xfe_ cut \xe4\xb8", "\x00\u0301"]), huge]
     request = text_request([good, *bad, *others])
     outputs = ask(request)
     assert not list(rules.answer_faults(request, outputs))
-    assert outputs["truncated"][1:6].tolist() == [False, False, False, False, True]
+    assert outputs["truncated"][1:6].tolist() == [False, False, False, False, is_cut]
     for text in (text for v in outputs.values() if v.dtype == object for text in v.ravel()):
         text.decode()  # REST needs valid UTF-8.
 

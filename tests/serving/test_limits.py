@@ -56,7 +56,7 @@ def test_ids_of_many_pieces_are_answered_row_by_row(exported, name):
     assert_passes(Trial(request, expected), ask(request._replace(inputs=inputs)))
 
 
-@pytest.mark.parametrize("name", ["pairs", "long_text", "squad", "race", "tagging", "backbone"])
+@pytest.mark.parametrize("name", ["pairs", "race", "backbone"])
 def test_what_is_cut_before_tokenizing_changes_no_answer(exported, name):
     endpoint, _, _, ask = exported(name)
     first, *_, long = endpoint.samples()
@@ -70,12 +70,18 @@ def test_what_is_cut_before_tokenizing_changes_no_answer(exported, name):
         )
 
 
-def test_a_text_whose_first_bytes_hold_few_tokens_is_reported_as_cut(exported):
-    endpoint, _, _, ask = exported("backbone")
-    text = "a".rjust(endpoint.limits.bytes_read)
-    outputs = ask(text_request([{"text": text}, {"text": " " + text}]))
-    assert outputs["truncated"].tolist() == [False, True]
-    assert outputs["length"].tolist() == [3, 2]
+@pytest.mark.parametrize("name", ["pairs", "long_text", "squad", "race", "tagging", "backbone"])
+def test_a_string_whose_words_lie_beyond_the_bytes_that_are_read_is_refused(exported, name):
+    endpoint, _, _, ask = exported(name)
+    first, *_, long = endpoint.samples()
+    spaces = " " * endpoint.limits.bytes_read
+    for field in endpoint.inputs:
+        text = f"the name{spaces}of a class"
+        with pytest.raises(tf.errors.InvalidArgumentError, match="bytes"):
+            ask(text_request([long | {field: [text, "a"] if field == "options" else text}]))
+    samples = [first | {next(iter(endpoint.inputs)): "a".rjust(len(spaces))}]
+    request = text_request(samples)
+    assert_passes(Trial(request, endpoint.expected(samples)), ask(request))
 
 
 def test_the_end_of_a_huge_question_or_option_is_read(exported):

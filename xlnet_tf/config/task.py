@@ -121,7 +121,7 @@ class MemorySettings(Options):
 class LongTextSettings(MemorySettings):
     max_segments: int = option(
         8,
-        "With --mem_len, the most segments of a text that training and an export read.",
+        "With --mem_len, the most segments of a text that training reads, and a SavedModel takes.",
         minimum=1,
         maximum=4096,
         inherited="with its task",

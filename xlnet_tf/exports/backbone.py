@@ -110,7 +110,7 @@ class BackboneEndpoint(Endpoint):
         return vectors | self._memory(batch, outputs["layer_inputs"], reused)
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        ids = tokenizer.encode(inputs["text"])
+        ids = self.encode_start(inputs["text"], tokenizer.encode)
         batch, truncated = pack_to_fit([ids], self.max_length)
         if self.mem_len:
             batch["reuse_len"] = tf.minimum(lengths_of(ids), segment_room(self.max_length))

@@ -23,22 +23,18 @@ def _lines(endpoint: Endpoint) -> list[str]:
         f"max_batch_size {{ value: {rows} }}",
         f"batch_timeout_micros {{ value: {_WAIT_MICROSECONDS} }}",
     ]
-    may_pad = options.ids_only or all(spec.shape.rank == 1 for spec in endpoint.inputs.values())
-    if not may_pad:
-        lines.append(
-            "# Keep this off: it would add copies of a request's first string to its lists."
-        )
-    lines.append(f"pad_variable_length_inputs: {str(may_pad).lower()}")
+    # The server pads before the graph checks a request, and aborts on one of another rank.
+    lines.append(f"pad_variable_length_inputs: {str(options.pad_requests).lower()}")
 
     if not options.fixed_widths:
         return [
             *lines,
-            "# To turn this on, export with --fixed_widths.",
+            "# This is safe only for an export with fixed_widths.",
             "enable_large_batch_splitting { value: false }",
             f"max_enqueued_batches {{ value: {_FULL_REQUESTS_QUEUED} }}",
         ]
     # Requests that cannot be padded would fail each other, so their rows then run one by one.
-    split = min(rows, _ROWS_AFTER_SPLITTING) if may_pad else 1
+    split = min(rows, _ROWS_AFTER_SPLITTING) if options.pad_requests else 1
     return [
         *lines,
         "enable_large_batch_splitting { value: true }",

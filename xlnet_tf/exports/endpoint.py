@@ -14,6 +14,7 @@ from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.exports.limits import BYTES_A_TOKEN, LEAST_BYTES_READ, MOST_TOKENS, Limits
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.pieces import in_pieces
+from xlnet_tf.exports.refusals import after, require, require_between
 from xlnet_tf.exports.request import Arrays, Sample, sample_texts
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.model.backbone import XLNetBackbone
@@ -29,6 +30,7 @@ TaskT = TypeVar("TaskT", bound=Task)
 Tensors = dict[str, tf.Tensor]
 Specs = Mapping[str, tf.TensorSpec]
 Forward = Callable[[Tensors], Tensors]
+Encode = Callable[[tf.Tensor], tf.RaggedTensor]
 
 STRINGS = tf.TensorSpec([None], tf.string)
 PREDICT = tf.saved_model.PREDICT_METHOD_NAME
@@ -147,12 +149,17 @@ class Endpoint(abc.ABC):
         """Yields the refusals of this endpoint's own, for any signature's `inputs`."""
         yield from ()
 
-    def shortened(self, texts: Tensors) -> tuple[Tensors, tf.Tensor]:
-        """Cuts off the bytes that `answer` cannot use. Also returns which rows lost any, [B]."""
+    def encode_start(self, text: tf.Tensor, encode: Encode) -> tf.RaggedTensor:
+        """Returns the ids of strings [B]: all of them, or else more than a row can hold."""
         most = self.limits.bytes_read
-        is_cut = [_by_row(tf.reduce_any, tf.strings.length(text) > most) for text in texts.values()]
-        kept = {name: tf.strings.substr(text, 0, most) for name, text in texts.items()}
-        return kept, tf.reduce_any(is_cut, 0)
+        ids = encode(tf.strings.substr(text, 0, most))
+        return enough_ids(ids, tf.strings.length(text) > most, self.max_length, f"first {most}")
+
+    def whole(self, text: tf.Tensor) -> tf.Tensor:
+        """Returns strings [B] that will be read to their ends, and refuses any that is too long."""
+        most = self.limits.bytes_read
+        rule = f"a text that is read whole may have at most {most} bytes"
+        return after([require_between(tf.strings.length(text), 0, most, rule)], text)
 
     def read(self, answer: Forward, inputs: Tensors) -> Tensors:
         """Returns `answer(inputs)` for any number of rows, with a bounded text at a time."""
@@ -211,12 +218,13 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
     def rows(self, sample: Sample) -> list[Row]:
         return self.task.encode(self.task.example(sample)).rows
 
+    def samples(self) -> list[Sample]:
+        return [self._within_limits(sample) for sample in super().samples()]
+
     def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
         return [
             self.as_outputs(prediction) | {"truncated": prediction["truncated"]}
-            if self._is_within_limits(self.rows(sample))
-            else {"truncated": True}  # `predict` has no such limits, so it may answer otherwise.
-            for sample, prediction in zip(samples, self._predictor.predict(samples), strict=True)
+            for prediction in self._predictor.predict(samples)
         ]
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
@@ -228,9 +236,21 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
         least = self.settings["min_confidence"]
         return {} if least is None else {"uncertain": confidence < least}
 
-    def _is_within_limits(self, rows: Sequence[Row]) -> bool:
-        longest = max(row["token_ids"].shape[-1] for row in rows)
-        return len(rows) <= self.options.max_windows and longest <= self.max_length
+    def takes(self, sample: Sample) -> bool:
+        """Whether a made-up text is within what `answer` reads, if that refuses longer ones."""
+        return True
+
+    def _within_limits(self, sample: Sample) -> Sample:
+        while not self.takes(sample):
+            sample = {name: text[: len(text) // 2] for name, text in sample.items()}
+        return sample
+
+
+def enough_ids(ids: tf.RaggedTensor, is_cut: tf.Tensor, room: int, part: str) -> tf.RaggedTensor:
+    """Refuses a string whose ids would not fill their `room`, because its bytes were cut."""
+    is_enough = tf.reduce_all(~is_cut | (ids.row_lengths() > room))
+    rule = f"a string is too long: its {part} bytes must give over {room} tokens, or be all of it"
+    return ids.with_values(after([require(is_enough, rule)], ids.values))
 
 
 def _by_row(reduce: Callable[..., tf.Tensor], values: tf.Tensor) -> tf.Tensor:

@@ -8,10 +8,10 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports import rules, signatures, versions
 from xlnet_tf.exports.batching import write_batching
-from xlnet_tf.exports.description import describe_export
+from xlnet_tf.exports.description import describe_export, without_paths
 from xlnet_tf.exports.endpoint import Endpoint
 from xlnet_tf.exports.request import write_warm_up
 from xlnet_tf.exports.session import load_export
@@ -23,6 +23,12 @@ _log = logging.getLogger(__name__)
 
 def export(endpoint: Endpoint, source: ModelSource) -> str:
     """Adds the next version to the endpoint's `export_dir`, and returns its path."""
+    options, has_lists = endpoint.options, any(s.shape.rank > 1 for s in endpoint.inputs.values())
+    if options.pad_requests and has_lists and not options.ids_only:
+        raise XLNetError(
+            f"With {flag('pad_requests', True)}, the server would fill a request's lists with "
+            f"copies of its first string. Leave it out, or add {flag('ids_only', True)}."
+        )
 
     def write(draft: str) -> None:
         one_row = trials(endpoint, slice(1))
@@ -58,7 +64,8 @@ def _describe(
 ) -> None:
     """Also writes the vocabulary where clients must tokenize for themselves."""
     options = endpoint.options
-    chosen = {name: getattr(options, name) for name in ("ids_only", "fixed_widths", "max_windows")}
+    names = ("ids_only", "fixed_widths", "pad_requests", "max_windows")
+    chosen = {name: getattr(options, name) for name in names}
     description = describe_export(
         source,
         format=export_folder.SAVED_MODEL,
@@ -71,7 +78,7 @@ def _describe(
     export_folder.write_description(version, description)
     if options.ids_only:
         vocabulary = files.join(version, export_folder.VOCABULARY_FILE)
-        files.write_bytes(vocabulary, endpoint.tokenizer.vocabulary)
+        files.write_bytes(vocabulary, without_paths(endpoint.tokenizer.vocabulary))
 
 
 @contextlib.contextmanager

@@ -74,7 +74,7 @@ class FillMaskEndpoint(Endpoint):
         return {"ids": ids, "probabilities": probabilities}
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        whole = self._encode(inputs["text"], tokenizer)
+        whole = self.encode_start(inputs["text"], lambda text: self._encode(text, tokenizer))
         lengths = tf.minimum(lengths_of(whole), self.max_length - len(self._preamble))
         preambles = tf.tile(tf.constant([self._preamble], tf.int32), [tf.size(lengths), 1])
         ids = tf.concat([preambles, cut(whole, 0, lengths).to_tensor()], axis=1)

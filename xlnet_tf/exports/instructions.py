@@ -10,19 +10,19 @@ from xlnet_tf.exports.request import Request
 
 _IMAGE = "tensorflow/serving:2.20.0"
 _PORTS = {"grpc": 8500, "rest": 8501}
-_BATCHING = ["--enable_batching", "--enable_per_model_batching_parameters"]
 
 
 def docker_line(export_dir: str) -> str:
+    """Leaves batching off, under which one client's request can fail or stall another's."""
     name = _model_name(export_dir)
     words = ["docker", "run", "--rm"]
     for port in _PORTS.values():
         words += ["-p", f"127.0.0.1:{port}:{port}"]
     words += ["-e", f"MODEL_NAME={name}", "-e", "TF_ENABLE_ONEDNN_OPTS=1"]
     if files.is_remote(export_dir):
-        return shlex.join([*words, _IMAGE, *_BATCHING, f"--model_base_path={export_dir}"])
+        return shlex.join([*words, _IMAGE, f"--model_base_path={export_dir}"])
     mount = f"{os.path.abspath(export_dir)}:/models/{name}:ro"
-    return shlex.join([*words, "-v", mount, _IMAGE, *_BATCHING])
+    return shlex.join([*words, "-v", mount, _IMAGE])
 
 
 def curl_line(export_dir: str, request: Request) -> str:

@@ -13,14 +13,14 @@ LEAST_BYTES_READ = 128 << 10
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    """A request beyond any of these but `bytes_read` is refused."""
+    """A request beyond any of these is refused."""
 
     tokens: int
     """In a row of ids."""
     memory: int
     """Positions in a row's memory."""
     bytes_read: int
-    """Of a text. The rest is cut off before it is tokenized, and the row is `truncated`."""
+    """Of a text. Only one that would be truncated anyway may have more."""
     rows: int = 4096
     options: int = 64
     """Of a multiple-choice question."""

@@ -33,9 +33,14 @@ class ExportOptions(SourceOptions):
     fixed_widths: bool = option(
         False, "Pad every output to its greatest width, so that the server may split requests."
     )
+    pad_requests: bool = option(
+        False,
+        "Let a server that batches pad requests to one width. Only for trusted clients: an input "
+        "with the wrong number of axes then aborts the server.",
+    )
     max_windows: int = option(
         32,
-        "Most windows read of a passage, or of a text to tag. The rest is truncated.",
+        "Most windows read of a passage, or of a text to tag. A longer one is refused.",
         minimum=1,
         maximum=4096,
     )

@@ -1,12 +1,14 @@
 """Ops that refuse an invalid request, with the input and the rule, before the model runs."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 import tensorflow as tf
 
 from xlnet_tf.exports.limits import Limits
 
 Tensors = dict[str, tf.Tensor]
+Nest = TypeVar("Nest")
 
 
 def require(condition: tf.Tensor, *message: str | tf.Tensor) -> tf.Operation:
@@ -22,10 +24,10 @@ def require_between(
     return require((lowest >= least) & (highest <= most), f"{rule}, not", found)
 
 
-def after(checks: Iterable[tf.Operation], tensors: Tensors) -> Tensors:
-    """Returns `tensors`, such that nothing reads them before the checks have passed."""
+def after(checks: Iterable[tf.Operation], tensors: Nest) -> Nest:
+    """Returns a tensor or a dict of them, such that nothing reads it before the checks pass."""
     with tf.control_dependencies(list(checks)):
-        return {name: tf.identity(tensor) for name, tensor in tensors.items()}
+        return tf.nest.map_structure(tf.identity, tensors)
 
 
 def of_valid_shape(inputs: Tensors, axes: Mapping[str, str], limits: Limits) -> Tensors:

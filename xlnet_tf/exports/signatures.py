@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.data.rows import Batch
+from xlnet_tf.exports.description import without_paths
 from xlnet_tf.exports.endpoint import (
     PREDICT,
     STRINGS,
@@ -21,6 +22,7 @@ from xlnet_tf.exports.endpoint import (
 )
 from xlnet_tf.exports.pieces import widened
 from xlnet_tf.exports.refusals import after, of_valid_shape, require, require_between
+from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
@@ -44,7 +46,9 @@ def save(endpoint: Endpoint, folder: files.Path) -> dict[str, Any]:
     else:
         from xlnet_tf.text.graph import GraphTokenizer
 
-        root.tokenizer = GraphTokenizer(endpoint.tokenizer)
+        own = endpoint.tokenizer
+        public = XLNetTokenizer(without_paths(own.vocabulary), own.uncased, own.keep_accents)
+        root.tokenizer = GraphTokenizer(public)
         signatures = _Signatures(endpoint).with_text(root.tokenizer)
     functions = {key: signature.function for key, signature in signatures.items()}
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -148,9 +152,7 @@ class _Signatures:
 
         def answer(inputs: Tensors) -> Tensors:
             state = {name: inputs[name] for name in endpoint.state if name in inputs}
-            texts, is_cut = endpoint.shortened({name: inputs[name] for name in endpoint.inputs})
-            outputs = endpoint.answer(texts, tokenizer, lambda batch: self._forward(batch | state))
-            return outputs | {"truncated": outputs["truncated"] | is_cut}
+            return endpoint.answer(inputs, tokenizer, lambda batch: self._forward(batch | state))
 
         return _function(answer)
 

@@ -98,8 +98,6 @@ def _of_companions(endpoint: Endpoint, rows: slice) -> Iterator[Trial]:
 
 def _varied(variant: Variant, expected: Expected) -> Expected:
     def vary(row: Mapping[str, Any]) -> dict[str, Any]:
-        if row.keys() == {"truncated"}:  # Nothing more is known of it.
-            return {}
         with tf.device("CPU:0"):
             outputs = variant.outputs({name: tf.constant([value]) for name, value in row.items()})
         return {name: values.numpy()[0] for name, values in outputs.items()}

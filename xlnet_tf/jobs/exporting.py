@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 OPTIONS = (ExportOptions, PortableOptions, *MODEL_SETTINGS, *CHECK_READING)
 
-_FOR_THE_SERVER = ("ids_only", "fixed_widths", "max_windows")
+_FOR_THE_SERVER = ("ids_only", "fixed_widths", "pad_requests", "max_windows")
 
 
 def check_export(given: Given) -> None:

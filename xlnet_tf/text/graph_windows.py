@@ -14,18 +14,21 @@ class Windows:
         ids: [B, None].
         room: The most tokens in a window: a number, or [B].
         stride: How far apart windows start.
-        most: What lies beyond this many windows of a text is left out.
+        most: A text that needs more windows is refused.
     """
 
     def __init__(self, ids: tf.RaggedTensor, room: tf.Tensor | int, stride: int, most: int):
         num_tokens = lengths_of(ids)
         self._room = room + tf.zeros_like(num_tokens)
         self._step = window_step(self._room, stride, tf.minimum)
-        counts = tf.minimum(window_count(num_tokens, self._room, self._step, tf.maximum), most)
-        self.tokens_read = tf.minimum(num_tokens, (counts - 1) * self._step + self._room)  # [B]
-        self.truncated = self.tokens_read < num_tokens  # [B]
-
-        self._numbers = tf.ragged.range(counts, row_splits_dtype=tf.int32)
+        counts = window_count(num_tokens, self._room, self._step, tf.maximum)  # [B]
+        rule = (
+            f"a text may fill at most {most} windows. For more, export the model with a larger "
+            "max_windows"
+        )
+        fits = tf.raw_ops.Assert(condition=tf.reduce_all(counts <= most), data=[rule])
+        with tf.control_dependencies([fits]):
+            self._numbers = tf.ragged.range(tf.identity(counts), row_splits_dtype=tf.int32)
         self.rows = row_ids(self._numbers.row_splits)
         """[W]: the text of each window."""
         self.starts = self._numbers.values * tf.gather(self._step, self.rows)  # [W]

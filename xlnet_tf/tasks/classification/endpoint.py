@@ -7,6 +7,8 @@ import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, TaskT, Tensors, Variant
 from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.refusals import after, require
+from xlnet_tf.exports.request import Sample
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.task import Prediction
 from xlnet_tf.tasks.classification.task import ClassificationTask
@@ -51,9 +53,18 @@ class LogitsEndpoint(TaskEndpoint[TaskT]):
     def tokens_read(self) -> int:
         return self.max_length
 
+    def takes(self, sample: Sample) -> bool:
+        return len(self.rows(sample)[0]["token_ids"]) <= self.max_length
+
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        texts = [tokenizer.encode(inputs[name]) for name in self.inputs]
+        texts = [self.encode_start(inputs[name], tokenizer.encode) for name in self.inputs]
         batch, truncated = pack_to_fit(texts, self.max_length)
+        if self.mem_len:  # `predict` would read on.
+            rule = (
+                f"a text may have at most {self.max_length} tokens. For more, export the model "
+                "with a larger max_segments"
+            )
+            batch = after([require(~tf.reduce_any(truncated), rule)], batch)
         return forward(batch) | {"truncated": truncated}
 
 

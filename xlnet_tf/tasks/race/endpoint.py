@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant
+from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant, enough_ids
 from xlnet_tf.exports.limits import BYTES_A_TOKEN
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.refusals import require_between
@@ -68,15 +68,6 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
             rule = "num_options must be from 1 to the width of options"
             yield require_between(inputs["num_options"], 1, tf.shape(inputs["options"])[1], rule)
 
-    def shortened(self, texts: Tensors) -> tuple[Tensors, tf.Tensor]:
-        """Of a question and an option, it is the end that is read."""
-        kept, is_cut = super().shortened({"context": texts["context"]})
-        question, lost_start = _last_bytes(texts["question"], self._question_bytes)
-        options, lost_starts = _last_bytes(texts["options"], self._question_bytes)
-        lost_blank = _has_blank(texts["question"]) & ~_has_blank(question)
-        kept |= {"question": tf.where(lost_blank, BLANK + question, question), "options": options}
-        return kept, is_cut | lost_start | tf.reduce_any(lost_starts, 1)
-
     def run(self, forward: Forward, batch: Tensors) -> Tensors:
         """Each option is read by itself, so a piece may end within a question."""
         batch = batch | {"padding_mask": _without_added_options(batch)}
@@ -87,13 +78,22 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         return {"logits": tf.reshape(super().run(forward, alone)["logits"], [shape[0], shape[1]])}
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        # Of a question and an option, it is the end that is read.
+        most = self._question_bytes
         options = _without_padding(inputs["options"])
         rows = row_ids(options.row_splits)  # The question of each option.
-        questions = tf.gather(inputs["question"], rows)
-        filled = _with_options(questions, options.values, self._question_bytes)
-        whole = tokenizer.encode(filled)
+        questions, is_long_question = _last_bytes(inputs["question"], most)
+        lost_blank = _has_blank(inputs["question"]) & ~_has_blank(questions)
+        questions = tf.gather(tf.where(lost_blank, BLANK + questions, questions), rows)
+        own_options, is_long_option = _last_bytes(options.values, most)
+        whole = enough_ids(
+            tokenizer.encode(_with_options(questions, own_options, most)),
+            tf.gather(is_long_question, rows) | is_long_option,
+            self.task.question_limit,
+            f"last {most}",
+        )
         kept = whole[:, -self.task.question_limit :]
-        articles = tokenizer.encode(inputs["context"])
+        articles = self.encode_start(inputs["context"], tokenizer.encode)
         lengths, room = tf.gather(lengths_of(articles), rows), self.task.room - lengths_of(kept)
         packed = pack(cut(articles, 0, tf.minimum(lengths, room), rows), kept)
         batch = {name: options.with_values(values).to_tensor() for name, values in packed.items()}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors
+from xlnet_tf.exports.request import Sample
 from xlnet_tf.task import Prediction
 from xlnet_tf.tasks.squad.answers import NO_CANDIDATE_LOG_PROB, is_valid_span
 from xlnet_tf.tasks.squad.task import SquadTask
@@ -26,11 +27,14 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
         stride = min(self.task.settings.doc_stride, self.task.room)
         return (self.options.max_windows - 1) * stride + self.task.room
 
+    def takes(self, sample: Sample) -> bool:
+        return len(self.rows(sample)) <= self.options.max_windows
+
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, settings = self.task, self.task.settings
-        whole_question = tokenizer.encode(inputs["question"])
+        whole_question = self.encode_start(inputs["question"], tokenizer.encode)
         question = whole_question[:, : task.question_limit]
-        pieces = tokenizer.encode_with_offsets(inputs["context"])
+        pieces = tokenizer.encode_with_offsets(self.whole(inputs["context"]))
         room = task.room - lengths_of(question)
         windows = Windows(pieces.ids, room, settings.doc_stride, self.options.max_windows)
         outputs = forward(pack(windows.ids, tf.gather(question, windows.rows)))
@@ -44,7 +48,7 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
             "score": score,
             "no_answer": no_answer,
             "null_odds": null_odds,
-            "truncated": windows.truncated | (lengths_of(whole_question) > task.question_limit),
+            "truncated": lengths_of(whole_question) > task.question_limit,
         }
 
     def as_outputs(self, prediction: Prediction) -> dict[str, Any]:

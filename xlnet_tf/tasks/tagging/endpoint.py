@@ -6,10 +6,11 @@ import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors
 from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.request import Sample
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.task import Prediction
 from xlnet_tf.tasks.tagging.task import TaggingTask
-from xlnet_tf.text.graph_packing import cut, pack
+from xlnet_tf.text.graph_packing import lengths_of, pack
 from xlnet_tf.text.graph_ragged import joined, merged, repeated, row_ids
 from xlnet_tf.text.graph_windows import Windows, first_greatest
 from xlnet_tf.text.graph_words import split_words
@@ -45,10 +46,14 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     def widest(self, output: str) -> int:
         return self.max_length if output == "logits" else self.tokens_read
 
+    def takes(self, sample: Sample) -> bool:
+        words = self.task.example(sample).words
+        return sum(len(self.tokenizer.encode(word)) or 1 for word in words) <= self.tokens_read
+
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, most = self.task, self.options.max_windows
-        # One word more than the windows can hold, so that a cut shows.
-        words = split_words(inputs["text"], most * task.room + 1)
+        # One word more than the windows can hold, so that they refuse a longer text.
+        words = split_words(self.whole(inputs["text"]), most * task.room + 1)
         pieces = _unknown_if_empty(tokenizer.encode(words.texts.values))
         ids = merged(words.texts, pieces)
         windows = Windows(ids, task.room, task.stride, most)
@@ -56,27 +61,18 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
 
         rows = tf.cast(row_ids(words.texts.row_splits), tf.int32)
         firsts = tf.cast(pieces.row_starts() - tf.gather(ids.row_starts(), rows), tf.int32)
-        is_read = firsts < tf.gather(windows.tokens_read, rows)
-        firsts = tf.where(is_read, firsts, 0)
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         logits = tf.gather_nd(logits, places)  # [words, C]
         tags = tf.gather(task.settings.tags, _in_iob2(first_greatest(logits), rows))
         sure = tf.reduce_max(tf.nn.softmax(logits / task.settings.temperature), 1)
-        least_sure = tf.math.unsorted_segment_min(
-            tf.where(is_read, sure, 1.0), rows, tf.size(inputs["text"])
-        )
-
-        # The words that were read are the first of their row.
-        length = tf.reduce_sum(words.texts.with_values(tf.cast(is_read, tf.int32)).to_tensor(), 1)
-        by_word = {
-            "tags": words.texts.with_values(tags),
-            "starts": words.starts,
-            "ends": words.ends,
-        }
-        return {name: cut(values, 0, length).to_tensor() for name, values in by_word.items()} | {
-            "length": length,
-            "truncated": windows.truncated,
+        least_sure = tf.math.unsorted_segment_min(sure, rows, tf.size(inputs["text"]))
+        return {
+            "tags": words.texts.with_values(tags).to_tensor(),
+            "starts": words.starts.to_tensor(),
+            "ends": words.ends.to_tensor(),
+            "length": lengths_of(words.texts),
+            "truncated": tf.zeros(tf.shape(inputs["text"]), tf.bool),
             **self.uncertainty(least_sure),
         }
 
