@@ -153,7 +153,10 @@ class Endpoint(abc.ABC):
         """Returns the ids of strings [B]: all of them, or else more than a row can hold."""
         most = self.limits.bytes_read
         ids = encode(tf.strings.substr(text, 0, most))
-        return enough_ids(ids, tf.strings.length(text) > most, self.max_length, f"first {most}")
+        check = require_enough(
+            ids, tf.strings.length(text) > most, self.max_length, f"first {most}"
+        )
+        return ids.with_values(after([check], ids.values))
 
     def whole(self, text: tf.Tensor) -> tf.Tensor:
         """Returns strings [B] that will be read to their ends, and refuses any that is too long."""
@@ -246,11 +249,11 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
         return sample
 
 
-def enough_ids(ids: tf.RaggedTensor, is_cut: tf.Tensor, room: int, part: str) -> tf.RaggedTensor:
+def require_enough(ids: tf.RaggedTensor, is_cut: tf.Tensor, room: int, part: str) -> tf.Operation:
     """Refuses a string whose ids would not fill their `room`, because its bytes were cut."""
     is_enough = tf.reduce_all(~is_cut | (ids.row_lengths() > room))
     rule = f"a string is too long: its {part} bytes must give over {room} tokens, or be all of it"
-    return ids.with_values(after([require(is_enough, rule)], ids.values))
+    return require(is_enough, rule)
 
 
 def _by_row(reduce: Callable[..., tf.Tensor], values: tf.Tensor) -> tf.Tensor:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant, enough_ids
+from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant, require_enough
 from xlnet_tf.exports.limits import BYTES_A_TOKEN
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.refusals import require_between
+from xlnet_tf.exports.refusals import after, require_between
 from xlnet_tf.exports.request import Arrays, Sample
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.model.masks import penalty
@@ -78,20 +78,14 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         return {"logits": tf.reshape(super().run(forward, alone)["logits"], [shape[0], shape[1]])}
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        # Of a question and an option, it is the end that is read.
-        most = self._question_bytes
         options = _without_padding(inputs["options"])
         rows = row_ids(options.row_splits)  # The question of each option.
-        questions, is_long_question = _last_bytes(inputs["question"], most)
-        lost_blank = _has_blank(inputs["question"]) & ~_has_blank(questions)
-        questions = tf.gather(tf.where(lost_blank, BLANK + questions, questions), rows)
-        own_options, is_long_option = _last_bytes(options.values, most)
-        whole = enough_ids(
-            tokenizer.encode(_with_options(questions, own_options, most)),
-            tf.gather(is_long_question, rows) | is_long_option,
-            self.task.question_limit,
-            f"last {most}",
-        )
+        asked = inputs["question"]
+        ends = self._ends(tf.concat([asked, options.values], 0), tokenizer)
+        questions, own_options = tf.split(ends, [tf.size(asked), -1])
+        questions = tf.where(_has_blank(asked) & ~_has_blank(questions), BLANK, "") + questions
+        filled = _with_options(tf.gather(questions, rows), own_options, self._question_bytes)
+        whole = tokenizer.encode(filled)
         kept = whole[:, -self.task.question_limit :]
         articles = self.encode_start(inputs["context"], tokenizer.encode)
         lengths, room = tf.gather(lengths_of(articles), rows), self.task.room - lengths_of(kept)
@@ -116,6 +110,13 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         samples[1]["question"] = f"The ferry left {BLANK} ."
         return list(samples)
 
+    def _ends(self, texts: tf.Tensor, tokenizer: "GraphTokenizer") -> tf.Tensor:
+        """Of questions and options [n], it is the end that is read."""
+        length, most = tf.strings.length(texts), self._question_bytes
+        ends, is_cut = tf.strings.substr(texts, tf.maximum(length - most, 0), length), length > most
+        ids = tokenizer.encode(tf.where(is_cut, ends, ""))
+        return after([require_enough(ids, is_cut, self.task.question_limit, f"last {most}")], ends)
+
 
 def _without_padding(options: tf.Tensor) -> tf.RaggedTensor:
     """Returns [B, None], with at least one option a row."""
@@ -133,12 +134,6 @@ def _without_added_options(batch: Tensors) -> tf.Tensor:
     ids, real = batch["token_ids"], batch["padding_mask"]
     repeats = tf.reduce_all((ids == ids[:, :, :1]) | ~real, 2, keepdims=True)
     return real & ~(repeats & tf.reduce_any(real[:, :, 1:2], 2, keepdims=True))
-
-
-def _last_bytes(text: tf.Tensor, most: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Also returns which strings were longer."""
-    length = tf.strings.length(text)
-    return tf.strings.substr(text, tf.maximum(length - most, 0), length), length > most
 
 
 def _has_blank(questions: tf.Tensor) -> tf.Tensor:
