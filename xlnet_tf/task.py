@@ -197,6 +197,13 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """Returns what two models must share in order to agree: a prediction less its scores."""
         return int(np.argmax(prediction["logits"]))
 
+    def texts_to_explain(self, example: Example) -> Sequence[str]:
+        """Returns the texts of which `example` would make it again, if it can be explained.
+
+        That needs an answer whose `logits` are a list of numbers, each for the whole input.
+        """
+        return ()
+
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:

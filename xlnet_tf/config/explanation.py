@@ -13,7 +13,7 @@ class ExplanationOptions(Options):
         None, "The class whose logit is explained; by default, the predicted one."
     )
     max_steps: int = option(
-        256, "Most gradients for a text. Fewer are taken once its weights add up.", minimum=32
+        256, "Most deletions for a text. Past that, words are deleted in runs.", minimum=32
     )
 
 
@@ -23,6 +23,6 @@ class ExplanationChoice(Options):
 
     explain: bool = option(
         False,
-        "Add each word's weight for the prediction, by integrated gradients. An --output_file "
+        "Add each word's weight for the prediction, found by deleting it. An --output_file "
         "that ends in .html shows them as coloured text.",
     )

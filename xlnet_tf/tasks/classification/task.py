@@ -169,6 +169,9 @@ class ClassificationTask(Task[ClassificationSettings, TextExample]):
             **self.uncertainty(sure),
         }
 
+    def texts_to_explain(self, example: TextExample) -> Sequence[str]:
+        return [text for text in example[:2] if text is not None]
+
     def decision(self, prediction: Prediction) -> Any:
         return prediction["label"]
 

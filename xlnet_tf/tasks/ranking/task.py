@@ -86,6 +86,10 @@ class RankingTask(Task[RankingSettings, Query]):
     ) -> Prediction:
         return {"logits": [float(output["logits"][0]) for output in outputs]}
 
+    def texts_to_explain(self, example: Query) -> Sequence[str]:
+        [candidate] = example.candidates
+        return example.text, candidate.text
+
     def score(
         self, examples: Sequence[Query], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
