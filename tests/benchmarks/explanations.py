@@ -25,7 +25,16 @@ def main(model_dir, path):
     left = np.abs([answer["unexplained"] for answer in answers])
     shares = left / np.abs([answer["logit"] - answer["baseline_logit"] for answer in answers])
     print(f"{len(answers)} texts. Unexplained: at most {left.max():.4f} of a logit.")
-    print(f"As a share of the change: {np.median(shares):.2%} median, {shares.max():.2%} at most.")
+    print(f"The weights add up to within 1% of the change in {np.mean(shares <= 0.01):.1%}.")
+
+    is_found = []
+    for answer in answers:
+        shorter = model.predict([without(answer, [place]) for place in range(len(answer["words"]))])
+        deciding = [place for place, a in enumerate(shorter) if a["label"] != answer["label"]]
+        if len(deciding) == 1:
+            is_found.append(np.argmax(answer["weights"]) == deciding[0])
+    print(f"The only word whose deletion changes a label weighs most in {sum(is_found)}", end=" ")
+    print(f"of {len(is_found)} texts.")
 
     draw = np.random.default_rng(0)
     orders = {

@@ -11,7 +11,6 @@ from run_scripts.__main__ import command
 from run_scripts.demo_data import write_demo_data
 from tests.docs.pages import DOCS, read
 from tests.support import ROOT
-from xlnet_tf import XLNetError
 from xlnet_tf.cli import flags
 
 CELLS = json.loads(read(DOCS / "tutorial.ipynb"))["cells"]
@@ -52,5 +51,6 @@ def test_it_runs_from_top_to_bottom(tiny_release, tmp_path, monkeypatch):
     assert explanations._repr_html_().count("<div dir=") == 5
     assert names["for_true_class"]["target_label"] == worst["label"].iloc[0]
     assert names["answer"]["label"] in names["model"].labels
-    with pytest.raises(XLNetError, match="Use the model folder"):
-        names["exported"].explain(worst)
+    assert [a["words"] for a in names["exported"].explain(worst)] == [
+        answer["words"] for answer in explanations
+    ]

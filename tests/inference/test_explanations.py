@@ -1,10 +1,10 @@
 import copy
 import csv
-import dataclasses
 import json
 import pickle
 import random
 from html.parser import HTMLParser
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -15,10 +15,8 @@ from tests import support
 from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference import attribution
 from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model
-from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.text.words import word_spans
 
 pytestmark = pytest.mark.slow
@@ -60,10 +58,10 @@ def model(run):
 
 @pytest.fixture
 def untrained(tiny_vocabulary):
-    """Makes a predictor of any task, with seeded weights that are large enough to bend its path."""
+    """Makes a predictor of any task, with seeded weights."""
 
-    def make(kind, config=support.TINY, devices=1, **settings):
-        task_type = task_kind(kind).imported("task")
+    def make(kind, devices=1, **settings):
+        config, task_type = support.TINY, task_kind(kind).imported("task")
         tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
         task = task_type(task_type.settings_type(**settings), tokenizer)
         replicas = connect(DeviceOptions(cpu_devices=devices))
@@ -74,51 +72,91 @@ def untrained(tiny_vocabulary):
     return make
 
 
-def logits_at(model, texts, share):
-    """Returns the logits when token i has gone `share[:, i]` of its way from the mean embedding."""
-    inputs = model.task.tokenizer(*texts, max_seq_length=model.task.max_length)
-    ids, table = inputs.pop("token_ids"), model.model.backbone.embeddings.table.numpy()
-    share = np.where(np.isin(ids, [3, 4]), 1, share)[..., None]  # <cls> and <sep> stay.
-    inputs = {name: np.repeat(x, len(share), 0) for name, x in inputs.items()}
-    embeddings = share * table[ids] + (1 - share) * table.mean(0)
-    return np.array(model.model({**inputs, "embeddings": embeddings.astype("float32")}))
-
-
 def assert_adds_up(model, answer, target):
     """The change in the logit is measured apart from the explanation."""
-    change = answer["logits"][target] - logits_at(model, answer.texts, 0.0)[0, target]
-    assert sum(answer["weights"]) == pytest.approx(change, rel=0.01, abs=1e-4)
+    [empty] = model.predict([[""] * len(answer.texts)])
+    change = answer["logits"][target] - empty["logits"][target]
     assert sum(answer["weights"]) + answer["unexplained"] == pytest.approx(change, abs=1e-5)
     assert answer["logit"] - answer["baseline_logit"] == pytest.approx(change, abs=1e-5)
     places = zip(answer["segments"], answer["starts"], answer["ends"], strict=True)
     assert [answer.texts[text][start:end] for text, start, end in places] == answer["words"]
 
 
+def heaviest(answer, count=1):
+    return [answer["words"][place] for place in np.argsort(answer["weights"])[::-1][:count]]
+
+
 def test_the_deciding_word_weighs_most_and_the_weights_add_up(model):
     rows = made_up(50, seed=1)
     answers = model.explain(rows)
-    heaviest = [answer["words"][np.argmax(answer["weights"])] for answer in answers]
-    found = sum(DECIDING.get(w) == row["label"] for w, row in zip(heaviest, rows, strict=True))
-    assert found >= 0.9 * len(rows)
+    found = [DECIDING.get(*heaviest(answer)) for answer in answers]
+    assert np.mean([label == row["label"] for label, row in zip(found, rows, strict=True)]) >= 0.9
+    assert np.median([abs(answer["unexplained"]) for answer in answers]) < 1e-6
     for answer, prediction in zip(answers, model.predict(rows), strict=True):
         assert answer.items() >= prediction.items()
         assert answer["target_label"] == answer["label"]
         assert_adds_up(model, answer, model.labels.index(answer["label"]))
 
 
-def test_each_weight_equals_a_sum_of_finite_differences(model):
-    text, steps = "the zebra is not iron", 200
-    [answer] = model.explain([text], target_label="Plant")
+@pytest.mark.parametrize("seed", range(3))
+def test_the_only_word_whose_deletion_changes_the_label_weighs_most(tiny_release, tmp_path, seed):
+    draw, rows = random.Random(seed), []
+    for key in draw.choices(["zebra", "tulip"], k=460):
+        words = draw.sample([*draw.sample(OTHER_WORDS, 6), key], 7)
+        rows.append({"text": " ".join(words), "label": key})
+    options = {"train_steps": 200, "global_batch_size": 16, "learning_rate": 3e-3, "seed": seed}
+    options |= {"init_checkpoint": tiny_release, "model_dir": tmp_path / "run"}
+    run = xlnet_tf.fine_tune("classification", rows[60:], max_seq_length=32, **options)
+    model, exported = run.load(), xlnet_tf.load(xlnet_tf.export(run, tmp_path / "x", format="onnx"))
+
+    is_found = []
+    for answer, other in zip(model.explain(rows[:60]), exported.explain(rows[:60]), strict=True):
+        assert other["weights"] == pytest.approx(answer["weights"], abs=1e-3)
+        words = answer["words"]
+        shorter = model.predict([" ".join(words[:i] + words[i + 1 :]) for i in range(7)])
+        deciding = [w for w, a in zip(words, shorter, strict=True) if a["label"] != answer["label"]]
+        if len(deciding) == 1:
+            is_found.append(heaviest(answer) == deciding == heaviest(other))
+    print(f"Found {sum(is_found)} of {len(is_found)}.")
+    assert len(is_found) >= 20
+    assert np.mean(is_found) >= 0.9
+
+
+def test_a_weight_lies_between_what_its_word_does_deleted_and_alone(model):
+    words = ["the", "zebra", "is", "not", "iron"]
+    [answer] = model.explain([" ".join(words)], target_label="Plant")
     assert answer["target_label"] == "plant"
-    counts = [len(model.task.tokenizer.encode(word)) for word in text.split()]
-    owners = np.pad(np.repeat(range(len(counts)), counts), (0, 64 - sum(counts)), "edge")
-    middles = (np.arange(steps)[:, None] + 0.5) / steps
-    expected = []
-    for word in range(len(counts)):
-        half_step = (owners == word) / (2 * steps)
-        before, after = (logits_at(model, [text], middles + s * half_step) for s in (-1, 1))
-        expected.append(float((after - before)[:, model.labels.index("plant")].sum()))
-    assert answer["weights"] == pytest.approx(expected, abs=0.01 * np.abs(expected).max())
+    for place, (word, weight) in enumerate(zip(words, answer["weights"], strict=True)):
+        without, alone = model.predict([" ".join(words[:place] + words[place + 1 :]), word])
+        target = model.labels.index("plant")
+        fall = answer["logit"] - without["logits"][target]
+        rise = alone["logits"][target] - answer["baseline_logit"]
+        assert min(fall, rise) - 1e-5 <= weight <= max(fall, rise) + 1e-5
+
+
+def test_words_that_stand_in_for_each_other_share_the_weight(model):
+    for word in DECIDING:
+        [answer] = model.explain([f"the {word} is a name of the {word} object"])
+        assert heaviest(answer, 2) == [word, word]
+
+
+def test_a_long_document_is_explained_within_max_steps(run, monkeypatch):
+    model = run.load(mem_len=8, max_seq_length=16)
+    words = random.Random(0).choices(OTHER_WORDS, k=300)
+    text = " ".join([*words[:222], "tulip", *words[222:]])
+    encode = mock.Mock(wraps=model.task.encode)
+    monkeypatch.setattr(model.task, "encode", encode)
+    [answer] = model.explain([text], target_label="plant", max_steps=64)
+    assert encode.call_count <= 2 + 2 * 64
+    assert (len(answer["words"]), heaviest(answer)) == (301, ["tulip"])
+    assert_adds_up(model, answer, model.labels.index("plant"))
+
+
+def test_a_deletion_joins_no_words(model, monkeypatch):
+    encode = mock.Mock(wraps=model.task.encode)
+    monkeypatch.setattr(model.task, "encode", encode)
+    model.explain(["a,b 房间干"])
+    assert {"a b 房间干", "a,b 房干"} <= {call.args[0].text for call in encode.call_args_list}
 
 
 @pytest.mark.parametrize("text", ["", " \n", "\u200b", MARKUP, *ODD_TEXTS], ids=ascii)
@@ -136,11 +174,11 @@ def test_words_that_were_not_read_are_not_listed(model):
     assert Page(answer._repr_html_()).titled("Not read") == [" iron"]
 
 
-def test_regression_on_pairs_by_the_compiled_kernels(untrained):
-    wide = dataclasses.replace(support.TINY, d_model=256)
-    model = untrained("classification", wide, pair=True, max_seq_length=16)
+def test_regression_on_a_truncated_pair(untrained):
+    model = untrained("classification", pair=True, max_seq_length=16)
     [answer] = model.explain([("a list", "the name of the type " * 9)])
     assert answer["segments"][:3] == [0, 0, 1]
+    assert 3 < len(answer["words"]) <= 13
     assert "target_label" not in answer
     assert_adds_up(model, answer, 0)
     with pytest.raises(xlnet_tf.XLNetError, match=r"^target_label is for a model that predicts"):
@@ -165,22 +203,12 @@ def test_ranking_weighs_the_query_and_the_candidate(untrained):
 
 @pytest.mark.parametrize("kind", ["tagging", "squad", "race"])
 def test_other_tasks_are_refused(untrained, kind):
+    fields = {"text": "a", "context": "a", "question": "b", "options": ["c", "d"]}
     with pytest.raises(xlnet_tf.XLNetError, match=f"A {kind} model cannot be explained"):
-        untrained(kind).explain([])
-
-
-def test_long_texts_are_refused_with_advice_that_works(untrained, tmp_path):
-    model = untrained("classification", labels=("a", "b"), mem_len=8, max_seq_length=16)
-    with pytest.raises(xlnet_tf.XLNetError, match="Load it with mem_len=0"):
-        model.explain(["a name"])
-    xlnet_tf.save(model.model, tmp_path, tokenizer=model.task.tokenizer, labels=model.labels)
-    assert xlnet_tf.load(tmp_path).task.settings.mem_len == 8
-    assert xlnet_tf.load(tmp_path, mem_len=0).explain([]) == []
+        untrained(kind).explain([fields])
 
 
 def test_mistakes_are_refused(model, run, capsys):
-    with pytest.raises(xlnet_tf.XLNetError, match="Use the model folder"):
-        Predictor(model.task, model.runner).explain(["iron"])
     with pytest.raises(xlnet_tf.XLNetError, match=r"write explain\(\[input\]\)"):
         model.explain("iron")
     with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'metal'"):
@@ -189,18 +217,6 @@ def test_mistakes_are_refused(model, run, capsys):
         model.explain(["iron"], max_steps=5)
     flags = {"model_dir": run.model_dir, "text": "iron", "target_label": "metal"}
     assert "--target_label goes with --explain" in support.refusal(predict.main, capsys, **flags)
-
-
-def test_weights_that_do_not_add_up_are_reported(model, monkeypatch, caplog):
-    integrate = attribution.integrate
-
-    def with_a_jump(path, *limits):
-        return integrate(lambda x: (path(x)[0] + (x > 0.3), path(x)[1]), *limits)
-
-    monkeypatch.setattr(attribution, "integrate", with_a_jump)
-    [answer] = model.explain(["a zebra"], max_steps=32)
-    assert answer["unexplained"] == pytest.approx(1, abs=0.05)
-    assert "raise max_steps" in caplog.text
 
 
 class Page(HTMLParser):

@@ -134,7 +134,6 @@ def test_a_servers_folder_takes_no_other_format(model_folder, tmp_path):
         ({"use_bfloat16": True}, "--use_bfloat16 does not apply"),
         ({"mem_len": 8}, "exported with mem_len=0"),
         ({"max_seq_length": 65}, "takes at most 64 tokens"),
-        ({"explain": True}, "Use the model folder"),
     ],
 )
 def test_what_a_graph_cannot_follow_is_refused(portable, capsys, flags, said):

@@ -1,95 +1,81 @@
-"""From a prediction to its words' weights: which logit is meant, and which word owns a token."""
+"""Each word's weight in a logit, by what the model predicts without that word.
 
-import logging
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+A word's weight starts as the fall in the logit when it is deleted. That misses words that stand in
+for each other: "slow, very slow" is as bad without either "slow". So what the deletions leave of
+the change from an empty text goes to the words that do more alone than their deletion showed.
+"""
+
+import bisect
+import itertools
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.explanation import ExplanationOptions
-from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.data.examples import Query, TextExample
 from xlnet_tf.data.labels import LabelSet
-from xlnet_tf.data.rows import Row
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.explanation import Explanation
-from xlnet_tf.inference.path_integral import Integral
 from xlnet_tf.task import Prediction, Task
-from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.words import word_spans
 
-_log = logging.getLogger(__name__)
+Predict = Callable[[Iterable[object]], Iterator[Prediction]]
+"""Answers a task's examples, in batches."""
 
-Attribution = Callable[[Row, np.ndarray, int, int], Integral]
-"""An `IntegratedGradients`, which needs TensorFlow."""
+
+class Word(NamedTuple):
+    segment: int
+    """Which of an input's texts it is in."""
+    start: int
+    end: int
 
 
 class Explainer:
-    """Explains the predictions of a task that gives a whole input one logit a class.
+    """Explains the answers of a task that has `texts_to_explain`. It needs no gradient."""
 
-    Raises:
-        XLNetError: For any other task, or a `target_label` that this one lacks.
-    """
-
-    def __init__(self, task: Task, options: ExplanationOptions) -> None:
-        if not isinstance(task.settings, ClassificationSettings | RankingSettings):
-            raise XLNetError(
-                f"A {task.kind} model cannot be explained: no one logit stands for its answer. "
-                "Models for classes, for regression and for ranking can be."
-            )
-        if getattr(task.settings, "mem_len", 0):
-            raise XLNetError(
-                "This model reads long texts through a memory, which passes no gradient, so the "
-                "weights would not add up. Load it with --mem_len=0 to predict and explain from "
-                "the first --max_seq_length tokens."
-            )
-        self._task, self._max_steps = task, options.max_steps
-        self._labels: tuple[str, ...] = getattr(task.settings, "labels", ())
-        self._target_label = options.target_label
+    def __init__(
+        self, task: Task, labels: Sequence[str], predict: Predict, options: ExplanationOptions
+    ) -> None:
+        self._task, self._labels, self._predict = task, labels, predict
+        self._max_steps, self._target_label = options.max_steps, options.target_label
         if self._target_label is not None:
-            if not self._labels:
-                raise XLNetError("--target_label is for a model that predicts classes.")
-            self._target_label = LabelSet(self._labels).spell(self._target_label)
+            if not labels:
+                raise XLNetError(f"{flag('target_label')} is for a model that predicts classes.")
+            self._target_label = LabelSet(labels).spell(self._target_label)
 
-    def explanations(
-        self, predicted: Iterable[tuple[Any, Prediction]], attribution: Attribution
-    ) -> Iterator[Explanation]:
-        """Yields one for each example with its answer, and warns of any that do not add up."""
-        unfinished = 0
-        for example, answer in predicted:
-            explanation, integral = self._explain(example, answer, attribution)
-            unfinished += abs(integral.remainder) > integral.tolerance
-            yield explanation
-        if unfinished:
-            _log.warning(
-                "Explanations whose weights miss the logit's change by more than 1%% (see "
-                "`unexplained`; raise --max_steps, and use float32): %d.",
-                unfinished,
+    def explain(self, example: object, answer: Prediction) -> Explanation:
+        if not (texts := self._task.texts_to_explain(example)):
+            raise XLNetError(
+                f"A {self._task.kind} model cannot be explained: no one logit stands for its "
+                "answer. Models for classes, for regression and for ranking can be."
             )
+        read = self._words_read(texts) if answer["truncated"] else texts
+        words = [Word(i, *span) for i, text in enumerate(read) for span in word_spans(text)]
+        target = self._target(answer)
 
-    def _explain(
-        self, example: TextExample | Query, answer: Prediction, attribution: Attribution
-    ) -> tuple[Explanation, Integral]:
-        texts, target = _texts(example), self._target(answer)
-        [row] = self._task.encode(example).rows
-        # A text's tokens are those of its segment, but for the <sep> that ends it.
-        places = [np.flatnonzero(row["segment_ids"] == s)[:-1] for s in range(len(texts))]
-        is_text = np.isin(np.arange(len(row["token_ids"])), np.concatenate(places))
-        integral = attribution(row, is_text, target, self._max_steps)
+        def logits_of(inputs: Iterable[Sequence[str]]) -> list[float]:
+            return [a["logits"][target] for a in self._predict(map(self._task.example, inputs))]
 
-        words = [
-            (text[start:end], start, end, weight, segment)
-            for segment, text in enumerate(texts)
-            for start, end, weight in self._word_weights(text, integral.shares[places[segment]])
-        ]
-        names = ("words", "starts", "ends", "weights", "segments")
-        values = answer | {name: [word[i] for word in words] for i, name in enumerate(names)}
-        if self._labels:
-            values["target_label"] = self._labels[target]
-        values["logit"], values["baseline_logit"] = integral.last, integral.first
-        values["unexplained"] = integral.remainder
-        return Explanation(values, texts), integral
+        def try_runs(runs: Sequence[range]) -> np.ndarray:
+            """Returns [runs, 2]: the logit without each run of words, and with nothing but it."""
+            inputs = (x for run in runs for x in _without_and_alone(read, [words[i] for i in run]))
+            return np.reshape(logits_of(inputs), (-1, 2))
+
+        logit, [baseline] = answer["logits"][target], logits_of([[""] * len(texts)])
+        weights = _word_weights(len(words), try_runs, logit, baseline, self._max_steps)
+        values = answer | {
+            "words": [texts[segment][start:end] for segment, start, end in words],
+            "starts": [word.start for word in words],
+            "ends": [word.end for word in words],
+            "weights": weights,
+            "segments": [word.segment for word in words],
+            **({"target_label": self._labels[target]} if self._labels else {}),
+            "logit": logit,
+            "baseline_logit": baseline,
+            "unexplained": logit - baseline - math.fsum(weights),
+        }
+        return Explanation(values, texts)
 
     def _target(self, answer: Prediction) -> int:
         """Where several classes may apply, it is the likeliest, whether it applies or not."""
@@ -98,25 +84,80 @@ class Explainer:
             return self._labels.index(label)
         return int(np.argmax(answer["logits"]))
 
-    def _word_weights(self, text: str, shares: np.ndarray) -> list[tuple[int, int, float]]:
-        """Returns the start, end and weight of each word that was read, from its tokens' `shares`.
+    def _words_read(self, texts: Sequence[str]) -> list[str]:
+        """Cuts off the words that truncation hid, or a deletion would bring them into view."""
 
-        Words that share a token split it evenly. A lone word marker belongs to the word after it.
-        """
-        spans = np.array(word_spans(text), int).reshape(-1, 2)
-        pieces = encode_with_offsets(self._task.tokenizer, text)
-        firsts = np.searchsorted(spans[:, 1], pieces.starts, "right").clip(max=len(spans) - 1)
-        stops = np.maximum(np.searchsorted(spans[:, 0], pieces.ends), firsts + 1)
-        weights = np.zeros(len(spans))
-        for first, stop, share in zip(firsts, stops, shares, strict=False):  # It may be truncated.
-            weights[first:stop] += share / (stop - first)
-        if len(shares) < len(pieces.ids):
-            weights = weights[: stops[: len(shares)].max(initial=0)]
-        return list(zip(*spans[: len(weights)].T.tolist(), weights.tolist(), strict=True))
+        def ids_of(texts: Sequence[str]) -> list[list[int]]:
+            rows = self._task.encode(self._task.example(texts)).rows
+            return [row["token_ids"].tolist() for row in rows]
+
+        read, whole = list(texts), ids_of(texts)
+
+        def shortest(segment: int) -> str:
+            def gives_the_same_ids(end: int) -> bool:
+                return ids_of([*read[:segment], read[segment][:end], *read[segment + 1 :]]) == whole
+
+            ends = [0, *(end for _, end in word_spans(read[segment]))]
+            place = bisect.bisect_left(ends, True, hi=len(ends) - 1, key=gives_the_same_ids)
+            return read[segment][: ends[place]]
+
+        for segment in range(len(texts)):
+            read[segment] = shortest(segment)
+        return read
 
 
-def _texts(example: TextExample | Query) -> list[str]:
-    if isinstance(example, Query):
-        [candidate] = example.candidates
-        return [example.text, candidate.text]
-    return [text for text in (example.text, example.text_pair) if text is not None]
+def _word_weights(
+    num_words: int,
+    try_runs: Callable[[Sequence[range]], np.ndarray],
+    logit: float,
+    baseline: float,
+    max_steps: int,
+) -> list[float]:
+    """Tries each word, or if they are too many, runs of words, of which it halves the heaviest.
+
+    The words of a run that is left share its weight evenly.
+    """
+    count = num_words if num_words <= max_steps else max_steps // 2
+    bounds = np.linspace(0, num_words, count + 1).round().astype(int)
+    new = list(itertools.starmap(range, itertools.pairwise(bounds)))
+    rounds = math.ceil(math.log2(max(map(len, new), default=1)))
+    halved_a_round = max(1, (max_steps - count) // (2 * rounds or 1))
+    tried: dict[range, np.ndarray] = {}
+    weights: dict[range, float] = {}
+    steps_left = max_steps
+    while new:
+        steps_left -= len(new)
+        tried.update(zip(new, try_runs(new), strict=True))
+        without, alone = np.transpose(list(tried.values()))
+        shared = _shared(logit - without, alone - baseline, logit - baseline)
+        weights = dict(zip(tried, shared.tolist(), strict=True))
+
+        heaviest = sorted((run for run in tried if len(run) > 1), key=lambda r: -abs(weights[r]))
+        new = []
+        for run in heaviest[: min(halved_a_round, steps_left // 2)]:
+            del tried[run]
+            new += [run[: len(run) // 2], run[len(run) // 2 :]]
+    in_order = sorted(weights, key=lambda run: run.start)
+    return [weights[run] / len(run) for run in in_order for _ in run]
+
+
+def _shared(falls: np.ndarray, rises: np.ndarray, change: float) -> np.ndarray:
+    """Returns the weights [n] of words whose deletion and whose presence alone do so much.
+
+    Each lies between its word's two effects, and they add up to `change` as far as that allows.
+    """
+    remainder = change - falls.sum()
+    hidden = np.maximum(np.sign(remainder) * (rises - falls), 0)
+    return falls + remainder * hidden / (max(hidden.sum(), abs(remainder)) or 1)
+
+
+def _without_and_alone(texts: Sequence[str], run: Sequence[Word]) -> tuple[list[str], list[str]]:
+    """Returns the texts without a run of their words, and with nothing else."""
+    without, alone = list(texts), [""] * len(texts)
+    for segment, group in itertools.groupby(run, lambda word: word.segment):
+        text, words = texts[segment], list(group)
+        start, end = words[0].start, words[-1].end
+        would_join = word_spans(text[:start][-1:] + text[end : end + 1]) == [(0, 2)]
+        without[segment] = text[:start] + " " * would_join + text[end:]
+        alone[segment] = text[start:end]
+    return without, alone

@@ -5,8 +5,6 @@ import functools
 import keras
 
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.inference.attribution import IntegratedGradients
-from xlnet_tf.inference.explainer import Attribution
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.task import Task
@@ -23,8 +21,3 @@ class KerasPredictor(Predictor):
         super().__init__(task, BatchRunner(step, replicas, task.axes, task.max_length, batch_size))
         self.model = model
         self.replicas = replicas
-
-    @functools.cached_property
-    def _attribution(self) -> Attribution:
-        length, batch_size = self.task.max_length, self.runner.batch_size
-        return IntegratedGradients(self.model, self.replicas, length, batch_size)

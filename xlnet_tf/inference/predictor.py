@@ -15,8 +15,8 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import several
 from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.batching import Runner
-from xlnet_tf.inference.explainer import Attribution, Explainer
+from xlnet_tf.inference.batching import Outputs, Runner
+from xlnet_tf.inference.explainer import Explainer
 from xlnet_tf.inference.explanation import Explanation, Explanations
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.progress import progress_bar
@@ -82,7 +82,7 @@ class Predictor(Picklable):
         target_label: str | int | None = None,
         max_steps: int = ExplanationOptions.max_steps,
     ) -> Explanations:
-        """Answers each input, and weighs its words by integrated gradients.
+        """Answers each input, and weighs its words by what the model predicts without them.
 
         It serves classes, regression and ranking. A notebook shows the result as coloured text.
 
@@ -93,7 +93,8 @@ class Predictor(Picklable):
             inputs: As for `predict`.
             target_label: The class whose logit is explained. By default it is the predicted one,
                 or the likeliest where several may apply.
-            max_steps: The most gradients for an input. Fewer are taken once its weights add up.
+            max_steps: The most deletions for an input. If it has more words than that, those
+                that matter least are deleted in runs.
 
         Returns:
             A dict an input, with the keys of `predict` and a list each of `words`, their `weights`,
@@ -108,13 +109,13 @@ class Predictor(Picklable):
     def explanations(
         self, examples: Iterable[Any], options: ExplanationOptions
     ) -> Iterator[Explanation]:
-        """Like `answers`. A model that cannot be explained is refused at once."""
-        explainer, attribution = Explainer(self.task, options), self._attribution
+        """Like `answers`, with the words' weights."""
+        explainer = Explainer(self.task, self.labels, self.quiet_answers, options)
         total = len(examples) if isinstance(examples, Sized) else None
         to_predict, to_explain = itertools.tee(examples)
         predicted = zip(to_explain, self.answers(to_predict), strict=True)
-        return explainer.explanations(
-            progress_bar("Explaining", predicted, total=total), attribution
+        return itertools.starmap(
+            explainer.explain, progress_bar("Explaining", predicted, total=total)
         )
 
     def answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
@@ -128,12 +129,9 @@ class Predictor(Picklable):
         decoders = list(self._undecoded(examples))
         return LazyList(len(decoders), lambda index: decoders[index]())
 
-    @functools.cached_property
-    def _attribution(self) -> Attribution:
-        raise XLNetError(
-            "An export has no gradients to explain with. Use the model folder that it was "
-            "exported from."
-        )
+    def quiet_answers(self, examples: Iterable[Any]) -> Iterator[Prediction]:
+        """Like `answers`, with no bar and no warning, for examples that are not the user's."""
+        return itertools.starmap(self._decode, self._outputs(examples))
 
     def _examples(self, inputs: Iterable[Any], method: str) -> list[Any]:
         examples = []
@@ -148,19 +146,21 @@ class Predictor(Picklable):
         truncations, unknown = Truncations(self.task.truncated_at), UnknownTokens()
         self.task.notes.clear()
         total = len(examples) if isinstance(examples, Sized) else None
-        with progress_bar("Predicting", total=total) as bar:
-            for chunk in self._chunks(examples):
-                outputs = iter(self._run([row for _, encoded in chunk for row in encoded.rows]))
-                for example, encoded in chunk:
-                    own = list(itertools.islice(outputs, len(encoded.rows)))
-                    truncations.add(example, encoded.truncated)
-                    unknown.add(encoded.rows)
-                    yield functools.partial(self._decode, example, encoded._replace(rows=[]), own)
-                bar.update(len(chunk))
+        results = progress_bar("Predicting", self._outputs(examples), total=total)
+        for example, encoded, outputs in results:
+            truncations.add(example, encoded.truncated)
+            unknown.add(encoded.rows)
+            yield functools.partial(self._decode, example, encoded._replace(rows=[]), outputs)
         notes = {**truncations.notes(), **unknown.notes(), **self.task.notes}
         if notes != self._last_notes:  # Training scores the same examples again and again.
             report(notes)
         self._last_notes = notes
+
+    def _outputs(self, examples: Iterable[Any]) -> Iterator[tuple[Any, Encoded, list[Outputs]]]:
+        for chunk in self._chunks(examples):
+            outputs = iter(self._run([row for _, encoded in chunk for row in encoded.rows]))
+            for example, encoded in chunk:
+                yield example, encoded, list(itertools.islice(outputs, len(encoded.rows)))
 
     def _decode(
         self, example: Any, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
