@@ -74,7 +74,7 @@ def test_an_export_has_the_scores_of_its_own_checkpoint(tmp_path):
     export = found["export"]
     assert found == own | {"scores": {"dev": scores["dev"]}, "export": export}
     assert (export["folder"], export["version"]) == (version, xlnet_tf.__version__)
-    assert export["source"]["name"] == str(model / "model.ckpt-2")
+    assert export["source"]["name"] == "model.ckpt-2"
     assert export["signatures"]["ids"]["inputs"]["length"] == {"dtype": "int32", "shape": [None]}
 
 
