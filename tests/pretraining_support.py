@@ -8,7 +8,7 @@ import numpy as np
 
 from tests import support
 from tfrecord_tools import create_pretraining_data
-from xlnet_tf.pretraining.records.record_set import find_records
+from xlnet_tf.pretraining.records.record_set import find_all_records
 from xlnet_tf.pretraining.records.survey import checked_batches
 
 SMALL = {
@@ -52,6 +52,7 @@ def record_bytes(save_dir):
 
 def features(save_dir):
     """Returns each feature of a folder's one file, as [batches, rows, ...]."""
-    [file] = find_records([str(save_dir)]).files
+    [records] = find_all_records([str(save_dir)], "train")
+    [file] = records.files
     batches = list(checked_batches(file, None))
     return {name: np.stack([batch[name] for batch in batches]) for name in batches[0]}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import ShardOptions
 
 _log = logging.getLogger(__name__)
@@ -33,9 +33,11 @@ def _check(given: Given) -> None:
     given.require("sp_path")
     given.get(ShardOptions)
     if "beam_options" in given:
-        given.require("runner", reason="for --beam_options")
+        given.require("runner", reason=f"for {flag('beam_options')}")
     if given.get(_WorkOptions).runner and (local := {"task", "num_workers"} & given.values.keys()):
-        raise XLNetError(f"--{min(local)} does not go with --runner, which runs every task.")
+        raise XLNetError(
+            f"{flag(min(local))} does not go with {flag('runner')}, which runs every task."
+        )
 
 
 def _run(given: Given) -> None:
@@ -44,13 +46,17 @@ def _run(given: Given) -> None:
     options, work = given.get(ShardOptions), given.get(_WorkOptions)
     tokenizer = shard_writer.load_tokenizer(options)
     paths = corpus.find_files(options.input_glob)
+    if "keep_accents" not in given:
+        corpus.check_marks(paths, options)
     passes = [replace(options, pass_id=options.pass_id + n) for n in range(work.num_passes)]
     if work.runner:
         shards = [replace(one, task=task) for one in passes for task in range(options.num_task)]
         cluster.write_shards_on_beam(paths, tokenizer, shards, work.runner, work.beam_options)
         _log.info("Wrote %d shards under %s", len(shards), options.save_dir)
         return
-    casing = "lower-cased (--uncased=False keeps the case)" if options.uncased else "cased"
+    casing = (
+        f"lower-cased ({flag('uncased', False)} keeps the case)" if options.uncased else "cased"
+    )
     processes = work.num_workers or workers.usable_cores()
     for shard in passes:
         share = shard_writer.share_of_files(paths, shard)

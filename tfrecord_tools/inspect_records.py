@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import Options, option
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.config.options import option
+from xlnet_tf.data.options import OutputOptions
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import SPLITS
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _PICTURE_FORMATS = (".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
-class _InspectionOptions(Options):
+class _InspectionOptions(OutputOptions):
     record_info_dir: tuple[str, ...] = option((), "Folders of records, with commas between them.")
     split: str = option("train", "Which records.", choices=SPLITS)
     sp_path: str = option("", "The SentencePiece model, if it does not lie with the records.")
@@ -33,7 +34,7 @@ class _InspectionOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.picture and not self.picture.lower().endswith(_PICTURE_FORMATS):
-            raise XLNetError(f"--picture must end in one of {', '.join(_PICTURE_FORMATS)}.")
+            raise XLNetError(f"{flag('picture')} must end in one of {', '.join(_PICTURE_FORMATS)}.")
 
 
 def _check(given: Given) -> None:
@@ -44,6 +45,7 @@ def _check(given: Given) -> None:
 def _run(given: Given) -> None:
     import tensorflow as tf
 
+    from xlnet_tf.pretraining.records.display import check_replaceable_picture
     from xlnet_tf.pretraining.records.record_set import find_all_records
     from xlnet_tf.pretraining.records.survey import survey
 
@@ -51,12 +53,15 @@ def _run(given: Given) -> None:
     with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
         tf.config.set_visible_devices([], "GPU")
     options = given.get(_InspectionOptions)
+    if options.picture:
+        check_replaceable_picture(options.picture, options.overwrite)
     for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
         if number:
             print()
         _print_table(_description(records))
         _show(records, options, draw=number == 0)
         _print_table(survey(records, options.max_batches))
+        records.check_whole()
     print("No faults found.")
 
 
@@ -76,7 +81,7 @@ def _show(records: "RecordSet", options: _InspectionOptions, draw: bool) -> None
 
     tokenizer = records.tokenizer(options.sp_path)
     if tokenizer is None:
-        _log.info("The records have no vocabulary with them: --sp_path shows words for the ids.")
+        _log.info("The records have no vocabulary: %s shows words for the ids.", flag("sp_path"))
     first = show_record(records, options.record, tokenizer)
     for number in range(options.record, records.num_records)[: options.num_shown]:
         print(show_record(records, number, tokenizer).text(), end="\n\n")

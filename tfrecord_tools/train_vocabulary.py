@@ -6,7 +6,6 @@ import sys
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
-from xlnet_tf.errors import XLNetError
 from xlnet_tf.pretraining.options import CorpusOptions, VocabularyOptions
 
 _log = logging.getLogger(__name__)
@@ -14,13 +13,16 @@ _log = logging.getLogger(__name__)
 
 def _run(given: Given) -> None:
     from xlnet_tf import files
+    from xlnet_tf.data.replacing import check_replaceable
     from xlnet_tf.pretraining.writing import corpus
     from xlnet_tf.pretraining.writing.vocabulary import learn_vocabulary
 
     corpus_options, options = given.get(CorpusOptions), given.get(VocabularyOptions)
-    if files.exists(options.sp_path):  # A model is useless without the very vocabulary it had.
-        raise XLNetError(f"{options.sp_path} exists. Give a new file's name as --sp_path.")
+    # Nothing in a vocabulary says that it is ours, and a model is useless without its own.
+    check_replaceable(options.sp_path, options.overwrite)
     paths = corpus.find_files(corpus_options.input_glob)
+    if "keep_accents" not in given:
+        corpus.check_marks(paths, corpus_options)
     files.make_folder(os.path.dirname(options.sp_path) or ".")
     files.write_bytes(options.sp_path, learn_vocabulary(paths, corpus_options, options))
     _log.info("Wrote %s", options.sp_path)

@@ -26,7 +26,6 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.training import OptimizerOptions
 from xlnet_tf.data.batches import padding_for
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.rows import Batch, Row
 from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.replicas import Replicas
@@ -42,6 +41,7 @@ from xlnet_tf.pretraining.objective import Pretraining
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.classification.model import XLNetClassifier
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -22,7 +22,7 @@ def vectorizer(one_layer_release):
 
 @pytest.fixture
 def flags(one_layer_release, tmp_path):
-    (tmp_path / "texts.txt").write_text(f"{TEXTS[0]}\n\n{TEXTS[1]}\r\n{TEXTS[2]}")
+    (tmp_path / "texts.txt").write_text(f"{TEXTS[0]}\n{TEXTS[1]}\r\n{TEXTS[2]}\n\n")
     paths = {"input_file": tmp_path / "texts.txt", "output_file": tmp_path / "vectors.npy"}
     return {"model_dir": one_layer_release, **paths}
 
@@ -31,15 +31,26 @@ def json_lines(path):
     return [json.loads(line) for line in files.read_bytes(path).splitlines()]
 
 
-def test_one_command_turns_a_text_file_into_vectors(flags, one_layer_release, tmp_path, capsys):
+def test_one_command_turns_each_line_into_a_vector(flags, one_layer_release, tmp_path):
+    flags["input_file"].write_text("\n".join(texts := [TEXTS[0], "", *TEXTS[1:]]))
     support.run(main, **flags)
-    expected = XLNetVectorizer.from_checkpoint(one_layer_release).pooled(TEXTS)
+    expected = XLNetVectorizer.from_checkpoint(one_layer_release).pooled(texts)
     np.testing.assert_allclose(np.load(tmp_path / "vectors.npy"), expected, atol=1e-6)
     assert json_lines(tmp_path / "vectors.index.jsonl") == [
-        {"index": index, "line": line, "truncated": False, "text": text}
-        for index, (line, text) in enumerate(zip([1, 3, 4], TEXTS, strict=True))
+        {"index": index, "line": index + 1, "truncated": False, "text": text}
+        for index, text in enumerate(texts)
     ]
-    assert capsys.readouterr().err.count("Empty lines skipped") == 1
+
+
+def test_only_our_own_vectors_are_replaced(flags, tmp_path, capsys):
+    np.save(flags["output_file"], np.ones((2, 2)))
+    assert "pass --overwrite" in support.refusal(main, capsys, **flags)
+    support.run(main, **flags, overwrite=True)
+    support.run(main, **flags)
+    np.save(flags["output_file"], np.ones((2, 2)))
+    (tmp_path / "a.jsonl").write_text('{"text": "a", "label": "b", "truncated": false}\n')
+    for path in (flags["output_file"], tmp_path / "a.jsonl"):
+        assert "pass --overwrite" in support.refusal(main, capsys, **flags | {"output_file": path})
 
 
 def test_words_go_to_json_lines(flags, vectorizer, tmp_path):

@@ -37,11 +37,15 @@ def test_it_prints_to_a_terminal_that_has_only_ascii(one_layer_release, monkeypa
     assert printed.getvalue().startswith(b"caf\\xe9\n  log-probability -")
 
 
-def test_it_scores_a_file_in_order(one_layer_release, generator, tmp_path):
+def test_it_scores_a_file_in_order(one_layer_release, generator, tmp_path, capsys):
     texts = ["the value of a list", "a", "not a name"]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
     paths = {"input_file": tmp_path / "texts.txt", "output_file": tmp_path / "scores.jsonl"}
-    support.run(main, model_dir=one_layer_release, mode="score", batch_size=2, **paths)
+    paths["output_file"].write_text('{"text": "mine"}\n')
+    flags = {"model_dir": one_layer_release, "mode": "score", "batch_size": 2, **paths}
+    assert "pass --overwrite" in support.refusal(main, capsys, **flags)
+    paths["output_file"].write_text('{"text": "a", "continuation": "b", "ids": [], "ended": true}')
+    support.run(main, **flags)
     records = [json.loads(line) for line in paths["output_file"].read_text().splitlines()]
     assert [record["text"] for record in records] == texts
     expected = [answer["log_prob"] for answer in generator.score(texts)]

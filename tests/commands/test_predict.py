@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 
 import pytest
 
@@ -9,6 +10,7 @@ from run_scripts import predict
 from tests import support
 from tests.parity.cases import assert_close
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.jobs import prediction
 
 TEXTS = ["a long list of the names of every class", "key", "=1+1", "a value, a type"]
 
@@ -99,11 +101,74 @@ def test_a_text_and_a_pipe_are_answered_on_standard_output(trained_classifier, c
     source, sink = os.pipe()
     os.write(sink, b"id\tbody\n1\ta key\n")
     os.close(sink)
-    support.run(
-        predict.main, model_dir=trained_classifier, input_file=f"/dev/fd/{source}", output_file="-"
-    )
+    paths = {"input_file": f"/dev/fd/{source}", "output_file": "-"}
+    support.run(predict.main, model_dir=trained_classifier, input_columns="body", **paths)
     os.close(source)
-    out, err = capfd.readouterr()
-    assert [json.loads(line)["text"] for line in out.splitlines()] == ["id\tbody", "1\ta key"]
-    assert "look like a table's" in err
-    assert "--input_columns" in err
+    assert json.loads(capfd.readouterr().out)["body"] == "a key"
+
+
+@pytest.fixture
+def flags(trained_classifier, tmp_path, model, monkeypatch):
+    """Those of a command that takes the model which is already loaded."""
+    monkeypatch.setattr(prediction, "open_predictor", lambda *arguments, **keywords: model)
+    (tmp_path / "in.txt").write_text("a key\n")
+    paths = {"input_file": tmp_path / "in.txt", "output_file": tmp_path / "out.jsonl"}
+    return {"model_dir": trained_classifier, **paths}
+
+
+def predicted(flags, content, name="in.txt", **more):
+    (source := flags["input_file"].with_name(name)).write_text(content)
+    support.run(predict.main, **flags | {"input_file": source} | more)
+    return [json.loads(line) for line in flags["output_file"].read_text().splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.txt", "a\n\nb\n\n"), ("a.csv", "text\na\n\nb\n"), ("a.csv", "id,text\n1,a\n,\n3,b\n")],
+)
+def test_a_blank_line_has_its_row(flags, name, content):
+    assert [row["text"] for row in predicted(flags, content, name)] == ["a", "", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.jsonl", '{"text": null}\n{"text": "a"}'), ("a.csv", "text\n#N/A\na")]
+)
+def test_a_missing_text_has_a_row_and_no_answer(flags, name, content):
+    missing, other = predicted(flags, content, name)
+    assert missing == dict.fromkeys(other)
+    assert other["label"] is not None
+
+
+def test_a_table_named_txt_is_not_read_as_lines(flags, capsys):
+    flags["input_file"].write_text(table := "id\tbody\n1\ta key\n")
+    message = support.refusal(predict.main, capsys, **flags)
+    assert "--input_columns" in message
+    assert "--delimiter=none" in message
+    assert [row["text"] for row in predicted(flags, table, delimiter="none")] == table.splitlines()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".jsonl"])
+def test_only_our_own_predictions_are_replaced(flags, capsys, suffix):
+    flags["output_file"] = output = flags["output_file"].with_suffix(suffix)
+    support.run(predict.main, **flags, top_k=1)
+    support.run(predict.main, **flags)
+    ours = output.read_text()
+    added = (
+        ours.replace("\n", ",checked\n") if suffix == ".csv" else ours.replace("}", ', "ok": 1}')
+    )
+    for content in (added, "text,label\na,b\n", '{"text": "a", "label": "b"}\n'):
+        output.write_text(content)
+        assert "pass --overwrite" in support.refusal(predict.main, capsys, **flags)
+        assert output.read_text() == content
+    support.run(predict.main, **flags, overwrite=True)
+    assert output.read_text() == ours
+
+
+@pytest.mark.parametrize(
+    "path", ["partial_v1/base.json", "portable_v1/onnx/1/assets.extra/export.json"]
+)
+def test_a_models_own_file_is_never_replaced(flags, capsys, tmp_path, path):
+    folder = path.partition("/")[0]
+    shutil.copytree(support.ROOT / "tests/samples" / folder, tmp_path / folder)
+    flags |= {"output_file": tmp_path / path, "overwrite": True}
+    assert "would damage the model" in support.refusal(predict.main, capsys, **flags)

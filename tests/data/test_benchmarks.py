@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from tests.data.damage import damaged
 from xlnet_tf import files
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
+from xlnet_tf.tasks.classification.reading import TextExample
 
 SIZES = {
     "cola": ("glue/CoLA", 8551, 1043, 1063),

@@ -8,8 +8,6 @@ import pytest
 from tests.data.formats import written
 from tests.support import ROOT
 from xlnet_tf import XLNetError, read
-from xlnet_tf.data.options import TableOptions
-from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.pretraining.options import CorpusOptions
 from xlnet_tf.pretraining.writing import corpus
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
@@ -51,39 +49,15 @@ def test_each_layout_of_entities_gives_the_same_sentences(name, options):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "options", "warning"),
-    [
-        ("tagging", "ner-two-tag-columns.spaced-comments.tsv", {}, "3 and 4, and the last is read"),
-        ("tagging", "ner-document-column.conll", {}, "'doc2'. To choose another, pass word_column"),
-        (
-            "classification",
-            "no-gold-label.jsonl",
-            NO_GOLD,
-            "2 of 8 rows. To leave those out, pass ",
-        ),
-        ("classification", "open-quote.csv", {}, "line 2: 'Great film,pos'. If quotes are"),
-        ("classification", "zero-padded.csv", {}, "only in leading zeros in"),
-        ("classification", "totals.csv", {"label_column": "score"}, "line 5: 'Total'"),
-        ("classification", "first-unlabelled.jsonl", {}, "Rows without a label skipped"),
-        ("classification", "folder-a-class", {"task_name": "imdb"}, "only neg and pos: neutral."),
-    ],
-    ids=str,
-)
-def test_a_doubt_is_a_warning(caplog, kind, name, options, warning):
-    assert read(kind, CASES / name, **options)
-    assert warning in caplog.text
-
-
-@pytest.mark.parametrize(
     ("kind", "name", "message"),
     [
         (
             "classification",
             "csv-without-header.csv",
-            "pass header=False and give columns by number",
+            "pass header=False and number columns",
         ),
         ("classification", "folder-a-class", "test holds more than the texts of a class"),
-        ("tagging", "ner-io-tags.txt", 'line 5: .*pass tag_scheme="io"'),
+        ("tagging", "ner-io-tags.txt", "line 5: .*pass tag_scheme=.io."),
         ("tagging", "split-emoji-bytes.conll", "line 5: .*is damaged. Mend or delete it.$"),
     ],
 )
@@ -98,23 +72,12 @@ def test_the_encoding_that_was_given_is_never_advised(tmp_path):
         read("classification", path, encoding="windows-1252")
 
 
-def test_the_advice_of_the_warnings_works():
-    assert (
-        read("tagging", CASES / "ner-document-column.conll", word_column=2)[1]["words"][0] == "Bob"
-    )
-    assert len(labels("open-quote.csv", quoting=False)) == 7
-    assert labels("no-gold-label.jsonl", **NO_GOLD).count("-1") == 2
+def test_ids_totals_and_unlabelled_rows_are_no_examples():
+    assert read("tagging", CASES / "ner-document-column.conll")[1]["words"] == ["Bob", "ran"]
+    assert labels("totals.csv", label_column="score", is_regression=True) == [1.5, 2, 4]
     assert labels("no-gold-label.jsonl", skip_labels=-1, **NO_GOLD) == list("012012")
     assert labels("folder-a-class/train") == sorted(["neg", "neutral", "pos"] * 2)
     assert labels("first-unlabelled.jsonl") == ["x", "y"]
-
-
-@pytest.mark.parametrize("label", ["-1", "-", "None", "<NA>"])
-def test_each_label_for_no_value_is_named_and_can_be_skipped(caplog, label):
-    records = [{"text": "a", "label": label}, {"text": "b", "label": "x"}]
-    assert len(read("classification", records)) == 2
-    assert f'pass skip_labels="{label}".' in caplog.text
-    assert len(read("classification", records, skip_labels=label)) == 1
 
 
 def test_tuples_and_sets_are_lists_and_a_vector_has_a_class_a_position():
@@ -139,7 +102,7 @@ def test_columns_go_by_number_without_a_header(tmp_path):
     (path := tmp_path / "a.csv").write_text("a;one, two\nb;three\n")
     assert read("classification", path, **numbered)[0]["text"] == "one, two"
     path.write_text("3,5;one\n2,5;two\n")
-    with pytest.raises(XLNetError, match="Name the one that does with delimiter"):
+    with pytest.raises(XLNetError, match="may separate the cells"):
         read("classification", path, **numbered)
 
 
@@ -191,7 +154,7 @@ def test_a_span_that_cuts_a_word_or_another_span_is_counted(caplog):
     [record] = read("tagging", [{"text": "Ann Lee ran", "label": spans}])
     assert record["tags"] == ["B-PER", "I-PER", "O"]
     assert "cut a word, widened to it in source: 1" in caplog.text
-    assert "overlap another, or hold no word in source: 1" in caplog.text
+    assert "overlap a longer one, or hold no word in source: 1" in caplog.text
     with pytest.raises(XLNetError, match="in a text of 3 characters"):
         read("tagging", [{"text": "Ann", "label": [[0, 4, "PER"]]}])
 
@@ -203,19 +166,6 @@ def test_words_in_rows_need_their_sentences():
     assert counts(read("tagging", rows, sentence_column="s")) == (2, 3, 2)
     with pytest.raises(XLNetError, match="with sentence_column"):
         read("tagging", rows | {"sentence_id": [None] * 3})
-
-
-def test_a_title_above_tags_without_prefixes_is_reported(tmp_path, caplog):
-    (path := tmp_path / "a.txt").write_text("My\tcorpus\nAnn\tperson\nLee\tperson\nran\tO\n")
-    read("tagging", path, tag_scheme="io")
-    assert "only one word in" in caplog.text
-    assert "line 1: 'My\\tcorpus'" in caplog.text
-
-
-def test_plain_text_that_looks_like_a_table_is_reported(caplog):
-    assert len(TextFile(CASES / "table.txt", "text", TableOptions())) == 3
-    assert "look like a table's" in caplog.text
-    assert [line.text for line in TextFile(CASES / "table.txt", "body", TableOptions())][1] == "Bye"
 
 
 def test_a_corpus_of_documents_has_one_end_for_each(tmp_path):
@@ -230,10 +180,3 @@ def test_a_corpus_of_documents_has_one_end_for_each(tmp_path):
     assert marked.count("") == lines.count("") == 6
     assert marked[:5] == ["Bridge 0", *lines[:4]]
     assert not any("doc" in line for line in marked)
-
-
-def test_dropping_the_marks_of_another_script_is_reported(caplog):
-    assert list(corpus.noting_marks(["Café élégant"])) == ["Café élégant"]
-    assert not caplog.messages
-    list(corpus.noting_marks((CASES / "marks-dropped.txt").read_text("utf-8").splitlines()))
-    assert "pass --keep_accents" in caplog.text

@@ -131,3 +131,9 @@ def test_wnut17_loses_no_word(shared, split, sizes):
     sentences, labels = read_conll(shared / f"data/ner/emerging.{split}.conll")
     assert (len(sentences), sum(len(sentence.spans) for sentence in sentences)) == sizes
     assert len(labels) == 6
+
+
+def test_a_word_never_breaks_the_lines_that_are_written():
+    write_conll(PATH, [[("a\tb", "O"), ("\n", "B-X"), (" ", "O"), ("c\u2028", "O")]])
+    [(words, tags)] = read(files.read_bytes(PATH))
+    assert (words, tags) == ([r"a\tb", r"\n", r"\x20", r"c\u2028"], ("O", "B-X", "O", "O"))

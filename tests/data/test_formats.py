@@ -99,6 +99,19 @@ def test_a_saved_dataset_names_its_classes_and_its_tags(tmp_path):
         read("tagging", tmp_path / "a.csv")
 
 
+def test_a_folder_gives_the_shards_of_its_last_save_and_all_of_them(tmp_path):
+    datasets = pytest.importorskip("datasets")
+    datasets.Dataset.from_list(TOPICS * 3).save_to_disk(tmp_path, num_shards=3)
+    datasets.Dataset.from_list(TOPICS).save_to_disk(tmp_path, num_shards=2)
+    assert [record["text"] for record in read("classification", tmp_path)] == ["a", "b"]
+    (tmp_path / "data-00001-of-00002.arrow").unlink()
+    with pytest.raises(XLNetError, match=r"00001-of-00002\.arrow is missing"):
+        read("classification", tmp_path)
+    (tmp_path / "state.json").unlink()
+    with pytest.raises(XLNetError, match="some are missing, or are left from an earlier save"):
+        read("classification", tmp_path)
+
+
 def test_the_shards_of_two_splits_are_not_mixed(tmp_path):
     for split in ("train", "test"):
         written(tmp_path, "parquet", TOPICS).rename(tmp_path / f"{split}-00000-of-00001.parquet")
@@ -107,18 +120,18 @@ def test_the_shards_of_two_splits_are_not_mixed(tmp_path):
 
 
 def test_a_sheet_is_read_like_a_table(tmp_path):
-    table = [["Tickets"], [], ["", "Text", "Label"], ["", 7, 1], [], ["", "b", "?"]]
+    table = [["Tickets"], [], ["", "Text", "Label"], ["", 7, 1], [], ["", "b", "x"]]
     path = write_workbook(tmp_path / "a.xlsx", empty=[], tickets=table)
     assert [(r["text"], r["label"]) for r in read("classification", path)] == [
         ("7", "1"),
-        ("b", "?"),
+        ("b", "x"),
     ]
     write_workbook(path, notes=[["x", "a"]], tickets=table)
-    with pytest.raises(XLNetError, match=r"the sheets notes, tickets. Name one with sheet"):
+    with pytest.raises(XLNetError, match=r"the sheets notes, tickets. Name one: sheet='notes'"):
         read("classification", path)
     numbered = {"header": False, "text_column": "2", "label_column": "1"}
     assert read("classification", path, sheet="notes", **numbered)[0]["label"] == "x"
-    with pytest.raises(XLNetError, match=r"a.xlsx, row 6: '\?' is not a finite number"):
+    with pytest.raises(XLNetError, match=r"a.xlsx, row 6: 'x' is not a finite number"):
         read("classification", path, sheet="tickets", is_regression=True)
 
 

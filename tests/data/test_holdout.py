@@ -7,10 +7,10 @@ import pytest
 from tests.library.records import RECORDS
 from xlnet_tf.config.catalog import KINDS
 from xlnet_tf.config.given import Given
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.holdout import hold_out
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 
 

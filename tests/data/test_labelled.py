@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.data.damage import damaged
+from tests.data.formats import written
 from xlnet_tf import files
 from xlnet_tf.data.options import LabelledTableOptions, TextColumns
 from xlnet_tf.errors import XLNetError
@@ -17,7 +18,7 @@ def read(cells, kind, labels=None, need_labels=True, **options):
     with files.writing_text("ram://labelled/a.csv") as text:
         csv.writer(text).writerows([["text", "label"], *(["words", cell] for cell in cells)])
     options = LabelledTableOptions(**options)
-    examples, classes = read_labelled(
+    examples, classes, _ = read_labelled(
         "ram://labelled/a.csv", TextColumns(), kind, options, labels, need_labels
     )
     return [example.label for example in examples], classes
@@ -31,9 +32,24 @@ def test_labels_are_found_under_their_commonest_spelling(caplog):
     assert "one example in ram://labelled/a.csv: 1. The first is line 8: 'goood'" in caplog.text
 
 
-def test_a_label_that_may_mean_no_value_is_reported(caplog):
-    assert read(["EU", "NA", "NA"], "class")[1] == ("EU", "NA")
-    assert "no value, taken as a class in ram://labelled/a.csv: 2" in caplog.text
+@pytest.mark.parametrize(
+    ("suffix", "labels", "label_type"),
+    [
+        ("csv", ["-1", "10"], "int"),
+        ("csv", ["1.0", "0.0"], "int"),
+        ("csv", ["True", "False"], "bool"),
+        ("csv", ["01", "02"], "str"),
+        ("csv", ["1.5", "2"], "str"),
+        *((suffix, [1, 0], "int") for suffix in ("jsonl", "parquet", "xlsx")),
+        *((suffix, ["1", "0"], "str") for suffix in ("jsonl", "parquet")),
+        *((suffix, [True, False], "bool") for suffix in ("jsonl", "parquet")),
+    ],
+)
+def test_the_type_of_the_labels_is_found(tmp_path, suffix, labels, label_type):
+    path = written(tmp_path, suffix, [{"text": "a", "label": label} for label in labels])
+    found = read_labelled(path, TextColumns())
+    assert found.label_type == label_type
+    assert {type(example.label) for example in found.examples} == {str}
 
 
 def test_numbered_classes_are_in_numeric_order():
@@ -68,13 +84,13 @@ def test_the_whole_column_decides_the_decimal_mark(cells, numbers):
 @pytest.mark.parametrize(
     ("cells", "kind", "message"),
     [
-        (["2", "1,234"], "number", "line 3: .*--decimal_mark"),
+        (["2", "1,234"], "number", "line 3: .*decimal_mark"),
         (["2.5", "3.5", "2,5"], "number", "line 4: '2,5' is not a finite number"),
         (["1", "NaN"], "number", "line 3: 'NaN' is not a finite number"),
         (["1e99"], "number", "line 2: '1e99' is not a finite number"),
-        (["good,bad", "good|bad"], "classes", "line 3: .*--label_separator"),
+        (["good,bad", "good|bad"], "classes", "line 3: .*label_separator"),
         (["good", "baad"], "class", "line 3: Unknown label 'baad'. Did you mean 'bad'"),
-        (["[0, 1, 0]"], "classes", "line 2: .*a 0 or 1 for each class.*--label_column"),
+        (["[0, 1, 0]"], "classes", "line 2: .*a 0 or 1 for each class.*label_column"),
         ([""], "class", "holds no labelled examples"),
     ],
 )
@@ -92,10 +108,10 @@ def test_flags_settle_unclear_labels():
 def test_each_class_may_have_a_column(tmp_path):
     path, columns = tmp_path / "a.csv", TextColumns(label_column="rude, off_topic")
     path.write_text("text;Off topic;rude\nA;1;TRUE\nB;0;\nC;1,0;no\n")
-    examples, classes = read_labelled(path, columns, "classes")
+    examples, classes, _ = read_labelled(path, columns, "classes")
     assert classes == ("rude", "off_topic")
     assert [example.label for example in examples] == [("off_topic", "rude"), (), ("off_topic",)]
-    with pytest.raises(XLNetError, match=r"--multi_label, it may list a 0/1 column"):
+    with pytest.raises(XLNetError, match=r"Set label_column"):
         read_labelled(path, TextColumns(), "classes")
     path.write_text("text,off_topic,rude\nA,1,0.7\n")
     with pytest.raises(XLNetError, match=r"line 2: 'rude' must be 0 or 1, not '0.7'"):
@@ -108,10 +124,10 @@ def test_json_lines_give_pairs_and_lists(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text('{"q": "A", "r": "B", "tags": [2, 1]}\n')
     columns = TextColumns("q", "r", "tags")
-    assert read_labelled(path, columns, "classes") == ([("A", "B", ("1", "2"))], ("1", "2"))
-    with pytest.raises(XLNetError, match=r"line 1: .*--multi_label"):
+    assert read_labelled(path, columns, "classes") == ([("A", "B", ("1", "2"))], ("1", "2"), "int")
+    with pytest.raises(XLNetError, match=r"line 1: .*multi_label"):
         read_labelled(path, columns, "class")
-    with pytest.raises(XLNetError, match=r"Unknown column 'label'.*Set --label_column"):
+    with pytest.raises(XLNetError, match=r"Unknown column 'label'.*Set label_column"):
         read_labelled(path, TextColumns("q"), "class")
     with pytest.raises(XLNetError, match="line 1: 'tags' must be a string"):
         read_labelled(path, TextColumns("tags"), need_labels=False)
@@ -134,7 +150,7 @@ def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(content, case)
     kind, column = case
     files.write_bytes("ram://labelled/any", content)
     with contextlib.suppress(XLNetError):
-        examples, classes = read_labelled(
+        examples, classes, _ = read_labelled(
             "ram://labelled/any", TextColumns("text", "", column), kind
         )
         for text, _, label in examples:
@@ -145,6 +161,6 @@ def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(content, case)
 
 def test_banking77_keeps_the_newlines_in_its_cells(shared):
     path = shared / "data/intent/banking77/train.csv"
-    examples, classes = read_labelled(path, TextColumns(label_column="category"))
+    examples, classes, _ = read_labelled(path, TextColumns(label_column="category"))
     assert (len(examples), len(classes)) == (10_003, 77)
     assert any("\n" in example.text for example in examples)

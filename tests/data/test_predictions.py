@@ -26,7 +26,7 @@ def test_a_table_has_a_column_for_each_of_up_to_100_classes():
 
 def test_top_k_names_the_likeliest():
     assert added("a.csv", top_k=1) == [("top_1", "b"), ("top_1_probability", 0.75)]
-    with pytest.raises(XLNetError, match="--top_k is for"):
+    with pytest.raises(XLNetError, match="top_k is for"):
         added("a.csv", labels=(), top_k=1)
 
 

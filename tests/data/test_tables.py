@@ -34,9 +34,9 @@ def table(rows, **dialect):
 def read(name, content, fields=FIELDS, **options):
     path = f"ram://tables/{name}"
     files.write_bytes(path, content if isinstance(content, bytes) else content.encode())
-    oddities = lines.Oddities(path)
-    records = list(read_table(path, Columns(fields), TableOptions(**options), oddities))
-    oddities.report()
+    warnings = lines.ReadWarnings(path)
+    records = list(read_table(path, Columns(fields), TableOptions(**options), warnings))
+    warnings.report()
     return [record.cells for record in records]
 
 
@@ -85,8 +85,8 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
         ("a.csv", "text;gold_labl\nx;a\n", "line 1: .*Did you mean 'gold_labl'"),
         ("a.csv", "Text,TEXT,gold_label\n", "several columns are named 'text'"),
         ("a.csv", "text,gold_label\nx,a\nyes, and no,b\n", "line 3: 3 cells for 2 columns"),
-        ("a.csv", 'text,gold_label\nx,a\n"open,b\ny,a\n', "line 3: .*--quoting=false"),
-        ("a.tsv", 'text\tgold_label\n"one\ta\ntwo"\tb\n', "line 2: .*--quoting=true"),
+        ("a.csv", 'text,gold_label\nx,a\n"open,b\ny,a\n', "line 3: .*quoting=False"),
+        ("a.tsv", 'text\tgold_label\n"one\ta\ntwo"\tb\n', "line 2: .*quoting=True"),
         ("a.jsonl", JSON_LINES + '{"text": \n', "line 4: not valid JSON"),
         ("a.jsonl", JSON_LINES + "7\n", "line 4: expected an object"),
         ("a.jsonl", JSON_LINES.replace("}\n", "} ", 1), "line 1: more text follows"),
@@ -112,7 +112,7 @@ def test_flags_settle_what_the_file_does_not():
 
 @pytest.mark.parametrize("options", [{"encoding": "rot13"}, {"delimiter": ";;"}])
 def test_impossible_options_are_refused(options):
-    with pytest.raises(XLNetError, match=f"--{next(iter(options))}"):
+    with pytest.raises(XLNetError, match=next(iter(options))):
         TableOptions(**options)
 
 
@@ -181,7 +181,9 @@ def test_reading_and_writing_hold_no_more_memory_for_more_rows(tmp_path, monkeyp
     def peak(count):
         tracemalloc.start()
         write_records(tmp_path / name, ({"text": f"{n:5000}"} for n in range(count)))
-        rows = read_table(tmp_path / name, Columns(["text"]), TableOptions(), lines.Oddities(name))
+        rows = read_table(
+            tmp_path / name, Columns(["text"]), TableOptions(), lines.ReadWarnings(name)
+        )
         assert sum(1 for _ in rows) == count
         _, most = tracemalloc.get_traced_memory()
         tracemalloc.stop()
@@ -229,7 +231,7 @@ def test_any_table_is_read_exactly_or_a_flag_is_named(rows, delimiter, quoting, 
     try:
         records = read("a.csv", text.encode(encoding))
     except XLNetError as error:
-        if "--quoting=true" not in str(error):
+        if "quoting=True" not in str(error):
             raise
         records = read("a.csv", text.encode(encoding), quoting=True)
     assert [tuple(record.values()) for record in records] == rows

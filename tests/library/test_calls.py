@@ -122,7 +122,10 @@ def test_a_job_repeats_in_another_thread_and_prints_nothing(options, tmp_path, c
         ({"num_epochs": 1}, "^Give num_epochs or train_steps"),
         ({"dev": None}, "^Missing dev, needed for eval_steps"),
         ({"train_file": "a.csv"}, "train and train_file are the same thing"),
-        ({"train": [{"body": "a", "topic": ["b"]}]}, "train, row 0: .* pass multi_label=True.$"),
+        (
+            {"train": [{"body": "a", "topic": ["b", "c"]}]},
+            "train, row 0: .* pass multi_label=True.$",
+        ),
     ],
 )
 def test_a_mistake_is_named_as_python_spells_it(options, tmp_path, changed, message):
@@ -132,14 +135,13 @@ def test_a_mistake_is_named_as_python_spells_it(options, tmp_path, changed, mess
     assert not list(tmp_path.iterdir())
 
 
-def test_only_options_are_respelled(options, tmp_path, caplog):
+def test_only_options_are_respelled(options, tmp_path):
     flags = "Pass --quoting=false, --encoding=cp1252 or --decimal_mark=, for a--clip --nope."
     keywords = 'Pass quoting=False, encoding="cp1252" or decimal_mark="," for a--clip --nope.'
     assert respelled(flags, {}) == keywords
-    rows = [{"body": "a", "topic": 0.5}, {"body": "b", "topic": 1.5}]
-    with pytest.raises(XLNetError, match="Unknown label"):
+    rows = [{"body": "a", "topic": 0.3}, {"body": "b", "topic": 1.5}]
+    with pytest.raises(XLNetError, match="To predict one, pass is_regression=True"):
         xlnet_tf.fine_tune("classification", rows, TICKETS, model_dir=tmp_path, **options)
-    assert "To predict numbers, pass is_regression=True." in caplog.text
 
 
 def test_a_notebook_gets_a_bar_in_a_job_and_not_otherwise(monkeypatch):

@@ -98,7 +98,7 @@ RACE = RECORDS["race"][0]
         ("classification", ["a text"], "row 0: expected a dict"),
         ("classification", {"text": "a", "label": "b"}, "a dict of equally long lists"),
         ("classification", [{"txt": "a", "label": 0}], "Did you mean 'txt'"),
-        ("classification", [{"text": b"a", "label": 0}], "row 0: 'text' must be a string"),
+        ("classification", [{"text": ["a"], "label": 0}], "row 0: 'text' must be a string"),
         ("tagging", [{"words": "a key", "tags": ["O", "B-K"]}], "a list of words"),
         ("tagging", [{"words": ["a", "key"], "tags": ["B-K"]}], "a list of 2, one a word"),
         ("tagging", [{"words": ["a"], "tags": [3]}], "'3' is not a tag"),

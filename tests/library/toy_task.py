@@ -9,7 +9,7 @@ from xlnet_tf import files
 from xlnet_tf.config.options import option
 from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.lines import Oddities
+from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.jobs.specs.spec import Split, TaskSpec
@@ -27,7 +27,7 @@ class CountSettings(TaskSettings):
 class CountSpec(TaskSpec):
     def read_split(self, split, known, labelled):
         source = self.source(split)
-        rows = read_table(source, Columns(["text"]), TableOptions(), Oddities(source))
+        rows = read_table(source, Columns(["text"]), TableOptions(), ReadWarnings(source))
         return Split([cells["text"] for _, cells in rows])
 
     def records(self, examples):

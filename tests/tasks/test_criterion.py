@@ -11,12 +11,14 @@ from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.learning import LossOptions
 from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.data.examples import Candidate, Query, Sentence, TextExample
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.learning import criterion_for
+from xlnet_tf.tasks.ranking.reading import Candidate, Query
 from xlnet_tf.tasks.ranking.task import RankingTask
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion

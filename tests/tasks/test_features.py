@@ -1,9 +1,7 @@
 import logging
 
-import xlnet_tf
-from tests.support import ROOT
 from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.data.examples import TextExample
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -26,16 +24,6 @@ def test_a_cache_serves_only_what_made_it(tiny_vocabulary, tmp_path, caplog):
     assert not was_cached([EXAMPLES[0], EXAMPLES[1]._replace(label="a")])
     for changed in ({"uncased": True}, {"max_seq_length": 9}, {"labels": ("b", "a")}):
         assert not was_cached(**changed)
-
-
-def test_a_script_that_the_vocabulary_lacks_is_reported(tiny_vocabulary, tmp_path, caplog):
-    rows = xlnet_tf.read(
-        "classification", ROOT / "tests/cases/unknown-script.tsv", text_column="text_a"
-    )
-    settings = ClassificationSettings(labels=("0", "1"))
-    task = ClassificationTask(settings, XLNetTokenizer.from_file(tiny_vocabulary))
-    training_rows(task, [TextExample(**row) for row in rows], str(tmp_path))
-    assert "read as <unk> (50% of 10): 5." in caplog.text
 
 
 def test_features_of_the_2019_code_are_said_to_be_unread(tiny_vocabulary, tmp_path, caplog):

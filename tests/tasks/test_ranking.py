@@ -6,9 +6,9 @@ from scipy.special import log_softmax
 
 from tests import support
 from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.model.backbone import XLNetBackbone
+from xlnet_tf.tasks.ranking.reading import Candidate, Query
 from xlnet_tf.tasks.ranking.task import RankingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.tagging.scores import to_iob2
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -72,3 +72,34 @@ def test_finding_files(tmp_path):
     assert found(tmp_path / "odd, [1].md") == ["odd, [1].md"]
     with pytest.raises(XLNetError, match=r"No files match .*missing/\*"):
         found(f"{tmp_path}/*.txt,{tmp_path}/missing/*")
+
+
+PROSE = ["Well, it rained.", "Still, 1,000 came; few left.", '"So," he said, "go."']
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.tsv"])
+def test_prose_is_no_table_under_any_name(tmp_path, name):
+    (path := tmp_path / name).write_text("\n".join(PROSE))
+    assert list(corpus.read_sentences(str(path), CorpusOptions())) == PROSE
+
+
+def test_one_column_needs_no_header(tmp_path):
+    (path := tmp_path / "a.csv").write_text('"Well,it rained."\nFew came.\n"Go,""now""."\n')
+    found = list(corpus.read_sentences(str(path), CorpusOptions()))
+    assert found == ["Well,it rained.", "Few came.", 'Go,"now".']
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+@pytest.mark.parametrize("mark", [",", "\t", ";", ", "])
+def test_a_table_is_never_read_as_whole_lines(tmp_path, name, mark):
+    (path := tmp_path / name).write_text("id|body\n1|It rained.\n2|Few came.\n".replace("|", mark))
+
+    def sentences(**options):
+        return list(corpus.read_sentences(str(path), CorpusOptions(**options)))
+
+    with pytest.raises(
+        XLNetError, match=r"Choose from: id, body. Set text_column.*delimiter='none'"
+    ):
+        sentences()
+    assert sentences(text_column="body") == ["It rained.", "", "Few came.", ""]
+    assert sentences(delimiter="none") == path.read_text().splitlines()

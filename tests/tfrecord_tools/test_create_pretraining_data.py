@@ -1,6 +1,7 @@
 import gzip
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 
@@ -155,9 +156,25 @@ def test_a_folder_holds_one_vocabulary(refused, tmp_path):
     assert "is another vocabulary" in refused(save_dir=tmp_path)
 
 
-def test_text_that_the_vocabulary_cannot_spell_is_reported(make, tmp_path, capsys):
-    make(text=write_corpus(tmp_path / "text", "Совсем другой язык.\n" * 100))
-    assert "of the tokens are <unk>" in capsys.readouterr().err
+def test_text_that_the_vocabulary_cannot_spell_is_refused(make, refused, tmp_path, capsys):
+    text = write_corpus(tmp_path / "text", "房间干净，服务周到。\n" * 100)
+    assert "lacks 100% of the words" in refused(input_glob=text)
+    make(text=write_corpus(tmp_path / "mixed", prose() + "房间干净，服务周到。\n" * 100))
+    assert "read as <unk>" in capsys.readouterr().err
+
+
+def test_only_records_of_the_same_text_are_replaced(make, refused, corpus, tmp_path):
+    make(seed=1)
+    before = record_bytes(make())
+    assert "pass --overwrite" in refused(input_glob=corpus / "0.txt")
+    assert record_bytes(tmp_path / "out") == before
+    replaced = make(text=corpus / "0.txt", overwrite=True)
+    assert record_bytes(replaced) == record_bytes(make("new", corpus / "0.txt"))
+
+
+def test_a_models_vocabulary_is_never_replaced(refused, tmp_path):
+    model = shutil.copytree(support.ROOT / "tests/cases/same-size-vocabulary/model", tmp_path / "m")
+    assert "would damage the model" in refused(save_dir=model, overwrite=True)
 
 
 def test_workers_take_few_items_ahead_and_a_dead_one_is_an_error():

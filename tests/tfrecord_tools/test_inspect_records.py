@@ -9,7 +9,7 @@ import tensorflow as tf
 from tests import support
 from tests.pretraining_support import create, features, write_corpus
 from tfrecord_tools.inspect_records import main
-from xlnet_tf.pretraining.records.display import show_record
+from xlnet_tf.pretraining.records.display import check_replaceable_picture, show_record
 from xlnet_tf.pretraining.records.record_set import find_records
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 
@@ -31,6 +31,16 @@ def test_settings_statistics_text_and_picture(folder, tmp_path, capsys):
     assert "Record 9 (batch 1, row 1, forward" in shown
     assert shown.count("<sep> <cls>\n") == 2
     assert matplotlib.image.imread(tmp_path / "masks.png").shape[:2] == (720, 1300)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.svg", "a.pdf"])
+def test_only_our_own_picture_is_replaced(folder, tmp_path, capsys, name):
+    (picture := tmp_path / name).write_bytes(b"a photograph")
+    flags = {"record_info_dir": folder, "picture": picture, "max_batches": 1}
+    assert "pass --overwrite" in support.refusal(main, capsys, **flags)
+    support.run(main, **flags, overwrite=True)
+    check_replaceable_picture(str(picture), overwrite=False)
+    assert picture.stat().st_size > 1000
 
 
 def test_no_gpu_is_taken(folder):

@@ -48,3 +48,15 @@ def test_no_text_and_an_existing_file_are_refused(corpus, tmp_path, capsys):
     blank = write_corpus(tmp_path, "\n \n")
     assert "no text" in support.refusal(main, capsys, input_glob=blank, sp_path=tmp_path / "new")
     assert "exists" in support.refusal(main, capsys, input_glob=corpus, sp_path=blank / "0.txt")
+    support.run(main, input_glob=corpus, sp_path=blank / "0.txt", vocab_size=200, overwrite=True)
+    assert XLNetTokenizer.from_file(blank / "0.txt").vocabulary_size == 200
+
+
+def test_dropping_the_marks_of_another_script_must_be_asked_for(tmp_path, capsys):
+    flags = {"input_glob": support.ROOT / "tests/cases/marks-dropped.txt", "vocab_size": 45}
+    message = support.refusal(main, capsys, sp_path=tmp_path / "a", **flags)
+    assert "pass --keep_accents, " in message
+    assert "pass --keep_accents=false" in message
+    for keep in (True, False):
+        support.run(main, sp_path=tmp_path / str(keep), keep_accents=keep, **flags)
+    assert files.read_bytes(tmp_path / "True") != files.read_bytes(tmp_path / "False")

@@ -10,6 +10,7 @@ import pyarrow.ipc
 import pyarrow.parquet
 
 from xlnet_tf import files
+from xlnet_tf.data.cells import ClassName
 from xlnet_tf.data.columns import Columns, MissingColumn
 from xlnet_tf.data.lines import MAX_LINE_LENGTH, PARQUET, TOO_LONG, suffix_of
 from xlnet_tf.data.sources import class_names, plain, with_class_names
@@ -72,12 +73,13 @@ def _ipc_batches(stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.RecordB
 
 def _wanted(schema: pyarrow.Schema, columns: Columns) -> list[str]:
     """Other columns are never unpacked: they may hold pictures."""
-    columns.require(schema.names)
+    for name in columns.missing(schema.names):
+        raise columns.error(name, schema.names, "its schema")
     return [schema.names[place] for place in sorted(set(columns.find(schema.names).values()))]
 
 
 @functools.lru_cache(maxsize=1)
-def _class_names(metadata: bytes) -> dict[str, list[str]]:
+def _class_names(metadata: bytes) -> dict[str, list[ClassName]]:
     match json.loads(metadata):
         case {"info": {"features": dict(features)}}:
             return class_names(features)

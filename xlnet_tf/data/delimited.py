@@ -1,49 +1,66 @@
 """CSV and TSV, as programs and spreadsheets write them."""
 
+import collections
 import contextlib
 import csv
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from xlnet_tf import files
 from xlnet_tf.data import grid
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.grid import MOST_TITLE_LINES, Header, is_blank
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at, read_lines, suffix_of
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, ReadWarnings, error_at, read_lines, suffix_of
 from xlnet_tf.data.options import TableOptions
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 _DELIMITERS = "\t,;|"  # Tab first: the commas in a table of one column are then text.
-_LINE_END = re.compile(r"\r\n?|\n")
-_QUOTES_ARE_TEXT = "If quotes are ordinary text in this file, pass --quoting=false."
+_IN_PROSE = re.compile(r"[,;|] |(?<=\d),(?=\d{3}\b)")
+_SPACED_HEADER = re.compile(r"\w+([,;] \w+)+\s*")
 
 
 def read_delimited(
     path: files.Path,
     columns: Columns,
     options: TableOptions,
-    oddities: Oddities,
+    warnings: ReadWarnings,
     names: Sequence[str] = (),
 ) -> Iterator[Record]:
     """Returns a table's rows. `names` are the columns of a file that is known to have no header."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    start = list(itertools.islice(read_lines(path, options.encoding), MOST_TITLE_LINES + 1))
+    if is_blank(start):
+        raise XLNetError(f"{path} is empty.")
     if names or not options.header:
-        header = _made_header(path, names, options)
+        header = _made_header(path, start, options, names)
     else:
-        header = grid.find_header(path, _possible_headers(path, options), columns, oddities)
-    places, quoting = grid.places_of(path, header, columns), options.quoting
-    if quoting is None:
-        quoting = header.delimiter != "\t" or _is_quoted(path, header, options.encoding)
+        marks = options.delimiter or _DELIMITERS
+        lines = ((number, line) for number, line in enumerate(start, 1) if line.strip())
+        headers = (Header(n, mark, _cells([line], mark)[0]) for n, line in lines for mark in marks)
+        header = grid.find_header(path, list(headers), columns, warnings)
     where = f"its header on line {header.line}" if header.line else "no header"
-    oddities.layout = f"a table with {header.delimiter!r} between cells and {where}"
-    rows = _rows(path, header, options.encoding, quoting)
-    if options.quoting is None:
-        rows = _noting_swallowed(rows, header, oddities)
-    return grid.read_grid(path, header, places, rows, oddities)
+    warnings.layout = f"a table with {header.delimiter!r} between cells and {where}"
+    if options.quoting is not None:
+        rows = _rows(path, header, options.encoding, options.quoting)
+    else:
+        quoting = header.delimiter != "\t" or _is_quoted(path, header, options.encoding)
+        rows = _rows(path, header, options.encoding, quoting)
+        rows = _refusing_stray_quotes(path, rows, header.delimiter, start[max(header.line - 1, 0)])
+    return grid.read_grid(path, header, columns, rows, warnings)
+
+
+def looks_like_a_table(lines: Sequence[str], columns: Columns) -> bool:
+    """Whether a delimiter cuts the first line into the wanted columns, or most lines evenly."""
+    lines = [_without_prose(line, lines[0]) for line in lines]
+    for rows in filter(None, (_cells(lines, mark) for mark in _DELIMITERS)):
+        widths = collections.Counter(len(cells) for cells in rows if len(cells) > 1)
+        is_even = max(widths.values(), default=0) >= max(2, len(rows) / 2)
+        if is_even or (len(rows[0]) > 1 and not columns.missing(rows[0])):
+            return True
+    return False
 
 
 def has_bare_quotes(path: files.Path, encoding: str) -> bool:
@@ -57,54 +74,65 @@ def unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if QUOTED_CELL.fullmatch(cell) else cell
 
 
-def _possible_headers(path: files.Path, options: TableOptions) -> Iterator[Header]:
-    lines = itertools.islice(read_lines(path, options.encoding), MOST_TITLE_LINES + 1)
-    for number, line in enumerate(lines, 1):
-        for mark in (options.delimiter or _DELIMITERS) if line.strip() else "":
-            yield Header(
-                number, mark, next(csv.reader([line], delimiter=mark, skipinitialspace=True))
-            )
+def _cells(lines: Iterable[str], mark: str, strict: bool = False) -> list[list[str]]:
+    """If `strict`, it stops at a quote that is out of place."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_LENGTH))
+    rows: list[list[str]] = []
+    with contextlib.suppress(csv.Error):
+        rows.extend(csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=strict))
+    return rows
 
 
-def _made_header(path: files.Path, names: Sequence[str], options: TableOptions) -> Header:
+def _without_prose(line: str, header: str) -> str:
+    """Removes the commas of sentences and numbers, unless the header too is typed with spaces."""
+    return line if _SPACED_HEADER.fullmatch(header) else _IN_PROSE.sub(" ", line)
+
+
+def _made_header(
+    path: files.Path, lines: list[str], options: TableOptions, names: Sequence[str]
+) -> Header:
     """Takes the delimiter that cuts the first rows into columns, best of all equally many."""
-    widths = {}
-    for mark in options.delimiter or _DELIMITERS:
+    widths, marks = {}, options.delimiter or _DELIMITERS
+    for mark in marks:
         quoting = mark != "\t" if options.quoting is None else options.quoting
-        rows = (cells for _, cells in _rows(path, Header(0, mark, ()), options.encoding, quoting))
-        widths[mark] = found = list[int]()
-        with contextlib.suppress(_BadQuotes):
-            filled = itertools.filterfalse(is_blank, rows)
-            found.extend(map(len, itertools.islice(filled, MOST_TITLE_LINES)))
-    fitting = [mark for mark, found in widths.items() if found and found[0] >= max(len(names), 2)]
+        rows = _cells(lines if quoting else (line.replace('"', "") for line in lines), mark, True)
+        widths[mark] = [len(cells) for cells in rows if not is_blank(cells)] or [1]
+    fitting = [mark for mark in marks if widths[mark][0] >= max(len(names), 2)]
     even = [mark for mark in fitting if len(set(widths[mark])) == 1]
     if len(even) > 1 and even[0] != "\t" and not names:
         raise XLNetError(
             f"Both {even[0]!r} and {even[1]!r} may separate the cells of {path}. "
-            "Name the one that does with --delimiter."
+            f"Pass {flag('delimiter', even[0])} or {flag('delimiter', even[1])}."
         )
-    usual = options.delimiter or ("," if suffix_of(path) == ".csv" else "\t")
-    mark = [*even, *fitting, usual][0]
-    return Header(0, mark, names or grid.numbered(next(iter(widths[mark]), 1)))
+    mark = [*even, *fitting, "," if suffix_of(path) == ".csv" and "," in marks else marks[0]][0]
+    return Header(0, mark, names or grid.numbered(widths[mark][0]))
 
 
-def _noting_swallowed(
-    rows: grid.Rows, header: Header, oddities: Oddities
-) -> Iterator[tuple[int, list[str]]]:
-    """Notes rows of several lines, each of which would be a whole row by itself."""
-    between = re.compile(re.escape(header.delimiter) + "(?! )")  # In prose, a space follows.
+def _refusing_stray_quotes(path: files.Path, rows: grid.Rows, mark: str, header: str) -> grid.Rows:
+    """Refuses a cell of several lines that would be whole rows, unless others outnumber it.
+
+    A file with many cells of several lines was written by a program, which leaves no quote stray.
+    """
+    first, swallowed, others = 0, 0, 0
     for line, cells in rows:
-        row = header.delimiter.join(cells)
-        lines = _LINE_END.split(row) if "\n" in row or "\r" in row else ()
-        if lines and all(len(between.split(part)) == len(header.names) > 1 for part in lines):
-            kind = "Quoted cells that seem to swallow whole rows"
-            oddities.add(kind, line, lines[0], _QUOTES_ARE_TEXT)
         yield line, cells
+        if "\n" in (row := mark.join(cells)) or "\r" in row:
+            parts = [_without_prose(part, header) for part in row.splitlines() if part.strip()]
+            whole = sum(part.count(mark) + 1 == len(cells) > 1 for part in parts)
+            if whole > max(1, 0.75 * len(parts)):
+                first, swallowed = first or line, swallowed + whole
+            else:
+                others += 1
+    if swallowed > others:
+        raise error_at(
+            path,
+            first,
+            "a double quote may open a cell of several lines, or be a stray one that swallows "
+            f"rows. Pass {flag('quoting', True)} for the first, or {flag('quoting', False)}.",
+        )
 
 
-def _rows(
-    path: files.Path, header: Header, encoding: str, quoting: bool
-) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: files.Path, header: Header, encoding: str, quoting: bool) -> grid.Rows:
     """Yields the cells of each row below the header, with its first line's number."""
     reader = csv.reader(
         itertools.islice(read_lines(path, encoding), header.line, None),
@@ -121,7 +149,7 @@ def _rows(
     except csv.Error:
         raise _BadQuotes(
             f"{path}, line {line}: a cell opens with a double quote and does not end with one. "
-            + _QUOTES_ARE_TEXT
+            f"If quotes are ordinary text in this file, pass {flag('quoting', False)}."
         ) from None
 
 
@@ -139,18 +167,9 @@ def _is_quoted(path: files.Path, header: Header, encoding: str) -> bool:
         except _BadQuotes:
             return math.inf
 
-    if (quoted := misfits(True)) == math.inf:
-        return False
+    if (quoted := misfits(True)) != (plain := misfits(False)):
+        return quoted < plain
     if suffix_of(path) == ".csv" and len(header.names) == 1:  # Any reading fits one column.
         return True
-    if quoted == (plain := misfits(False)):
-        for line, cells in _rows(path, header, encoding, True):
-            if any("\n" in cell or "\r" in cell for cell in cells):
-                raise error_at(
-                    path,
-                    line,
-                    "a double quote may open a cell of several lines, or be ordinary text. "
-                    "Pass --quoting=true for the first, or --quoting=false.",
-                )
-        return not has_bare_quotes(path, encoding)
-    return quoted < plain
+    cells = (cell for _, row in _rows(path, header, encoding, True) for cell in row)
+    return any("\n" in c or "\r" in c for c in cells) or not has_bare_quotes(path, encoding)

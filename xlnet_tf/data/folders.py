@@ -1,24 +1,38 @@
 """Folders of data: one for each class with a text a file, or the shards of one table."""
 
+import itertools
 import logging
 import re
 from collections.abc import Iterator
 
 from xlnet_tf import files
+from xlnet_tf.data.json_fields import field
 from xlnet_tf.data.lines import read_lines
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
 
-_SHARD = re.compile(r"(.+)-\d+-of-\d+.*\.(?:parquet|arrow)")
+_SHARD = re.compile(r"(.+)-(\d+)-of-(\d+).*\.(?:parquet|arrow)")
 
 
 def shards_in(folder: files.Path) -> list[str]:
     """Returns the files of a table that Hugging Face's datasets saved, if the folder has one."""
+    if files.exists(state := files.join(folder, "state.json")):  # An earlier save's may lie there.
+        listed = field(files.read_json(state), "_data_files", list, state)
+        paths = [files.join(folder, field(entry, "filename", str, state)) for entry in listed]
+        for path in itertools.filterfalse(files.exists, paths):
+            raise XLNetError(f"{path} is missing, though {state} lists it. Copy the folder again.")
+        return paths
     found = list(filter(None, map(_SHARD.fullmatch, _visible(folder))))
     if len(splits := sorted({match[1] for match in found})) > 1:
         raise XLNetError(
             f"{folder} holds the splits {', '.join(splits)}. Give a file, or a folder of one split."
+        )
+    numbers = [(int(match[2]), int(match[3])) for match in found]
+    if numbers and numbers != [(numbers[0][0] + n, len(found)) for n in range(len(found))]:
+        raise XLNetError(
+            f"{folder} has {len(found)} shards, from {found[0][0]} to {found[-1][0]}, so some are "
+            "missing, or are left from an earlier save. Save the table into an empty folder."
         )
     return [files.join(folder, match[0]) for match in found]
 

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.data.columns import Columns, MissingColumn, Record
-from xlnet_tf.data.lines import Oddities, error_at, place_in
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.columns import Columns, Record
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, place_in
+from xlnet_tf.data.options import NO_DELIMITER
+from xlnet_tf.errors import XLNetError, flag
 
 MOST_TITLE_LINES = 50
 
 Rows = Iterable[tuple[int, list[str]]]
 """Each row's cells, after the number of its first line."""
-
-_NO_HEADER = " If the file has no header, pass --header=False and give columns by number, from 1."
 
 
 class Header(NamedTuple):
@@ -28,57 +27,60 @@ def numbered(width: int) -> list[str]:
 
 
 def find_header(
-    path: files.Path, candidates: Iterable[Header], columns: Columns, oddities: Oddities
+    path: files.Path, candidates: Sequence[Header], columns: Columns, warnings: ReadWarnings
 ) -> Header:
     """Returns the first with the required columns, or else the one most like a header."""
-    above: list[Header] = []
-    for header in candidates:
-        if not columns.missing(header.names):
-            for line, delimiter, cells in above:
-                if delimiter == header.delimiter and not is_blank(cells):
-                    title = delimiter.join(filter(None, cells)).strip()
-                    oddities.add("Lines above the header skipped", line, title)
-            return header
-        above.append(header)
-    if not above:
+    if not candidates:
         raise XLNetError(f"{path} is empty.")
-    return min(above, key=lambda h: (len(columns.missing(h.names)), h.line, -len(h.names)))
-
-
-def places_of(path: files.Path, header: Header, columns: Columns) -> dict[str, int]:
-    try:
-        columns.require(header.names)
-        return columns.find(header.names)
-    except MissingColumn as error:
-        advice = _NO_HEADER if header.line else ""
-        raise MissingColumn(f"{place_in(path, header.line or 1)}: {error}{advice}") from None
-    except XLNetError as error:
-        raise error_at(path, header.line, error) from None
+    header = min(candidates, key=lambda h: (len(columns.missing(h.names)), h.line, -len(h.names)))
+    for line, mark, cells in candidates:
+        if line < header.line and mark == header.delimiter and not is_blank(cells):
+            warnings.add("Lines above the header skipped", line, mark.join(filter(None, cells)))
+    return header
 
 
 def read_grid(
-    path: files.Path, header: Header, places: dict[str, int], rows: Rows, oddities: Oddities
+    path: files.Path, header: Header, columns: Columns, rows: Rows, warnings: ReadWarnings
 ) -> Iterator[Record]:
-    """Yields the cells at `places` of the rows below the header."""
-    width = len(header.names)
+    """Yields the rows below the header, with the cells that `columns` needs."""
+    width, places = len(header.names), _places(path, header, columns)
+    blank: list[int] = []  # Those at the end of a file are no rows.
     for line, cells in rows:
         if is_blank(cells):
-            oddities.add("Empty rows skipped", line)
+            if columns.every_row and (cells or width == 1):
+                blank.append(line)
+            else:
+                warnings.add("Empty rows skipped", line)
         elif not is_blank(cells[width:]):
             raise error_at(
                 path,
                 line,
                 f"{len(cells)} cells for {width} columns. Put double quotes around a cell that "
-                f"holds {header.delimiter!r}, or see --delimiter and --quoting.",
+                f"holds {header.delimiter!r}, or see {flag('delimiter')} and {flag('quoting')}.",
             )
-        elif cells == header.names and width > 1:
-            oddities.add("Repeated headers skipped", line)
+        elif cells == header.names and width > 1 and header.line:
+            warnings.add("Repeated headers skipped", line)
         else:
             if len(cells) < width:
-                oddities.add("Rows cut short", line, header.delimiter.join(cells))
+                warnings.add("Rows cut short", line, header.delimiter.join(cells))
                 cells += [""] * (width - len(cells))
+            yield from (Record(number, dict.fromkeys(places, "")) for number in blank)
+            blank.clear()
             yield Record(line, {name: cells[place] for name, place in places.items()})
 
 
 def is_blank(cells: Iterable[str]) -> bool:
     return not any(map(str.strip, cells))
+
+
+def _places(path: files.Path, header: Header, columns: Columns) -> dict[str, int]:
+    for name in columns.missing(header.names):
+        advice = f" If it has no header, pass {flag('header', False)} and number columns from 1."
+        if len(columns.required) == 1 and is_text(path):
+            advice += f" If each line is one text, pass {flag('delimiter', NO_DELIMITER)}."
+        place = place_in(path, header.line or 1)
+        raise columns.error(name, header.names, place, advice if header.line else "")
+    try:
+        return {header.names[place]: place for place in columns.find(header.names).values()}
+    except XLNetError as error:
+        raise error_at(path, header.line, error) from None

@@ -7,19 +7,22 @@ from collections.abc import Iterator
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, TOO_LONG, Oddities, error_at, read_lines
+from xlnet_tf.data.cells import Unquoted
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, TOO_LONG, ReadWarnings, error_at, read_lines
 
 # Numbers stay as they were written, so that a record reads the same from JSON as from CSV.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: "")
+_DECODER = json.JSONDecoder(parse_int=Unquoted, parse_float=Unquoted, parse_constant=lambda _: None)
 _LIST_START = re.compile(r"\s*\[\s*")
 _LIST_GAP = re.compile(r"\s*(?:,\s*|(?=\]))")
 _SHAPES = "one JSON list of objects, or an object a line."
 
 
-def line_values(path: files.Path, encoding: str, oddities: Oddities) -> Iterator[tuple[int, Any]]:
+def line_values(
+    path: files.Path, encoding: str, warnings: ReadWarnings
+) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
         if not line:
-            oddities.add("Empty rows skipped", number)
+            warnings.add("Empty rows skipped", number)
             continue
         if line == "{":
             raise error_at(path, number, f"an object spans several lines. Give {_SHAPES}")

@@ -16,6 +16,7 @@ class LabelSet:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = tuple(names)
         self._by_key = {label_key(name): name for name in names}
+        self._spelled = {name: name for name in names}
 
     @classmethod
     def found_in(cls, written: Iterable[str]) -> "LabelSet":
@@ -28,9 +29,11 @@ class LabelSet:
 
     def spell(self, written: str) -> str:
         """Returns the label that `written` means, or raises an error with the nearest one."""
-        if (key := label_key(written)) not in self._by_key:
-            raise unknown("label", written.strip()[:80], self.names)
-        return self._by_key[key]
+        if written not in self._spelled:
+            if (key := label_key(written)) not in self._by_key:
+                raise unknown("label", written.strip()[:80], self.names)
+            self._spelled[written] = self._by_key[key]
+        return self._spelled[written]
 
 
 def _tidy(label: str) -> str:

@@ -122,7 +122,7 @@ def _other_encoding(given: str, likely: str) -> str:
     return f" If the file has another encoding, name it, as in --encoding={other}."
 
 
-class Oddities:
+class ReadWarnings:
     """Counts the lines of a file that were skipped or mended, and keeps the first of each kind."""
 
     def __init__(self, path: Source) -> None:
@@ -132,12 +132,12 @@ class Oddities:
         self._counts: collections.Counter[str] = collections.Counter()
         self._first: dict[str, str] = {}
 
-    def add(self, kind: str, line: int, content: str = "", advice: str = "") -> None:
+    def add(self, kind: str, line: int, content: str = "") -> None:
         """Counts a line. `kind` reads as the heading of a count: "Empty rows skipped"."""
         self._counts[kind] += 1
         if kind not in self._first:
-            shown = f": {content[:80]!r}{advice and '.'}" if content else "."
-            self._first[kind] = f"{_unit(self._path)} {line}{shown} {advice}".strip()
+            shown = f": {content[:80]!r}" if content else "."
+            self._first[kind] = f"{_unit(self._path)} {line}{shown}"
 
     def report(self) -> None:
         if self.layout:

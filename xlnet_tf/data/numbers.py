@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from xlnet_tf.data.lines import error_at
 from xlnet_tf.data.sources import Source
+from xlnet_tf.errors import flag
 
 _LARGEST = float(np.finfo(np.float32).max)
 _SPACES = re.compile(r"(?<=\d)[\s'’](?=\d{3}\b)")  # As in 1 234 and 1'234.
@@ -23,14 +23,14 @@ _PATTERNS = {mark: _pattern(mark, grouping) for mark, grouping in _GROUPING.item
 
 
 def read_numbers(
-    path: Source, cells: Sequence[tuple[int, Any]], decimal_mark: str | None = None
+    path: Source, cells: Sequence[tuple[int, object]], decimal_mark: str | None = None
 ) -> list[float]:
     """Returns the value of each (line, cell), under the one mark that fits the whole column.
 
     A column with no comma has decimal points. One that fits either mark, as `1,234` does, is
     refused.
     """
-    texts = [_SPACES.sub("", str(cell).strip()).replace("−", "-") for _, cell in cells]
+    texts = [_tidy(str(cell)) for _, cell in cells]
     with_comma = next((cell for cell in cells if "," in str(cell[1])), None)
     marks = decimal_mark or (".," if with_comma else ".")
     readings = [[parse_number(text, mark) for text in texts] for mark in marks]
@@ -40,7 +40,7 @@ def read_numbers(
             path,
             line,
             f"the comma in {cell!r} may mark decimals or thousands. "
-            "Pass --decimal_mark=, for the first, or --decimal_mark=. for the second.",
+            f"Pass {flag('decimal_mark', ',')} for the first, or {flag('decimal_mark', '.')}.",
         )
     mark, best = min(zip(marks, readings, strict=True), key=lambda pair: pair[1].count(None))
     numbers = []
@@ -59,3 +59,11 @@ def parse_number(text: str, mark: str) -> float | None:
         return None
     number = float(text.replace(_GROUPING[mark], "").replace(mark, "."))
     return number if abs(number) <= _LARGEST else None
+
+
+def is_number(text: str) -> bool:
+    return any(parse_number(_tidy(text), mark) is not None for mark in _GROUPING)
+
+
+def _tidy(text: str) -> str:
+    return _SPACES.sub("", text.strip()).replace("−", "-")

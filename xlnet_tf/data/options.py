@@ -4,7 +4,10 @@ import io
 from dataclasses import dataclass
 
 from xlnet_tf.config.options import InMemory, Options, option
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.cells import as_cell
+from xlnet_tf.errors import XLNetError, flag
+
+NO_DELIMITER = "none"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class EncodingOptions(Options):
             io.TextIOWrapper(io.BytesIO(), self.encoding)
         except LookupError:
             raise XLNetError(
-                f"--encoding={self.encoding} is not a text encoding. Try utf-8, cp1252 or latin-1."
+                f"{flag('encoding', self.encoding)} is not a text encoding. Try utf-8 or cp1252."
             ) from None
 
 
@@ -32,7 +35,9 @@ class TableOptions(EncodingOptions):
     """For CSV, TSV and workbooks."""
 
     delimiter: str | None = option(
-        None, "The character between a table's cells, or `tab`. By default, as in its header."
+        None,
+        "The character between a table's cells, or `tab`; by default, as in its header. "
+        "With `none`, each line is one text.",
     )
     quoting: bool | None = option(
         None,
@@ -46,15 +51,34 @@ class TableOptions(EncodingOptions):
         super().__post_init__()
         if self.delimiter in ("tab", r"\t"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+        mark = self.delimiter
+        if mark is not None and mark != NO_DELIMITER and (len(mark) != 1 or mark in '"\r\n'):
             raise XLNetError(
-                f"--delimiter must be `tab`, or one character other than a quote or a line end, "
-                f"not {self.delimiter!r}."
+                f"{flag('delimiter')} must be `tab`, `none`, or one character other than a quote "
+                f"or a line end, not {mark!r}."
             )
 
 
 @dataclass(frozen=True)
-class LabelledTableOptions(TableOptions):
+class LabelOptions(Options):
+    """For data whose labels have names."""
+
+    section = "Reading files"
+
+    labels: tuple[str, ...] = option(
+        (), "The classes, or kinds of entity, in their order. By default, the training data's."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = tuple(str(as_cell(label)).strip() for label in self.labels)
+        if "" in names or len(set(names)) < len(names):
+            raise XLNetError(f"{flag('labels')} must name each class once, not {[*names]!r:.200}.")
+        object.__setattr__(self, "labels", names)
+
+
+@dataclass(frozen=True)
+class LabelledTableOptions(LabelOptions, TableOptions):
     """For tables with a column of labels."""
 
     decimal_mark: str | None = option(
@@ -64,7 +88,7 @@ class LabelledTableOptions(TableOptions):
     )
     label_separator: str | None = option(
         None,
-        "What stands between several labels in a cell. By default, whichever of , ; | is there.",
+        "What stands between several labels in a cell. By default, whichever of , ; | # is there.",
     )
     skip_labels: tuple[str, ...] = option(
         (), "Labels that stand for none, such as -1. Training and scoring leave their rows out."
@@ -72,14 +96,14 @@ class LabelledTableOptions(TableOptions):
 
 
 @dataclass(frozen=True)
-class TaggedOptions(TableOptions):
+class TaggedOptions(LabelOptions, TableOptions):
     """For CoNLL files, and tables of tagged text."""
 
     word_column: str | int | None = option(
         None, "The words' column: its name, or its number from 1. By default, the usual one."
     )
     tag_column: str | int | None = option(
-        None, "The column of the tags, or of the spans, likewise. In CoNLL, the last with tags."
+        None, "The column of the tags, or of the spans, likewise. In CoNLL, the one with entities."
     )
     sentence_column: str | int | None = option(
         None, "In a table with a word a row, the column that says which sentence it is in."
@@ -94,8 +118,6 @@ class TaggedOptions(TableOptions):
         super().__post_init__()
         for name in ("word_column", "tag_column", "sentence_column"):
             column = "" if getattr(self, name) is None else str(getattr(self, name)).strip()
-            if column.removeprefix("-").isdecimal() and int(column) < 1:
-                raise XLNetError(f"{name} must be at least 1, not {column}.")
             object.__setattr__(self, name, column or None)
 
 
@@ -120,7 +142,9 @@ class TextColumns(Options):
     section = "Reading files"
 
     text_column: str = option("text", "The column of the text.")
-    text_pair_column: str = option("", "The column of the second text, for pairs.")
+    text_pair_column: str = option(
+        "", "The column of the second text, for pairs. By default `text_pair`, if that has any."
+    )
     label_column: str = option(
         "label",
         "The column of the labels. With --multi_label, it may be a column of 0 and 1 for each "
@@ -130,7 +154,10 @@ class TextColumns(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if len({self.text_column, self.text_pair_column, self.label_column}) < 3:
-            raise XLNetError("--text_column, --text_pair_column and --label_column must differ.")
+            raise XLNetError(
+                f"{flag('text_column')}, {flag('text_pair_column')} and {flag('label_column')} "
+                "must differ."
+            )
 
     @property
     def text_columns(self) -> tuple[str, ...]:
@@ -156,7 +183,9 @@ class RankingTableOptions(TableOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.negative_column and self.candidate_id_column:
-            raise XLNetError("A triple has two candidates, so it takes no --candidate_id_column.")
+            raise XLNetError(
+                f"A triple has two candidates, so it takes no {flag('candidate_id_column')}."
+            )
 
 
 @dataclass(frozen=True)
@@ -170,4 +199,13 @@ class PredictionColumns(Options):
     )
     top_k: int | None = option(
         None, "Name this many likeliest classes, in place of a column for each class.", minimum=1
+    )
+
+
+@dataclass(frozen=True)
+class OutputOptions(Options):
+    """For a command that writes a file."""
+
+    overwrite: bool = option(
+        False, "Replace what is at the output's path, even if this command did not write it."
     )

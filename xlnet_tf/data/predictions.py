@@ -8,22 +8,30 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.task import TaskSettings
+from xlnet_tf.data.cells import Missing
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.labels import label_key
 from xlnet_tf.data.lines import suffix_of
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import PredictionColumns
 from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 MOST_CLASS_COLUMNS = 100
 
 
 def with_kept(columns: Columns, options: PredictionColumns) -> Columns:
-    """Returns `columns`, and those to keep."""
-    hints = dict.fromkeys(options.keep_columns, "Check --keep_columns.") | dict(columns.hints)
+    """Returns `columns` and those to keep, of every row."""
+    hints = dict.fromkeys(options.keep_columns, f"Check {flag('keep_columns')}.") | dict(
+        columns.hints
+    )
     required = list(dict.fromkeys([*columns.required, *options.keep_columns]))
-    return dataclasses.replace(columns, required=required, hints=hints)
+    return dataclasses.replace(columns, required=required, hints=hints, every_row=True)
+
+
+def lacks_a_text(inputs: Mapping[str, object]) -> bool:
+    """Whether an input has null in place of a text. Its row is written without an answer."""
+    return any(isinstance(cell, Missing) for cell in inputs.values())
 
 
 class PredictionRows:
@@ -36,7 +44,7 @@ class PredictionRows:
         self._head = settings if isinstance(settings, ClassificationSettings) else None
         self._labels: Sequence[str] = self._head.labels if self._head else ()
         if options.top_k and not self._labels:
-            raise XLNetError("--top_k is for a model that predicts classes.")
+            raise XLNetError(f"{flag('top_k')} is for a model that predicts classes.")
         self._place = {label_key(label): place for place, label in enumerate(self._labels)}
         is_table = suffix_of(path) in DELIMITER_OF_SUFFIX
         self._names_all = is_table and not options.top_k and len(self._labels) <= MOST_CLASS_COLUMNS
@@ -52,6 +60,9 @@ class PredictionRows:
         if self._head and not self._head.multi_label:
             for place in Columns([self._head.label_column]).find(list(kept)).values():
                 row["error"] = self._error(str(list(kept.values())[place]), answer)
+        if lacks_a_text(inputs):
+            given = {name: cell for name, cell in inputs.items() if not isinstance(cell, Missing)}
+            row = dict.fromkeys(row) | given
         for name, cell in kept.items():
             while name in row or (name not in kept and name in cells):
                 name = f"gold_{name}"

@@ -5,13 +5,13 @@ Each is known by what it can do, so neither pandas nor datasets is imported.
 
 import collections
 import itertools
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
+from xlnet_tf.data.cells import ClassName
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.errors import XLNetError
 
@@ -49,9 +49,9 @@ def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[t
     wanted = next((c for c in choices if not Columns(c).missing(headings)), choices[0])
     hint = "Rename the table's columns, or give a list of inputs."
     columns = Columns(wanted, hints=dict.fromkeys(wanted, hint))
-    columns.require(headings)
-    keys = [headings[place] for place in columns.find(headings).values()]
-    return [tuple(row[key] for key in keys) for row in rows]
+    for missing in columns.missing(headings):
+        raise columns.error(missing, headings, name)
+    return [tuple(map(columns.pick(row).get, wanted)) for row in rows]
 
 
 def _rows(data: Any, name: str) -> Iterable[Any]:
@@ -86,17 +86,21 @@ def _transposed(columns: Mapping[str, Any], name: str) -> Iterable[dict[str, Any
     return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
 
 
-def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
+def class_names(features: Mapping[str, Any]) -> dict[str, list[ClassName]]:
     """Returns the names of each column of classes, from a `Dataset`'s features as JSON."""
     found = {}
     for column, feature in features.items():
         match feature:
             case {"names": [*names]} | {"feature": {"names": [*names]}} | [{"names": [*names]}]:
-                found[column] = names
+                found[column] = [ClassName(name) for name in names]
+                for name in found[column]:
+                    name.names = names
     return found
 
 
-def with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
+def with_class_names(
+    row: Mapping[str, Any], names: Mapping[str, list[ClassName]]
+) -> dict[str, Any]:
     """A `Dataset` stores a class as its number, and -1 for none."""
 
     def named(value: Any, column: str) -> Any:
@@ -112,7 +116,7 @@ def with_class_names(row: Mapping[str, Any], names: Mapping[str, list[str]]) -> 
 
 
 def plain(value: Any) -> Any:
-    """Returns a value as JSON would hold it. NaN is a missing one."""
+    """Returns a value as JSON would hold it. NaN, NaT and pandas' NA are missing ones."""
     if type(value) is str:  # By far the commonest, and NumPy's is a subclass.
         return value
     if hasattr(value, "tolist"):
@@ -121,7 +125,7 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set):
         return [plain(item) for item in value]
-    return None if isinstance(value, float) and math.isnan(value) else value
+    return value if (value != value) is False else None
 
 
 def several(inputs: Iterable[Any], method: str, *columns: Sequence[str]) -> list[Any]:

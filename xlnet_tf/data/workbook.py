@@ -11,11 +11,11 @@ import python_calamine
 
 from xlnet_tf import files
 from xlnet_tf.data import grid
+from xlnet_tf.data.cells import as_cell
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.lines import Oddities
-from xlnet_tf.data.objects import as_cell
+from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.options import TableOptions
-from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.errors import XLNetError, flag, unknown
 
 MAX_UNPACKED_BYTES = 1 << 29
 MAX_CELLS = 20_000_000
@@ -33,18 +33,18 @@ _DAMAGE = (
 
 
 def read_sheet(
-    path: files.Path, columns: Columns, options: TableOptions, oddities: Oddities
+    path: files.Path, columns: Columns, options: TableOptions, warnings: ReadWarnings
 ) -> Iterator[Record]:
     name, values = _sheet(path, options.sheet)
-    oddities.layout = f"the sheet {name!r} of a workbook"
+    warnings.layout = f"the sheet {name!r} of a workbook"
     rows = ((line, list(map(_text, row))) for line, row in enumerate(values, 1))
     header = grid.Header(0, "\t", grid.numbered(len(values[0]) if values else 0))
     if options.header:
         start = itertools.islice(enumerate(values, 1), grid.MOST_TITLE_LINES + 1)
         candidates = (grid.Header(n, "\t", list(map(_text, row))) for n, row in start if any(row))
-        header = grid.find_header(path, candidates, columns, oddities)
+        header = grid.find_header(path, list(candidates), columns, warnings)
     below = itertools.islice(rows, header.line, None)
-    return grid.read_grid(path, header, grid.places_of(path, header, columns), below, oddities)
+    return grid.read_grid(path, header, columns, below, warnings)
 
 
 def _sheet(path: files.Path, name: str) -> tuple[str, list[list[Any]]]:
@@ -71,7 +71,9 @@ def _only_sheet(path: files.Path, book: python_calamine.CalamineWorkbook) -> str
     if not filled:
         raise XLNetError(f"{path} is empty.")
     if len(filled) > 1:
-        raise XLNetError(f"{path} has the sheets {', '.join(filled)}. Name one with --sheet.")
+        raise XLNetError(
+            f"{path} has the sheets {', '.join(filled)}. Name one: {flag('sheet', filled[0])}."
+        )
     return filled[0]
 
 

@@ -9,13 +9,14 @@ import numpy as np
 from xlnet_tf.config.classification import ClassificationSettings
 from xlnet_tf.config.explanation import ExplanationOptions
 from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.data.examples import Query, TextExample
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.rows import Row
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.inference.explanation import Explanation
 from xlnet_tf.inference.path_integral import Integral
 from xlnet_tf.task import Prediction, Task
+from xlnet_tf.tasks.classification.reading import TextExample
+from xlnet_tf.tasks.ranking.reading import Query
 from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.words import word_spans
 

@@ -4,15 +4,10 @@ Nothing is created. A bucket can be asked only through TensorFlow, so it is take
 """
 
 import os
-import re
 
 from xlnet_tf.config.given import Given
-from xlnet_tf.errors import XLNetError
-
-_PART_OF_A_MODEL = re.compile(
-    r"(xlnet_config|config|task|run|about|.*\.tuned)\.json|spiece\.model|checkpoint"
-    r"|.*\.(index|data-\d+-of-\d+|safetensors|bin)"
-)
+from xlnet_tf.data.replacing import refuse_a_part_of_a_model
+from xlnet_tf.errors import XLNetError, flag
 
 
 def check_folder(folder: str) -> None:
@@ -46,12 +41,6 @@ def check_file(path: str, given: Given) -> None:
     inputs = {name: other for name, other in given.paths().items() if name != "output_file"}
     for name, other in inputs.items():
         if os.path.realpath(other) == os.path.realpath(path):
-            raise XLNetError(f"Writing {path} would overwrite --{name}.")
-    folder, name = os.path.split(os.path.realpath(path))
-    if _PART_OF_A_MODEL.fullmatch(name) and _holds_a_model(folder):
-        raise XLNetError(f"Writing {path} would damage the model in that folder.")
-
-
-def _holds_a_model(folder: str) -> bool:
-    names = os.listdir(folder) if os.path.isdir(folder) else []
-    return any(name.endswith((".index", ".safetensors", "_model.bin")) for name in names)
+            raise XLNetError(f"Writing {path} would overwrite {flag(name)}.")
+    if "://" not in path:
+        refuse_a_part_of_a_model(path)

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf import files
@@ -12,20 +12,25 @@ from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.lines import Oddities, error_at, suffix_of
-from xlnet_tf.data.options import PredictionColumns, TableOptions
-from xlnet_tf.data.predictions import PredictionRows, with_kept
+from xlnet_tf.data.lines import ReadWarnings, error_at, suffix_of
+from xlnet_tf.data.options import OutputOptions, PredictionColumns, TableOptions
+from xlnet_tf.data.predictions import PredictionRows, lacks_a_text, with_kept
+from xlnet_tf.data.replacing import check_replaceable, has_only_columns
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import count_rows, first_row, read_table
 from xlnet_tf.data.writing import write_records
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.explanation import PAGE_SUFFIXES, write_page
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.inference.explanation import PAGE_SUFFIXES, is_page, write_page
 from xlnet_tf.inference.loading import open_predictor
 from xlnet_tf.task import Prediction, Task
 
 _log = logging.getLogger(__name__)
 
-_HINT = "Name the task's columns with --input_columns."
+_OPTIONAL_COLUMNS = (
+    r"probability_.*|top_\d+(_probability)?|uncertain"
+    r"|words|weights|starts|ends|segments|(baseline_)?logit|unexplained|target_label"
+)
+"""Those that an earlier run may have written, with other classes or other options."""
 _TOKENS_THAT_REPAY_COMPILING = 4096
 
 
@@ -36,6 +41,8 @@ def predict_file(given: Given) -> None:
     model = open_predictor(options.model_dir, options.batch_size, changed)
     has_file = options.output_file not in ("", files.STANDARD_STREAM)
     path = options.output_file if has_file else "/dev/stdout"
+    overwrite = given.get(OutputOptions).overwrite
+    _check_replaceable(path, overwrite, (), others=".*")  # The answers' keys are not known yet.
     layout = PredictionRows(path, model.task.settings, extra)
     source, columns = _source(options, model.task)
     inputs = PredictionInput(source, columns, given.get(TableOptions), model.task, extra)
@@ -43,9 +50,10 @@ def predict_file(given: Given) -> None:
         model.runner.expect_few()
     to_predict, to_copy = itertools.tee(inputs)
     examples = (row.example for row in to_predict)
-    explain, is_page = given.get(ExplanationChoice).explain, suffix_of(path) in PAGE_SUFFIXES
-    if is_page and not explain:
-        _log.warning("%s will hold JSON Lines. For a page of coloured text, add --explain.", path)
+    explain, has_page_name = given.get(ExplanationChoice).explain, suffix_of(path) in PAGE_SUFFIXES
+    if has_page_name and not explain:
+        advice = f"For a page of coloured text, pass {flag('explain', True)}."
+        _log.warning("%s will hold JSON Lines. %s", path, advice)
     answers: Iterator[Any] = (
         model.explanations(examples, given.get(ExplanationOptions))
         if explain
@@ -56,16 +64,32 @@ def predict_file(given: Given) -> None:
         for _ in answered:  # This worker still has to compute its share.
             pass
         return
-    if explain and is_page:
-        write_page(path, ((answer, _beside(answer, row, layout)) for answer, row in answered))
+    answer, row = first = next(answered)
+    inputs_names = itertools.chain(*model.task.input_columns)
+    _check_replaceable(path, overwrite, {*layout.row(row.fields, answer, row.cells), *inputs_names})
+    rows = itertools.chain([first], answered)
+    if explain and has_page_name:
+        shown = ((answer, row) for answer, row in rows if not lacks_a_text(row.fields))
+        write_page(path, ((answer, _beside(answer, row, layout)) for answer, row in shown))
     else:
-        write_records(path, (layout.row(row.fields, answer, row.cells) for answer, row in answered))
+        write_records(path, (layout.row(row.fields, answer, row.cells) for answer, row in rows))
     if has_file:
         _log.info("Wrote %s.", path)
 
 
+def _check_replaceable(
+    path: str, overwrite: bool, columns: Collection[str], others: str = _OPTIONAL_COLUMNS
+) -> None:
+    """Every answer says whether it was `truncated`, which marks a file of predictions."""
+
+    def is_ours() -> bool:
+        return is_page(path) or has_only_columns(path, "truncated", columns, others)
+
+    check_replaceable(path, overwrite, is_ours)
+
+
 def _beside(answer: Prediction, row: "Input", layout: PredictionRows) -> dict[str, Any]:
-    """Returns the columns that `--keep_columns` and `--top_k` add to the texts and the answer."""
+    """Returns the columns that `keep_columns` and `top_k` add to the texts and the answer."""
     columns = layout.row(row.fields, answer, row.cells)
     return {k: v for k, v in columns.items() if k not in answer and k not in row.fields}
 
@@ -77,11 +101,10 @@ def _source(options: PredictOptions, task: Task) -> tuple[Source, Sequence[str]]
     texts = [text for text in (options.text, options.text_pair) if text is not None]
     names = next((names for names in task.input_columns if len(names) == len(texts)), None)
     if names is None:
-        how = {1: "--text alone", 2: "--text and --text_pair"}.get(len(task.input_fields))
-        raise XLNetError(
-            f"This model reads {' and '.join(task.input_fields)}. Give {how or '--input_file'}."
-        )
-    return InMemory("--text", [dict(zip(names, texts, strict=True))]), names
+        ways = {1: f"{flag('text')} alone", 2: f"{flag('text')} and {flag('text_pair')}"}
+        how = ways.get(len(task.input_fields), flag("input_file"))
+        raise XLNetError(f"This model reads {' and '.join(task.input_fields)}. Give {how}.")
+    return InMemory(flag("text"), [dict(zip(names, texts, strict=True))]), names
 
 
 class Input(NamedTuple):
@@ -107,30 +130,33 @@ class PredictionInput:
         fields = task.input_fields
         may_be_pairs = getattr(task.settings, "pair", False) is None  # A model from elsewhere.
         if len(columns) not in (0, len(fields), 2 * may_be_pairs):
-            raise XLNetError(f"--input_columns needs a name for each of: {', '.join(fields)}.")
+            raise XLNetError(
+                f"{flag('input_columns')} needs a name for each of: {', '.join(fields)}."
+            )
         self._columns = columns or self._usual_columns()
         self.count = count_rows(source, self._read)
 
     def __iter__(self) -> Iterator[Input]:
-        return self._read(Oddities(self._source))
+        return self._read(ReadWarnings(self._source))
 
     def _usual_columns(self) -> Sequence[str]:
         """Returns the training file's columns if this file has them, or else the task's fields."""
         fields = self._task.input_fields
-        trained_on = getattr(self._task.settings, "text_columns", fields)
-        fits = len(trained_on) == len(fields)
-        return (
-            trained_on
-            if fits and first_row(self._source, Columns(trained_on), self._options)
-            else fields
-        )
+        for names in self._task.input_columns:
+            if names != fields and first_row(self._source, Columns(names), self._options):
+                return names
+        return fields
 
-    def _read(self, oddities: Oddities) -> Iterator[Input]:
-        wanted = Columns(self._columns, hints=dict.fromkeys(self._columns, _HINT))
+    def _read(self, warnings: ReadWarnings) -> Iterator[Input]:
+        hint = f"Name the task's columns with {flag('input_columns')}."
+        wanted = Columns(self._columns, hints=dict.fromkeys(self._columns, hint))
         wanted = with_kept(wanted, self._extra)
-        for number, cells in read_table(self._source, wanted, self._options, oddities):
+        for number, cells in read_table(self._source, wanted, self._options, warnings):
+            fields = {name: cells[name] for name in self._columns}
+            if lacks_a_text(fields):
+                warnings.add("Rows without a text, which get no answer", number)
             try:
                 example = self._task.example([cells[name] for name in self._columns])
             except XLNetError as error:
                 raise error_at(self._source, number, error) from None
-            yield Input({name: cells[name] for name in self._columns}, example, cells)
+            yield Input(fields, example, cells)

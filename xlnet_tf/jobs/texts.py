@@ -16,10 +16,17 @@ from xlnet_tf.config.generation import (
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
 from xlnet_tf.config.vectors import LevelOptions, VectorSettings
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import OutputOptions, TableOptions
+from xlnet_tf.data.replacing import check_replaceable, has_only_columns
 from xlnet_tf.data.text_file import TextFile
-from xlnet_tf.data.vector_files import Described, write_as_array, write_as_text
+from xlnet_tf.data.vector_files import (
+    Described,
+    check_replaceable_vectors,
+    write_as_array,
+    write_as_text,
+)
 from xlnet_tf.data.writing import write_records
+from xlnet_tf.errors import flag
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.progress import progress_bar
@@ -30,12 +37,18 @@ if TYPE_CHECKING:  # Vectors may come from an export, without TensorFlow.
 _log = logging.getLogger(__name__)
 
 _SHORT_PROMPT = 32
+_MARK_OF_MODE = "ended|candidates|token_log_probs"
+_GENERATED_COLUMNS = (
+    *("text", "continuation", "ids", "ended", "candidates"),
+    *("log_prob", "perplexity", "tokens", "token_log_probs"),
+)
 
 
 def extract_features(given: Given, index_path: str) -> None:
     """Writes `output_file`: an array with its index at `index_path`, or without one JSON Lines."""
     path, level = given.get(TextJobOptions).output_file, given.get(LevelOptions).level
-    texts = _open_texts(given)
+    check_replaceable_vectors(path, index_path, given.get(OutputOptions).overwrite)
+    texts = _open_texts(given, every_row=True)
     source = PortableExport.find(given.get(TextJobOptions).model_dir) or _open_model(given)
     model = XLNetVectorizer(source, **given.among(VectorSettings, DeviceOptions))
     count = len(texts)
@@ -59,6 +72,9 @@ def generate(given: Given) -> Iterable[dict[str, Any]]:
     from xlnet_tf.inference.generator import XLNetGenerator
 
     options = given.get(GenerateOptions)
+    if path := given.get(TextJobOptions).output_file:
+        is_ours = functools.partial(has_only_columns, path, _MARK_OF_MODE, _GENERATED_COLUMNS)
+        check_replaceable(path, given.get(OutputOptions).overwrite, is_ours)
     file = _open_texts(given) if options.text is None else None
     model = XLNetGenerator(_open_model(given), **given.among(GeneratorSettings))
     encode, answer = _method(model, options.mode, given)
@@ -69,20 +85,20 @@ def generate(given: Given) -> Iterable[dict[str, Any]]:
     # A first pass, so that a bad text is refused before any long work.
     shortest = min(len(p.whole) for p in (file.map(encode) if file else map(encode, texts())))
     if shortest < _SHORT_PROMPT and options.mode == "continue":
-        _log.info("The released models continue short texts badly. A --preamble helps.")
+        _log.info("The released models continue short texts badly. A %s helps.", flag("preamble"))
 
     answers = zip(texts(), answer(map(encode, texts())), strict=True)
     records = ({"text": text, **found} for text, found in answers)
-    if not (path := given.get(TextJobOptions).output_file):
+    if not path:
         return records
     write_records(path, progress_bar("Working", records, total=len(file) if file else 1))
     _log.info("Wrote %s.", path)
     return ()
 
 
-def _open_texts(given: Given) -> TextFile:
+def _open_texts(given: Given, every_row: bool = False) -> TextFile:
     options = given.get(TextJobOptions)
-    return TextFile(options.input_file, options.text_column, given.get(TableOptions))
+    return TextFile(options.input_file, options.text_column, given.get(TableOptions), every_row)
 
 
 def _open_model(given: Given) -> ModelSource:

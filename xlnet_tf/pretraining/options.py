@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import OutputOptions, TableOptions
 from xlnet_tf.errors import XLNetError
 
 SPLITS = ("train", "dev", "test")
@@ -95,7 +95,7 @@ class CorpusOptions(TableOptions):
 
 
 @dataclass(frozen=True)
-class VocabularyOptions(TextSettings):
+class VocabularyOptions(OutputOptions, TextSettings):
     sp_path: str = option("", "The SentencePiece model to write, such as spiece.model.")
     vocab_size: int = option(32000, "Number of pieces.", minimum=32)
     character_coverage: float = option(
@@ -108,7 +108,7 @@ class VocabularyOptions(TextSettings):
 
 
 @dataclass(frozen=True)
-class ShardOptions(CorpusOptions, PermutationOptions, RecordSettings):
+class ShardOptions(OutputOptions, CorpusOptions, PermutationOptions, RecordSettings):
     """All that decides the content of one file of records."""
 
     section = "Records"

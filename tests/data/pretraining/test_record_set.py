@@ -79,7 +79,7 @@ def test_choosing_among_settings_batch_sizes_and_passes(tmp_path, tiny_vocabular
     corpus = write_corpus(tmp_path / "text")
     for flags in ({}, {"bsz_per_host": 4}, {"pass_id": 1}, {"bi_data": False}):
         create(corpus, tiny_vocabulary, tmp_path, **flags)
-    with pytest.raises(XLNetError, match=r"bi_data=False and with True\. Choose with --bi_data"):
+    with pytest.raises(XLNetError, match=r"bi_data=False and with True\. Choose by bi_data"):
         find(tmp_path)
 
     def chosen(**options):
@@ -88,13 +88,21 @@ def test_choosing_among_settings_batch_sizes_and_passes(tmp_path, tiny_vocabular
 
     assert chosen() == [(0, 8), (1, 8)]
     assert chosen(num_passes=1, batch_size=4) == [(0, 4)]
-    assert "--num_passes=2 takes them all" in caplog.text
+    assert "num_passes=2 takes them all" in caplog.text
 
 
-def test_a_missing_task_is_reported(copy, caplog):
-    next(copy.glob("tfrecords/record_info-train-1-*")).unlink()
-    assert len(find(copy).files) == 1
-    assert "--num_task=2" in caplog.text
+def test_tasks_may_lie_in_several_folders_but_none_may_be_missing(copy, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    for path in copy.glob("tfrecords/*train-1-*"):
+        path.rename(other / path.name)
+    assert len(find_records([str(copy), str(other)]).files) == 2
+    with pytest.raises(XLNetError, match=r"lacks 1 of its tasks.* task=1"):
+        find(copy)
+    for path in other.glob("record_info-*"):  # As the 2019 code writes it.
+        info = support.read_json(path)
+        path.write_text(json.dumps({key: info[key] for key in ("filenames", "num_batch")}))
+    with pytest.raises(XLNetError, match="task=0"):
+        find(other)
 
 
 def test_two_vocabularies_do_not_mix(id_records, copy):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.data.replacing import check_replaceable
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.permutation import Permutation
 from xlnet_tf.pretraining.records.ranks import draw_ranks
@@ -14,6 +15,7 @@ from xlnet_tf.pretraining.records.record_set import RecordSet
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID, SPECIAL_SYMBOLS, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
+_TITLE = "The masks of a record, by xlnet-tf"
 _MOST_LABELS = 64
 _COLOURS = {"hidden": "white", "context": "#a9bfd4", "target": "#d9480f", "<sep>, <cls>": "#495057"}
 
@@ -62,7 +64,8 @@ class ShownRecord:
         legend = [Patch(color=colour, label=kind) for kind, colour in list(_COLOURS.items())[1:]]
         figure.legend(handles=legend, loc="outside lower center", ncols=3, frameon=False)
         with files.writing(path) as stream:
-            figure.savefig(stream, format=os.path.splitext(path)[1][1:].lower())
+            kind = os.path.splitext(path)[1][1:].lower()
+            figure.savefig(stream, format=kind, metadata={"Title": _TITLE})
 
     def _marked(self, positions: range) -> str:
         runs = []
@@ -86,6 +89,11 @@ class ShownRecord:
         for place, position in enumerate(by_rank, start=1):
             labels[position] += f" ({place})"
         return labels
+
+
+def check_replaceable_picture(path: str, overwrite: bool) -> None:
+    """Each of the formats holds a picture's title as plain text."""
+    check_replaceable(path, overwrite, lambda: _TITLE.encode() in files.read_bytes(path))
 
 
 def show_record(records: RecordSet, number: int, tokenizer: XLNetTokenizer | None) -> ShownRecord:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.checkpoints.source import check_same_pieces
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.pretraining.records.names import RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import RecordFile
@@ -41,12 +42,14 @@ class RecordSet:
 
     def tokenizer(self, path: str | None = None) -> XLNetTokenizer | None:
         """Reads the vocabulary at `path`, or else any that lies with the records, and checks it."""
-        path = path or next(filter(None, (shard.vocabulary for shard in self.shards)), None)
-        if not path:
+        own = next(filter(None, (shard.vocabulary for shard in self.shards)), None)
+        if not (path := path or own):
             return None
         settings = self.settings
         tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
         size, digest = self.known("vocab_size"), self.known("vocabulary_sha256")
+        if own and not digest:  # The 2019 code stores no hash.
+            check_same_pieces(path, own, "the records'")
         if self._has_nominal_size and tokenizer.vocabulary_size < size:
             _log.warning(
                 "%s has %d pieces, and the records say %d, as the 2019 code writes for any "
@@ -71,6 +74,29 @@ class RecordSet:
     def check_agrees(self, other: "RecordSet") -> None:
         """Refuses two sets that were made with different vocabularies."""
         _check_one_vocabulary([*self.shards, *other.shards])
+
+    def check_whole(self) -> None:
+        """Refuses a pass that lacks some of the tasks among which its files were dealt."""
+        runs, in_folder = collections.defaultdict(list), dict[tuple[str, int], Shard]()
+        for shard in self.shards:
+            num_task, pass_id = shard.provenance.num_task, shard.name.pass_id
+            runs[pass_id, num_task].append(shard)
+            other = in_folder.setdefault((shard.folder, pass_id), shard)
+            if other.provenance.num_task != num_task:
+                raise XLNetError(
+                    f"{other.file.path} and {shard.file.path} differ in {flag('num_task')}, so "
+                    "some text may be there twice. Delete the files of the older run."
+                )
+        for (pass_id, num_task), own in runs.items():
+            counts = collections.Counter(shard.name.task for shard in own)
+            # The 2019 code does not say how many tasks there were, so only a gap shows.
+            expected = max(counts.values()) if num_task else 1
+            if lacking := [n for n in range(num_task or max(counts)) if counts[n] < expected]:
+                raise XLNetError(
+                    f"Pass {pass_id} of the {own[0].name.split} records in {own[0].folder} lacks "
+                    f"{len(lacking)} of its tasks, so some text is missing. Write the first "
+                    f"as the others were written, with {flag('task', lacking[0])}."
+                )
 
     @property
     def _has_nominal_size(self) -> bool:
@@ -115,7 +141,9 @@ def find_records(
         batch_size: Preferred where the same shard was written for several.
     """
     found = _with_settings(_in_split(folders, split), wanted)
-    return _read(_one_width_each(_in_passes(found, num_passes), batch_size), wanted)
+    records = _read(_one_width_each(_in_passes(found, num_passes), batch_size), wanted)
+    records.check_whole()
+    return records
 
 
 def find_all_records(folders: Sequence[str], split: str) -> list[RecordSet]:
@@ -144,7 +172,6 @@ def _read(found: list[Found], wanted: Mapping[str, Any]) -> RecordSet:
         given = {**records.settings.to_dict(), **wanted}
         RecordSettings.merge(given, shard.settings.to_dict(), source=shard.file.path)
     _check_one_vocabulary(records.shards)
-    _warn_of_missing_tasks(records.shards)
     if not records.files:
         raise XLNetError(f"{records.shards[0].file.path} has no batches.")
     return records
@@ -165,7 +192,7 @@ def _with_settings(found: list[Found], wanted: Mapping[str, Any]) -> list[Found]
     for key in keys:
         if len(values := sorted({str(name.settings[key]) for _, name in found})) > 1:
             raise XLNetError(
-                f"There are records with {key}={' and with '.join(values)}. Choose with --{key}."
+                f"There are records with {key}={' and with '.join(values)}. Choose by {flag(key)}."
             )
     return found
 
@@ -174,9 +201,11 @@ def _in_passes(found: list[Found], num_passes: int | None) -> list[Found]:
     if num_passes is None:
         return found
     kept = [(folder, name) for folder, name in found if name.pass_id < num_passes]
-    remedy = f"--num_passes={max(name.pass_id for _, name in found) + 1} takes them all."
+    remedy = f"{flag('num_passes', max(name.pass_id for _, name in found) + 1)} takes them all."
     if not kept:
-        raise XLNetError(f"No records are of a pass below --num_passes={num_passes}. {remedy}")
+        raise XLNetError(
+            f"No records are of a pass below {flag('num_passes', num_passes)}. {remedy}"
+        )
     if len(kept) < len(found):
         _log.warning("Left out %d files of later passes. %s", len(found) - len(kept), remedy)
     return kept
@@ -204,16 +233,3 @@ def _check_one_vocabulary(shards: Sequence[Shard]) -> None:
         if len(paths) > 1:
             first, second, *_ = paths.values()
             raise XLNetError(f"{first} and {second} were made with different vocabularies.")
-
-
-def _warn_of_missing_tasks(shards: Sequence[Shard]) -> None:
-    runs = collections.defaultdict(list)
-    for shard in shards:
-        runs[shard.folder, shard.name.pass_id].append(shard.provenance.num_task)
-    for (folder, pass_id), num_tasks in runs.items():
-        if expected := sorted(set(filter(None, num_tasks)) - {len(num_tasks)}):
-            _log.warning(
-                "Pass %d in %s has %d shards, from a run with --num_task=%d: some text is "
-                "missing, or is there twice.",
-                *(pass_id, folder, len(num_tasks), expected[0]),
-            )

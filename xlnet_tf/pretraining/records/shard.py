@@ -29,6 +29,8 @@ class Provenance(Options):
     num_core_per_host: int | None = None
     perm_size: int | None = None
     num_task: int | None = None
+    text_sha256: str | None = None
+    """Of the ids of the shard's text. It tells a rerun from another corpus."""
 
     @property
     def has_nominal_size(self) -> bool:

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, as_flags, flag
 from xlnet_tf.pretraining.options import ShardOptions
 from xlnet_tf.pretraining.writing.shard_writer import share_of_files, write_shard
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -22,7 +22,7 @@ def write_shards_on_beam(
 ) -> None:
     """Writes each of `shards` from its share of `paths`, and waits for them."""
     if importlib.util.find_spec("apache_beam") is None:
-        raise XLNetError("--runner needs Apache Beam: pip install 'xlnet-tf[beam]'")
+        raise XLNetError(f"{flag('runner')} needs Apache Beam: pip install 'xlnet-tf[beam]'")
     import apache_beam as beam
     from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -31,7 +31,9 @@ def write_shards_on_beam(
         flags = PipelineOptions([f"--runner={runner}", *shlex.split(runner_flags)])
         pipeline = beam.Pipeline(options=flags)
     except ValueError as error:
-        raise XLNetError(f"Beam refuses --runner or --beam_options: {error}") from None
+        raise XLNetError(
+            f"Beam refuses {flag('runner')} or {flag('beam_options')}: {error}"
+        ) from None
     try:
         with pipeline:
             items = pipeline | "Shards" >> beam.Create(work)
@@ -46,4 +48,6 @@ def _write(item: tuple[list[str], dict], vocabulary: bytes) -> None:
     """Writes a shard on one core: the runner gives the machine's other cores other shards."""
     paths, values = item
     options = ShardOptions.from_dict(values)
-    write_shard(paths, XLNetTokenizer(vocabulary, options.uncased, options.keep_accents), options)
+    tokenizer = XLNetTokenizer(vocabulary, options.uncased, options.keep_accents)
+    with as_flags():  # Only the command runs on Beam, and this is another process or thread.
+        write_shard(paths, tokenizer, options)

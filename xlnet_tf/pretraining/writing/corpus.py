@@ -3,19 +3,24 @@
 import collections
 import io
 import itertools
-import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from xlnet_tf import files
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.lines import Oddities, error_at, is_text, read_lines, suffix_of
-from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, first_row, is_json, read_table
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.delimited import looks_like_a_table, unquoted
+from xlnet_tf.data.folders import shards_in
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, read_lines, suffix_of
+from xlnet_tf.data.tables import (
+    DELIMITER_OF_SUFFIX,
+    first_lines,
+    first_row,
+    is_plain_text,
+    read_table,
+)
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import CorpusOptions
-
-_log = logging.getLogger(__name__)
 
 _DOC_START = re.compile(r"\s*<doc id=.*>\s*")
 _SENTENCES_SAMPLED = 10_000
@@ -37,7 +42,7 @@ def find_files(input_glob: str) -> list[str]:
     for pattern in [input_glob] if files.exists(input_glob) else input_glob.split(","):
         matches = [pattern] if files.exists(pattern) else files.glob(pattern)
         if not (found := [path for match in matches for path in _files_under(match)]):
-            raise XLNetError(f"No files match --input_glob={pattern}.")
+            raise XLNetError(f"No files match {flag('input_glob', pattern)}.")
         paths.update(found)
     return sorted(paths)
 
@@ -49,15 +54,13 @@ def read_sentences(path: str, options: CorpusOptions) -> Iterator[str]:
         stripped = map(str.strip, lines)
         return _rejoined(stripped) if options.join_lines else stripped
 
-    first = (
-        next(filter(str.strip, read_lines(path, options.encoding)), "") if is_text(path) else None
-    )
-    if first is None or (first and _is_table(path, options)):
+    first = next(filter(str.strip, _lines(path, options)), "") if is_text(path) else None
+    if first and _DOC_START.fullmatch(first):
+        documents = _marked_documents(_lines(path, options))
+    elif first is None or (first and _is_table(path, options)):
         documents = _rows(path, options)
-    elif _DOC_START.fullmatch(first):
-        documents = _marked_documents(read_lines(path, options.encoding))
     else:
-        yield from sentences(read_lines(path, options.encoding))
+        yield from sentences(_lines(path, options))
         return
     for lines in documents:  # Here, a blank line only ends a paragraph.
         found = filter(None, sentences(lines))
@@ -65,20 +68,17 @@ def read_sentences(path: str, options: CorpusOptions) -> Iterator[str]:
             yield from itertools.chain([opening], found, [""])
 
 
-def noting_marks(sentences: Iterable[str]) -> Iterator[str]:
-    """Passes sentences on, and warns if dropping accents changes many letters of another script."""
-    characters: collections.Counter[str] = collections.Counter()
-    for number, sentence in enumerate(sentences):
-        if number < _SENTENCES_SAMPLED:
-            characters.update(sentence)
-        yield sentence
+def check_marks(paths: Sequence[str], options: CorpusOptions) -> None:
+    """Refuses text in which dropping accents changes many letters of a script other than Latin."""
+    sentences = (sentence for path in paths for sentence in read_sentences(path, options))
+    characters = collections.Counter("".join(itertools.islice(sentences, _SENTENCES_SAMPLED)))
     marked = [letter for letter, _ in characters.most_common() if _loses_a_mark(letter)]
     if (count := sum(characters[letter] for letter in marked)) > _MANY_MARKS * characters.total():
-        _log.warning(
-            "%.0f%% of the characters lose a mark, as %s does, so different words become one. "
-            "To keep the marks, pass --keep_accents, here and to create_pretraining_data.",
-            100 * count / characters.total(),
-            marked[0],
+        raise XLNetError(
+            f"{count / characters.total():.0%} of the characters would lose a mark, as {marked[0]} "
+            f"does, so different words would become one. To keep the marks, pass "
+            f"{flag('keep_accents', True)}, for the vocabulary and for the records. To drop them, "
+            f"pass {flag('keep_accents', False)}."
         )
 
 
@@ -89,27 +89,28 @@ def _loses_a_mark(character: str) -> bool:
 
 
 def _is_table(path: str, options: CorpusOptions) -> bool:
-    """A .csv or .tsv that lacks the text's column is plain text."""
-    if suffix_of(path) not in DELIMITER_OF_SUFFIX:
-        return is_json(path, options.encoding)
-    if first_row(path, Columns([options.text_column]), options) is not None:
-        return True
-    _log.warning(
-        "%s has no column %r, so its lines are read whole. To take one column, pass --text_column.",
-        path,
-        options.text_column,
-    )
-    return False
+    """A .csv or .tsv of one column needs no header: without the text's, it is plain text."""
+    columns = Columns([options.text_column])
+    if suffix_of(path) not in DELIMITER_OF_SUFFIX or options.delimiter:
+        return not is_plain_text(path, columns, options)
+    has_columns = looks_like_a_table(first_lines(path, options.encoding), columns)
+    return has_columns or first_row(path, columns, options) is not None
+
+
+def _lines(path: str, options: CorpusOptions) -> Iterator[str]:
+    lines = read_lines(path, options.encoding)
+    is_column = suffix_of(path) in DELIMITER_OF_SUFFIX and not options.delimiter
+    return map(unquoted, map(str.strip, lines)) if is_column else lines
 
 
 def _rows(path: str, options: CorpusOptions) -> Iterator[Iterable[str]]:
-    name, oddities = options.text_column, Oddities(path)
-    columns = Columns([name], hints={name: "Set --text_column."})
-    for line, cells in read_table(path, columns, options, oddities):
+    name, warnings = options.text_column, ReadWarnings(path)
+    columns = Columns([name], hints={name: f"Set {flag('text_column')}."})
+    for line, cells in read_table(path, columns, options, warnings):
         if not isinstance(text := cells[name], str):
             raise error_at(path, line, f"expected a text, not {text!r:.60}.")
         yield io.StringIO(text, newline="")
-    oddities.report()
+    warnings.report()
 
 
 def _marked_documents(lines: Iterable[str]) -> Iterator[Iterable[str]]:
@@ -124,9 +125,11 @@ def _marked_documents(lines: Iterable[str]) -> Iterator[Iterable[str]]:
 def _files_under(path: str) -> Iterator[str]:
     if not files.is_folder(path):
         yield path
-    for name in files.list_folder(path):
-        if not name.startswith("."):
-            yield from _files_under(files.join(path, name))
+    elif shards := shards_in(path):
+        yield from shards
+    else:
+        visible = (name for name in files.list_folder(path) if not name.startswith("."))
+        yield from (found for name in visible for found in _files_under(files.join(path, name)))
 
 
 def _rejoined(lines: Iterable[str]) -> Iterator[str]:

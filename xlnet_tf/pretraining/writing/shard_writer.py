@@ -1,5 +1,6 @@
 """Writing one shard: a task's share of the corpus, as a file of records."""
 
+import contextlib
 import logging
 import tempfile
 from collections.abc import Sequence
@@ -8,11 +9,12 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import VOCABULARY_FILE
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.replacing import refuse_a_part_of_a_model
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import RecordSettings, ShardOptions
 from xlnet_tf.pretraining.records.names import CORPUS_INFO, RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import BATCHES_PER_OFFSET
-from xlnet_tf.pretraining.records.shard import Provenance, sha256, write_info
+from xlnet_tf.pretraining.records.shard import Provenance, read_shard, sha256, write_info
 from xlnet_tf.pretraining.writing.record_maker import RecordMaker
 from xlnet_tf.pretraining.writing.targets import word_start_table
 from xlnet_tf.pretraining.writing.token_stream import CHUNK_CHARACTERS, write_token_stream
@@ -30,12 +32,17 @@ def load_tokenizer(options: ShardOptions) -> XLNetTokenizer:
     """Reads the vocabulary, and refuses one that is not that of the records already there."""
     tokenizer = XLNetTokenizer.from_file(options.sp_path, options.uncased, options.keep_accents)
     if options.use_eod and tokenizer.processor.piece_to_id(SPECIAL_SYMBOLS[EOD_ID]) != EOD_ID:
-        raise XLNetError(f"{options.sp_path} has no <eod> at id {EOD_ID}. Add --use_eod=False.")
+        raise XLNetError(
+            f"{options.sp_path} has no <eod> at id {EOD_ID}. Add {flag('use_eod', False)}."
+        )
     copy = files.join(options.save_dir, VOCABULARY_FILE)
     if files.exists(copy) and files.read_bytes(copy) != tokenizer.vocabulary:
-        raise XLNetError(
-            f"{copy} is another vocabulary than {options.sp_path}. Give another --save_dir."
-        )
+        refuse_a_part_of_a_model(copy)
+        if not options.overwrite:
+            raise XLNetError(
+                f"{copy} is another vocabulary than {options.sp_path}. Give another "
+                f"{flag('save_dir')}, or pass {flag('overwrite', True)}."
+            )
     return tokenizer
 
 
@@ -43,8 +50,8 @@ def share_of_files(paths: Sequence[str], options: ShardOptions) -> list[str]:
     """Returns the files of `options.task`, in the order of its pass."""
     if options.num_task > len(paths):
         raise XLNetError(
-            f"--num_task={options.num_task} is more than the number of files, {len(paths)}. "
-            "A shard takes whole files."
+            f"{flag('num_task', options.num_task)} is more than the number of files, "
+            f"{len(paths)}. A shard takes whole files."
         )
     share = paths[options.task :: options.num_task]
     order = np.random.RandomState(100 * options.task + options.pass_id).permutation(len(share))
@@ -71,7 +78,7 @@ def write_shard(
             raise XLNetError(
                 f"The text of task {options.task} is too small for one batch: it has "
                 f"{stream.length:,} tokens, and needs {maker.num_rows * options.seq_len:,}. "
-                "Lower --bsz_per_host or --seq_len."
+                f"Lower {flag('bsz_per_host')} or {flag('seq_len')}."
             )
         _write_records(folder, maker, tokenizer, min(processes, len(maker.blocks())))
 
@@ -89,8 +96,11 @@ def _write_records(
         num_core_per_host=options.cores,
         perm_size=options.block_size(options),
         num_task=options.num_task,
+        text_sha256=maker.stream.sha256,
     )
     path, info_path = files.join(folder, name.records), files.join(folder, name.info)
+    if not options.overwrite:
+        _check_replaceable(folder, name, maker)
     blocks = ordered_map(maker.encode_block, maker.blocks(), processes)
     batches = (batch for block in blocks for batch in block)
     offsets, size = [], 0
@@ -109,10 +119,23 @@ def _write_records(
     _log.info("Wrote {:,} batches of {} records, from {:,} tokens, to %s".format(*counts), path)
 
 
+def _check_replaceable(folder: str, name: ShardName, maker: RecordMaker) -> None:
+    """Refuses to replace records that are not ours, or that hold another text."""
+    if not files.exists(files.join(folder, name.info)):  # A run that was killed left none.
+        return
+    with contextlib.suppress(XLNetError):
+        if read_shard(folder, name).provenance.text_sha256 == maker.stream.sha256:
+            return
+    raise XLNetError(
+        f"{files.join(folder, name.records)} is not known to hold this text. Give another "
+        f"{flag('save_dir')}, or pass {flag('overwrite', True)} to replace it."
+    )
+
+
 def _describe_corpus(options: ShardOptions, tokenizer: XLNetTokenizer, settings: dict) -> None:
     """Puts the vocabulary, and the original's `corpus_info.json`, beside the records."""
     vocabulary = files.join(options.save_dir, VOCABULARY_FILE)
-    if not files.exists(vocabulary):
+    if not files.exists(vocabulary) or files.read_bytes(vocabulary) != tokenizer.vocabulary:
         files.write_bytes(vocabulary, tokenizer.vocabulary)
     path = files.join(options.save_dir, CORPUS_INFO)
     if options.task == options.pass_id == 0 and (

@@ -1,6 +1,7 @@
 """The corpus as one stream of ids, kept on the local disk so that memory stays flat."""
 
 import functools
+import hashlib
 import logging
 import os
 from collections.abc import Iterator, Sequence
@@ -10,18 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from xlnet_tf.data.lines import error_at
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.unknown_tokens import UnknownTokens
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import ShardOptions
 from xlnet_tf.pretraining.writing import corpus
 from xlnet_tf.pretraining.writing.workers import ordered_map
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.text.symbols import EOD_ID, UNK_ID
+from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _log = logging.getLogger(__name__)
 
 CHUNK_CHARACTERS = 1 << 16
-_MANY_UNKNOWN = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class TokenStream:
 
     folder: str
     length: int
+    sha256: str = ""
+    """Of the ids."""
 
     def ids(self) -> np.ndarray:
         return np.asarray(np.memmap(os.path.join(self.folder, "ids"), np.int32, "r"))
@@ -54,7 +57,7 @@ def write_token_stream(
 ) -> TokenStream:
     """Encodes the files, one after the other, into the local `folder`."""
     encode = functools.partial(_encode, tokenizer, options)
-    length = unknown = 0
+    length, unknown, digest = 0, UnknownTokens(), hashlib.sha256()
     with (
         open(os.path.join(folder, "ids"), "wb") as ids_file,
         open(os.path.join(folder, "boundaries"), "wb") as boundaries_file,
@@ -66,15 +69,14 @@ def write_token_stream(
             ids_file.write(ids.tobytes())
             boundaries_file.write(starts[starts > 0].tobytes())
             length += len(ids)
-            unknown += int(np.count_nonzero(ids == UNK_ID))
+            unknown.add_ids(ids)
+            digest.update(ids.tobytes())
             bar.update(len(ids))
         boundaries_file.write(np.int64(length).tobytes())
-    if unknown > _MANY_UNKNOWN * length:
-        _log.warning(
-            "%.1f%% of the tokens are <unk>. Was the vocabulary made for this language and casing?",
-            100 * unknown / length,
-        )
-    return TokenStream(folder, length)
+    unknown.check_learnable(tokenizer.pieces)
+    for description, count in unknown.notes().items():
+        _log.warning("%s: %d.", description, count)
+    return TokenStream(folder, length, digest.hexdigest())
 
 
 def _chunks(paths: Sequence[str], options: ShardOptions) -> Iterator[_Chunk]:
@@ -117,6 +119,6 @@ def _parse_ids(vocabulary_size: int, line: str) -> list[int]:
         if not (word.isdecimal() and len(word) < 10 and int(word) < vocabulary_size):
             raise XLNetError(
                 f"{word[:40]!r} is not an id below {vocabulary_size}, and "
-                "--from_raw_text=False says that lines are ids."
+                f"{flag('from_raw_text', False)} says that lines are ids."
             )
     return list(map(int, words))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import sentencepiece
 
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import CorpusOptions, VocabularyOptions
 from xlnet_tf.pretraining.writing import corpus
 from xlnet_tf.progress import progress_bar
@@ -54,7 +54,7 @@ def learn_vocabulary(
     except RuntimeError as error:
         for pattern, remedy in _SIZE_ERRORS.items():
             if limit := re.search(pattern, str(error)):
-                message = f"--vocab_size={options.vocab_size} is {remedy.format(limit[1])}"
+                message = f"{flag('vocab_size', options.vocab_size)} is {remedy.format(limit[1])}"
                 raise XLNetError(message) from None
         raise XLNetError(f"SentencePiece cannot learn from this text: {error}") from None
     return model.getvalue()
@@ -64,7 +64,7 @@ def _cleaned(
     paths: Sequence[str], corpus_options: CorpusOptions, options: VocabularyOptions
 ) -> Iterator[str]:
     sentences = (line for path in paths for line in corpus.read_sentences(path, corpus_options))
-    for sentence in sentences if options.keep_accents else corpus.noting_marks(sentences):
+    for sentence in sentences:
         yield from _STRETCH.findall(clean(sentence, options.uncased, options.keep_accents))
 
 

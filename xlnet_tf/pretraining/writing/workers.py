@@ -13,7 +13,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,7 +48,9 @@ def ordered_map(
         while pending:
             yield pending.popleft().result()
     except BrokenProcessPool:
-        raise XLNetError("A worker was killed, perhaps for memory. Lower --num_workers.") from None
+        raise XLNetError(
+            f"A worker was killed, perhaps for memory. Lower {flag('num_workers')}."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

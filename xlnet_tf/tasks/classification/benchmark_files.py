@@ -1,7 +1,6 @@
 """Readers of GLUE, IMDB and the sets of Zhang et al., in the forms in which they are published."""
 
 import gzip
-import logging
 import os
 import re
 import tarfile
@@ -11,16 +10,14 @@ from collections.abc import Iterator
 from xlnet_tf import files
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import has_bare_quotes, read_delimited, unquoted
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.folders import class_folders, texts_in
 from xlnet_tf.data.labels import LabelSet
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, Oddities, error_at
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, ReadWarnings, error_at
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import TableOptions
-from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, Benchmark
-
-_log = logging.getLogger(__name__)
+from xlnet_tf.tasks.classification.reading import TextExample
 
 _IMDB_FOLDER = "aclImdb"
 _IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
@@ -60,8 +57,9 @@ def _read_table(
     else:
         columns = Columns([*benchmark.text_columns, label_column])
     names = benchmark.header if is_zhangs or split != "test" else ()
-    oddities, known = Oddities(path), LabelSet(benchmark.labels)
-    for line, cells in read_delimited(path, columns, options, oddities, names):
+    warnings, known = ReadWarnings(path), LabelSet(benchmark.labels)
+    for line, row in read_delimited(path, columns, options, warnings, names):
+        cells = columns.pick(row)
         texts = [cells[column] for column in benchmark.text_columns]
         if is_zhangs:
             texts = [text.replace('""', '"').replace('\\"', '"') for text in texts]
@@ -69,13 +67,13 @@ def _read_table(
             texts = [unquoted(text) if '""' in text else text for text in texts]
         label = cells.get(label_column, "").strip()
         if split != "test" and not (label and any(texts)):
-            oddities.add("Rows without a label or a text skipped", line, texts[0])
+            warnings.add("Rows without a label or a text skipped", line, texts[0])
             continue
         try:
             yield TextExample(*texts)._replace(label=_label(known, label))
         except XLNetError as error:
             raise error_at(path, line, error) from None
-    oddities.report()
+    warnings.report()
 
 
 def _label(known: LabelSet, written: str) -> str | float | None:
@@ -104,11 +102,9 @@ def _imdb_reviews(data_dir: files.Path, part: str, encoding: str) -> Iterator[tu
 def _unpacked_reviews(folder: str, encoding: str) -> Iterator[tuple[str, str, str]]:
     labels = BENCHMARKS["imdb"].labels
     if others := sorted({*class_folders(folder)} - {*labels, "unsup"}):
-        _log.warning(
-            "Left out of %s, since imdb has only neg and pos: %s. To read each folder as a class, "
-            "give it as --train_file or --dev_file, without --task_name and --data_dir.",
-            folder,
-            ", ".join(others),
+        raise XLNetError(
+            f"{folder} also has the class {others[0]}, and imdb has only neg and pos. To read "
+            f"each folder as a class, give it as your own data, without {flag('task_name')}."
         )
     for label in labels:
         files.require(own := files.join(folder, label))

@@ -11,7 +11,6 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from xlnet_tf.config.classification import ClassificationSettings
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.sources import chunks
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.files import tf
@@ -19,6 +18,7 @@ from xlnet_tf.metrics.confidence import Choices, confidence, cross_entropy
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.scores import (
     class_scores,
     multi_label_scores,

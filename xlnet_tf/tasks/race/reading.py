@@ -1,22 +1,20 @@
 """Reads RACE, and other multiple-choice sets in its layout or in a table."""
 
-import string
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.reading import ChoiceColumns
+from xlnet_tf.data.cells import FAILED, NULL, Cell, Missing, as_cell, parsed
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.folders import only
 from xlnet_tf.data.json_fields import checked, field
-from xlnet_tf.data.lines import Oddities, error_at
-from xlnet_tf.data.literals import parsed
-from xlnet_tf.data.numbers import parse_number
-from xlnet_tf.data.objects import as_cell
+from xlnet_tf.data.lines import ReadWarnings, error_at
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import read_table
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.tables import read_whole_table
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.tasks.race.answer_keys import AnswerKey, letter_index, option_indices
 
 LEVELS = ("middle", "high")
 
@@ -48,42 +46,61 @@ def read_split(
     ]
     if not questions:
         folders = " or ".join(files.join(data_dir, split, level) for level in levels)
-        raise XLNetError(f"There are no questions in {folders}. Check --data_dir.")
+        raise XLNetError(f"There are no questions in {folders}. Check {flag('data_dir')}.")
     return questions
 
 
 def read_records(
     source: Source, columns: ChoiceColumns, options: TableOptions, labelled: bool
 ) -> list[MultipleChoice]:
-    """Returns the questions of a table. A label is an option's index, from 0, or its letter."""
+    """Returns the questions of a table. A label is an option's number, its letter or its key."""
     named = {columns.text_column: "text_column", columns.text_pair_column: "text_pair_column"}
-    option_columns = columns.option_columns or ("options",)
+    option_columns = [str(name) for name in columns.option_columns] or ["options"]
     named |= dict.fromkeys(option_columns, "option_columns")
     named |= {columns.label_column: "label_column"} if labelled else {}
-    hints = {name: f"Set --{flag}." for name, flag in named.items() if name}
-    oddities, questions = Oddities(source), list[MultipleChoice]()
-    for line, cells in read_table(source, Columns(list(hints), hints=hints), options, oddities):
+    hints = {name: f"Set {flag(option)}." for name, option in named.items() if name}
+    warnings, questions, keys = ReadWarnings(source), list[MultipleChoice](), list[AnswerKey]()
+    rows = read_whole_table(source, Columns(list(hints), hints=hints), options, warnings)
+    has_questions = any(cells.get(columns.text_pair_column) for _, cells in rows)
+    for line, cells in rows:
         try:
             texts = (columns.text_column, columns.text_pair_column)
             context, question = (checked(cells.get(name, ""), str, name) for name in texts)
-            listed = _options([cells[name] for name in option_columns])
-            answer = _label_index(cells[columns.label_column], len(listed)) if labelled else None
+            if isinstance(question, Missing) and has_questions:
+                raise XLNetError("the question is missing.")
+            listed, own_keys = _options([cells[name] for name in option_columns])
         except XLNetError as error:
             raise error_at(source, line, error) from None
-        questions.append(MultipleChoice(context, question, listed, answer, id=str(len(questions))))
-    oddities.report()
+        questions.append(MultipleChoice(context, question, listed, id=str(len(questions))))
+        keys.append(AnswerKey(line, cells.get(columns.label_column), len(listed), own_keys))
+    warnings.report()
     if not questions:
         raise XLNetError(f"{source} has no questions.")
-    return questions
+    if not labelled:
+        return questions
+    answers = zip(questions, option_indices(source, keys, columns.first_option), strict=True)
+    return [question._replace(answer=answer) for question, answer in answers]
 
 
-def _options(cells: list[Any]) -> tuple[str, ...]:
-    """One cell lists the options. Of several, the last are empty where a question has fewer."""
-    if len(cells) == 1:
-        return checked_options(as_cell(parsed(cells[0])), "options")
-    while cells and cells[-1] == "":
-        cells.pop()
-    return checked_options(cells, "options")
+def _options(cells: list[Cell]) -> tuple[tuple[str, ...], list[str]]:
+    """Returns the options, and their keys if they have any.
+
+    One cell lists the options. Of several, the last are empty where a question has fewer.
+    """
+    if len(cells) > 1:
+        while cells and cells[-1] == "" and cells[-1] is not FAILED:
+            cells.pop()
+        return checked_options([cell or NULL for cell in cells], "options"), []
+    match listed := parsed(cells[0]):
+        case {"text": list(texts), "label": list(keys)} if len(texts) == len(keys):
+            pass
+        case [dict(), *_] if all(isinstance(option, dict) for option in listed):
+            texts, keys = ([option.get(name) for option in listed] for name in ("text", "label"))
+        case dict():
+            texts, keys = list(listed.values()), list(listed)
+        case _:
+            texts, keys = listed, []
+    return checked_options(as_cell(texts), "options"), as_cell(keys)
 
 
 def require_labels(questions: Sequence[MultipleChoice], data_dir: files.Path, purpose: str) -> None:
@@ -93,10 +110,12 @@ def require_labels(questions: Sequence[MultipleChoice], data_dir: files.Path, pu
             raise XLNetError(f'{path} has no "answers", which {purpose} needs.')
 
 
-def checked_options(options: Any, place: str) -> tuple[str, ...]:
+def checked_options(options: Cell, place: str) -> tuple[str, ...]:
     """Returns a question's options, which must be a list of at least one string."""
     if not checked(options, list, place):
         raise XLNetError(f"{place} is empty: a question needs options.")
+    if missing := [i for i, option in enumerate(options) if isinstance(option, Missing)]:
+        raise XLNetError(f"{place}[{missing[0]}] is missing. Each option must be a text.")
     return tuple(checked(option, str, f"{place}[{i}]") for i, option in enumerate(options))
 
 
@@ -115,22 +134,6 @@ def _read_article(data_dir: files.Path, inside: str, level: str) -> Iterator[Mul
         options = checked_options(lists["options"][i], f"{path}: options[{i}]")
         answer = None
         if "answers" in lists:
-            answer = _option_index(lists["answers"][i], len(options), f"{path}: answers[{i}]")
+            answer = letter_index(lists["answers"][i], len(options), f"{path}: answers[{i}]")
         text = checked(question, str, f"{path}: questions[{i}]")
         yield MultipleChoice(article, text, options, answer, level, f"{inside}:{i}")
-
-
-def _label_index(label: Any, num_options: int) -> int:
-    if str(label).strip().isalpha():
-        return _option_index(label, num_options, "label")
-    if (index := parse_number(str(label).strip(), ".")) not in range(num_options):
-        raise XLNetError(f"label must be an index from 0 to {num_options - 1}, not {label!r:.60}.")
-    return int(index or 0)
-
-
-def _option_index(answer: Any, num_options: int, place: str) -> int:
-    letters = list(string.ascii_uppercase[:num_options])
-    letter = str(answer).strip().upper()
-    if letter not in letters:
-        raise XLNetError(f"{place} must be a letter from A to {letters[-1]}, not {answer!r:.60}.")
-    return letters.index(letter)

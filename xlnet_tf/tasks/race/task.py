@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from xlnet_tf.config.reading import RaceSettings
+from xlnet_tf.data.cells import parsed
 from xlnet_tf.data.json_fields import checked
-from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices

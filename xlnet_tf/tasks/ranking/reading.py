@@ -1,20 +1,35 @@
 """Tables of queries and candidates in, and TREC's run and qrels files out."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.data.columns import Record
-from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.lines import error_at
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import RankingTableOptions, TextColumns
 from xlnet_tf.data.sources import Source
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.classification.reading import read_rows
+from xlnet_tf.data.text_rows import read_rows
+from xlnet_tf.errors import XLNetError, flag
 
 _RUN_NAME = "xlnet-tf"
 _HIGHEST_GRADE = 1_000_000
 _GRADE_OF_WORD = {"false": 0, "true": 1}
+
+
+class Candidate(NamedTuple):
+    """A text that may answer a query."""
+
+    id: str
+    text: str
+    relevance: int | None = None
+    """From 1 up is relevant; more is better."""
+
+
+class Query(NamedTuple):
+    id: str
+    text: str
+    candidates: Sequence[Candidate]
 
 
 def read_queries(
@@ -32,6 +47,8 @@ def read_queries(
     else:
         rows = read_rows(path, columns, options, need_labels, others=id_flags)
     for line, cells in rows:
+        if not any(cells.values()):  # Answers go by id, so an empty row needs none.
+            continue
         try:
             text = cells[columns.text_column]
             given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
@@ -51,11 +68,26 @@ def read_queries(
     return [Query(key, text, list(found.values())) for key, text, found in queries.values()]
 
 
+def check_learnable(source: Source, queries: Sequence[Query], is_listwise: bool) -> None:
+    """Refuses training data in which no candidate is better than another."""
+    grades = [{candidate.relevance or 0 for candidate in query.candidates} for query in queries]
+    can_compare = any(len(own) > 1 and max(own) > 0 for own in grades)
+    if can_compare if is_listwise else len({grade > 0 for own in grades for grade in own}) > 1:
+        return
+    listwise = f" To learn their grades alone, pass {flag('ranking_loss', 'listwise')}."
+    raise XLNetError(
+        f"{source} needs both relevant candidates, from 1 up, and others, with 0."
+        + (listwise if can_compare else " Add rows of both kinds for its queries.")
+    )
+
+
 def _from_triples(path: Source, columns: TextColumns, options: RankingTableOptions) -> list[Record]:
     """Returns a row for each distinct candidate of a query: relevant if any triple says so."""
     others = {name: getattr(options, name) for name in ("query_id_column", "negative_column")}
     rows: dict[tuple[str, str], Record] = {}
     for line, cells in read_rows(path, columns, options, need_labels=False, others=others):
+        if not any(cells.values()):
+            continue
         query = cells[options.query_id_column or columns.text_column].strip()
         for column, grade in ((columns.text_pair_column, "1"), (options.negative_column, "0")):
             if not (text := cells[column]).strip() or not query:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from xlnet_tf.config.ranking import RankingSettings
-from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding, Row
 from xlnet_tf.files import tf
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
+from xlnet_tf.tasks.ranking.reading import Candidate, Query
 from xlnet_tf.tasks.ranking.scores import ranked, ranking_scores
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
+from xlnet_tf.data.cells import parsed
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked, field
-from xlnet_tf.data.lines import Oddities, is_text, place_in, suffix_of
-from xlnet_tf.data.literals import parsed
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, place_in, suffix_of
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, is_json_lines, read_table
@@ -83,12 +83,12 @@ def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, 
         for number, row in enumerate(source.rows):
             yield from _questions_in(row, place_in(source, number))
     elif _is_table(source, options):
-        oddities = Oddities(source)
-        for line, cells in read_table(source, _COLUMNS, options, oddities):
+        warnings = ReadWarnings(source)
+        for line, cells in read_table(source, _COLUMNS, options, warnings):
             if not cells["context"]:
-                oddities.add("Rows without a context", line)
+                raise error_at(source, line, "the context is missing.")
             yield from _questions_in(_typed(cells), place_in(source, line))
-        oddities.report()
+        warnings.report()
     else:
         listed, name = files.read_json(source), ""
         if not isinstance(listed, list):
@@ -109,7 +109,7 @@ def _is_table(path: files.Path, options: TableOptions) -> bool:
 
 def _typed(cells: dict[str, Any]) -> dict[str, Any]:
     """Returns a table's row as SQuAD's JSON would have it."""
-    row = {name: cell for name, cell in cells.items() if cell != "" or name == "context"}
+    row = {name: cell for name, cell in cells.items() if cell != ""}
     row |= {name: parsed(row[name]) for name in ("answers", "qas") if name in row}
     if "is_impossible" in row:
         row["is_impossible"] = _TRUTH.get(str(row["is_impossible"]).lower(), row["is_impossible"])

@@ -4,19 +4,16 @@ import collections
 import contextlib
 import csv
 import itertools
-import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import QUOTED_CELL
 from xlnet_tf.data.options import TaggedOptions
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.tags import TAG
-
-_log = logging.getLogger(__name__)
 
 _BLANKS = " "
 """As a delimiter, any run of spaces and tabs."""
@@ -45,57 +42,54 @@ class Layout(NamedTuple):
 
 def find_layout(path: files.Path, lines: Sequence[str], options: TaggedOptions) -> Layout:
     """Takes the first delimiter under which most lines have a tag in the same column."""
-    sample = (line for line in lines if line.strip() and not is_comment(line))
-    sample_lines = list(itertools.islice(sample, _SAMPLE_LINES))
-    tables = {delimiter: _columns(sample_lines, delimiter) for delimiter in _DELIMITERS}
+    filled = [line for line in lines if line.strip() and not is_comment(line)]
+    tables = {delimiter: _columns(filled[:_SAMPLE_LINES], delimiter) for delimiter in _DELIMITERS}
     delimiter = next((d for d, columns in tables.items() if _tag_columns(columns)), _BLANKS)
-    columns = tables[delimiter]
-    if not columns:
+    if not (columns := tables[delimiter]):
         raise XLNetError(f"{path} holds no sentences.")
     word, tag = (_given(path, columns, options, name) for name in ("word_column", "tag_column"))
     with_tags = _tag_columns(columns)
-    if tag is None:
-        is_io = options.tag_scheme == "io" and len(columns) > 1
-        tag = max(with_tags, default=len(columns) - 1 if is_io else None)
-        if rivals := [p + 1 for p in with_tags if p != tag and _has_entities(columns[p])]:
-            _log.warning(
-                "%s has tags in columns %s and %d, and the last is read. To choose, pass "
-                "--tag_column.",
-                *(path, ", ".join(map(str, rivals)), max(with_tags) + 1),
-            )
+    if tag is None and len(with_tags) > 1:  # Nested entities are rare, so every line counts.
+        whole = _columns(filled, delimiter)
+        found = [place for place in with_tags if place < len(whole) and _has_entities(whole[place])]
+        tag = _one_of(path, found or with_tags[-1:], "tag_column")
+    elif tag is None:
+        is_bare = options.tag_scheme != "iob" and len(columns) > 1
+        tag = max(with_tags, default=len(columns) - 1 if is_bare else None)
     if word is None:
-        others = [place for place in range(len(columns)) if place != tag]
-        words = (p for p in others if p not in with_tags and _mostly(columns[p], _is_word))
-        word = next(words, min(others, default=0))
-        if len(others) > 1 and 2 * len(list(itertools.groupby(columns[word]))) <= len(
-            columns[word]
-        ):
-            _log.warning(
-                "Column %d of %s is read as the words, and it repeats like an id: %r. To choose "
-                "another, pass --word_column.",
-                *(word + 1, path, columns[word][-1]),
-            )
+        others = [p for p in range(len(columns)) if p != tag and p not in with_tags] or [0]
+        words = [place for place in others if not _holds_ids(columns[place])]
+        word = _one_of(path, words[:1] or others, "word_column")
     if word == tag:
         raise XLNetError(f"Column {word + 1} of {path} cannot hold both the words and the tags.")
     return Layout(delimiter, len(columns), word, tag)
 
 
+def _one_of(path: files.Path, places: Sequence[int], option: str) -> int:
+    if len(places) > 1:
+        choices = " or ".join(flag(option, place + 1) for place in places)
+        raise XLNetError(f"{path} has several columns that may be meant. Pass {choices}.")
+    return places[0]
+
+
 def _given(
-    path: files.Path, columns: Sequence[Sequence[str]], options: TaggedOptions, flag: str
+    path: files.Path, columns: Sequence[Sequence[str]], options: TaggedOptions, option: str
 ) -> int | None:
-    """Returns the place of the column that a flag gives by its number or by its heading."""
-    if not (name := getattr(options, flag)):
+    """Returns the place of the column that an option gives by its number or by its heading."""
+    if not (name := getattr(options, option)):
         return None
     place = Columns([name]).find([column[0] for column in columns]).get(name, len(columns))
-    if (place := int(name) - 1 if name.isdecimal() else place) >= len(columns):
-        raise XLNetError(f"--{flag}={name} is none of the {len(columns)} columns of {path}.")
+    if not 0 <= (place := int(name) - 1 if name.isdecimal() else place) < len(columns):
+        raise XLNetError(
+            f"{flag(option, name)} is none of the columns 1 to {len(columns)} of {path}."
+        )
     return place
 
 
 def _has_entities(column: Sequence[str]) -> bool:
-    """CoNLL-2003's column of chunks, such as B-NP, is no rival of its entities."""
+    """CoNLL-2003's chunks, such as B-NP or the German B-NC, are no rivals of its entities."""
     labels = {cell[2:] for cell in column if TAG.fullmatch(cell)} - {""}
-    return bool(labels) and "NP" not in labels
+    return bool(labels) and labels.isdisjoint(("NP", "NC"))
 
 
 def is_comment(line: str) -> bool:
@@ -103,8 +97,11 @@ def is_comment(line: str) -> bool:
     return line.startswith(("# ", "#\t")) and (" = " in line or not TAG.fullmatch(line.split()[-1]))
 
 
-def _is_word(cell: str) -> bool:
-    return bool(cell) and not cell.isdigit()
+def _holds_ids(column: Sequence[str]) -> bool:
+    """Ids have digits, as `1-1` and `s1` do, or stay the same from word to word."""
+    with_digits = sum(not cell or any(map(str.isdigit, cell)) for cell in column[1:])
+    runs = sum(1 for _ in itertools.groupby(column))
+    return with_digits > 0.9 * len(column[1:]) or 2 * runs <= len(column)
 
 
 def _split(line: str, delimiter: str) -> list[str]:
@@ -128,8 +125,5 @@ def _columns(lines: Sequence[str], delimiter: str) -> list[tuple[str, ...]]:
 def _tag_columns(columns: Sequence[Sequence[str]]) -> list[int]:
     if len(columns) < 2:
         return []
-    return [place for place, column in enumerate(columns) if _mostly(column, TAG.fullmatch)]
-
-
-def _mostly(column: Sequence[str], holds: Callable[[str], object]) -> bool:
-    return 2 * sum(bool(holds(cell)) for cell in column) > len(column)
+    tags = [sum(1 for _ in filter(TAG.fullmatch, column)) for column in columns]
+    return [place for place, count in enumerate(tags) if 2 * count > len(columns[0])]

@@ -1,22 +1,26 @@
 """Tagged text in a table: lists of words and tags, a text with spans, or a word a row."""
 
-import bisect
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
+from xlnet_tf.data.cells import as_cell, parsed
 from xlnet_tf.data.columns import Columns, Record
-from xlnet_tf.data.examples import Sentence
-from xlnet_tf.data.lines import Oddities, error_at, is_text
-from xlnet_tf.data.literals import parsed
-from xlnet_tf.data.objects import as_cell
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, suffix_of
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import first_row, is_json, read_table
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.tables import first_row, is_json, read_whole_table
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.conll import read_conll
-from xlnet_tf.tasks.tagging.tags import TAG_HEADINGS, Word, as_tag, not_a_tag, sentences_of
+from xlnet_tf.tasks.tagging.spans import tagged_words
+from xlnet_tf.tasks.tagging.tags import (
+    TAG_HEADINGS,
+    Sentence,
+    Word,
+    as_tag,
+    not_a_tag,
+    sentences_of,
+)
 from xlnet_tf.text.words import word_spans
 
 _USUAL_NAMES = {
@@ -33,21 +37,30 @@ def read_tagged(
     table = _Table(source, options, tagged)
     if is_text(source) and not is_json(source, options.encoding) and not table.is_evident():
         return read_conll(source, options, labels, tagged)
-    return sentences_of(source, table.rows(), labels, table.oddities)
+    return sentences_of(source, table.rows(), labels or options.labels or None, table.warnings)
+
+
+def read_untagged(source: Source, options: TaggedOptions) -> list[Sentence]:
+    """Reads a `.txt` file as raw text, a sentence a line, and any other as a test file."""
+    if not is_text(source) or suffix_of(source) != ".txt":
+        return [s._replace(tags=None) for s in read_tagged(source, options, tagged=False)[0]]
+    rows = read_whole_table(source, Columns(["text"]), options, ReadWarnings(source))
+    sentences = (Sentence(row["text"], word_spans(row["text"])) for _, row in rows)
+    return [sentence for sentence in sentences if sentence.spans]
 
 
 class _Table:
     def __init__(self, source: Source, options: TaggedOptions, tagged: bool) -> None:
-        self._source, self._options, self.oddities = source, options, Oddities(source)
-        given = {flag: getattr(options, flag) for flag in _USUAL_NAMES}
-        names = {flag: str(given[flag] or usual[0]) for flag, usual in _USUAL_NAMES.items()}
+        self._source, self._options, self.warnings = source, options, ReadWarnings(source)
+        given = {option: getattr(options, option) for option in _USUAL_NAMES}
+        names = {option: str(given[option] or usual[0]) for option, usual in _USUAL_NAMES.items()}
         self._words, self._tags, self._sentence = names.values()
         is_needed = {"word_column": True, "tag_column": tagged}
         self._columns = Columns(
-            [name for flag, name in names.items() if is_needed.get(flag, given[flag])],
+            [name for option, name in names.items() if is_needed.get(option, given[option])],
             [self._tags, self._sentence],
-            hints={name: f"Set --{flag}." for flag, name in names.items()},
-            aliases={names[flag]: _USUAL_NAMES[flag] for flag in names if not given[flag]},
+            hints={name: f"Set {flag(option)}." for option, name in names.items()},
+            aliases={names[option]: _USUAL_NAMES[option] for option in names if not given[option]},
         )
 
     def is_evident(self) -> bool:
@@ -63,7 +76,7 @@ class _Table:
 
     def rows(self) -> Iterator[Word | None]:
         """Yields each word, and None between sentences."""
-        records = list(read_table(self._source, self._columns, self._options, self.oddities))
+        records = read_whole_table(self._source, self._columns, self._options, self.warnings)
         words, tags = (
             next((parsed(row[name]) for _, row in records if row.get(name, "") != ""), None)
             for name in (self._words, self._tags)
@@ -73,7 +86,8 @@ class _Table:
             return self._by_word(records)
         if isinstance(words, str) and isinstance(tags, str):
             raise XLNetError(
-                f"{self._source} has a word a row. Name its sentences' ids with --sentence_column."
+                f"{self._source} has a word a row. Name its sentences' ids with "
+                f"{flag('sentence_column')}."
             )
         has_tags = isinstance(tags, list) and tags and isinstance(tags[0], str)
         return (self._of_lists if isinstance(words, list) or has_tags else self._of_spans)(records)
@@ -89,7 +103,7 @@ class _Table:
                     line, word, self._tag(line, row[self._tags]) if self._tags in row else None
                 )
             else:
-                self.oddities.add("Rows without a word skipped", line)
+                self.warnings.add("Rows without a word skipped", line)
 
     def _of_lists(self, records: Iterable[Record]) -> Iterator[Word | None]:
         for line, row in records:
@@ -102,49 +116,26 @@ class _Table:
                 problem = f"{self._tags} must be a list of {len(words)}, one a word."
                 raise error_at(self._source, line, problem)
             if not words:
-                self.oddities.add("Rows without a word skipped", line)
+                self.warnings.add("Rows without a word skipped", line)
             for index, word in enumerate(words):
                 yield Word(line, word, self._tag(line, tags[index]) if tags else None)
             yield None
 
     def _of_spans(self, records: Iterable[Record]) -> Iterator[Word | None]:
-        """Splits each text as `predict` does. A span takes all the words that it touches."""
         for line, row in records:
             text, spans = row[self._words], parsed(row.get(self._tags) or [])
             if not isinstance(text, str) or not isinstance(spans, list):
                 raise error_at(self._source, line, "expected a text, and a list of its spans.")
-            places = word_spans(text)
-            starts, ends = ([place[side] for place in places] for side in (0, 1))
-            tags = ["O" if self._tags in row else None] * len(places)
-            for start, end, label in (self._span(line, span, len(text)) for span in spans):
-                first, stop = bisect.bisect_right(ends, start), bisect.bisect_left(starts, end)
-                if set(tags[first:stop]) != {"O"}:
-                    kind = "Spans skipped that overlap another, or hold no word"
-                    self.oddities.add(kind, line, text[start:end])
-                    continue
-                if starts[first] < start or end < ends[stop - 1]:
-                    self.oddities.add("Spans that cut a word, widened to it", line, text[start:end])
-                tags[first:stop] = [f"B-{label}"] + [f"I-{label}"] * (stop - first - 1)
-            if not places:
-                self.oddities.add("Rows without a word skipped", line)
-            yield from (
-                Word(line, text[a:b], tag) for (a, b), tag in zip(places, tags, strict=True)
-            )
+            try:
+                words = tagged_words(text, spans, line, self.warnings)
+            except XLNetError as error:
+                raise error_at(self._source, line, error) from None
+            if not words:
+                self.warnings.add("Rows without a word skipped", line)
+            yield from words if self._tags in row else (w._replace(tag=None) for w in words)
             yield None
 
-    def _span(self, line: int, span: Any, length: int) -> tuple[int, int, str]:
-        match span:
-            case (
-                [start, end, label]
-                | {"start": start, "end": end, "label": label}
-                | {"start_offset": start, "end_offset": end, "label": label}
-            ) if all(str(n).isdecimal() and len(str(n)) < 10 for n in (start, end)):
-                if int(start) < int(end) <= length and str(label or "").strip():
-                    return int(start), int(end), str(label)
-        problem = f"{span!r:.60} is not [start, end, label] in a text of {length} characters."
-        raise error_at(self._source, line, problem)
-
-    def _tag(self, line: int, cell: Any) -> str | None:
+    def _tag(self, line: int, cell: object) -> str | None:
         if cell == "" and self._tags not in self._columns.required:
             return None
         if not (tag := as_tag(str(cell).strip(), self._options.tag_scheme)):

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from xlnet_tf.data.examples import Sentence
 from xlnet_tf.data.labels import LabelSet
-from xlnet_tf.data.lines import Oddities, error_at
+from xlnet_tf.data.lines import ReadWarnings, error_at
 from xlnet_tf.data.sources import Source
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 TAG = re.compile(r"O|[BIESLUM](?:[-_]\s*\S.*)?", re.IGNORECASE)
 TAG_HEADINGS = ("tags", "ner_tags", "ner", "tag", "ner_tag", "labels", "label")
@@ -17,7 +16,28 @@ TAG_HEADINGS = ("tags", "ner_tags", "ner", "tag", "ner_tag", "labels", "label")
 _PREFIX_SYNONYMS = {"L": "E", "U": "S", "M": "I"}  # BILOU and BMES are IOBES in other letters.
 _UNTYPED = "ENTITY"
 _LONGEST_USUAL_SENTENCE = 1000
-SENTENCE_ENDS = "An empty line ends a sentence, or in a table a new id in --sentence_column."
+
+
+class Sentence(NamedTuple):
+    """A text that is split into words."""
+
+    text: str
+    spans: Sequence[tuple[int, int]]
+    """Each word's start and end in `text`."""
+    tags: Sequence[str] | None = None
+
+    @classmethod
+    def of_words(cls, words: Sequence[str], tags: Sequence[str] | None = None) -> "Sentence":
+        """Joins words with single spaces."""
+        spans, start = [], 0
+        for word in words:
+            spans.append((start, start + len(word)))
+            start += len(word) + 1
+        return cls(" ".join(words), spans, tags)
+
+    @property
+    def words(self) -> list[str]:
+        return [self.text[start:end] for start, end in self.spans]
 
 
 class Word(NamedTuple):
@@ -38,12 +58,15 @@ def not_a_tag(source: Source, line: int, cell: object) -> XLNetError:
     if isinstance(cell, str) and cell.isdecimal():
         problem += " Write the tags' names. A `Dataset`, and Parquet saved from one, keeps them."
     elif isinstance(cell, str) and cell:
-        problem += " If tags are labels without a prefix, pass --tag_scheme=io."
+        problem += f" If tags are labels without a prefix, pass {flag('tag_scheme', 'io')}."
     return error_at(source, line, problem)
 
 
 def sentences_of(
-    source: Source, rows: Iterable[Word | None], labels: Sequence[str] | None, oddities: Oddities
+    source: Source,
+    rows: Iterable[Word | None],
+    labels: Sequence[str] | None,
+    warnings: ReadWarnings,
 ) -> tuple[list[Sentence], tuple[str, ...]]:
     """Returns the sentences, which None separates, and `labels`, or else those that are found."""
     rows = list(rows)
@@ -56,10 +79,10 @@ def sentences_of(
         if is_sentence:
             words = list(filter(None, group))
             if len(words) > _LONGEST_USUAL_SENTENCE:
-                oddities.add("Very long sentences", words[0].line, advice=SENTENCE_ENDS)
+                warnings.add("Very long sentences, read in windows", words[0].line)
             spelled = tuple(_spell(source, word, known) for word in words if word.tag)
             sentences.append(Sentence.of_words([word.text for word in words], spelled or None))
-    oddities.report()
+    warnings.report()
     if not sentences:
         raise XLNetError(f"{source} holds no sentences.")
     return sentences, known.names

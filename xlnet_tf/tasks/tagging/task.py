@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import softmax
 
 from xlnet_tf.config.task import TaggingSettings
-from xlnet_tf.data.examples import Sentence
 from xlnet_tf.errors import unknown
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Task, text_inputs
 from xlnet_tf.tasks.tagging.scores import OUTSIDE, entity_scores, find_entities, to_iob2
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
