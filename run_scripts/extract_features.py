@@ -15,7 +15,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
 from xlnet_tf.config.vectors import LevelOptions, VectorSettings
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import OutputOptions, TableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
 
@@ -48,7 +48,7 @@ def _index_path(output_file: str) -> str:
 main = Command(
     __doc__,
     run,
-    [TextJobOptions, TableOptions, LevelOptions, VectorSettings, DeviceOptions],
+    [TextJobOptions, OutputOptions, TableOptions, LevelOptions, VectorSettings, DeviceOptions],
     check=check,
     needs_tensorflow=runs_a_checkpoint,
 )

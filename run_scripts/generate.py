@@ -21,7 +21,7 @@ from xlnet_tf.config.generation import (
 )
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import TextJobOptions
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import OutputOptions, TableOptions
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
 
@@ -71,6 +71,7 @@ main = Command(
     [
         GenerateOptions,
         TextJobOptions,
+        OutputOptions,
         TableOptions,
         GeneratorSettings,
         SamplingOptions,

@@ -17,7 +17,7 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.explanation import ExplanationChoice, ExplanationOptions
 from xlnet_tf.config.given import Given
 from xlnet_tf.config.jobs import ChangedSettings, PredictOptions
-from xlnet_tf.data.options import PredictionColumns, TableOptions
+from xlnet_tf.data.options import OutputOptions, PredictionColumns, TableOptions
 from xlnet_tf.data.writing import check_name_to_write
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs import outputs
@@ -52,6 +52,7 @@ main = Command(
     [
         PredictOptions,
         PredictionColumns,
+        OutputOptions,
         ExplanationChoice,
         ExplanationOptions,
         ChangedSettings,

@@ -2,7 +2,9 @@
 
 import contextlib
 import contextvars
+import csv
 import difflib
+import io
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -36,7 +38,9 @@ def flag(name: str, value: object = None) -> str:
     if value is None or value is True:
         return f"--{name}"
     if isinstance(value, list | tuple):
-        value = ",".join(map(str, value))
+        listed = io.StringIO()  # A list's flag is read as a row of a CSV.
+        csv.writer(listed, lineterminator="").writerow(value)
+        value = listed.getvalue()
     return f"--{name}={'false' if value is False else shlex.quote(str(value))}"
 
 

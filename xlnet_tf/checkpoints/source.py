@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import itertools
 from typing import Any
 
 import sentencepiece
@@ -13,7 +14,7 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +55,8 @@ class ModelSource:
     @property
     def vocabulary_path(self) -> files.Path:
         if self.spiece_model_file:
-            self._check_is_own_if_smaller(self.spiece_model_file)
+            if own := self.own_vocabulary_path:
+                check_same_pieces(self.spiece_model_file, own, "the model's")
             return self.spiece_model_file
         refuse_added_tokens(self.checkpoint.folder)
         try:
@@ -81,19 +83,26 @@ class ModelSource:
             "clamp_len": self.settings.get("clamp_len", -1),
         }
 
-    def _check_is_own_if_smaller(self, path: files.Path) -> None:
-        """The 2019 code's tables have rows to spare, so any small vocabulary would seem to fit."""
-        own, named = self.own_vocabulary_path, files.read_bytes(path)
-        if own is None or files.read_bytes(own) == named:
-            return
-        with contextlib.suppress(RuntimeError):  # The tokenizer names a damaged one.
-            size = sentencepiece.SentencePieceProcessor(model_proto=named).get_piece_size()
-            if 0 < size < self.config.n_token:
-                raise XLNetError(
-                    f"{path} has {size} pieces, and is not the model's vocabulary, whose table has "
-                    f"{self.config.n_token} rows. Leave --spiece_model_file out, to use {own}."
-                )
-
     @property
     def _folders(self) -> tuple[str, ...]:
         return (self.checkpoint.folder, *self.other_folders)
+
+
+def check_same_pieces(path: files.Path, own: files.Path, owner: str) -> None:
+    """Refuses a vocabulary whose ids mean other pieces than those of the owner's own."""
+    try:
+        named, right = map(_pieces, (path, own))
+    except RuntimeError:  # The tokenizer names a damaged one.
+        return
+    if other := sum(a != b for a, b in itertools.zip_longest(named, right)):
+        raise XLNetError(
+            f"{path} has {len(named)} pieces, and is not {owner} vocabulary, {own}, which has "
+            f"{len(right)}: {other} ids mean other pieces. A model and its records must share one "
+            f"vocabulary, and {flag('spiece_model_file')} is only for those that lack it."
+        )
+
+
+def _pieces(path: files.Path) -> list[str]:
+    processor = sentencepiece.SentencePieceProcessor()
+    processor.load_from_serialized_proto(files.read_bytes(path))
+    return processor.id_to_piece(list(range(processor.get_piece_size())))

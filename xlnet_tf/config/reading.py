@@ -78,9 +78,17 @@ class ChoiceColumns(TextColumns):
 
     text_column: str = option("context", "The column of the passage.")
     text_pair_column: str = option("question", "The column of the question; empty for none.")
-    label_column: str = option("label", "The column of the answer: an index from 0, or a letter.")
+    label_column: str = option(
+        "label", "The column of the answer: an option's number, or its letter."
+    )
     option_columns: tuple[str, ...] = option(
         (), "A column for each option, or one that lists them. By default, `options` does."
+    )
+    first_option: int | None = option(
+        None,
+        "Whether labels count the options from 0 or from 1. By default, as the labels show.",
+        minimum=0,
+        maximum=1,
     )
 
 

@@ -62,6 +62,12 @@ def write_page(path: files.Path, shown: Iterable[tuple[Explanation, Mapping[str,
         page.write(_PAGE_END)
 
 
+def is_page(path: files.Path) -> bool:
+    """Whether `write_page` wrote this file."""
+    with files.reading(path) as stream:
+        return b"<title>Explanations</title>" in stream.read(len(_PAGE_START))
+
+
 def _legend() -> str:
     raises, lowers = _coloured("raises", 1, ""), _coloured("lowers", -1, "")
     return f"<p>A word {raises} or {lowers} the logit. Point at it for its weight.</p>\n"

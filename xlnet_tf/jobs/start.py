@@ -155,7 +155,8 @@ class Start:
         """Puts the labels that were `found` in the order of a head that has the very same ones."""
         known = (self._initial_task(spec) or folder.StoredTask("", stored)).settings.get("labels")
         is_same = known and "labels" in found and sorted(known) == sorted(found["labels"])
-        return {**found, "labels": tuple(known or ())} if is_same else found
+        is_free = is_same and "labels" not in spec.given
+        return {**found, "labels": tuple(known or ())} if is_free else found
 
     def _initial_task(self, spec: JobSpec) -> folder.StoredTask | None:
         """Returns a new run's initial task; of several, the one that is most like the spec's."""

@@ -103,4 +103,5 @@ def _encode(task: Task, examples: Sequence[Any], teacher: Teaches | None) -> cac
     task.notes.clear()
     if not (table := MappedTable(in_tables(rows()))):
         raise XLNetError("There is nothing to train on: no example gave a row.")
+    unknown.check_learnable(task.tokenizer.pieces)
     return cache.Features(table, {**truncations.notes(), **unknown.notes(), **task.notes})

@@ -1,7 +1,7 @@
 """Classes and regression: on a user's own examples, or on GLUE, IMDB and Yelp."""
 
 import dataclasses
-import logging
+import functools
 import os
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -10,10 +10,8 @@ from xlnet_tf import files
 from xlnet_tf.config.catalog import Kind
 from xlnet_tf.config.classification import ClassificationSettings, HeadOptions, check_head_name
 from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.lines import Oddities
-from xlnet_tf.data.numbers import parse_number
+from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.options import (
     BenchmarkFolder,
     DataFiles,
@@ -22,7 +20,6 @@ from xlnet_tf.data.options import (
     TextColumns,
 )
 from xlnet_tf.data.predictions import PredictionRows, with_kept
-from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError, unknown
@@ -37,9 +34,12 @@ from xlnet_tf.jobs.specs.spec import (
 )
 from xlnet_tf.tasks.classification.benchmark_files import read_benchmark
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, RESERVED_NAMES, head_scope
-from xlnet_tf.tasks.classification.reading import LabelKind, read_labelled
-
-_log = logging.getLogger(__name__)
+from xlnet_tf.tasks.classification.reading import (
+    LabelKind,
+    check_learnable,
+    find_pair_column,
+    read_labelled,
+)
 
 _PAIR = "text_pair"
 
@@ -69,6 +69,9 @@ class OwnDataSpec(_TextSpec):
         super().__init__(kind, given)
         self._head, self._table = given.get(HeadOptions), given.get(LabelledTableOptions)
         self._extra = given.get(PredictionColumns)
+        if self._table.labels:
+            self.given = given.updated(labels=self._table.labels)
+        self._pair_column = functools.cache(self._find_pair_column)
         self._kept: list[dict[str, Any]] = []
         """The cells to keep of each example that is predicted."""
 
@@ -105,9 +108,10 @@ class OwnDataSpec(_TextSpec):
     def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         source, kind = self.source(split), self._label_kind(known)
         columns, allowed = self._columns(known), allowed_labels(split, known)
-        examples, labels = read_labelled(source, columns, kind, self._table, allowed, labelled)
-        if labelled and allowed is None and kind != "number":
-            _check_classes(source, kind, labels, is_learned=split == "train")
+        found = read_labelled(source, columns, kind, self._table, allowed, labelled)
+        examples, labels = found.examples, found.labels
+        if split == "train" and allowed is None:
+            check_learnable(source, kind, found)
         if split == UNLABELLED:
             return Split([example for example in examples if example.text.strip()])
         if not labelled and self._extra.top_k and kind == "number":
@@ -115,7 +119,7 @@ class OwnDataSpec(_TextSpec):
         if not labelled and self._extra.keep_columns:
             wanted = with_kept(Columns(columns.text_columns), self._extra)
             self._kept = [
-                row for _, row in read_table(source, wanted, self._table, Oddities(source))
+                row for _, row in read_table(source, wanted, self._table, ReadWarnings(source))
             ]
         return Split(examples, {"labels": labels})
 
@@ -135,15 +139,16 @@ class OwnDataSpec(_TextSpec):
         write_records(paths[0], records)
 
     def _columns(self, known: Settings) -> TextColumns:
-        """Records in memory that have the field `text_pair` are pairs, unless told otherwise."""
+        """Data that has second texts in `text_pair` is pairs, unless told otherwise."""
         columns = self.given.get(TextColumns, known)
-        sources = filter(None, map(self.given_source, (*SPLITS, UNLABELLED)))
-        first = next(sources, None)
-        has_pairs = isinstance(first, InMemory) and first.rows[0].get(_PAIR) is not None
         is_open = "text_pair_column" not in self.given and known.get("pair") is not False
-        if has_pairs and is_open and not columns.text_pair_column:
-            return dataclasses.replace(columns, text_pair_column=_PAIR)
+        if is_open and not columns.text_pair_column:
+            return dataclasses.replace(columns, text_pair_column=self._pair_column(columns))
         return columns
+
+    def _find_pair_column(self, columns: TextColumns) -> str:
+        first = next(filter(self.given_source, (*SPLITS, UNLABELLED)), None)
+        return find_pair_column(self.source(first), columns, self._table) if first else ""
 
     def _label_kind(self, known: Settings) -> LabelKind:
         stored = {"is_regression": "labels" in known and not known["labels"]}
@@ -186,7 +191,7 @@ class BenchmarkSpec(_TextSpec):
         name, table = self.task_name, self.given.get(LabelledTableOptions)
         if split == UNLABELLED:
             columns = TextColumns(text_pair_column=_PAIR if self._benchmark.pair else "")
-            texts, _ = read_labelled(self.source(split), columns, options=table, need_labels=False)
+            texts, *_ = read_labelled(self.source(split), columns, options=table, need_labels=False)
             return Split([example for example in texts if example.text.strip()])
         examples = read_benchmark(name, self.data_dir, split, table.encoding)
         if labelled and any(example.label is None for example in examples):
@@ -216,17 +221,3 @@ def _write_labels(path: str, labels: Sequence[str | float]) -> None:
     with files.writing_text(path) as text:
         text.write("index\tprediction\n")
         text.writelines(f"{index}\t{label}\n" for index, label in enumerate(labels))
-
-
-def _check_classes(path: Source, kind: LabelKind, labels: Sequence[str], is_learned: bool) -> None:
-    """Refuses too few classes, and warns of classes that look like another kind of label."""
-    if is_learned and len(labels) < (2 if kind == "class" else 1):
-        raise XLNetError(
-            f"{path} has too few classes to learn from: {list(labels)}. Check --label_column."
-        )
-    _log.info("Found %d classes: %.300s", len(labels), ", ".join(labels))
-    numbers = [parse_number(label.replace(",", "."), ".") for label in labels]
-    if None not in numbers and any(number % 1 for number in numbers if number):
-        _log.warning("Each of these numbers is a class. To predict numbers, pass --is_regression.")
-    elif kind == "class" and any(set(label) & set(",;|[") for label in labels):
-        _log.warning("Each cell is one class. If cells list several, pass --multi_label.")

@@ -6,21 +6,16 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.config.ranking import RankingSettings
 from xlnet_tf.data.options import RankingTableOptions
-from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.specs.spec import Answered, Settings, Split, TaskSpec
-from xlnet_tf.tasks.ranking.reading import read_queries, write_qrels, write_run
+from xlnet_tf.tasks.ranking.reading import check_learnable, read_queries, write_qrels, write_run
 
 
 class RankingSpec(TaskSpec):
     def read_split(self, split: str, known: Settings, labelled: bool) -> Split:
         source, settings = self.source(split), self.given.get(RankingSettings, known)
         queries = read_queries(source, settings, self.given.get(RankingTableOptions), labelled)
-        relevant = {(c.relevance or 0) > 0 for query in queries for c in query.candidates}
-        if split == "train" and len(relevant) == 1 and settings.ranking_loss == "pointwise":
-            raise XLNetError(
-                f"{source} needs both relevant candidates, from 1 up, and others, with 0. "
-                "For grades that are all above 0, pass --ranking_loss=listwise."
-            )
+        if split == "train":
+            check_learnable(source, queries, settings.ranking_loss == "listwise")
         return Split(queries)
 
     def records(self, examples: Sequence[Any]) -> list[dict[str, Any]]:
