@@ -10,10 +10,11 @@ import tensorflow as tf
 from xlnet_tf import onednn
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 _log = logging.getLogger(__name__)
 
+_Communication = tf.distribute.experimental.CommunicationImplementation
 _NVIDIA_DRIVER = "/proc/driver/nvidia/version"
 _FOR_A_POD = f"the install for TPUs here, and TensorFlow {tf.__version__} on the pod's workers"
 
@@ -31,7 +32,10 @@ def connect(options: DeviceOptions) -> Replicas:
     replicas = Replicas(strategy, kind, options)
     _log.info("Running on %s.", replicas)
     if kind == "CPU" and options.dtype == "float32" and onednn.has_bfloat16():
-        _log.info("This processor has bfloat16 instructions, so --use_bfloat16 is quicker.")
+        _log.info(
+            "This processor has bfloat16 instructions, so %s is quicker.",
+            flag("use_bfloat16", True),
+        )
     return replicas
 
 
@@ -71,11 +75,13 @@ def _local(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
 def _as_worker(kind: str, options: DeviceOptions) -> tf.distribute.Strategy:
     """A worker uses every GPU that it sees, or else one CPU."""
     if options.cpu_devices > 1:
-        raise XLNetError("--cpu_devices splits one process. With TF_CONFIG, start more workers.")
+        raise XLNetError(
+            f"{flag('cpu_devices')} splits one process. With TF_CONFIG, start more workers."
+        )
     gpus = tf.config.get_visible_devices("GPU")
     if (count := _usable(len(gpus), options) if kind == "GPU" else 0) < len(gpus):
         tf.config.set_visible_devices(gpus[:count], "GPU")
-    return _workers()
+    return _workers(kind)
 
 
 @functools.cache  # Two strategies on the same devices would mix up their collective operations.
@@ -87,12 +93,12 @@ def _split_cpu(count: int) -> None:
     [cpu] = tf.config.list_physical_devices("CPU")
     if len(tf.config.get_logical_device_configuration(cpu) or ()) < count:
         try:
-            parts = [tf.config.LogicalDeviceConfiguration()] * count
-            tf.config.set_logical_device_configuration(cpu, parts)
+            shares = [tf.config.LogicalDeviceConfiguration()] * count
+            tf.config.set_logical_device_configuration(cpu, shares)
         except RuntimeError:
             raise XLNetError(
-                f"--cpu_devices={count} comes too late: TensorFlow has already set up its devices. "
-                "Restart Python, and give it before anything makes a tensor."
+                f"{flag('cpu_devices', count)} comes too late: TensorFlow has already set up its "
+                "devices. Restart Python, and give it before anything makes a tensor."
             ) from None
 
 
@@ -107,10 +113,13 @@ def _names_several_workers() -> bool:
 
 
 @functools.cache  # A process can join a cluster only once.
-def _workers() -> tf.distribute.Strategy:
+def _workers(kind: str) -> tf.distribute.Strategy:
+    """Unless they are told to use NCCL, GPUs too would send their gradients over gRPC."""
+    library = _Communication.NCCL if kind == "GPU" else _Communication.AUTO
+    options = tf.distribute.experimental.CommunicationOptions(implementation=library)
     _log.info("Waiting for the other workers in TF_CONFIG.")
     try:
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)
     except ValueError as error:
         raise XLNetError(f"Cannot join the cluster in TF_CONFIG: {error}") from None
 
