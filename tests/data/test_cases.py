@@ -68,7 +68,7 @@ def test_a_refusal_names_what_helps(kind, name, message):
 
 def test_the_encoding_that_was_given_is_never_advised(tmp_path):
     (path := tmp_path / "a.csv").write_bytes(b"text,label\n\x81,a\n")
-    with pytest.raises(XLNetError, match='as in encoding="utf-8"'):
+    with pytest.raises(XLNetError, match="may need encoding='utf-8'"):
         read("classification", path, encoding="windows-1252")
 
 

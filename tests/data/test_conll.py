@@ -94,7 +94,7 @@ def test_words_alone_can_be_predicted():
         (written().replace("said\tO", "said"), "line 3: 'said' does not have .* 2 columns"),
         (written().replace("B-LOC", "B-LOK"), "line 8: Unknown label 'LOK'. Did you mean 'LOC'"),
         (written("{word}\n"), "no column of tags"),
-        (written().encode("cp1252"), "line 1: .*--encoding"),
+        (written().encode("cp1252"), "line 1: .*encoding="),
         ("\n", "is empty"),
     ],
     ids=range(6),

@@ -46,6 +46,7 @@ SAVED_AS = {
     "plain.csv": CSV,
     "mark.csv": CSV.encode("utf-8-sig"),
     "utf16.csv": CSV.encode("utf-16"),
+    "unmarked.csv": CSV.encode("utf-16-le"),
     "utf32.csv": CSV.encode("utf-32"),
     "packed.csv.gz": gzip.compress(CSV.encode("utf-16"), mtime=0),
     "crlf.CSV": table([FIELDS, *ROWS], lineterminator="\r\n"),
@@ -77,8 +78,12 @@ def test_a_table_reads_the_same_however_it_was_saved(name):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text,gold_label\nok,a\nCafé,b\n".encode("cp1252"), "line 3: .*0xE9.*--encoding"),
-        ("a.csv", CSV.encode("utf-16-le"), "line 1: .*--encoding=utf-16-le"),
+        (
+            "a.csv",
+            "text,gold_label\nok,a\nCafé,b\n".encode("cp1252"),
+            "line 3: .*0xE9.*encoding='cp1252'",
+        ),
+        ("a.csv", gzip.compress(CSV.encode(), mtime=0), "line 1: .*gzipped text in .gz"),
         ("a.csv", CSV.encode("utf-16")[:-1], "cut off"),
         ("a.csv.gz", gzip.compress(CSV.encode())[:-9], "cut off or damaged"),
         ("a.csv", " \n\n", "is empty"),

@@ -15,8 +15,9 @@ SENTENCES = ["", "Café one.", "Two\x85still two.", "", "", "Last"]
 
 
 def read(content, **options):
-    files.write_bytes("ram://text/corpus.txt", content)
-    return list(corpus.read_sentences("ram://text/corpus.txt", CorpusOptions(**options)))
+    path = "ram://text/corpus.txt" + ".gz" * content.startswith(b"\x1f\x8b")
+    files.write_bytes(path, content)
+    return list(corpus.read_sentences(path, CorpusOptions(**options)))
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -27,7 +28,7 @@ def test_however_it_was_saved_the_lines_are_the_same(encoding, newline, pack):
 
 
 def test_a_legacy_encoding_is_refused_until_it_is_named():
-    with pytest.raises(XLNetError, match=r"corpus.txt, line 2: .*--encoding"):
+    with pytest.raises(XLNetError, match=r"corpus.txt, line 2: .*encoding="):
         read(TEXT.encode("latin-1"))
     assert read(TEXT.encode("latin-1"), encoding="latin-1") == SENTENCES
 

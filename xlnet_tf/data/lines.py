@@ -4,6 +4,7 @@ import codecs
 import collections
 import gzip
 import io
+import json
 import logging
 import os
 import re
@@ -14,7 +15,7 @@ from typing import Any, TypeGuard
 from xlnet_tf import files
 from xlnet_tf.config.options import InMemory
 from xlnet_tf.data.sources import Source
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 _log = logging.getLogger(__name__)
 
@@ -23,14 +24,6 @@ TOO_LONG = f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
 
 PARQUET, ARROW, WORKBOOK = (".parquet", ".pq"), (".arrow", ".feather"), (".xlsx", ".xlsm")
 
-_BYTE_ORDER_MARKS = {  # UTF-32's come first, since one of them starts like UTF-16's.
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
-_GZIP_MARK = b"\x1f\x8b"
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -53,73 +46,57 @@ def is_text(source: Source) -> TypeGuard[files.Path]:
     return suffix_of(source) not in (*PARQUET, *ARROW, *WORKBOOK) and not files.is_folder(source)
 
 
+def is_gzipped(path: files.Path) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
 def suffix_of(path: files.Path) -> str:
     """Returns the end of the name that tells a file's format: `.csv` for `a.CSV.gz`."""
     return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
 
 
 def read_lines(path: files.Path, encoding: str = "utf-8", cut_long: bool = False) -> Iterator[str]:
-    """Yields each line with its end: LF, CRLF or CR. The file may be gzipped.
+    """Yields each line with its end: LF, CRLF or CR. A file named `.gz` is unpacked.
 
     A byte-order mark overrides `encoding`. A line beyond the limit is refused, or with `cut_long`
     comes in pieces.
     """
-    with files.reading(path) as stream:
-        try:
-            is_packed = _start(stream).startswith(_GZIP_MARK)
-            content = gzip.GzipFile(fileobj=stream) if is_packed else stream
-            yield from _decoded(path, content, encoding, cut_long)
-        except (EOFError, gzip.BadGzipFile, zlib.error):
-            raise XLNetError(f"{path} is cut off or damaged. Copy it again.") from None
-
-
-def _start(stream: Any) -> bytes:
-    start = stream.read(4)
-    stream.seek(0)
-    return start
-
-
-def _decoded(path: files.Path, stream: Any, encoding: str, cut_long: bool) -> Iterator[str]:
-    start = _start(stream)
-    marked = (name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark))
-    encoding = next(marked, encoding)
-    # Bad bytes are let through as surrogates, so that the error can name their line.
-    text = io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
     number, longest = 1, MAX_LINE_LENGTH if cut_long else MAX_LINE_LENGTH + 1
     is_proven = False  # Whether a line above was more than ASCII, and yet fitted the encoding.
-    try:
-        while line := text.readline(longest):
-            if problem := _fault(line, encoding, is_proven):
-                raise error_at(path, number, problem)
-            is_proven = is_proven or not line.isascii()
-            number += line[-1] in "\r\n"
-            yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
-    except UnicodeError:
-        raise XLNetError(
-            f"{path} is cut off, or is not {encoding} text. Name its encoding with --encoding."
-        ) from None
+    with files.reading(path) as stream:
+        content: Any = gzip.GzipFile(fileobj=stream) if is_gzipped(path) else stream
+        try:
+            marked = json.detect_encoding(content.peek(4))
+            encoding = encoding if marked == "utf-8" else marked
+            # Bad bytes are let through as surrogates, so that the error can name their line.
+            text = io.TextIOWrapper(content, encoding, "surrogateescape", newline="")
+            while line := text.readline(longest):
+                if problem := _fault(line, encoding, is_proven):
+                    raise error_at(path, number, problem)
+                is_proven = is_proven or not line.isascii()
+                number += line[-1] in "\r\n"
+                yield line.lstrip("\ufeff")  # Files that were joined have marks further down.
+        except (EOFError, gzip.BadGzipFile, zlib.error, UnicodeError) as error:
+            raise XLNetError(f"{path} is cut off or damaged. Copy it again. ({error})") from None
 
 
 def _fault(line: str, encoding: str, is_proven: bool) -> str | None:
     if "\0" in line:
         return (
             "a NUL byte, so this is not plain text. Unpack an archive, and end the name of a table "
-            "in .parquet, .arrow or .xlsx if it is one. Save any other workbook as CSV."
-            + _other_encoding(encoding, "utf-16-le")
+            "in .parquet, .arrow or .xlsx, or of gzipped text in .gz, if it is one. Save any other "
+            "workbook as CSV."
         )
     if len(line) > MAX_LINE_LENGTH:
         return TOO_LONG
     if not line.isascii() and (byte := _UNDECODED_BYTE.search(line)):
         problem = f"the byte 0x{ord(byte[0]) & 0xFF:02X} is not {encoding} text."
-        if is_proven and codecs.lookup(encoding).name == "utf-8":
+        is_utf8 = codecs.lookup(encoding).name.startswith("utf-8")
+        if is_proven and is_utf8:
             return f"{problem} The lines above are, so this one is damaged. Mend or delete it."
-        return f"{problem} The line may be damaged.{_other_encoding(encoding, 'cp1252')}"
+        other = flag("encoding", "cp1252" if is_utf8 else "utf-8")
+        return f"{problem} The line may be damaged, or the file may need {other}."
     return None
-
-
-def _other_encoding(given: str, likely: str) -> str:
-    other = "utf-8" if codecs.lookup(given).name == likely else likely
-    return f" If the file has another encoding, name it, as in --encoding={other}."
 
 
 class ReadWarnings:
