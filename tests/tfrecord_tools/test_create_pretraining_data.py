@@ -136,7 +136,7 @@ def test_a_run_that_stops_leaves_nothing_that_looks_finished(make, tmp_path, mon
         ({"reuse_len": 22}, "reuse_len=22 leaves no room"),
         ({"perm_size": 13}, "perm_size=13 exceeds 12"),
         ({"bsz_per_host": 3}, "even --bsz_per_host"),
-        ({"num_core_per_host": 8}, "--use_tpu=False"),
+        ({"num_core_per_host": 8}, "--use_tpu=false"),
         ({"bsz_per_host": 4000}, "too small for one batch"),
         ({"num_task": 4}, "more than the number of files, 3"),
         ({"task": 1}, "below --num_task=1"),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xlnet_tf.config.options import Options, option
 from xlnet_tf.config.task import MAX_SEQ_LENGTH, TextSettings
 from xlnet_tf.data.options import OutputOptions, TableOptions
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 SPLITS = ("train", "dev", "test")
 
@@ -136,16 +136,23 @@ class ShardOptions(OutputOptions, CorpusOptions, PermutationOptions, RecordSetti
         super().__post_init__()
         self.block_size(self)
         if self.task >= self.num_task:
-            raise XLNetError(f"--task={self.task} must be below --num_task={self.num_task}.")
+            raise XLNetError(
+                f"{flag('task', self.task)} must be below {flag('num_task', self.num_task)}."
+            )
         if self.join_lines and not self.from_raw_text:
-            raise XLNetError("--join_lines needs text, and --from_raw_text=False says ids.")
+            raise XLNetError(
+                f"{flag('join_lines')} needs text, and {flag('from_raw_text', False)} says ids."
+            )
         if self.bi_data and self.bsz_per_host % 2:
-            raise XLNetError(f"--bi_data needs an even --bsz_per_host, not {self.bsz_per_host}.")
+            raise XLNetError(
+                f"{flag('bi_data')} needs an even {flag('bsz_per_host')}, not {self.bsz_per_host}."
+            )
         if self.bi_data and self.bsz_per_host % (2 * self.cores):
             raise XLNetError(
-                f"--bsz_per_host={self.bsz_per_host} does not give each of --num_core_per_host="
-                f"{self.cores} as many backward rows as forward ones. Add --use_tpu=False, "
-                "unless the 2019 code is to read these records on a TPU."
+                f"{flag('bsz_per_host', self.bsz_per_host)} does not give each of "
+                f"{flag('num_core_per_host', self.cores)} as many backward rows as forward ones. "
+                f"Add {flag('use_tpu', False)}, unless the 2019 code is to read these records on "
+                "a TPU."
             )
 
     @property
