@@ -94,7 +94,7 @@ def test_words_alone_can_be_predicted():
         (written().replace("said\tO", "said"), "line 3: 'said' does not have .* 2 columns"),
         (written().replace("B-LOC", "B-LOK"), "line 8: Unknown label 'LOK'. Did you mean 'LOC'"),
         (written("{word}\n"), "no column of tags"),
-        (written().encode("cp1252"), "line 1: .*--encoding"),
+        (written().encode("cp1252"), "line 1: .*encoding="),
         ("\n", "is empty"),
     ],
     ids=range(6),
@@ -131,3 +131,9 @@ def test_wnut17_loses_no_word(shared, split, sizes):
     sentences, labels = read_conll(shared / f"data/ner/emerging.{split}.conll")
     assert (len(sentences), sum(len(sentence.spans) for sentence in sentences)) == sizes
     assert len(labels) == 6
+
+
+def test_a_word_never_breaks_the_lines_that_are_written():
+    write_conll(PATH, [[("a\tb", "O"), ("\n", "B-X"), (" ", "O"), ("c\u2028", "O")]])
+    [(words, tags)] = read(files.read_bytes(PATH))
+    assert (words, tags) == ([r"a\tb", r"\n", r"\x20", r"c\u2028"], ("O", "B-X", "O", "O"))
