@@ -18,12 +18,12 @@ from xlnet_tf import XLNetTokenizer, files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.data import vector_files
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports import versions
 from xlnet_tf.jobs.features import training_rows
 from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 
 

@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
-from xlnet_tf import onednn, tasks  # noqa: F401  # The tasks make their heads known to every reader.
+# `tasks` makes their heads known to every reader, and `startup` must see every fork.
+from xlnet_tf import onednn, startup, tasks  # noqa: F401
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.version import __version__
 

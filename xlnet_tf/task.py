@@ -16,7 +16,7 @@ import numpy as np
 from xlnet_tf.checkpoints.heads import Head
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked
-from xlnet_tf.data.lines import Oddities
+from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
@@ -155,7 +155,9 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
             labelled: Whether the examples need labels. If not, every row must give one example.
         """
         columns = Columns([*cls.input_fields, *(cls.label_fields if labelled else ())])
-        examples = [cells for _, cells in read_table(source, columns, options, Oddities(source))]
+        examples = [
+            cells for _, cells in read_table(source, columns, options, ReadWarnings(source))
+        ]
         labels = {label for example in examples if labelled for label in cls.labels_of(example)}
         return Split(examples, {"labels": sorted(x for x in labels if isinstance(x, str))})
 
@@ -279,6 +281,13 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def is_scored_when_predicted(self, example: Example) -> bool:
         """Whether a job that only predicts this example also scores it."""
         return False
+
+    def texts_to_explain(self, example: Example) -> Sequence[str]:
+        """Returns the texts of which `example` would make it again, if it can be explained.
+
+        That needs an answer whose `logits` are a list of numbers, each for the whole input.
+        """
+        return ()
 
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]

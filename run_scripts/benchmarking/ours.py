@@ -24,7 +24,6 @@ from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
 from xlnet_tf.data.batches import padding_for
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.rows import Batch, Row
 from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.options import DeviceOptions
@@ -42,6 +41,7 @@ from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.classification.model import XLNetClassifier
 from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -5,7 +5,6 @@ import collections
 import pytest
 
 from tests.library.records import RECORDS
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.holdout import hold_out
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.errors import XLNetError
@@ -13,6 +12,7 @@ from xlnet_tf.jobs.preparing import read_data
 from xlnet_tf.jobs.request import Request
 from xlnet_tf.jobs.start import Start
 from xlnet_tf.tasks import TASKS
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 
 

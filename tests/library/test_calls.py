@@ -122,7 +122,10 @@ def test_a_job_repeats_in_another_thread_and_prints_nothing(options, tmp_path, c
         ({"num_epochs": 1}, "^Give num_epochs or train_steps"),
         ({"dev": None}, "^Missing dev, needed for eval_steps"),
         ({"train_file": "a.csv"}, "train and train_file are the same thing"),
-        ({"train": [{"body": "a", "topic": ["b"]}]}, "train, row 0: .* pass multi_label=True.$"),
+        (
+            {"train": [{"body": "a", "topic": ["b", "c"]}]},
+            "train, row 0: .* pass multi_label=True.$",
+        ),
     ],
 )
 def test_a_mistake_is_named_as_python_spells_it(options, tmp_path, changed, message):

@@ -9,14 +9,16 @@ import tensorflow as tf
 from scipy.special import expit, log_softmax, rel_entr, softmax
 from sklearn.utils.class_weight import compute_class_weight
 
-from xlnet_tf.data.examples import Candidate, Query, Sentence, TextExample
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.task import ClassificationTask
 from xlnet_tf.tasks.ranking.options import RankingOptions
+from xlnet_tf.tasks.ranking.reading import Candidate, Query
 from xlnet_tf.tasks.ranking.task import RankingTask
 from xlnet_tf.tasks.tagging.options import TaggingOptions
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion

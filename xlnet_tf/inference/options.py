@@ -113,5 +113,5 @@ class ExplanationOptions(Options):
         None, "The class whose logit is explained; by default, the predicted one."
     )
     max_steps: int = option(
-        256, "Most gradients for a text. Fewer are taken once its weights add up.", minimum=32
+        256, "Most deletions for a text. Past that, words are deleted in runs.", minimum=32
     )

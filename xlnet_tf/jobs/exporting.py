@@ -24,7 +24,7 @@ from xlnet_tf.text.options import MAX_SEQ_LENGTH
 
 _log = logging.getLogger(__name__)
 
-_FOR_THE_SERVER = ("ids_only", "fixed_widths", "max_windows")
+_FOR_THE_SERVER = ("ids_only", "fixed_widths", "pad_requests", "max_windows")
 
 
 @dataclasses.dataclass(frozen=True)

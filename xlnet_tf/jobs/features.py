@@ -126,4 +126,5 @@ def _encode(
     )
     if not written:
         raise XLNetError("There is nothing to train on: no example gave a row.")
+    unknown.check_learnable(task.tokenizer.pieces)
     return written

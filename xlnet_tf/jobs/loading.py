@@ -106,7 +106,9 @@ def open_predictor(path: files.Path, batch_size: object, given: Values) -> Predi
             raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
         refuse_fixed(export, given)
         task = task_from(export, StoredTask(kind, export.settings), settings)
-        return Predictor(task, runner_of(export, task.axes, batch_size))
+        predictor = Predictor(task, runner_of(export, task.axes, batch_size))
+        predictor.pickle_as(load, export, {**given, "batch_size": batch_size})
+        return predictor
 
     replicas, named = start_devices(devices), resolve(SourceOptions, others)
     from xlnet_tf.inference.freezing import freeze
@@ -116,7 +118,9 @@ def open_predictor(path: files.Path, batch_size: object, given: Values) -> Predi
     source = ModelSource.open(path, named.model_config_path, named.spiece_model_file)
     model = trained_model(task := trained_task(source, settings), source, replicas)
     freeze(model, replicas, task.options.max_seq_length)
-    return KerasPredictor(task, model, replicas, batch_size)
+    predictor = KerasPredictor(task, model, replicas, batch_size)
+    predictor.pickle_as(load, source, {**given, "batch_size": batch_size})
+    return predictor
 
 
 def trained_task(source: ModelSource, given: Values, task_type: type[Task] | None = None) -> Task:

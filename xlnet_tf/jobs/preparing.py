@@ -71,17 +71,23 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
     rereadable = functools.cache(files.rereadable)
 
     def read(split: str, labelled: bool) -> Split:
-        given = options.source(split)
+        """What one split shows, such as its labels, holds for those after it."""
+        nonlocal options
+        given, reading = options.source(split), options
+        if split == "train" and not (teacher or "labels" in {*options.given, *implied}):
+            reading = dataclasses.replace(options, labels=())  # A run may have had others.
         source = rereadable(given) if isinstance(given, str) else given
-        return member.task_type.read(source, options, split, labelled)
+        own = member.task_type.read(source, reading, split, labelled)
+        if split == "train":
+            _check_agrees(options, stored, own.found, start)
+        derived.update(own.found if split == "train" else {**own.found, **derived})
+        options = resolved({**stored, **implied}, derived=derived)
+        return own
 
     held_out: Examples = ()
     if options.has("train") and (trains or options.holds_out):
-        train = read("train", True)
-        _check_agrees(options, stored, train.found, start)
-        derived |= train.found
-        options = resolved({**stored, **implied}, derived=derived)
-        kept, held_out = _held_out(member.task_type, options, train.examples)
+        examples = read("train", True).examples
+        kept, held_out = _held_out(member.task_type, options, examples)
         data.splits |= {"train": kept} if trains else {}
     if teacher and options.has(UNLABELLED):
         data.splits[UNLABELLED] = read(UNLABELLED, False).examples
@@ -193,7 +199,8 @@ def _check_agrees(options: TaskOptions, stored: Values, wanted: Values, start: S
     for name, value in wanted.items():
         old, new = plain(stored.get(name)), plain(value)
         is_reordered = isinstance(old, tuple) and isinstance(new, tuple) and {*old} == {*new}
-        if old not in (None, new) and not is_reordered and options.rules()[name].decides_weights:
+        is_same = old in (None, new) or (is_reordered and name not in options.given)
+        if not is_same and options.rules()[name].decides_weights:
             raise start.another_task(f"its {name} is {old!r:.200}, not {new!r:.200}")
 
 

@@ -7,9 +7,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from xlnet_tf.checkpoints.source import ModelSource, SourceOptions
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import OutputOptions, TableOptions
+from xlnet_tf.data.replacing import check_replaceable, has_only_columns
 from xlnet_tf.data.text_file import TextFile
-from xlnet_tf.data.vector_files import Described, write_as_array, write_as_text
+from xlnet_tf.data.vector_files import (
+    Described,
+    check_replaceable_vectors,
+    write_as_array,
+    write_as_text,
+)
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.devices.environment import prepare, start_tensorflow
 from xlnet_tf.devices.options import DeviceOptions
@@ -33,10 +39,15 @@ if TYPE_CHECKING:  # Vectors may come from an export, without TensorFlow.
 _log = logging.getLogger(__name__)
 
 _SHORT_PROMPT = 32
+_MARK_OF_MODE = "ended|candidates|token_log_probs"
+_GENERATED_COLUMNS = (
+    *("text", "continuation", "ids", "ended", "candidates"),
+    *("log_prob", "perplexity", "tokens", "token_log_probs"),
+)
 
 
 @dataclass(frozen=True)
-class TextJobOptions(TableOptions, SourceOptions):
+class TextJobOptions(OutputOptions, TableOptions, SourceOptions):
     section = TableOptions.section
 
     input_file: str = option("", "The texts: one a line, or a column of a table.")
@@ -92,7 +103,8 @@ def extract_features(given: Values) -> None:
     for output in filter(None, (path, index_path)):
         outputs.check_file(output, given)
     prepare(options)
-    texts = _open_texts(options)
+    check_replaceable_vectors(path, index_path, options.overwrite)
+    texts = _open_texts(options, every_row=True)
     source = PortableExport.find(options.model_dir) or _open_model(options)
     model = XLNetVectorizer(source, **_among(given, VectorSettings, DeviceOptions))
     count = len(texts)
@@ -116,6 +128,8 @@ def generate(given: Values) -> Iterable[dict[str, Any]]:
     options = resolve(GenerationOptions, given)
     if path := options.output_file:
         outputs.check_file(path, given)
+        is_ours = functools.partial(has_only_columns, path, _MARK_OF_MODE, _GENERATED_COLUMNS)
+        check_replaceable(path, options.overwrite, is_ours)
     file = _open_texts(options) if options.text is None else None
     source = _open_model(options)
     from xlnet_tf.inference.generator import XLNetGenerator
@@ -144,8 +158,8 @@ def _among(given: Values, *groups: type[Options]) -> Values:
     return {name: given[name] for group in groups for name in given.keys() & group.rules()}
 
 
-def _open_texts(options: TextJobOptions) -> TextFile:
-    return TextFile(options.input_file, options.text_column, options)
+def _open_texts(options: TextJobOptions, every_row: bool = False) -> TextFile:
+    return TextFile(options.input_file, options.text_column, options, every_row)
 
 
 def _open_model(options: TextJobOptions) -> ModelSource:

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Mapping
 
 import google_crc32c
 import numpy as np
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")

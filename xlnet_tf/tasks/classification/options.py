@@ -25,8 +25,8 @@ class ClassificationOptions(
     MemoryOptions,
     SummaryOptions,
     TextColumns,
-    TaskOptions,
     LabelledTableOptions,
+    TaskOptions,
 ):
     section = "The task"
 
@@ -54,7 +54,7 @@ class ClassificationOptions(
     )
     max_segments: int = setting(
         8,
-        "With --mem_len, the most segments of a text that training and an export read.",
+        "With --mem_len, the most segments of a text that training reads, and a SavedModel takes.",
         section=MemoryOptions.section,
         minimum=1,
         maximum=4096,
@@ -77,9 +77,14 @@ class ClassificationOptions(
 
     @classmethod
     def completed(cls, stored: Values) -> Values:
-        """A head without labels predicts a number."""
-        kind = {"is_regression": not stored["labels"]} if "labels" in stored else {}
-        return {**kind, **stored}
+        """A head without labels predicts a number. One that does not say may read pairs or not."""
+        completed = dict(stored)
+        if "labels" in stored:
+            completed.setdefault("is_regression", not stored["labels"])
+        if stored.get("pair") is None:
+            completed.pop("pair", None)
+            completed.pop("text_pair_column", None)
+        return completed
 
     @property
     def benchmark(self) -> Benchmark | None:
@@ -120,14 +125,9 @@ class ClassificationOptions(
             scope = head_scope(str(self.task_name), self.cls_scope, stored, has_weight)
             head = {"labels": benchmark.labels, "pair": benchmark.pair, "head_scope": scope}
             return head | {"is_regression": not benchmark.labels}
-        first = next(filter(None, map(self.source, SPLITS)), self.unlabelled_file)
-        has_pairs = isinstance(first, InMemory) and first.rows[0].get("text_pair") is not None
-        is_open = "text_pair_column" not in self.given and stored.get("pair") is not False
-        column = self.text_pair_column or ("text_pair" if has_pairs and is_open else "")
-        if stored.get("pair") not in (None, bool(column)):
-            advice = "no pairs. Drop" if column else "pairs. Name the second text's column with"
-            raise XLNetError(f"This model reads {advice} {flag('text_pair_column')}.")
-        implied: dict[str, object] = {"pair": bool(column), "text_pair_column": column}
+        if self.text_pair_column and stored.get("pair") is False:
+            raise XLNetError(f"This model reads no pairs. Drop {flag('text_pair_column')}.")
+        implied = {}
         if self.cls_scope or "head_scope" not in stored:
             problem = "regression" if self.is_regression else "classification"
             implied["head_scope"] = f"{problem}_{self.cls_scope or self.task_name or 'custom'}"

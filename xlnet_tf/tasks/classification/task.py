@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.data.examples import TextExample
 from xlnet_tf.data.sources import Source, chunks
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.files import tf
@@ -21,6 +20,7 @@ from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
 from xlnet_tf.tasks.classification.foreign import ClassificationHead
 from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.scores import (
     Classes,
     class_scores,
@@ -221,6 +221,9 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
             "score": probabilities[chosen].tolist(),
             **self.options.uncertainty(sure),
         }
+
+    def texts_to_explain(self, example: TextExample) -> Sequence[str]:
+        return [text for text in example[:2] if text is not None]
 
     def decision(self, prediction: Prediction) -> object:
         return prediction["label"]

@@ -29,9 +29,17 @@ class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColum
     high_only: bool = option(False, "Read only the high-school questions.")
     text_column: str = option("context", "The column of the passage.")
     text_pair_column: str = option("question", "The column of the question; empty for none.")
-    label_column: str = option("label", "The column of the answer: an index from 0, or a letter.")
+    label_column: str = option(
+        "label", "The column of the answer: an option's number, or its letter."
+    )
     option_columns: tuple[str, ...] = option(
         (), "A column for each option, or one that lists them. By default, `options` does."
+    )
+    first_option: int | None = option(
+        None,
+        "Whether labels count the options from 0 or from 1. By default, as the labels show.",
+        minimum=0,
+        maximum=1,
     )
 
     def __post_init__(self) -> None:

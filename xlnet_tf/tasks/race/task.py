@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.data.cells import parsed
 from xlnet_tf.data.folders import shards_in
 from xlnet_tf.data.json_fields import checked
-from xlnet_tf.data.literals import parsed
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.data.sources import Source
 from xlnet_tf.files import tf

@@ -9,15 +9,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.data.examples import Candidate, Query
 from xlnet_tf.data.rows import Padding, Row
 from xlnet_tf.data.sources import Source
-from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.files import tf
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.tasks.ranking.foreign import RankingHead
 from xlnet_tf.tasks.ranking.options import RankingOptions
-from xlnet_tf.tasks.ranking.reading import read_queries, write_qrels, write_run
+from xlnet_tf.tasks.ranking.reading import (
+    Candidate,
+    Query,
+    check_learnable,
+    read_queries,
+    write_qrels,
+    write_run,
+)
 from xlnet_tf.tasks.ranking.scores import ranked, ranking_scores
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -53,12 +58,8 @@ class RankingTask(Task[RankingOptions, Query]):
     @classmethod
     def read(cls, source: Source, options: RankingOptions, split: str, labelled: bool) -> Split:
         queries = read_queries(source, options, options, labelled)
-        relevant = {(c.relevance or 0) > 0 for query in queries for c in query.candidates}
-        if split == "train" and len(relevant) == 1 and options.ranking_loss == "pointwise":
-            raise XLNetError(
-                f"{source} needs both relevant candidates, from 1 up, and others, with 0. "
-                f"For grades that are all above 0, pass {flag('ranking_loss', 'listwise')}."
-            )
+        if split == "train":
+            check_learnable(source, queries, options.ranking_loss == "listwise")
         return Split(queries)
 
     @classmethod
@@ -119,6 +120,10 @@ class RankingTask(Task[RankingOptions, Query]):
         self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         return {"logits": [float(output["logits"][0]) for output in outputs]}
+
+    def texts_to_explain(self, example: Query) -> Sequence[str]:
+        [candidate] = example.candidates
+        return example.text, candidate.text
 
     def score(
         self, examples: Sequence[Query], predictions: Sequence[Prediction]

@@ -10,7 +10,7 @@ from xlnet_tf.training.options import LossOptions, TeacherOptions
 
 
 @dataclass(frozen=True)
-class TaggingOptions(ConfidenceOptions, TeacherOptions, LossOptions, TaskOptions, TaggedOptions):
+class TaggingOptions(ConfidenceOptions, TeacherOptions, LossOptions, TaggedOptions, TaskOptions):
     """Its `labels` are the kinds of entity, such as PER and LOC."""
 
     head_scope: str = setting("tagging")

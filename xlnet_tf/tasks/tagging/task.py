@@ -8,22 +8,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xlnet_tf.data.columns import Columns
-from xlnet_tf.data.examples import Sentence
-from xlnet_tf.data.lines import Oddities, suffix_of
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import read_table
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, softmax
-from xlnet_tf.options import InMemory
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.task_options import UNLABELLED
 from xlnet_tf.tasks.tagging.conll import write_conll
 from xlnet_tf.tasks.tagging.foreign import TaggingHead
 from xlnet_tf.tasks.tagging.options import TaggingOptions
-from xlnet_tf.tasks.tagging.reading import read_tagged
+from xlnet_tf.tasks.tagging.reading import read_tagged, read_untagged
 from xlnet_tf.tasks.tagging.scores import OUTSIDE, entity_scores, find_entities, to_iob2
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -72,7 +68,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
     @classmethod
     def read(cls, source: Source, options: TaggingOptions, split: str, labelled: bool) -> Split:
         if split == UNLABELLED:
-            return Split(_untagged(source, options))
+            return Split(read_untagged(source, options))
         allowed = options.allowed_labels(split) if labelled else None
         sentences, labels = read_tagged(source, options, allowed, labelled)
         if split == "train" and not labels:
@@ -200,15 +196,6 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
             return [self._tag_ids[tag] for tag in to_iob2(example.tags or ())]
         except KeyError as error:
             raise unknown("tag", error.args[0], self._tag_ids) from None
-
-
-def _untagged(source: Source, options: TaggingOptions) -> list[Sentence]:
-    """Reads a `.txt` file as raw text, a sentence a line, and any other as a test file."""
-    if isinstance(source, InMemory) or suffix_of(source) != ".txt":
-        return [s._replace(tags=None) for s in read_tagged(source, options, tagged=False)[0]]
-    rows = read_table(source, Columns(["text"]), options, Oddities(source))
-    sentences = (Sentence(row["text"], word_spans(row["text"])) for _, row in rows)
-    return [sentence for sentence in sentences if sentence.spans]
 
 
 def _lines(sentence: Sentence, answer: Prediction) -> list[tuple[str, ...]]:
