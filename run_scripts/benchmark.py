@@ -1,4 +1,4 @@
-"""Times this package on one of this machine's devices, beside transformers if that is installed.
+"""Times this package on one of this machine's devices.
 
     xlnet-tf benchmark
     xlnet-tf benchmark --model_dir=xlnet-base-cased --data_dir=glue/SST-2
@@ -7,140 +7,338 @@ Leave the machine otherwise idle. The result is two Markdown tables: prediction 
 that is installed, and other work.
 """
 
+import contextlib
+import dataclasses
 import functools
 import importlib.util
-import os
+import io
+import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from run_scripts.benchmarking import measuring
-from run_scripts.benchmarking.ways import SHAPES, WAYS, Way
-from run_scripts.benchmarking.workloads import BASE, WORKLOADS, Setup, Workload
+import numpy as np
+
+import xlnet_tf
+from run_scripts import timing
+from run_scripts.timing import Lap, Work, repeat
 from xlnet_tf.cli.command import Command
 from xlnet_tf.config.given import Given
+from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.config.options import Options, option
-from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.onednn import has_bfloat16
+from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
 
-_RUNTIMES = "runtimes"
-_NAMES = (_RUNTIMES, *WORKLOADS)
-_COLUMNS = ("Work", "xlnet-tf", "transformers", "Ratio", "Peak GB", "Warm-up", "Share of rate")
+BASE = ModelConfig(12, 768, 12, 64, 3072, "gelu", untie_r=True)
+SHAPES = ((1, 32), (8, 128), (2, 512))
+SST2_BATCH, SST2_LENGTH, SST2_STEPS = 32, 128, 4
+RUNTIMES_TABLE = "runtimes"
+_LONGEST = max(length for _, length in SHAPES)
+_TOKENS_A_RUN = 320  # Fewer are too quick to time.
+_MOST_STARTS = 3
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """The files that the workloads read."""
+
+    release: str
+    scratch: str
+    data_dir: str = ""
+
+    def path(self, name: str) -> str:
+        return f"{self.scratch}/{name}"
+
+    def write(self) -> str:
+        """Writes the release with a new head, and a list of its words. Returns a heading."""
+        tokenizer = xlnet_tf.XLNetTokenizer.from_checkpoint(self.release)
+        classifier = xlnet_tf.XLNetClassifier.from_checkpoint(self.release, 2)
+        xlnet_tf.save(classifier, self.path("classifier"), tokenizer, pair=False)
+        pieces = (tokenizer.decode([number]) for number in range(tokenizer.vocabulary_size))
+        words = [word for word in pieces if word.isalnum() and len(tokenizer.encode(word)) == 1]
+        Path(self.path("words.txt")).write_text(" ".join(words[:400]), encoding="utf-8")
+        import tensorflow as tf  # Only now, so that our own import has turned oneDNN on.
+
+        config = classifier.backbone.config
+        device = "a GPU" if tf.config.list_physical_devices("GPU") else "the CPU"
+        return f"{config.n_layer} layers of width {config.d_model}, on {device}."
+
+    def texts(self, count: int, length: int) -> list[str]:
+        """Returns texts that each fill a row of `length` tokens."""
+        words = Path(self.path("words.txt")).read_text(encoding="utf-8").split()
+        return list(map(" ".join, np.random.default_rng(0).choice(words, (count, length - 2))))
+
+    def sst2(self, split: str) -> list[dict[str, str]]:
+        """Returns the dev set, or `SST2_STEPS` batches' worth of the training set."""
+        lines = Path(self.data_dir, f"{split}.tsv").read_text(encoding="utf-8").splitlines()[1:]
+        if split == "train":
+            lines = np.random.default_rng(0).choice(lines, SST2_STEPS * SST2_BATCH).tolist()
+        return [dict(zip(("text", "label"), line.split("\t"), strict=True)) for line in lines]
+
+
+def write_seeded_release(path: str, config: ModelConfig) -> None:
+    """Writes new weights, and a vocabulary of made-up words."""
+    import sentencepiece
+
+    from xlnet_tf.checkpoints.bundle import Checkpoint
+    from xlnet_tf.checkpoints.folder import write_description
+    from xlnet_tf.checkpoints.weights import named_weights
+    from xlnet_tf.model.language_model import XLNetLanguageModel
+
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(f"w{number}" for number in range(config.n_token - len(SPECIAL_SYMBOLS))),
+        model_writer=(vocabulary := io.BytesIO()),
+        model_type="word",
+        vocab_size=config.n_token,
+        control_symbols=list(SPECIAL_SYMBOLS[3:]),
+        character_coverage=1.0,
+        minloglevel=2,
+    )
+    write_description(path, config, vocabulary.getvalue(), None)
+    model = XLNetLanguageModel(xlnet_tf.XLNetBackbone(config))
+    Checkpoint.write(f"{path}/xlnet_model.ckpt", named_weights(model))
+
+
+# The work. Each function makes the public calls, as a user's program would, until it is stopped.
+
+
+def predict(setup: Setup, lap: Lap, batch: int, length: int, **options: object) -> None:
+    path = setup.path("classifier")
+    model = xlnet_tf.load(path, batch, max_seq_length=_LONGEST, num_core_per_host=1, **options)
+    repeat(functools.partial(model.predict, setup.texts(batch, length)), lap)
+
+
+def predict_from_export(setup: Setup, lap: Lap, batch: int, length: int, name: str) -> None:
+    model = xlnet_tf.load(setup.path(name))
+    repeat(functools.partial(model.predict, setup.texts(batch, length)), lap)
+
+
+def fine_tune(setup: Setup, lap: Lap, batch: int, length: int, **options: object) -> None:
+    rows = [{"text": text, "label": n % 2} for n, text in enumerate(setup.texts(batch, length))]
+    job = functools.partial(xlnet_tf.fine_tune, "classification", rows, max_seq_length=length)
+    _train(job, setup, lap, train_batch_size=batch, iterations=1, **options)
+
+
+def pretrain(setup: Setup, lap: Lap, batch: int, length: int, memory: int, targets: int) -> None:
+    corpus, records = Path(setup.path("corpus.txt")), tempfile.mkdtemp(dir=setup.scratch)
+    corpus.write_text("\n".join(setup.texts(2000, 20)), encoding="utf-8")
+    flags = [f"--input_glob={corpus}", f"--sp_path={setup.path('classifier')}/spiece.model"]
+    flags += [f"--seq_len={length}", f"--reuse_len={length // 2}", f"--num_predict={targets}"]
+    flags += [f"--save_dir={records}", f"--bsz_per_host={batch}", "--nobi_data", "--nouse_tpu"]
+    timing.run_module("run_scripts", "create_pretraining_data", *flags, "--nouncased")
+    job = functools.partial(xlnet_tf.pretrain, record_info_dir=records, mem_len=memory)
+    _train(job, setup, lap, train_batch_size=batch, iterations=1, dropout=0.1, dropatt=0.1)
+
+
+def generate(setup: Setup, lap: Lap, length: int, new: int) -> None:
+    model, prompts = xlnet_tf.XLNetGenerator.from_checkpoint(setup.release), random_ids(1, length)
+    repeat(lambda: model.generate(prompts.tolist(), sampler="greedy", max_new_tokens=new), lap)
+
+
+def predict_sst2(setup: Setup, lap: Lap) -> None:
+    model = xlnet_tf.load(
+        setup.path("classifier"), SST2_BATCH, max_seq_length=SST2_LENGTH, num_core_per_host=1
+    )
+    repeat(functools.partial(model.predict, [row["text"] for row in setup.sst2("dev")]), lap)
+
+
+def fine_tune_sst2(setup: Setup, lap: Lap) -> None:
+    rows = setup.sst2("train")
+    job = functools.partial(xlnet_tf.fine_tune, "classification", rows, max_seq_length=SST2_LENGTH)
+    _train(job, setup, lap, train_batch_size=SST2_BATCH, iterations=SST2_STEPS)
+
+
+def random_ids(batch: int, length: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(10, 400, (batch, length), np.int32)
+
+
+def _train(job: Callable[..., object], setup: Setup, lap: Lap, **options: object) -> None:
+    """Starts a run that is stopped long before it would save anything."""
+    options |= {"init_checkpoint": setup.release, "model_dir": tempfile.mkdtemp(dir=setup.scratch)}
+    with timing.lap_at_each_logged_step(lap):
+        job(train_steps=10_000, save_secs=10**6, num_core_per_host=1, **options)
+
+
+class Workload(NamedTuple):
+    title: str
+    function: Callable[..., None]
+    sizes: Mapping[str, int]
+    laps_a_run: int = 1
+
+    def work(self, setup: Setup) -> Work:
+        return functools.partial(self.function, setup, **self.sizes)
+
+
+_ROWS = {"batch": 8, "length": 128}
+_in_bfloat16 = functools.partial(fine_tune, use_bfloat16=True)
+_with_lora = functools.partial(fine_tune, lora_rank=8)
+WORKLOADS = {
+    "predict": Workload("predict, 8 x 128 full rows", predict, _ROWS),
+    "predict-long": Workload("predict, 2 x 512", predict, {"batch": 2, "length": 512}),
+    "predict-one": Workload("predict, 1 x 32", predict, {"batch": 1, "length": 32}, 10),
+    "fine-tune": Workload("fine-tuning step, 8 x 128 full rows", fine_tune, _ROWS),
+    "lora": Workload("fine-tuning step with LoRA of rank 8, 8 x 128", _with_lora, _ROWS),
+    "bfloat16": Workload("fine-tuning step in bfloat16, 8 x 128", _in_bfloat16, _ROWS),
+    "pretrain": Workload(
+        "pretraining step, 1 x 512, memory 384, 85 targets",
+        pretrain,
+        {"batch": 1, "length": 512, "memory": 384, "targets": 85},
+    ),
+    "generate": Workload("generate 64 tokens after 160", generate, {"length": 160, "new": 64}),
+    "sst2-predict": Workload("predict SST-2 dev, text to labels, batch 32", predict_sst2, {}),
+    "sst2-fine-tune": Workload("fine-tune on SST-2, 4 steps of 32", fine_tune_sst2, {}),
+}
+
+
+class Runtime(NamedTuple):
+    """One way to predict with the classifier."""
+
+    title: str
+    predict: Callable[..., None]
+    model: str
+    """Its name in the scratch folder."""
+    write: Callable[[Setup, str], object] | None = None
+    needs: tuple[str, ...] = ()
+    """Modules."""
+
+    def work(self, setup: Setup, batch: int, length: int) -> Work:
+        return functools.partial(self.predict, setup, batch=batch, length=length)
+
+
+def _export(options: Mapping[str, str], setup: Setup, path: str) -> None:
+    xlnet_tf.export(setup.path("classifier"), path, max_seq_length=_LONGEST, **options)
+
+
+def _exported(title: str, needs: tuple[str, ...], **options: str) -> Runtime:
+    name = "-".join(options.values())
+    from_export = functools.partial(predict_from_export, name=name)
+    return Runtime(title, from_export, name, functools.partial(_export, options), needs)
+
+
+RUNTIMES = (
+    _exported("xlnet-tf, ONNX int8", ("tf2onnx", "onnxruntime"), format="onnx", quantize="int8"),
+    _exported("xlnet-tf, LiteRT int8", ("ai_edge_litert",), format="litert", quantize="int8"),
+    _exported("xlnet-tf, ONNX float32", ("tf2onnx", "onnxruntime"), format="onnx"),
+    Runtime("xlnet-tf, TensorFlow float32", predict, "classifier"),
+    Runtime(
+        "xlnet-tf, TensorFlow bfloat16", functools.partial(predict, use_bfloat16=True), "classifier"
+    ),
+)
+
+
+# The command.
+
+
+@dataclasses.dataclass(frozen=True)
 class BenchmarkOptions(Options):
     model_dir: str = option("", "The release to time; by default, seeded weights of Base's size.")
     data_dir: str = option("", "GLUE's SST-2 folder, for the workloads on real text.")
-    workloads: tuple[str, ...] = option((), f"Which to run, of: {', '.join(_NAMES)}.")
-    runs: int = option(5, "Timed runs of each, after one to warm up.", minimum=1)
-    compare: bool = option(True, "Also time transformers, if it and PyTorch are installed.")
+    workloads: tuple[str, ...] = option(
+        (), f"Which to run, of: {', '.join((RUNTIMES_TABLE, *WORKLOADS))}."
+    )
+    runs: int = option(5, "Timed runs of each, after one to warm up.", minimum=1, maximum=1000)
 
+    def chosen(self, workloads: Mapping[str, Workload]) -> list[str]:
+        """Returns the names of those to run: the given ones, or else all that can run here."""
+        known = [RUNTIMES_TABLE, *workloads]
+        for name in self.workloads:
+            if name not in known:
+                raise unknown("workload", name, known)
+            if "sst2" in name and not self.data_dir:
+                raise XLNetError(f"Missing {flag('data_dir')}, needed for {name}.")
+        if self.data_dir and not self.model_dir:
+            raise XLNetError(f"Missing {flag('model_dir')}, whose vocabulary is needed for SST-2.")
+        for name in ("train.tsv", "dev.tsv") if self.data_dir else ():
+            if not Path(self.data_dir, name).is_file():
+                raise XLNetError(f"{self.data_dir} is not SST-2's folder: it has no {name}.")
+        possible = [name for name in known if self.data_dir or "sst2" not in name]
+        return list(self.workloads) or [n for n in possible if n != "bfloat16" or has_bfloat16()]
 
-def check(given: Given) -> None:
-    options = given.get(BenchmarkOptions)
-    for name in options.workloads:
-        if name not in _NAMES:
-            raise unknown("workload", name, _NAMES)
-        if name in WORKLOADS and WORKLOADS[name].needs_data:
-            given.require("data_dir", reason=f"for {name}")
-    if options.data_dir:
-        given.require("model_dir", reason="for its vocabulary, to read --data_dir")
-        for name in ("train.tsv", "dev.tsv"):
-            if not os.path.isfile(os.path.join(options.data_dir, name)):
-                raise XLNetError(f"{options.data_dir} is not SST-2's folder: it has no {name}.")
+    @contextlib.contextmanager
+    def setup(self) -> Iterator[Setup]:
+        with tempfile.TemporaryDirectory() as scratch:
+            setup = Setup(self.model_dir or f"{scratch}/release", scratch, self.data_dir)
+            if not self.model_dir:
+                timing.in_own_process(write_seeded_release, setup.release, BASE)
+            print(timing.in_own_process(setup.write), flush=True)
+            yield setup
 
 
 def run(given: Given) -> None:
     options = given.get(BenchmarkOptions)
-    names = options.workloads or [n for n in _NAMES if n != "bfloat16" or has_bfloat16()]
-    chosen = [WORKLOADS[name] for name in names if name in WORKLOADS]
-    has_peer = options.compare and all(map(importlib.util.find_spec, ("torch", "transformers")))
-    with tempfile.TemporaryDirectory() as scratch:
-        setup = Setup(options.model_dir or f"{scratch}/release", scratch, options.data_dir)
-        with measuring.own_process() as process:
-            ours = functools.partial(measuring.call, "ours")
-            if not options.model_dir:
-                process.submit(ours, "write_seeded_release", setup.release, BASE).result()
-            config = process.submit(ours, "write_models", setup, has_peer).result()
-            rate = process.submit(ours, "product_rate").result()
-        print(f"{config.n_layer} layers of width {config.d_model}.", end=" ")
-        print(f"Matrix products run at {rate / 1e9:.0f} GFLOP/s in float32.")
-        if _RUNTIMES in names:
-            _compare_runtimes(setup, has_peer, options.runs)
-        if chosen:
-            _print_head(_COLUMNS)
-        for workload in chosen:
-            if options.data_dir or not workload.needs_data:
-                sides = ("ours", "peer") if has_peer and workload.has_peer else ("ours",)
-                results = measuring.measure(workload, setup, sides, options.runs)
-                _print_row(_cells(workload, results, workload.operations(config) / rate))
+    names = options.chosen(WORKLOADS)
+    with options.setup() as setup:
+        if RUNTIMES_TABLE in names:
+            print_runtimes(RUNTIMES, setup, options.runs)
+        if workloads := [WORKLOADS[name] for name in names if name in WORKLOADS]:
+            print_head("Work", "Time", "First result", "Peak")
+        for workload in workloads:
+            [found] = timing.measure([workload.work(setup)], options.runs, workload.laps_a_run)
+            start, peak = f"{found.first_seconds:.0f} s", f"{found.peak_bytes / 1e9:.1f} GB"
+            print_row(workload.title, duration(found.seconds), start, peak)
 
 
-def _compare_runtimes(setup: Setup, has_peer: bool, runs: int) -> None:
-    ways = [way for way in WAYS if way.is_installed and (has_peer or not way.is_peer)]
-    ways = [way for way in ways if has_bfloat16() or not way.bfloat16]
-    export_seconds = {way: _write_model(way, setup) for way in ways}
+def print_runtimes(runtimes: Sequence[Runtime], setup: Setup, runs: int) -> None:
+    """Times each of the `runtimes` that this machine has, at each of the `SHAPES`."""
+    runtimes = [r for r in runtimes if all(map(importlib.util.find_spec, r.needs))]
+    runtimes = [r for r in runtimes if "bfloat16" not in r.title or has_bfloat16()]
+    writing = [_write_model(runtime, setup) for runtime in runtimes]
+    shortest = [runtime.work(setup, *SHAPES[0]) for runtime in runtimes]
+    starts = [timing.measure(shortest, runs=0) for _ in range(min(runs, _MOST_STARTS))]
+    by_shape = []
+    for batch, length in SHAPES:
+        works = [runtime.work(setup, batch, length) for runtime in runtimes]
+        by_shape.append(timing.measure(works, runs, max(1, _TOKENS_A_RUN // (batch * length))))
+
     shapes = (f"{batch} x {length}" for batch, length in SHAPES)
-    _print_head(["Way", *shapes, "First answer", "Peak", "On disk", "Exporting"])
-    for way, result in zip(ways, measuring.measure_ways(ways, setup, runs), strict=True):
-        path = Path(way.path(setup))
+    print_head("Way", *shapes, "First answer", "Peak", "On disk", "Exporting")
+    for index, runtime in enumerate(runtimes):
+        path = Path(setup.path(runtime.model))
         size = sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
-        cells = [f"{seconds * 1e3:,.0f} ms" for seconds in result.seconds]
-        cells += [f"{result.first_answer_seconds:.1f} s", f"{result.peak_bytes / 1e9:.2f} GB"]
-        cells += [
+        print_row(
+            runtime.title,
+            *(f"{found[index].seconds * 1e3:,.0f} ms" for found in by_shape),
+            f"{statistics.median(found[index].first_seconds for found in starts):.1f} s",
+            f"{max(found[index].peak_bytes for found in by_shape) / 1e9:.2f} GB",
             f"{size / 1e6:.0f} MB",
-            "" if way.is_peer or not export_seconds[way] else f"{export_seconds[way]:.0f} s",
-        ]
-        _print_row([way.title, *cells])
+            writing[index],
+        )
 
 
-def _write_model(way: Way, setup: Setup) -> float:
-    """Writes the way's model if it is not there yet, and returns the seconds that this took."""
-    path, start = way.path(setup), time.perf_counter()
-    if os.path.exists(path):
-        return 0
-    with measuring.own_process() as process:
-        if way.is_peer:
-            process.submit(measuring.call, "peer", "write_onnx", setup, path).result()
-        else:
-            length = max(length for _, length in SHAPES)
-            process.submit(measuring.call, "ours", "write_export", setup, path, length).result()
-    return time.perf_counter() - start
+def _write_model(runtime: Runtime, setup: Setup) -> str:
+    """Writes the runtime's model unless it is there, and returns how long that took."""
+    path, start = setup.path(runtime.model), time.perf_counter()
+    if not runtime.write or Path(path).exists():
+        return ""
+    timing.in_own_process(runtime.write, setup, path)
+    return f"{time.perf_counter() - start:.0f} s"
 
 
-def _cells(workload: Workload, results: Sequence[measuring.Measurement], floor: float) -> list[str]:
-    ours, *peer = results
-    return [
-        workload.title,
-        _duration(ours.seconds),
-        _duration(peer[0].seconds) if peer else "",
-        f"{peer[0].seconds / ours.seconds:.2f} x" if peer else "",
-        " / ".join(f"{result.peak_bytes / 1e9:.1f}" for result in results),
-        f"{ours.warm_up_seconds:.0f} s",
-        f"{floor / ours.seconds:.0%}" if floor else "",
-    ]
-
-
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 0.5 else f"{seconds * 1e3:.0f} ms"
 
 
-def _print_head(columns: Sequence[str]) -> None:
+def print_head(*columns: str) -> None:
     print()
-    _print_row(columns)
-    _print_row(["---"] * len(columns))
+    print_row(*columns)
+    print_row(*["---"] * len(columns))
 
 
-def _print_row(cells: Sequence[str]) -> None:
+def print_row(*cells: str) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-# TensorFlow loads only where it is timed: a process's peak starts at that of its parent.
-main = Command(__doc__, run, [BenchmarkOptions], check=check, needs_tensorflow=lambda given: False)
+main = Command(
+    __doc__,
+    run,
+    [BenchmarkOptions],
+    absent={"compare": "to time transformers too, run `python -m benchmarks.compare` in a clone"},
+    needs_tensorflow=lambda given: False,
+)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -90,7 +90,8 @@ def test_what_the_machine_lacks_is_one_line_unless_verbose(capsys, error, messag
 
 def test_every_released_flag_is_still_there():
     for name, released in support.read_json(RELEASED_FLAGS).items():
-        assert set(released) <= set(entry.command(name).flag_values()), name
+        main = entry.command(name)
+        assert set(released) <= {*main.flag_values(), *main.absent}, name
 
 
 def test_a_flag_that_is_far_off_gets_no_suggestion(capsys):

@@ -22,7 +22,7 @@ NOT_RUN = {
     r"--use_tpu(?!=False)|--tpu=": "needs a TPU",
     r"gs://": "needs a bucket",
     r"hf://|xlnet/xlnet-": "needs the Hugging Face hub",
-    r"^xlnet-tf benchmark|^python -m tests\.benchmarks": "takes minutes",
+    r"^xlnet-tf benchmark|^python -m benchmarks": "takes minutes",
     r"^xlnet-tf check_setup": "is run by test_check_setup.py",
     r"^xlnet-tf demo": "is run by test_demo.py",
 }

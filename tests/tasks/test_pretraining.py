@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.benchmarks.scatters import scatter_sizes
+from benchmarks.scatters import scatter_sizes
 from tests.parity.cases import Case
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel

@@ -1,6 +1,6 @@
 """Time and peak memory of classifying one document, at several lengths.
 
-    python -m tests.benchmarks.long_documents MODEL_DIR TEXT_FILE [TOKENS ...]
+    python -m benchmarks.long_documents MODEL_DIR TEXT_FILE [TOKENS ...]
 
 MODEL_DIR is a classifier that was trained with --mem_len. Each length, by default 10,000 and
 100,000 tokens, runs in a process of its own, after a short text has been predicted once. Times are
@@ -15,12 +15,12 @@ import sys
 import time
 from pathlib import Path
 
+import xlnet_tf
 
-def measure(model_dir, text_file, tokens):
-    import xlnet_tf
 
+def measure(model_dir: str, text_file: str, tokens: int) -> dict[str, float]:
     model = xlnet_tf.load(model_dir)
-    encode, lines, total = model.task.tokenizer.encode, [], 0
+    encode, lines, total = xlnet_tf.XLNetTokenizer.from_checkpoint(model_dir).encode, [], 0
     for line in itertools.cycle(Path(text_file).read_text(encoding="utf-8-sig").splitlines()):
         lines.append(line)
         if (total := total + len(encode(line))) >= tokens:
@@ -36,7 +36,7 @@ def measure(model_dir, text_file, tokens):
     return {"tokens": total, "seconds": seconds, "cpu_seconds": cpu_seconds, **memory}
 
 
-def peak_megabytes():
+def peak_megabytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 

@@ -1,4 +1,4 @@
-"""The same workloads on transformers' PyTorch XLNet, at its best ordinary settings.
+"""The workloads on transformers' PyTorch XLNet, at its best ordinary settings.
 
 That is float32, no unused memory, a fused optimizer, and each batch padded to its longest row.
 """
@@ -7,32 +7,30 @@ import functools
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
-from run_scripts.benchmarking import workloads
-from run_scripts.benchmarking.workloads import SST2_BATCH, SST2_LENGTH, Setup, Work, random_ids
-from xlnet_tf.inference.runtimes import imported
+from run_scripts import timing
+from run_scripts.benchmark import SST2_BATCH, SST2_LENGTH, Setup, random_ids
+from run_scripts.timing import Lap, repeat
+
+Inputs = Mapping[str, torch.Tensor]
 
 _DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def predict(setup: Setup, batch: int, length: int, model: Any = None) -> Work:
-    return functools.partial(_labels, model or classifier(setup), _full_rows(batch, length))
+def predict(setup: Setup, lap: Lap, batch: int, length: int) -> None:
+    repeat(functools.partial(_labels, _classifier(setup), _full_rows(batch, length)), lap)
 
 
-serve = predict
+def fine_tune(setup: Setup, lap: Lap, batch: int, length: int) -> None:
+    labels = {"labels": _tensor(np.arange(batch) % 2)}
+    _train(_classifier(setup), [_full_rows(batch, length) | labels], lap)
 
 
-def fine_tune(setup: Setup, batch: int, length: int) -> Work:
-    labels = {"labels": _tensor(np.ones(batch, np.int64))}
-    return _steps(classifier(setup), [_full_rows(batch, length) | labels])
-
-
-def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -> Work:
+def pretrain(setup: Setup, lap: Lap, batch: int, length: int, memory: int, targets: int) -> None:
     model = _load(setup, "release", mem_len=memory, reuse_len=length // 2, use_mems_train=True)
     ranks = np.random.default_rng(0).permutation(length)
     is_target, inputs = ranks < targets, _full_rows(batch, length)
@@ -44,42 +42,39 @@ def pretrain(setup: Setup, batch: int, length: int, memory: int, targets: int) -
         "labels": inputs["input_ids"][:, _tensor(is_target)].contiguous(),
         "mems": [torch.randn(shape, device=_DEVICE) for _ in range(model.config.n_layer)],
     }
-    return _steps(model, [inputs])
+    _train(model, [inputs], lap)
 
 
-def generate(setup: Setup, length: int, new: int) -> Work:
+def generate(setup: Setup, lap: Lap, length: int, new: int) -> None:
     model, prompt = _load(setup, "release"), _full_rows(1, length)["input_ids"]
-    return lambda: model.generate(prompt, do_sample=False, min_new_tokens=new, max_new_tokens=new)
+    greedy = {"do_sample": False, "min_new_tokens": new, "max_new_tokens": new}
+    repeat(functools.partial(model.generate, prompt, **greedy), lap)
 
 
-def predict_sst2(setup: Setup) -> Work:
-    model, tokenizer = classifier(setup), _tokenizer(setup)
-    rows = workloads.sst2_rows(setup.data_dir, "dev")
-    return lambda: [_labels(model, batch) for batch, _ in _batches(tokenizer, rows)]
+def predict_sst2(setup: Setup, lap: Lap) -> None:
+    model, tokenizer, rows = _classifier(setup), _tokenizer(setup), setup.sst2("dev")
+    repeat(lambda: [_labels(model, batch) for batch, _ in _batches(tokenizer, rows)], lap)
 
 
-def fine_tune_sst2(setup: Setup) -> Work:
-    batches = _batches(_tokenizer(setup), workloads.sst2_rows(setup.data_dir, "train"))
-    return _steps(classifier(setup), [{**batch, "labels": labels} for batch, labels in batches])
+def fine_tune_sst2(setup: Setup, lap: Lap) -> None:
+    batches = _batches(_tokenizer(setup), setup.sst2("train"))
+    _train(_classifier(setup), [{**batch, "labels": labels} for batch, labels in batches], lap)
 
 
-def score_sst2(setup: Setup) -> Work:
-    command = [__name__, setup.release, setup.scratch, setup.data_dir]
-    return functools.partial(workloads.run_process, *command)
+def score_sst2(setup: Setup, lap: Lap) -> None:
+    command = __name__, setup.release, setup.scratch, setup.data_dir
+    repeat(functools.partial(timing.run_module, *command), lap)
 
 
 def write_onnx(setup: Setup, path: str) -> None:
-    """Exports the classifier for any batch and length; or quantizes that, for `*-int8.onnx`."""
-    if (float_path := path.replace("-int8.onnx", ".onnx")) != path:
-        imported("onnxruntime.quantization", "onnx").quantize_dynamic(float_path, path)
-        return
+    """Exports the classifier for any batch and length."""
     inputs = {name: ids.cpu() for name, ids in _full_rows(2, 16).items()}
     inputs["attention_mask"] = torch.ones_like(inputs["input_ids"])
     names = ["input_ids", "attention_mask", "token_type_ids"]  # In the order of its arguments.
     axes = dict.fromkeys(names, {0: "batch", 1: "length"})  # noqa: RUF024
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            classifier(setup).cpu(),
+            _classifier(setup).cpu(),
             (),
             path,
             kwargs=inputs,
@@ -89,7 +84,7 @@ def write_onnx(setup: Setup, path: str) -> None:
         )
 
 
-def _load(setup: Setup, name: str, **settings: Any) -> Any:
+def _load(setup: Setup, name: str, **settings: object) -> torch.nn.Module:
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     is_release = name == "release"
@@ -98,45 +93,48 @@ def _load(setup: Setup, name: str, **settings: Any) -> Any:
     )
     # Its own default activation, which is one fused op, and quicker than the tanh form.
     settings |= {"ff_activation": "gelu", "dropout": 0.1}
-    return kind.from_pretrained(setup.for_peer(name), **settings).to(_DEVICE).eval()
+    return kind.from_pretrained(setup.path(f"peer-{name}"), **settings).to(_DEVICE).eval()
 
 
-def classifier(setup: Setup) -> Any:
+def _classifier(setup: Setup) -> torch.nn.Module:
     return _load(setup, "classifier", use_mems_eval=False, use_mems_train=False)
 
 
-def _tokenizer(setup: Setup) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(setup.for_peer("classifier"))
+def _tokenizer(setup: Setup) -> transformers.PreTrainedTokenizerBase:
+    return transformers.AutoTokenizer.from_pretrained(setup.path("peer-classifier"))
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(array).to(_DEVICE)
 
 
-def _full_rows(batch: int, length: int) -> dict[str, Any]:
+def _full_rows(batch: int, length: int) -> dict[str, torch.Tensor]:
     ids = _tensor(random_ids(batch, length)).long()
     return {"input_ids": ids, "token_type_ids": torch.zeros_like(ids)}
 
 
-def _batches(tokenizer: Any, rows: Sequence[tuple[str, str]]) -> list[tuple[Any, torch.Tensor]]:
+def _batches(
+    tokenizer: transformers.PreTrainedTokenizerBase, rows: Sequence[Mapping[str, str]]
+) -> list[tuple[Inputs, torch.Tensor]]:
     options = {"padding": True, "truncation": True, "max_length": SST2_LENGTH}
     batches = []
     for start in range(0, len(rows), SST2_BATCH):
-        texts, labels = zip(*rows[start : start + SST2_BATCH], strict=True)
-        batch = tokenizer(list(texts), return_token_type_ids=True, return_tensors="pt", **options)
+        own = rows[start : start + SST2_BATCH]
+        texts, labels = [row["text"] for row in own], [int(row["label"]) for row in own]
+        batch = tokenizer(texts, return_token_type_ids=True, return_tensors="pt", **options)
         batches.append((batch.to(_DEVICE), _tensor(np.array(labels, np.int64))))
     return batches
 
 
-def _labels(model: Any, batch: Mapping[str, Any]) -> list[int]:
+def _labels(model: torch.nn.Module, batch: Inputs) -> list[int]:
     with torch.inference_mode():
         return model(**batch).logits.argmax(-1).tolist()
 
 
-def _steps(model: Any, batches: Sequence[Mapping[str, Any]]) -> Work:
+def _train(model: torch.nn.Module, batches: Sequence[Inputs], lap: Lap) -> None:
     optimizer = torch.optim.Adam(model.train().parameters(), 1e-5, fused=True)
 
-    def step(batch: Mapping[str, Any]) -> float:
+    def step(batch: Inputs) -> float:
         loss = model(**batch).loss
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -144,8 +142,8 @@ def _steps(model: Any, batches: Sequence[Mapping[str, Any]]) -> Work:
         optimizer.zero_grad()
         return loss.item()
 
-    return lambda: [step(batch) for batch in batches]
+    repeat(lambda: [step(batch) for batch in batches], lap)
 
 
-if __name__ == "__main__":
-    predict_sst2(Setup(*sys.argv[1:]))()
+if __name__ == "__main__":  # One pass, for `score_sst2`.
+    predict_sst2(Setup(*sys.argv[1:]), lap=sys.exit)

@@ -1,6 +1,6 @@
 """Speed of turning SQuAD questions into rows, and how it grows with a passage's length.
 
-    python -m tests.benchmarks.squad_features SQUAD_JSON SPIECE_MODEL
+    python -m benchmarks.squad_features SQUAD_JSON SPIECE_MODEL
 
 Times are CPU seconds, the best of three, and leave imports out.
 """
@@ -10,27 +10,30 @@ import itertools
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
+from collections.abc import Callable, Sequence
 
-from tests.benchmarks.timing import best_seconds
 from xlnet_tf.config.reading import SquadSettings
 from xlnet_tf.tasks.features import training_rows
 from xlnet_tf.tasks.squad.reading import Answer, Question, read_questions
 from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-cpu_seconds = functools.partial(best_seconds, clock=time.process_time)
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=3))
 
 
-def main(path, vocabulary):
+def main(path: str, vocabulary: str) -> None:
     tokenizer = XLNetTokenizer.from_file(vocabulary)
     questions = read_questions(path)
 
-    def features(chosen):
+    def features(chosen: Sequence[Question]) -> None:
         with tempfile.TemporaryDirectory() as cache:
             training_rows(SquadTask(SquadSettings(max_seq_length=512), tokenizer), chosen, cache)
 
-    def encode():
+    def encode() -> None:
         for question in questions:
             tokenizer.processor.encode(question.question)
             tokenizer.processor.encode(question.context)
@@ -42,7 +45,7 @@ def main(path, vocabulary):
     for count in (10_000, 100_000, 1_000_000):
         passage = " ".join(itertools.islice(itertools.cycle(words), count))
         long = [Question(passage, "Where?", (Answer(passage[:30], 0),))]
-        seconds = cpu_seconds(lambda long=long: features(long))
+        seconds = cpu_seconds(functools.partial(features, long))
         tracemalloc.start()
         features(long)
         peak = tracemalloc.get_traced_memory()[1] >> 20

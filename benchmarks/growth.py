@@ -1,6 +1,6 @@
 """Time and memory of the readers and of `xlnet-tf predict`, at a usual size and ten times it.
 
-    python -m tests.benchmarks.growth [CASE ...]
+    python -m benchmarks.growth [CASE ...]
 
 The inputs are made up, with texts of 20 words. Each run is a process of its own, forked after the
 imports, and its memory is how far its peak lies above its start. It needs Linux.
@@ -15,10 +15,10 @@ import re
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from run_scripts import predict
-from tests import support
 from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.pretraining.options import CorpusOptions
@@ -30,16 +30,16 @@ from xlnet_tf.tasks.ranking.reading import read_queries
 from xlnet_tf.tasks.squad.reading import read_questions
 from xlnet_tf.tasks.tagging.conll import read_conll
 
-MODEL = support.ROOT / "tests/samples/model_v1"
+MODEL = Path(__file__).parent.parent / "tests/samples/model_v1"
 WORDS = re.findall(r"[a-z]+", __doc__)
 
 
-def texts(count):
+def texts(count: int) -> Iterator[str]:
     draw = random.Random(0)
     return (" ".join(draw.choices(WORDS, k=20)) for _ in range(count))
 
 
-def write_table(path, count):
+def write_table(path: Path, count: int) -> None:
     rows = ((text, f"query {n // 10}", n % 2) for n, text in enumerate(texts(count)))
     with path.open("w", newline="") as stream:
         writer = csv.writer(stream, delimiter="\t" if path.suffix == ".tsv" else ",")
@@ -47,50 +47,53 @@ def write_table(path, count):
         writer.writerows(rows)
 
 
-def write_json_list(path, count):
+def write_json_list(path: Path, count: int) -> None:
     path.write_text(json.dumps([{"sentence": text} for text in texts(count)]))
 
 
-def write_json_lines(path, count):
+def write_json_lines(path: Path, count: int) -> None:
     path.write_text("".join(json.dumps({"sentence": text}) + "\n" for text in texts(count)))
 
 
-def write_lines(path, count):
+def write_lines(path: Path, count: int) -> None:
     path.write_text("".join(f"{text.capitalize()}.\n" for text in texts(count)))
 
 
-def write_conll(path, count):
+def write_conll(path: Path, count: int) -> None:
     path.write_text("".join(text.replace(" ", " O\n") + " B-END\n\n" for text in texts(count)))
 
 
-def write_squad(path, count):
-    def paragraph(text):
+def write_squad(path: Path, count: int) -> None:
+    def paragraph(text: str) -> dict:
         question = {"question": text, "answers": [{"text": text[:9], "answer_start": 0}]}
         return {"context": text * 6, "qas": [question] * 5}
 
     path.write_text(json.dumps({"data": [{"paragraphs": list(map(paragraph, texts(count // 5)))}]}))
 
 
-def write_race(path, count):
+def write_race(path: Path, count: int) -> None:
     (folder := path / "high").mkdir(parents=True)
     for number, text in enumerate(texts(count // 4)):
         article = {"article": text * 15, "questions": [text] * 4, "options": [[text[:30]] * 4] * 4}
         (folder / f"{number}.txt").write_text(json.dumps(article))
 
 
-def check_texts(path):
+def check_texts(path: Path) -> None:
     TextFile(path, "sentence", TableOptions())
 
 
-def read_corpus(path):
-    sum(1 for _ in read_sentences(path, CorpusOptions(join_lines=True)))
+def read_corpus(path: Path) -> None:
+    for _ in read_sentences(str(path), CorpusOptions(join_lines=True)):
+        pass
 
 
-def run_predict(path):
-    support.run(predict.main, model_dir=MODEL, input_file=path, output_file=f"{path}.jsonl")
+def run_predict(path: Path) -> None:
+    flags = [f"--model_dir={MODEL}", f"--input_file={path}", f"--output_file={path}.jsonl"]
+    assert predict.main(flags) == 0
 
 
-CASES = {  # The file's name, the usual number of rows, its writer and its reader.
+# The file's name, the usual number of rows, its writer and its reader.
+CASES: dict[str, tuple[str, int, Callable, Callable]] = {
     "labelled": ("a.csv", 20_000, write_table, lambda p: read_labelled(p, TextColumns("sentence"))),
     "glue": ("dev.tsv", 20_000, write_table, lambda p: read_benchmark("sst-2", p.parent, "dev")),
     "ranking": (
@@ -109,11 +112,12 @@ CASES = {  # The file's name, the usual number of rows, its writer and its reade
 }
 
 
-def mebibytes(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) >> 10
+def mebibytes(field: str) -> int:
+    [kibibytes] = re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+    return int(kibibytes) >> 10
 
 
-def measure(name, count, read, path):
+def measure(name: str, count: int, read: Callable, path: Path) -> None:
     logging.disable(logging.WARNING)
     memory, start = mebibytes("VmRSS"), time.perf_counter()
     read(path)
@@ -121,7 +125,7 @@ def measure(name, count, read, path):
     print(f"{name:<12}{count:>9,} rows {seconds:7.2f} s {added:6} MiB", flush=True)
 
 
-def in_a_process(function, *arguments):
+def in_a_process(function: Callable, *arguments: object) -> None:
     process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
     process.start()
     process.join()

@@ -1,6 +1,6 @@
 """Speed and memory of writing and reading pretraining records, at the released settings.
 
-    python -m tests.benchmarks.records CORPUS_FOLDER SPIECE_MODEL [COPIES ...]
+    python -m benchmarks.records CORPUS_FOLDER SPIECE_MODEL [COPIES ...]
 
 Each size, by default 1 and 10 copies of the corpus in one file, runs in a process of its own.
 Times are the best of three, and leave imports out. Run it on an idle machine.
@@ -11,12 +11,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 
-from tests.benchmarks.timing import best_seconds
 
-
-def measure(corpus, vocabulary, copies, scratch):
+def measure(corpus: str, vocabulary: str, copies: int, scratch: Path) -> dict[str, float]:
     import sentencepiece
 
     from tfrecord_tools import create_pretraining_data
@@ -29,21 +28,22 @@ def measure(corpus, vocabulary, copies, scratch):
             joined.write(path.read_bytes())
     processor = sentencepiece.SentencePieceProcessor(vocabulary)
 
-    def encode():
+    def encode() -> None:
         with text.open(encoding="utf-8") as lines:
             for line in lines:
                 processor.encode(line)
 
-    def write():
+    def write() -> None:
         flags = [f"--input_glob={text}", f"--sp_path={vocabulary}", f"--save_dir={scratch}"]
         assert create_pretraining_data.main([*flags, "--uncased=False"]) == 0
 
-    def read():
+    def read() -> None:
         source = TrainingSource(find_records([str(scratch)]), 32, len(processor), 256, seed=0)
         for step in range(source.steps_per_epoch):
             source(step, range(32))
 
-    plain, writing, reading = map(best_seconds, (encode, write, read))
+    works = encode, write, read
+    plain, writing, reading = (min(timeit.repeat(work, number=1, repeat=3)) for work in works)
     peaks = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
     own, worker = (usage.ru_maxrss // 1024 for usage in peaks)
     return {

@@ -1,11 +1,12 @@
 """The scatters in the HLO of a pretraining step at Base size, as a TPU would be given it.
 
-python -m tests.benchmarks.scatters [LAYERS]
+python -m benchmarks.scatters [LAYERS]
 """
 
 import math
 import re
 import sys
+from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
@@ -19,11 +20,13 @@ from xlnet_tf.pretraining.options import RecordSettings
 ROWS = 8
 
 
-def scatter_sizes(task, batch, memory):
+def scatter_sizes(
+    task: Pretraining, batch: Mapping[str, np.ndarray], memory: np.ndarray
+) -> list[int]:
     """Returns the number of indices of each scatter in the loss and its gradients."""
 
     @tf.function(jit_compile=True, autograph=False)
-    def step(batch, memory):
+    def step(batch: Mapping[str, tf.Tensor], memory: tf.Tensor) -> list[tf.Tensor]:
         with tf.GradientTape() as tape:
             total, *_ = task.loss(batch, memory, tf.constant([1, 2]))
         gradients = tape.gradient(total, [weight.value for weight in task.model.trainable_weights])
@@ -35,7 +38,7 @@ def scatter_sizes(task, batch, memory):
     return [math.prod(map(int, re.findall(r"\d+", shapes[name]))) for name in indices]
 
 
-def main(n_layer=12):
+def main(n_layer: int = 12) -> None:
     settings = RecordSettings()
     config = ModelConfig(n_layer, 768, 12, 64, 3072, "gelu", untie_r=True)
     backbone = XLNetBackbone(config, mem_len=384, reuse_len=256, dtype="mixed_bfloat16")
@@ -43,7 +46,7 @@ def main(n_layer=12):
     ids = np.zeros((ROWS, settings.seq_len), np.int32)
     batch = dict.fromkeys(("token_ids", "segment_ids", "ranks"), ids) | {"is_masked": ids > 0}
     batch |= dict.fromkeys(("backward", "continues"), np.ones(ROWS, bool))
-    sizes = scatter_sizes(task, batch, np.stack([task.first_memory] * ROWS))
+    sizes = scatter_sizes(task, batch, np.array([task.first_memory] * ROWS))
     print(f"The batch has {ids.size:,} tokens. The indices of each scatter: {sizes}")
 
 

@@ -1,16 +1,18 @@
 """Measures how well a classifier's explanations add up, and whether their words matter.
 
-python -m tests.benchmarks.explanations runs/small glue/SST-2/dev.tsv
+python -m benchmarks.explanations runs/small glue/SST-2/dev.tsv
 """
 
 import sys
+from collections.abc import Iterable
 
 import numpy as np
 
 import xlnet_tf
+from xlnet_tf.inference.explanation import Explanation
 
 
-def without(answer, places):
+def without(answer: Explanation, places: Iterable[int]) -> str:
     """Returns the text less the words at these places."""
     text = answer.texts[0]
     for place in sorted(places, reverse=True):
@@ -18,7 +20,7 @@ def without(answer, places):
     return text
 
 
-def main(model_dir, path):
+def main(model_dir: str, path: str) -> None:
     model = xlnet_tf.load(model_dir)
     records = xlnet_tf.read("classification", path, text_column="sentence", quoting=False)
     answers = model.explain([record["text"] for record in records])

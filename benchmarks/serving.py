@@ -1,13 +1,14 @@
 """What large requests cost an export, and how long one short text takes.
 
-    python -m tests.benchmarks.serving large RELEASE FOLDER
-    python -m tests.benchmarks.serving short VERSION [VERSION ...]
+    python -m benchmarks.serving large RELEASE FOLDER
+    python -m benchmarks.serving short VERSION [VERSION ...]
 
 `large` keeps its exports of RELEASE in FOLDER. Each is asked in a process of its own, and the peak
 is that of the whole process so far. `short` asks the versions in turn. Use an idle machine.
 """
 
 import contextlib
+import functools
 import importlib
 import multiprocessing
 import random
@@ -15,30 +16,35 @@ import resource
 import statistics
 import sys
 import time
+import timeit
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from tests.benchmarks.timing import best_seconds
+import xlnet_tf
 from xlnet_tf import onednn
 
-SETTINGS = {
-    "squad": {"max_seq_length": 512},
-    "classification": {"max_seq_length": 512, "labels": ["no", "yes"], "pair": False},
-    "backbone": None,
+Samples = list[dict[str, str]]
+ANSWERS = {"text": ["Ann"], "answer_start": [0]}
+EXAMPLES: dict[str, list[dict]] = {
+    "squad": [{"id": "1", "context": "Ann left.", "question": "Who left?", "answers": ANSWERS}],
+    "classification": [{"text": "Good.", "label": "yes"}, {"text": "Bad.", "label": "no"}],
+    "backbone": [],
 }
+"""One step on these gives the release a head."""
 SHORT = "A fine film, though the second half of it is rather slow."
 ROUNDS = 100
 
 
-def prose(num_bytes):
+def prose(num_bytes: int) -> str:
     words = " ".join(topics.values()).split()
     return " ".join(random.Random(0).choices(words, k=num_bytes // 3))[:num_bytes]
 
 
-def requests_of(kind):
+def requests_of(kind: str) -> dict[str, Samples]:
     """Returns samples by title. The first two requests differ only in their number of rows."""
 
-    def rows(*texts):
+    def rows(*texts: str) -> Samples:
         if kind == "squad":
             return [{"context": text, "question": "What is slow?"} for text in texts]
         return [{"text": text} for text in texts]
@@ -52,67 +58,61 @@ def requests_of(kind):
     }
 
 
-def write_export(release, folder, kind):
-    import xlnet_tf
-    from tests.serving.models import Model, write_model
-    from xlnet_tf.checkpoints.source import ModelSource
-
-    if SETTINGS[kind]:
-        source, model = ModelSource.open(release), Model(kind, SETTINGS[kind], "")
-        (folder / "model").mkdir(parents=True, exist_ok=True)
-        release = write_model(folder / "model", Path(source.vocabulary_path), model, source.config)
+def write_export(release: str, folder: Path, kind: str) -> None:
+    if EXAMPLES[kind]:
+        options = {"init_checkpoint": release, "model_dir": folder / "model", "max_seq_length": 512}
+        release = xlnet_tf.fine_tune(
+            kind, EXAMPLES[kind], None, None, train_steps=1, **options
+        ).model_dir
     xlnet_tf.export(release, folder)
 
 
-def loaded(version):
+@contextlib.contextmanager
+def loaded(version: str | Path) -> Iterator[Callable[[Samples], Callable[[], object]]]:
+    """Loads an export as the server does. It turns samples into a call that asks for them."""
+    from xlnet_tf.exports.request import Request, text_inputs
     from xlnet_tf.exports.session import load_export
 
     importlib.import_module("tensorflow_text")
-    return load_export(version)
+    with load_export(version) as ask:
+        yield lambda rows: functools.partial(ask, Request("serving_default", text_inputs(rows)))
 
 
-def request_of(samples):
-    from xlnet_tf.exports.request import Request, text_inputs
-
-    return Request("serving_default", text_inputs(samples))
-
-
-def peak_mebibytes():
+def peak_mebibytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
-def measure(version, kind):
-    with loaded(version) as ask:
+def measure(version: Path, kind: str) -> None:
+    with loaded(version) as call_of:
         print(f"{kind:<16}{'loaded, before any request':<44}{peak_mebibytes():6} MiB")
         for title, samples in requests_of(kind).items():
-            request = request_of(samples)
-            seconds = best_seconds(lambda request=request: ask(request))
+            seconds = min(timeit.repeat(call_of(samples), number=1, repeat=3))
             print(f"{kind:<16}{title:<34}{seconds:7.3f} s {peak_mebibytes():6} MiB", flush=True)
 
 
-def in_a_process(function, *arguments):
+def in_a_process(function: Callable, *arguments: object) -> None:
     process = multiprocessing.get_context("fork").Process(target=function, args=arguments)
     process.start()
     process.join()
     assert process.exitcode == 0
 
 
-def large(release, folder):
-    for kind in SETTINGS:
+def large(release: str, folder: str) -> None:
+    for kind in EXAMPLES:
         if not (version := Path(folder, kind, "1")).exists():
             in_a_process(write_export, release, version.parent, kind)
         in_a_process(measure, version, kind)
 
 
-def short(*versions):
-    request, clocks = request_of([{"text": SHORT}]), (time.perf_counter, time.process_time)
+def short(*versions: str) -> None:
+    rows, clocks = [{"text": SHORT}], (time.perf_counter, time.process_time)
     with contextlib.ExitStack() as stack:
-        exports = {version: stack.enter_context(loaded(version)) for version in versions}
-        spent = {version: [] for version in versions}
+        exports = {version: stack.enter_context(loaded(version))(rows) for version in versions}
+        spent: dict[str, list[list[float]]] = {version: [] for version in versions}
         for _ in range(ROUNDS):
             for version, ask in exports.items():
                 starts = [clock() for clock in clocks]
-                ask(request)
+                ask()
                 spent[version].append([c() - s for c, s in zip(clocks, starts, strict=True)])
     for version, rounds in spent.items():
         wall, cpu = (1000 * statistics.median(times) for times in zip(*rounds, strict=True))
@@ -121,4 +121,5 @@ def short(*versions):
 
 if __name__ == "__main__":
     onednn.turn_on()
-    {"large": large, "short": short}[sys.argv[1]](*sys.argv[2:])
+    experiments: dict[str, Callable[..., None]] = {"large": large, "short": short}
+    experiments[sys.argv[1]](*sys.argv[2:])

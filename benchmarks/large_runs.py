@@ -1,6 +1,6 @@
 """Time and peak memory of whole commands on large data, at a tenth of the size and at full size.
 
-    python -m tests.benchmarks.large_runs RELEASE YELP_CSV [classes labels reviews]
+    python -m benchmarks.large_runs RELEASE YELP_CSV [classes labels reviews]
 
 `classes` and `labels` score 10,000 made-up rows of 5,000 classes, with one and with several a row.
 `reviews` trains for 200 steps on 650,000 reviews: those of YELP_CSV, again and again.
@@ -13,16 +13,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tests import support
-
+Figures = tuple[float, float, float]
 CLASSES = 5000
 
 
-def run_classifier(**flags):
+def run_classifier(**flags: object) -> Figures:
     """Returns the command's seconds, its seconds of CPU time, and its peak memory in GB."""
-    command = [sys.executable, "-m", "run_scripts.run_classifier", *support.arguments(**flags)]
+    command = [sys.executable, "-m", "run_scripts.run_classifier"]
+    command += [f"--{name}={value}" for name, value in flags.items()]
     start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
     assert status == 0, command
@@ -30,7 +31,7 @@ def run_classifier(**flags):
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
 
 
-def write_classes(path, count, labels_a_row):
+def write_classes(path: Path, count: int, labels_a_row: int) -> Path:
     draw, words = random.Random(0), __doc__.replace(",", "").split()
     with path.open("w") as text:
         text.write("text,label\n")
@@ -40,7 +41,7 @@ def write_classes(path, count, labels_a_row):
     return path
 
 
-def score(folder, release, labels_a_row):
+def score(folder: Path, release: str, labels_a_row: int) -> Iterator[tuple[int, Figures]]:
     train = write_classes(folder / "train.csv", CLASSES, labels_a_row)
     flags = {"init_checkpoint": release, "train_file": train, "multi_label": labels_a_row > 1}
     run_classifier(**flags, model_dir=folder / "run", do_train=True, train_steps=1)
@@ -49,9 +50,13 @@ def score(folder, release, labels_a_row):
         yield count, run_classifier(model_dir=folder / "run", dev_file=dev, do_eval=True)
 
 
-def train(folder, release, reviews):
+def train(folder: Path, release: str, reviews: str) -> Iterator[tuple[int, Figures]]:
     lines = Path(reviews).read_text(encoding="utf-8").splitlines(keepends=True)
-    flags = {"init_checkpoint": release, "task_name": "yelp5", "data_dir": folder}
+    flags: dict[str, object] = {
+        "init_checkpoint": release,
+        "task_name": "yelp5",
+        "data_dir": folder,
+    }
     flags |= {"do_train": True, "train_steps": 200, "max_seq_length": 512}
     for count in (65_000, 650_000):
         with (folder / "train.csv").open("w", encoding="utf-8") as text:
@@ -61,7 +66,11 @@ def train(folder, release, reviews):
 
 if __name__ == "__main__":
     release, reviews, *names = sys.argv[1:]
-    cases = {"classes": (score, 1), "labels": (score, 3), "reviews": (train, reviews)}
+    cases: dict[str, tuple[Callable, object]] = {
+        "classes": (score, 1),
+        "labels": (score, 3),
+        "reviews": (train, reviews),
+    }
     for name in names or cases:
         measure, argument = cases[name]
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,1 +1,0 @@
-"""The parts of `xlnet-tf benchmark`. Whatever is timed runs in a process of its own."""
