@@ -23,6 +23,7 @@ Work = Callable[[Lap], object]
 
 _PAUSE_SECONDS = 0.2
 """For the threads of the process before, which spin for a while when they have run out of work."""
+_SECONDS_TO_END = 10
 
 
 class Measurement(NamedTuple):
@@ -104,6 +105,8 @@ def _started(work: Work) -> Iterator[Connection]:
     try:
         yield ours
     finally:
+        ours.close()  # Which ends a child that waits for its turn.
+        process.join(_SECONDS_TO_END)
         process.kill()
         process.join()
 
@@ -129,7 +132,10 @@ def _run_child(work: Work, pipe: Connection) -> None:
         laps_left -= 1
         if not laps_left:
             pipe.send(_peak_bytes())
-            laps_left = pipe.recv()
+            try:
+                laps_left = pipe.recv()
+            except EOFError:
+                sys.exit()
 
     try:
         pipe.send(work(lap))
