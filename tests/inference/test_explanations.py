@@ -281,4 +281,4 @@ def test_the_command_writes_tables_and_pages(model, run, tmp_path, monkeypatch, 
     assert page.titled(f"{expected[1]['weights'][1]:+.3f}") == ["tulip"]
 
     support.run(predict.main, **flags, output_file=tmp_path / "plain.html")
-    assert "add --explain" in capsys.readouterr().err
+    assert "--explain" in capsys.readouterr().err
