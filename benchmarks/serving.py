@@ -83,11 +83,16 @@ def peak_mebibytes() -> int:
 
 
 def measure(version: Path, kind: str) -> None:
+    import tensorflow as tf
+
     with loaded(version) as call_of:
         print(f"{kind:<16}{'loaded, before any request':<44}{peak_mebibytes():6} MiB")
         for title, samples in requests_of(kind).items():
-            seconds = min(timeit.repeat(call_of(samples), number=1, repeat=3))
-            print(f"{kind:<16}{title:<34}{seconds:7.3f} s {peak_mebibytes():6} MiB", flush=True)
+            try:
+                took = f"{min(timeit.repeat(call_of(samples), number=1, repeat=3)):.3f} s"
+            except tf.errors.InvalidArgumentError:  # It is past one of the export's limits.
+                took = "refused"
+            print(f"{kind:<16}{title:<34}{took:>9} {peak_mebibytes():6} MiB", flush=True)
 
 
 def in_a_process(function: Callable, *arguments: object) -> None:
