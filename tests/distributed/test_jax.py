@@ -25,7 +25,9 @@ def test_the_manuals_program_gives_a_model_folder(quick_jobs, tmp_path):
     pytest.importorskip("jax")
     release = quick_jobs["classification"].flags["init_checkpoint"]
     (tmp_path / "xlnet-base-cased").symlink_to(release)  # A local path wins over a name.
-    [program] = [b.code for b in blocks(DOCS / "gpus-and-tpus.md") if "DataParallel" in b.code]
+    [program] = [
+        b.code for b in blocks(DOCS / "guide/gpus-and-tpus.md") if "DataParallel" in b.code
+    ]
     variables = {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2", "PYTHONPATH": support.ROOT}
     variables["KERAS_BACKEND"] = "jax"
     command = [sys.executable, "-c", program + _AFTERWARDS]

@@ -62,7 +62,7 @@ def _write_tables(folder):
 def _texts():
     """JSON files are the manual's own examples of their formats."""
     [tasks], [squad, race] = (
-        [block.code for block in blocks(DOCS / page) if block.language == "json"]
+        [block.code for block in blocks(DOCS / "guide" / page) if block.language == "json"]
         for page in ("multi-task.md", "squad-and-race.md")
     )
     texts = dict.fromkeys(["reviews.txt", "texts.txt"], "\n".join(_TEXTS))

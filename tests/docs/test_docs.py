@@ -43,14 +43,14 @@ def test_every_flag_that_is_named_exists():
 def test_the_public_names_are_listed():
     from xlnet_tf import hub
 
-    assert set(re.findall(r"^\| `(\w+)", prose(DOCS / "api.md"), re.MULTILINE)) == {
+    assert set(re.findall(r"^\| `(\w+)", prose(DOCS / "reference/api.md"), re.MULTILINE)) == {
         *xlnet_tf.__all__
     }
-    assert first_column(DOCS / "keras-nlp.md") == set(hub.__all__)
+    assert first_column(DOCS / "guide/keras-nlp.md") == set(hub.__all__)
 
 
 def test_the_reference_has_the_real_arguments_and_each_name_has_help():
-    calls = re.findall(r"`(\w[\w.]*)\(([^)]*)\)`", prose(DOCS / "api.md"))
+    calls = re.findall(r"`(\w[\w.]*)\(([^)]*)\)`", prose(DOCS / "reference/api.md"))
     calls = [(name, listed) for name, listed in calls if name.split(".")[0] in xlnet_tf.__all__]
     assert len(calls) > 20
     for name, listed in calls:

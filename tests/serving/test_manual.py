@@ -1,4 +1,4 @@
-"""The requests in docs/serving.md, sent to a Session in place of the network."""
+"""The requests in docs/guide/serving.md, sent to a Session in place of the network."""
 
 import base64
 import json
@@ -13,7 +13,7 @@ from tests.docs.pages import DOCS, blocks, command_lines
 from xlnet_tf.exports.instructions import docker_line
 from xlnet_tf.exports.request import Request, serialized_examples
 
-BLOCKS = blocks(DOCS / "serving.md")
+BLOCKS = blocks(DOCS / "guide/serving.md")
 LINES = [words for b in BLOCKS if b.language == "bash" for words in command_lines(b.code)]
 
 

@@ -62,7 +62,8 @@ def tpu_variables(is_pod: bool) -> dict[str, str]:
     if libtpu is None or not libtpu.origin:
         raise XLNetError(
             f"{flag('use_tpu')} needs the TPU build of TensorFlow, tensorflow-tpu, and it is not "
-            "installed. See docs/gpus-and-tpus.md, or leave the option out to run on this machine."
+            "installed. See docs/guide/gpus-and-tpus.md, or leave the option out to run on "
+            "this machine."
         )
     library = os.path.join(os.path.dirname(libtpu.origin), "libtpu.so")
     return {

@@ -139,5 +139,5 @@ def _tpu(name: str | None, zone: str | None, project: str | None) -> tf.distribu
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         needs = _FOR_A_POD if name else "the TPU build of TensorFlow, tensorflow-tpu"
         raise XLNetError(
-            f"Cannot start the TPU: {reason} It needs {needs}: see docs/gpus-and-tpus.md."
+            f"Cannot start the TPU: {reason} It needs {needs}: see docs/guide/gpus-and-tpus.md."
         ) from None

@@ -57,7 +57,7 @@ def require_torch(to_read: str) -> None:
     if torch is None or torch.__version__ < _FIRST_SAFE_TORCH:  # It compares as a version.
         raise XLNetError(
             f"Reading {to_read} needs PyTorch {_FIRST_SAFE_TORCH} or later: "
-            "pip install 'xlnet-tf[torch]'. Its CPU build is enough: see docs/checkpoints.md."
+            "pip install 'xlnet-tf[torch]'. Its CPU build is enough: see docs/guide/checkpoints.md."
         )
 
 
