@@ -11,6 +11,7 @@ TENSORFLOW = ">=2.20,<2.23"
 
 FOR_TRAINING = [
     "absl-py",
+    "conllu",
     "filelock",
     "google-crc32c",
     "h5py",
@@ -20,7 +21,7 @@ FOR_TRAINING = [
     "matplotlib",
     "numpy",
     "protobuf",
-    "pyarrow",
+    "pyarrow>=16",  # The first that checks Parquet's pages and also runs with NumPy 2.
     "python-calamine",
     "requests",
     "safetensors",
@@ -80,6 +81,7 @@ setup(
             "jax",
             "openvino",
             "pandas",
+            "polars",
             "seqeval",
             "torch>=2.10",
             "transformers",

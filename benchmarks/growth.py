@@ -1,4 +1,4 @@
-"""Time and memory of the readers and of `xlnet-tf predict`, at a usual size and ten times it.
+"""CPU time and memory of the readers and of `xlnet-tf predict`, at a usual size and ten times it.
 
     python -m benchmarks.growth [CASE ...]
 
@@ -17,8 +17,14 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import pyarrow
+import pyarrow.dataset
+
+import xlnet_tf
 from run_scripts import predict
+from tests.data import tools
 from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.text_file import TextFile
 from xlnet_tf.pretraining.options import CorpusOptions
@@ -29,6 +35,9 @@ from xlnet_tf.tasks.race.reading import read_split
 from xlnet_tf.tasks.ranking.reading import read_queries
 from xlnet_tf.tasks.squad.reading import read_questions
 from xlnet_tf.tasks.tagging.conll import read_conll
+
+Case = tuple[str, int, Callable, Callable]
+"""The file's name, the usual number of rows, its writer and its reader."""
 
 MODEL = Path(__file__).parent.parent / "tests/samples/model_v1"
 WORDS = re.findall(r"[a-z]+", __doc__)
@@ -92,8 +101,49 @@ def run_predict(path: Path) -> None:
     assert predict.main(flags) == 0
 
 
-# The file's name, the usual number of rows, its writer and its reader.
-CASES: dict[str, tuple[str, int, Callable, Callable]] = {
+def write_conllu(path: Path, count: int) -> None:
+    def sentence(text: str) -> str:
+        words = enumerate(text.split(), 1)
+        return "".join(f"{n}\t{w}\t{w}\tNOUN\t_\t_\t0\tdep\t_\t_\n" for n, w in words) + "\n"
+
+    path.write_text("".join(map(sentence, texts(count))))
+
+
+def write_parts(path: Path, count: int) -> None:
+    table = pyarrow.table({"text": list(texts(count)), "label": [n % 2 for n in range(count)]})
+    sizes = {"max_rows_per_file": 5000, "max_rows_per_group": 5000}
+    layout = {"partitioning": ["label"], "partitioning_flavor": "hive"}
+    pyarrow.dataset.write_dataset(table, path, format="parquet", **sizes, **layout)
+
+
+RECORDS: dict[str, Callable[[str], dict]] = {
+    "classification": lambda text: {"text": text, "label": ["x", "y-z"][: 1 + len(text) % 2]},
+    "tagging": lambda text: {"words": text.split(), "tags": ["B-PER", "O"] * 10},
+    "squad": lambda text: {
+        "id": "q",
+        "context": text * 6,
+        "question": text,
+        "answers": [{"text": text[:9], "answer_start": 0}],
+    },
+    "race": lambda text: {"question": text, "options": text.split()[:4], "label": 2},
+    "ranking": lambda text: {"query": text[:9], "candidate": text, "label": len(text) % 2},
+}
+
+
+def tool(kind: str, writer: Callable, count: int = 20_000, **options: Any) -> Case:
+    """Returns the case of a tool's layout. The tool names its file, so a note says where it is."""
+
+    def write(note: Path, count: int) -> None:
+        note.write_text(str(writer(note.parent, list(map(RECORDS[kind], texts(count))))))
+
+    return "note", count, write, lambda note: xlnet_tf.read(kind, note.read_text(), **options)
+
+
+def classes(name: str) -> Case:
+    return tool("classification", tools.CLASSES[name], multi_label=True)
+
+
+CASES: dict[str, Case] = {
     "labelled": ("a.csv", 20_000, write_table, lambda p: read_labelled(p, TextColumns("sentence"))),
     "glue": ("dev.tsv", 20_000, write_table, lambda p: read_benchmark("sst-2", p.parent, "dev")),
     "ranking": (
@@ -105,6 +155,18 @@ CASES: dict[str, tuple[str, int, Callable, Callable]] = {
     "conll": ("a.conll", 5_000, write_conll, read_conll),
     "squad": ("a.json", 20_000, write_squad, read_questions),
     "race": ("dev", 5_000, write_race, lambda p: read_split(p.parent, "dev")),
+    "studio": tool("tagging", tools.ENTITIES["Label Studio"], 2_000),
+    "studio_csv": classes("Label Studio, CSV"),
+    "prodigy": classes("Prodigy"),
+    "spacy": classes("spaCy, pairs"),
+    "doccano": classes("doccano"),
+    "fasttext": classes("fastText"),
+    "conllu": ("a.conllu", 2_000, write_conllu, lambda p: xlnet_tf.read("tagging", p)),
+    "mrqa": tool("squad", tools.SPANS["MRQA"]),
+    "squad_csv": tool("squad", tools.SPANS["Dataset.to_csv"]),
+    "beir": tool("ranking", tools.RELEVANCE["BEIR"]),
+    "arc": tool("race", tools.QUESTIONS["ARC, as first published"]),
+    "parts": ("a", 20_000, write_parts, lambda p: xlnet_tf.read("classification", p)),
     "json_lines": ("a.jsonl", 50_000, write_json_lines, check_texts),
     "json_list": ("a.json", 50_000, write_json_list, check_texts),
     "corpus": ("a.txt", 50_000, write_lines, read_corpus),
@@ -119,9 +181,9 @@ def mebibytes(field: str) -> int:
 
 def measure(name: str, count: int, read: Callable, path: Path) -> None:
     logging.disable(logging.WARNING)
-    memory, start = mebibytes("VmRSS"), time.perf_counter()
+    memory, start = mebibytes("VmRSS"), time.process_time()
     read(path)
-    seconds, added = time.perf_counter() - start, mebibytes("VmHWM") - memory
+    seconds, added = time.process_time() - start, mebibytes("VmHWM") - memory
     print(f"{name:<12}{count:>9,} rows {seconds:7.2f} s {added:6} MiB", flush=True)
 
 

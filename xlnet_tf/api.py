@@ -1,6 +1,5 @@
 """The jobs as Python calls. Each checks its options, and only then starts TensorFlow."""
 
-import os
 from collections.abc import Mapping, Sequence
 
 from xlnet_tf import files
@@ -119,13 +118,11 @@ def evaluate(path: files.Path, source: Data | None = None, **options: object) ->
             values |= {} if source is None else {"eval_record_info_dir": source}
             return pretraining.pretrain(checked_given(values, pretraining.FLAGS)).scores
         task_type = None if kind == MULTITASK else task_named(kind)
-        if isinstance(source, str | os.PathLike) and (
-            not task_type or task_type.holds_splits(os.path.expanduser(source), name)
-        ):
-            values |= {"data_dir": source, "task_name": name if task_type else None}
-        elif source is not None:
-            split = _FILE_OF.get(str(options.get("eval_split")), "dev_file")
-            values[split] = as_source(source, "source")
+        data = None if source is None else as_source(source, "source")
+        if data and (not task_type or task_type.holds_splits(data, name)):
+            values |= {"data_dir": data, "task_name": name if task_type else None}
+        elif data:
+            values[_FILE_OF.get(str(options.get("eval_split")), "dev_file")] = data
         return fine_tuning.fine_tune(_request(task_type, values)).scores
 
 
@@ -175,6 +172,8 @@ def _with_sources(values: Values, task: str = "") -> dict[str, object]:
             if values.get(option) is not None:
                 raise XLNetError(f"{split} and {option} are the same thing. Give one of them.")
             result[option] = as_source(data, f"{task}{split}")
+    if (data := values.get("data_dir")) is not None:
+        result["data_dir"] = as_source(data, f"{task}data_dir")
     tasks = values.get(_TASKS)
     if isinstance(tasks, Sequence) and any(isinstance(entry, Mapping) for entry in tasks):
         if values.get("tasks_file"):

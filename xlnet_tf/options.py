@@ -225,6 +225,8 @@ def checked_given(values: Values, rules: Mapping[str, Rule]) -> dict[str, object
             raise unknown("option", name, rules)
         if rules[name].types[0] is tuple and isinstance(value := plain(value), str | int):
             value = str(value).split(",")
+        if name.endswith("_column") and type(plain(value)) is int:  # A frame's may be numbers.
+            value = str(value)
         value = _checked(name, rules[name], value)
         given[name] = _at_home(value) if name.endswith(_PATH_ENDINGS) else value
     return given

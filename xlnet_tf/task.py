@@ -162,8 +162,8 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         return Split(examples, {"labels": sorted(x for x in labels if isinstance(x, str))})
 
     @classmethod
-    def holds_splits(cls, path: str, task_name: str | None) -> bool:
-        """Whether `path` is a data set with all its splits, as `data_dir` names one."""
+    def holds_splits(cls, source: Source, task_name: str | None) -> bool:
+        """Whether `source` is a data set in a layout of this task's own, as `data_dir` names."""
         return False
 
     @classmethod

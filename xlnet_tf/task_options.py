@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.sources import Source
+from xlnet_tf.data.splits import split_of
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import NOTHING, InMemory, Options, Values, option, run_option, setting
 from xlnet_tf.text.options import RowOptions
@@ -73,6 +75,10 @@ class TaskOptions(RowOptions, TableOptions):
     def source(self, split: str) -> str | InMemory:
         """Returns where the examples of a split are; "" if that is not given."""
         return getattr(self, f"{split}_file", "")
+
+    def split_in(self, source: Source, split: str) -> Source:
+        """Returns the examples of a split, where its source may be a whole data set."""
+        return split_of(source, "train" if split == UNLABELLED else split)
 
     def has(self, split: str) -> bool:
         return bool(self.source("train" if split == "dev" and self.holds_out else split))

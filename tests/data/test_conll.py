@@ -31,7 +31,7 @@ def written(line="{word}\t{tag}\n", between="\n"):
 
 def read(content, labels=None, tagged=True, **options):
     files.write_bytes(PATH, content if isinstance(content, bytes) else content.encode())
-    sentences, _ = read_tagged(PATH, TaggedOptions(**options), labels, tagged)
+    sentences, *_ = read_tagged(PATH, TaggedOptions(**options), labels, tagged)
     return [(sentence.words, sentence.tags) for sentence in sentences]
 
 

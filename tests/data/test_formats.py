@@ -1,9 +1,11 @@
 """Every format serves every task, and a bad file of any is refused plainly."""
 
 import contextlib
+import gzip
 import json
 
 import pyarrow
+import pyarrow.feather
 import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
@@ -12,7 +14,9 @@ from hypothesis import strategies as st
 from tests.data.damage import damaged
 from tests.data.formats import WRITERS, write_workbook, written
 from xlnet_tf import XLNetError, read
-from xlnet_tf.data import arrow, workbook
+from xlnet_tf.data import arrow, lines, workbook
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.writing.corpus import read_sentences
 
 TEXT = st.text("aé林 ,;|\t\"'\n\\[=<", max_size=6).map(lambda text: f"x{text}y")
 WORD = st.text("aé林,\"'\\[", min_size=1, max_size=3)
@@ -99,26 +103,6 @@ def test_a_saved_dataset_names_its_classes_and_its_tags(tmp_path):
         read("tagging", tmp_path / "a.csv")
 
 
-def test_a_folder_gives_the_shards_of_its_last_save_and_all_of_them(tmp_path):
-    datasets = pytest.importorskip("datasets")
-    datasets.Dataset.from_list(TOPICS * 3).save_to_disk(tmp_path, num_shards=3)
-    datasets.Dataset.from_list(TOPICS).save_to_disk(tmp_path, num_shards=2)
-    assert [record["text"] for record in read("classification", tmp_path)] == ["a", "b"]
-    (tmp_path / "data-00001-of-00002.arrow").unlink()
-    with pytest.raises(XLNetError, match=r"00001-of-00002\.arrow is missing"):
-        read("classification", tmp_path)
-    (tmp_path / "state.json").unlink()
-    with pytest.raises(XLNetError, match="some are missing, or are left from an earlier save"):
-        read("classification", tmp_path)
-
-
-def test_the_shards_of_two_splits_are_not_mixed(tmp_path):
-    for split in ("train", "test"):
-        written(tmp_path, "parquet", TOPICS).rename(tmp_path / f"{split}-00000-of-00001.parquet")
-    with pytest.raises(XLNetError, match="holds the splits test, train"):
-        read("classification", tmp_path)
-
-
 def test_a_sheet_is_read_like_a_table(tmp_path):
     table = [["Tickets"], [], ["", "Text", "Label"], ["", 7, 1], [], ["", "b", "x"]]
     path = write_workbook(tmp_path / "a.xlsx", empty=[], tickets=table)
@@ -144,8 +128,7 @@ def test_a_stray_cell_at_the_end_of_a_sheet_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("suffix", "module", "limit", "message"),
     [
-        ("parquet", arrow, "MAX_ROWS", "has 2 rows, and the limit is 0"),
-        ("parquet", arrow, "MAX_GROUP_BYTES", "a row group unpacks to more"),
+        *((suffix, arrow, "MAX_ROWS", "has more than 0 rows") for suffix in ("parquet", "arrow")),
         ("arrow", arrow, "MAX_LINE_LENGTH", "a cell is longer than the limit"),
         ("xlsx", workbook, "MAX_UNPACKED_BYTES", "unpacks to more than the limit"),
     ],
@@ -154,6 +137,38 @@ def test_limits(tmp_path, monkeypatch, suffix, module, limit, message):
     monkeypatch.setattr(module, limit, 0)
     with pytest.raises(XLNetError, match=message):
         read("classification", written(tmp_path, suffix, TOPICS))
+
+
+@pytest.mark.parametrize("write", [pyarrow.parquet.write_table, pyarrow.feather.write_feather])
+def test_a_small_file_that_unpacks_to_10_gb_is_refused_but_may_be_streamed(tmp_path, write):
+    texts = pyarrow.DictionaryArray.from_arrays([0] * 10_000, ["a" * 10**6])
+    path = tmp_path / ("a.parquet" if write is pyarrow.parquet.write_table else "a.arrow")
+    write(pyarrow.table({"text": texts, "title": ["a"] * 10_000, "label": [0, 1] * 5000}), path)
+    with pytest.raises(XLNetError, match="unpacks to more than 4 GiB"):
+        read("classification", path)
+    assert len(read("classification", path, text_column="title")) == 10_000
+    assert len(next(read_sentences(str(path), CorpusOptions()))) == 10**6
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("classification", "a.csv.gz"), ("tagging", "a.gz"), ("squad", "a.json.gz")]
+)
+def test_gzipped_text_has_the_same_limit(tmp_path, monkeypatch, kind, name):
+    monkeypatch.setattr(lines, "MAX_UNPACKED_BYTES", 100)
+    (tmp_path / name).write_bytes(gzip.compress(b"Ann O\n" * 100))
+    with pytest.raises(XLNetError, match="unpacks to more than"):
+        read(kind, tmp_path / name)
+
+
+def test_other_columns_of_a_compressed_arrow_file_stay_packed(tmp_path):
+    table = pyarrow.table({"text": ["a"], "picture": [b"\7" * 99_999], "label": ["x"]})
+    pyarrow.feather.write_feather(table, path := tmp_path / "a.arrow", compression="zstd")
+    content = path.read_bytes()
+    start = content.index((99_999).to_bytes(8, "little") + b"\x28\xb5\x2f\xfd") + 8  # zstd's mark.
+    path.write_bytes(content[:start] + bytes(4) + content[start + 4 :])
+    assert read("classification", path)[0]["text"] == "a"
+    with pytest.raises(XLNetError, match="damaged"):
+        read("classification", path, text_column="picture")
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "arrow", "xlsx"])

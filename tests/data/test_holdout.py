@@ -77,5 +77,5 @@ def test_what_belongs_together_stays_together(kind, field, others):
 
 
 def test_too_little_data_is_refused():
-    with pytest.raises(XLNetError, match="too small for --dev_fraction"):
+    with pytest.raises(XLNetError, match="too small for dev_fraction"):
         read_both("classification", RECORDS["classification"][:2])

@@ -71,8 +71,6 @@ def test_a_dataset_names_its_classes():
     rows = datasets.Dataset.from_dict({"words": [["a", "key"]], "tags": [[0, 1]]})
     [sentence], *_ = read("tagging", rows.cast_column("tags", datasets.List(names)))
     assert sentence.tags == ("O", "B-KEY")
-    with pytest.raises(XLNetError, match=r"several tables\. Give one of: train"):
-        read("tagging", datasets.DatasetDict(train=rows))
 
 
 def test_answers_may_be_a_list_a_field():
@@ -96,7 +94,7 @@ RACE = RECORDS["race"][0]
     ("kind", "data", "message"),
     [
         ("classification", [], "train is empty"),
-        ("classification", 7, "must be a path, a pandas DataFrame"),
+        ("classification", 7, "must be a path, a pandas or polars"),
         ("classification", ["a text"], "row 0: expected a dict"),
         ("classification", {"text": "a", "label": "b"}, "a dict of equally long lists"),
         ("classification", [{"txt": "a", "label": 0}], "Did you mean 'txt'"),
@@ -107,7 +105,7 @@ RACE = RECORDS["race"][0]
         ("race", [RACE, RACE | {"label": 2}], "row 1: label must be an index from 0 to 1"),
         ("race", [RACE | {"label": None}], "label must be an index"),
         ("race", [RACE | {"options": "a or b"}], "options must be a list"),
-        ("squad", [{"question": "?"}], 'row 0 has no "context"'),
+        ("squad", [{"question": "?"}], "Unknown column .context."),
         ("squad", [{"context": "a", "question": "?"}], "no gold answer"),
     ],
 )

@@ -1,44 +1,124 @@
-"""Folders of data: one for each class with a text a file, or the shards of one table."""
+"""Folders of data: the parts of one table, several splits, or a folder for each class."""
 
+import collections
 import itertools
 import logging
+import os
 import re
-from collections.abc import Iterator
+import urllib.parse
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.data.cells import Unquoted
 from xlnet_tf.data.json_fields import field
-from xlnet_tf.data.lines import read_lines
+from xlnet_tf.data.lines import ARROW, PARQUET, read_lines, suffix_of
 from xlnet_tf.errors import XLNetError
 
 _log = logging.getLogger(__name__)
 
-_SHARD = re.compile(r"(.+)-(\d+)-of-(\d+).*\.(?:parquet|arrow)")
+_HIDDEN = re.compile(
+    r"\..*|__MACOSX|_SUCCESS|_temporary|_(common_)?metadata|_(started|committed)_.*"
+)
+_SHARD = re.compile(r"(?P<split>.+)-(?P<number>\d+)-of-(?P<count>\d+).*\.(parquet|arrow)")
+_HUB_PART = re.compile(r"(?P<number>0\d{3})\.parquet")
+_TEXT_PART = re.compile(r"part-\d+.*\.(csv|tsv|json|jsonl)(\.gz)?")
+_HIVE_PART = re.compile(r"\d{6,}_\d+[\w-]*")  # Parquet, with no ending to its name.
+_SPLIT = re.compile(
+    r"(?<![a-z])(?P<split>(train|test|validation|valid|val|dev)(_(mis)?matched)?)(?![a-z])"
+)
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def shards_in(folder: files.Path) -> list[str]:
-    """Returns the files of a table that Hugging Face's datasets saved, if the folder has one."""
-    if files.exists(state := files.join(folder, "state.json")):  # An earlier save's may lie there.
-        listed = field(files.read_json(state), "_data_files", list, state)
-        paths = [files.join(folder, field(entry, "filename", str, state)) for entry in listed]
-        for path in itertools.filterfalse(files.exists, paths):
-            raise XLNetError(f"{path} is missing, though {state} lists it. Copy the folder again.")
-        return paths
-    found = list(filter(None, map(_SHARD.fullmatch, _visible(folder))))
-    if len(splits := sorted({match[1] for match in found})) > 1:
+class Part(NamedTuple):
+    path: str
+    cells: Mapping[str, str | None]
+    """What folders such as `label=spam` say of all its rows."""
+
+    @property
+    def is_text(self) -> bool:
+        return bool(_TEXT_PART.fullmatch(os.path.basename(self.path)))
+
+
+@dataclass(frozen=True)
+class SplitIn(os.PathLike[str]):
+    """The files of one split, in a folder that also holds those of others."""
+
+    folder: str
+    split: str
+
+    def __fspath__(self) -> str:
+        return self.folder
+
+    def __str__(self) -> str:
+        return f"{self.folder} ({self.split})"
+
+
+def parts_in(folder: files.Path) -> list[Part]:
+    """Returns the files of a table that datasets, Spark or Hive saved, if the folder has one."""
+    if saved := saved_shards(folder):
+        return [Part(path, {}) for path in saved]
+    if files.is_folder(files.join(folder, "_delta_log")):
         raise XLNetError(
-            f"{folder} holds the splits {', '.join(splits)}. Give a file, or a folder of one split."
+            f"{folder} is a Delta table, whose files also hold deleted rows. Write it as Parquet."
         )
-    numbers = [(int(match[2]), int(match[3])) for match in found]
-    if numbers and numbers != [(numbers[0][0] + n, len(found)) for n in range(len(found))]:
-        raise XLNetError(
-            f"{folder} has {len(found)} shards, from {found[0][0]} to {found[-1][0]}, so some are "
-            "missing, or are left from an earlier save. Save the table into an empty folder."
-        )
-    return [files.join(folder, match[0]) for match in found]
+    if isinstance(folder, SplitIn):
+        names = _files_by_split(folder)[folder.split]
+    elif splits := splits_in(folder):
+        raise XLNetError(f"{folder} holds the splits {', '.join(splits)}. Give one of them.")
+    else:
+        names = [name for own in _files_by_split(folder).values() for name in own]
+    check_shards(folder, names)
+    parts = [Part(files.join(folder, name), {}) for name in names]
+    for name in (name for name in class_folders(folder) if "=" in name):
+        key, value = map(urllib.parse.unquote, name.split("=", 1))
+        own = {key: None if value == _HIVE_NULL else Unquoted(value)}
+        parts += [Part(path, own | {**cells}) for path, cells in parts_in(files.join(folder, name))]
+    return parts
+
+
+def splits_in(folder: files.Path) -> dict[str, files.Path]:
+    """Returns each split by its name, if a folder holds a whole data set."""
+    if files.exists(index := files.join(folder, "dataset_dict.json")):
+        names = field(files.read_json(index), "splits", list, index)
+        return {name: files.join(folder, name) for name in names}
+    if files.is_folder(qrels := files.join(folder, "qrels")):  # BEIR's.
+        return {name.partition(".")[0]: files.join(qrels, name) for name in visible(qrels)}
+    if len(by_split := _files_by_split(folder)) > 1:
+        return {name: SplitIn(os.fspath(folder), name) for name in by_split}
+    inside = {n.removeprefix("split="): files.join(folder, n) for n in class_folders(folder)}
+    return {n: path for n, path in inside.items() if _SPLIT.match(n) and _files_by_split(path)}
+
+
+def saved_shards(folder: files.Path) -> list[str]:
+    """Returns the shards that `save_to_disk` wrote last. An earlier save's may lie beside them."""
+    if not files.exists(state := files.join(folder, "state.json")):
+        return []
+    listed = field(files.read_json(state), "_data_files", list, state)
+    paths = [files.join(folder, field(entry, "filename", str, state)) for entry in listed]
+    for path in itertools.filterfalse(files.exists, paths):
+        raise XLNetError(f"{path} is missing, though {state} lists it. Copy the folder again.")
+    return paths
+
+
+def check_shards(folder: files.Path, names: list[str]) -> None:
+    """Refuses numbered shards of which one is missing, or is there twice."""
+    series = collections.defaultdict(list)
+    for match in filter(None, (_SHARD.fullmatch(n) or _HUB_PART.fullmatch(n) for n in names)):
+        series[match.groupdict().get("split")].append(match)
+    for split, shards in series.items():
+        numbers = [int(shard["number"]) for shard in shards]
+        is_counted = split is None or all(int(shard["count"]) == len(shards) for shard in shards)
+        if not is_counted or numbers != list(range(min(numbers[0], 1), numbers[-1] + 1)):
+            raise XLNetError(
+                f"{folder} has {len(shards)} shards, from {shards[0][0]} to {shards[-1][0]}, so "
+                "some are missing, or are left from an earlier save. Save it into an empty folder."
+            )
 
 
 def class_folders(folder: files.Path) -> list[str]:
-    return [name for name in _visible(folder) if files.is_folder(files.join(folder, name))]
+    return [name for name in visible(folder) if files.is_folder(files.join(folder, name))]
 
 
 def class_rows(folder: files.Path, encoding: str) -> Iterator[dict[str, str]]:
@@ -47,10 +127,10 @@ def class_rows(folder: files.Path, encoding: str) -> Iterator[dict[str, str]]:
         raise XLNetError(f"{folder} is a folder, and has no folder for each class. Give a file.")
     for label in labels:
         own = files.join(folder, label)
-        if class_folders(own) or shards_in(own):  # As in a data set's top folder.
+        if class_folders(own) or _files_by_split(own):  # As in a data set's top folder.
             raise XLNetError(f"{own} holds more than the texts of a class. Give it, not {folder}.")
         for name, text in texts_in(own, encoding):
-            yield {"text": text.strip(), "label": label, "file": f"{label}/{name}"}
+            yield {"text": text.strip(), "label": Unquoted(label), "file": f"{label}/{name}"}
 
 
 def texts_in(folder: str, encoding: str) -> Iterator[tuple[str, str]]:
@@ -62,7 +142,7 @@ def texts_in(folder: str, encoding: str) -> Iterator[tuple[str, str]]:
 def only(folder: str, kinds: tuple[str, ...], whole: bool = False) -> list[str]:
     """Returns the names that end so, or that are so as a `whole`, and reports any others."""
     is_wanted = {
-        n: n.lower() in kinds if whole else n.lower().endswith(kinds) for n in _visible(folder)
+        n: n.lower() in kinds if whole else n.lower().endswith(kinds) for n in visible(folder)
     }
     if others := [name for name, wanted in is_wanted.items() if not wanted]:
         what = " or ".join(kinds)
@@ -72,5 +152,18 @@ def only(folder: str, kinds: tuple[str, ...], whole: bool = False) -> list[str]:
     return [name for name, wanted in is_wanted.items() if wanted]
 
 
-def _visible(folder: files.Path) -> list[str]:
-    return [name for name in files.list_folder(folder) if not name.startswith(".")]
+def visible(folder: files.Path) -> list[str]:
+    """Lists a folder without what systems and Spark keep in it for themselves."""
+    return [name for name in files.list_folder(folder) if not _HIDDEN.fullmatch(name)]
+
+
+def _files_by_split(folder: files.Path) -> dict[str, list[str]]:
+    """Returns the names of a table's parts in their numbers' order, under any split they name."""
+    found = collections.defaultdict(list)
+    for name in sorted(visible(folder), key=lambda n: re.sub(r"\d+", lambda d: d[0].zfill(12), n)):
+        is_binary = suffix_of(name) in (*PARQUET, *ARROW) or _HIVE_PART.fullmatch(name)
+        is_part = is_binary or _TEXT_PART.fullmatch(name)
+        if is_part and not files.is_folder(files.join(folder, name)):
+            named = _SHARD.fullmatch(name) or _SPLIT.search(name)
+            found[named["split"] if named else "other"].append(name)
+    return found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.data import layouts
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, place_in
 from xlnet_tf.data.options import NO_DELIMITER
@@ -74,13 +75,18 @@ def is_blank(cells: Iterable[str]) -> bool:
 
 
 def _places(path: files.Path, header: Header, columns: Columns) -> dict[str, int]:
-    for name in columns.missing(header.names):
+    is_open = layouts.may_fit(header.names)
+    for name in () if is_open else columns.missing(header.names):
         advice = f" If it has no header, pass {flag('header', False)} and number columns from 1."
         if len(columns.required) == 1 and is_text(path):
             advice += f" If each line is one text, pass {flag('delimiter', NO_DELIMITER)}."
         place = place_in(path, header.line or 1)
         raise columns.error(name, header.names, place, advice if header.line else "")
     try:
-        return {header.names[place]: place for place in columns.find(header.names).values()}
+        places = [
+            *(range(len(header.names)) if is_open else ()),
+            *columns.find(header.names).values(),
+        ]
     except XLNetError as error:
         raise error_at(path, header.line, error) from None
+    return {header.names[place]: place for place in places}

@@ -8,7 +8,15 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.data.cells import Unquoted
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, TOO_LONG, ReadWarnings, error_at, read_lines
+from xlnet_tf.data.lines import (
+    MAX_LINE_LENGTH,
+    TOO_LONG,
+    ReadWarnings,
+    check_unpacked_size,
+    error_at,
+    read_lines,
+)
+from xlnet_tf.errors import XLNetError
 
 # Numbers stay as they were written, so that a record reads the same from JSON as from CSV.
 _DECODER = json.JSONDecoder(parse_int=Unquoted, parse_float=Unquoted, parse_constant=lambda _: None)
@@ -47,6 +55,20 @@ def list_items(path: files.Path, encoding: str) -> Iterator[tuple[int, Any]]:
         gap = _LIST_GAP.match(text, end)
     if not gap or text[gap.end() :].strip() != "]" or any(map(str.strip, pieces)):
         raise error_at(path, line, f"expected {_SHAPES}")
+
+
+def whole_document(path: files.Path, encoding: str) -> object:
+    """Returns the one JSON value that a file holds; None if it has more, as JSON Lines do."""
+    check_unpacked_size(path)
+    try:
+        return json.loads("".join(read_lines(path, encoding, cut_long=True)))
+    except RecursionError:
+        raise XLNetError(f"{path} is nested too deeply to be read as JSON.") from None
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return None
+        problem = f"is not valid JSON: {error}" if error.doc.strip() else "is empty"
+        raise XLNetError(f"{path} {problem}.") from None
 
 
 def _take(pieces: Iterator[str]) -> str:

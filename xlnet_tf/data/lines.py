@@ -2,8 +2,10 @@
 
 import codecs
 import collections
+import contextlib
 import gzip
 import io
+import itertools
 import json
 import logging
 import os
@@ -20,9 +22,12 @@ from xlnet_tf.options import InMemory
 _log = logging.getLogger(__name__)
 
 MAX_LINE_LENGTH = 1 << 24
+MAX_UNPACKED_BYTES = 1 << 32
+"""Of a compressed file that is held in memory."""
 TOO_LONG = f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
 
-PARQUET, ARROW, WORKBOOK = (".parquet", ".pq"), (".arrow", ".feather"), (".xlsx", ".xlsm")
+PARQUET, ARROW, WORKBOOK = (".parquet", ".pq", ".parq"), (".arrow", ".feather"), (".xlsx", ".xlsm")
+DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -80,6 +85,29 @@ def read_lines(path: files.Path, encoding: str = "utf-8", cut_long: bool = False
             raise XLNetError(f"{path} is cut off or damaged. Copy it again. ({error})") from None
 
 
+def first_lines(path: files.Path, encoding: str, count: int) -> list[str]:
+    """Returns the first lines that are not blank, stripped."""
+    filled = filter(None, map(str.strip, read_lines(path, encoding, cut_long=True)))
+    if lines := list(itertools.islice(filled, count)):
+        return lines
+    raise XLNetError(f"{path} is empty.")
+
+
+def check_unpacked_size(path: files.Path) -> None:
+    """Refuses gzipped text that is too large to hold, and holds none of it to find that out."""
+    if is_gzipped(path):
+        with files.reading(path) as stream, contextlib.suppress(EOFError, OSError, zlib.error):
+            if gzip.GzipFile(fileobj=stream).seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
+                raise too_large(path)
+
+
+def too_large(source: Source) -> XLNetError:
+    return XLNetError(
+        f"{source} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, the limit for compressed "
+        "data that is held in memory. Take a part of it, or unpack it into JSON Lines or CSV."
+    )
+
+
 def _fault(line: str, encoding: str, is_proven: bool) -> str | None:
     if "\0" in line:
         return (
@@ -105,6 +133,8 @@ class ReadWarnings:
     def __init__(self, path: Source) -> None:
         self.layout = ""
         """How the reader understood the file, in words."""
+        self.tool = ""
+        """Whose layout its rows have, if they are not plain ones."""
         self._path = path
         self._counts: collections.Counter[str] = collections.Counter()
         self._first: dict[str, str] = {}
@@ -118,7 +148,8 @@ class ReadWarnings:
 
     def report(self) -> None:
         if self.layout:
-            _log.info("Read %s as %s.", self._path, self.layout)
+            tool = self.tool and f" Its rows are as {self.tool} writes them."
+            _log.info("Read %s as %s.%s", self._path, self.layout, tool)
         for kind, count in self._counts.items():
             _log.warning(
                 "%s in %s: %d. The first is %s", kind, self._path, count, self._first[kind]

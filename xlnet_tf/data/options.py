@@ -113,8 +113,9 @@ class TaggedOptions(LabelOptions, TableOptions):
     )
     tag_scheme: str = option(
         "iob",
-        "iob is any scheme with prefixes, such as B-PER. In io, a run of one label is an entity.",
-        choices=("iob", "io"),
+        "iob is any scheme with prefixes, such as B-PER. In io, a run of one label is an entity. "
+        "With words, each word has a tag of its own, such as its part of speech.",
+        choices=("iob", "io", "words"),
     )
 
     def __post_init__(self) -> None:

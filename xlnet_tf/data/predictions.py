@@ -9,10 +9,9 @@ from xlnet_tf import files
 from xlnet_tf.data.cells import Missing
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.labels import label_key
-from xlnet_tf.data.lines import suffix_of
+from xlnet_tf.data.lines import DELIMITER_OF_SUFFIX, suffix_of
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import PredictionColumns
-from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Options
 

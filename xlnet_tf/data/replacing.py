@@ -11,8 +11,13 @@ from collections.abc import Callable, Collection, Iterator
 
 from xlnet_tf import files
 from xlnet_tf.data import json_lines
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, ReadWarnings, read_lines, suffix_of
-from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
+from xlnet_tf.data.lines import (
+    DELIMITER_OF_SUFFIX,
+    MAX_LINE_LENGTH,
+    ReadWarnings,
+    read_lines,
+    suffix_of,
+)
 from xlnet_tf.errors import XLNetError, flag
 
 _WEIGHTS = re.compile(r".*\.(index|safetensors|onnx|tflite|h5)|.*_model\.(bin|pb)")

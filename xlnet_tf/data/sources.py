@@ -1,12 +1,14 @@
-"""What a caller holds in memory: a DataFrame, a Hugging Face `Dataset`, or dicts.
+"""What a caller holds in memory: a DataFrame, an Arrow table, a Hugging Face `Dataset`, or dicts.
 
-Each is known by what it can do, so neither pandas nor datasets is imported.
+Each is known by what it can do, so none of their libraries is imported.
 """
 
 import collections
 import itertools
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from xlnet_tf import files
@@ -21,13 +23,24 @@ Data = files.Path | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
 """What a caller may give: a path, or records by row or by column."""
 
 
+@dataclass(frozen=True, eq=False)
+class DataSet(InMemory):
+    """Several splits in memory, as in a `DatasetDict`. It has no rows of its own."""
+
+    splits: Mapping[str, Data] = field(repr=False)
+
+
 def as_source(data: object, name: str) -> str | InMemory:
     """Returns a path, or records of plain values. `name` is what messages call the latter."""
     if isinstance(data, str | os.PathLike):
-        return os.fspath(data)
+        return os.path.expanduser(data)
+    if isinstance(data, InMemory):
+        return data
+    if isinstance(data, Mapping) and data and all(map(is_table, data.values())):
+        return DataSet(name, (), {str(split): table for split, table in data.items()})
     rows = []
     for number, row in enumerate(_rows(data, name)):
-        if not isinstance(row, Mapping):
+        if not isinstance(row := by_number(row), Mapping):
             raise XLNetError(f"{name}, row {number}: expected a dict of fields, not {row!r:.60}.")
         rows.append({str(key): plain(value) for key, value in row.items()})
     if not rows:
@@ -57,15 +70,22 @@ def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[t
 def _rows(data: Any, name: str) -> Iterable[Any]:
     if hasattr(type(data), "itertuples"):
         return _frame_rows(data, name)
+    if hasattr(type(data), "collect_schema"):  # polars, eager or lazy.
+        return data.lazy().collect().iter_rows(named=True)
+    if hasattr(type(data), "to_pylist") and is_table(data):
+        names = stored_class_names((data.schema.metadata or {}).get(b"huggingface"))
+        return (with_class_names(row, names) for row in data.to_pylist())
     if hasattr(type(data), "features"):
+        if is_table(next(iter(data), None)):  # In the formats of Arrow, pandas and polars.
+            data = data.with_format(None)
         names = class_names(data.features.to_dict() if data.features else {})
         return (with_class_names(plain(row), names) for row in data)
     if isinstance(data, Mapping):
         return _transposed(data, name)
     if is_table(data) or not isinstance(data, Iterable):
         raise XLNetError(
-            f"{name} must be a path, a pandas DataFrame, a Hugging Face Dataset or a list of "
-            f"dicts, not {type(data).__name__}."
+            f"{name} must be a path, a pandas or polars DataFrame, a Hugging Face Dataset or a "
+            f"list of dicts, not {type(data).__name__}."
         )
     return data
 
@@ -84,6 +104,21 @@ def _transposed(columns: Mapping[str, Any], name: str) -> Iterable[dict[str, Any
     if not all(isinstance(cells, list) and len(cells) == len(lists[0]) for cells in lists):
         raise XLNetError(f"{name} must be a list of dicts, or a dict of equally long lists.")
     return (dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True))
+
+
+def by_number(row: object) -> object:
+    """The items of a row that is a list go by their numbers, as without a header."""
+    if isinstance(row, list | tuple):
+        return {str(number): item for number, item in enumerate(row, 1)}
+    return row
+
+
+def stored_class_names(metadata: bytes | None) -> dict[str, list[ClassName]]:
+    """Like `class_names`, from what a `Dataset` leaves in an Arrow schema."""
+    match json.loads(metadata or b"{}"):
+        case {"info": {"features": dict(features)}}:
+            return class_names(features)
+    return {}
 
 
 def class_names(features: Mapping[str, Any]) -> dict[str, list[ClassName]]:

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
 from xlnet_tf import files
-from xlnet_tf.data.lines import ARROW, PARQUET, WORKBOOK, suffix_of
-from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX
+from xlnet_tf.data.lines import ARROW, DELIMITER_OF_SUFFIX, PARQUET, WORKBOOK, suffix_of
 from xlnet_tf.errors import XLNetError
 
 _NOT_WRITTEN = (".gz", ".zip", ".xls", *PARQUET, *ARROW, *WORKBOOK)

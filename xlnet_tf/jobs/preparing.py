@@ -77,7 +77,7 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
         if split == "train" and not (teacher or "labels" in {*options.given, *implied}):
             reading = dataclasses.replace(options, labels=())  # A run may have had others.
         source = rereadable(given) if isinstance(given, str) else given
-        own = member.task_type.read(source, reading, split, labelled)
+        own = member.task_type.read(options.split_in(source, split), reading, split, labelled)
         if split == "train":
             _check_agrees(options, stored, own.found, start)
         derived.update(own.found if split == "train" else {**own.found, **derived})

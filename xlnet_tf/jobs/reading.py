@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from xlnet_tf import files
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Data, Source, as_source
+from xlnet_tf.data.splits import has_split, split_of, splits_of
 from xlnet_tf.errors import XLNetError, flag, unknown, with_aliases
 from xlnet_tf.options import NOTHING, Options, Values, checked_given, flags_of, option, resolve
 from xlnet_tf.task import Record, Split, Task
@@ -56,9 +56,10 @@ def read(
             "ranking": `query`, `candidate`, `label`.
             "squad": `id`, `context`, `question`, `answers` of `text` and `answer_start`.
             "race": `context`, `question`, `options`, `label` as an index.
-        source: A file, a folder, a DataFrame, a Hugging Face `Dataset` or dicts. With `task_name`,
-            a benchmark's folder.
-        split: Which part of a benchmark's or RACE's folder to read: "train", "dev" or "test".
+        source: A file, a folder, a DataFrame, a Hugging Face `Dataset` or `DatasetDict`, or dicts.
+            With `task_name`, a benchmark's folder.
+        split: Which part to read of a source that has several: "train", "dev" or "test", or its
+            own name for one, such as "validation".
         labelled: False for data to predict, of which every row is kept and no label is needed.
         **options: The flags with which the task's command reads files, such as `text_column`.
 
@@ -67,10 +68,10 @@ def read(
     """
     task_type = task_named(kind)
     with with_aliases(**{f"{name}_file": "source" for name in SPLITS}):
-        if split not in SPLITS:
-            raise unknown("split", str(split), SPLITS)
-        found = _read_source(task_type, as_source(source, "source"), split, labelled, options)
-        return task_type.records(found.examples)
+        data = as_source(source, "source")
+        if split not in SPLITS and not has_split(data, split):
+            raise unknown("split", str(split), dict.fromkeys([*SPLITS, *splits_of(data)]))
+        return task_type.records(_read_source(task_type, data, split, labelled, options).examples)
 
 
 def labelled_examples(task: Task, source: Source, given: Values) -> Sequence[object]:
@@ -87,12 +88,12 @@ def _read_source(
     given: Values,
     stored: Values = NOTHING,
 ) -> Split:
-    name = str(given.get("task_name", ""))
-    if isinstance(source, str) and task_type.holds_splits(os.path.expanduser(source), name):
-        given = {**given, "data_dir": source}
-    else:  # As a training file, it would have to be fit to learn from.
-        given, split = {**given, "dev_file": source}, "dev"
-    return _read(task_type, _options(task_type, given, stored), split, labelled)
+    if task_type.holds_splits(source, str(given.get("task_name", ""))):
+        options = _options(task_type, {**given, "data_dir": source}, stored)
+        return task_type.read(source, options, split, labelled)
+    # As a training file, it would have to be fit to learn from.
+    options = _options(task_type, {**given, "dev_file": source}, stored)
+    return task_type.read(split_of(_rereadable(source), split), options, "dev", labelled)
 
 
 def _options(task_type: type[Task], given: Values, stored: Values) -> TaskOptions:
@@ -101,10 +102,8 @@ def _options(task_type: type[Task], given: Values, stored: Values) -> TaskOption
     return resolve(task_type.options_type, given, {**stored, **implied})
 
 
-def _read(task_type: type[Task], options: TaskOptions, split: str, labelled: bool) -> Split:
-    given = options.source(split)
-    source = files.rereadable(given) if isinstance(given, str) else given
-    return task_type.read(source, options, split, labelled)
+def _rereadable(source: Source) -> Source:
+    return files.rereadable(source) if isinstance(source, str) else source
 
 
 class Lengths(NamedTuple):
@@ -147,14 +146,15 @@ def inspect_data(given: Values) -> Iterator[Summary]:
         raise XLNetError(f"Give {names} or {flag('data_dir')}.")
     tokenizer, trained_on = _tokenizer(inspection, options), None
     for split in splits:
-        found = _read(task_type, options, split, labelled=split != "test")
+        source = options.split_in(_rereadable(options.source(split)), split)
+        found = task_type.read(source, options, split, split != "test")
         records = task_type.records(found.examples)
         texts = [repr(_texts(record)) for record in records]
         labels = [label for record in records for label in _labels(record)]
         are_numbers = bool(labels) and isinstance(labels[0], float)
         yield Summary(
             split,
-            str(options.source(split)),
+            str(source),
             len(records),
             {} if are_numbers else dict(collections.Counter(map(str, labels)).most_common()),
             np.quantile(labels, [0, 0.5, 1]).tolist() if are_numbers else (),

@@ -8,21 +8,24 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from xlnet_tf import files
+from xlnet_tf.data import folders, formats
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import looks_like_a_table, unquoted
-from xlnet_tf.data.folders import shards_in
-from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, read_lines, suffix_of
-from xlnet_tf.data.tables import (
+from xlnet_tf.data.lines import (
     DELIMITER_OF_SUFFIX,
+    ReadWarnings,
+    error_at,
     first_lines,
-    first_row,
-    is_plain_text,
-    read_table,
+    is_text,
+    read_lines,
+    suffix_of,
 )
+from xlnet_tf.data.tables import first_row, read_table
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import CorpusOptions
 
 _DOC_START = re.compile(r"\s*<doc id=.*>\s*")
+_LINES_SAMPLED = 50
 _SENTENCES_SAMPLED = 10_000
 _MANY_MARKS = 0.01
 _SENTENCE_END = re.compile(
@@ -92,8 +95,8 @@ def _is_table(path: str, options: CorpusOptions) -> bool:
     """A .csv or .tsv of one column needs no header: without the text's, it is plain text."""
     columns = Columns([options.text_column])
     if suffix_of(path) not in DELIMITER_OF_SUFFIX or options.delimiter:
-        return not is_plain_text(path, columns, options)
-    has_columns = looks_like_a_table(first_lines(path, options.encoding), columns)
+        return formats.text_format(path, columns, options) != formats.PLAIN
+    has_columns = looks_like_a_table(first_lines(path, options.encoding, _LINES_SAMPLED), columns)
     return has_columns or first_row(path, columns, options) is not None
 
 
@@ -125,11 +128,11 @@ def _marked_documents(lines: Iterable[str]) -> Iterator[Iterable[str]]:
 def _files_under(path: str) -> Iterator[str]:
     if not files.is_folder(path):
         yield path
-    elif shards := shards_in(path):
+    elif shards := folders.saved_shards(path):
         yield from shards
     else:
-        visible = (name for name in files.list_folder(path) if not name.startswith("."))
-        yield from (found for name in visible for found in _files_under(files.join(path, name)))
+        folders.check_shards(path, names := folders.visible(path))
+        yield from (found for name in names for found in _files_under(files.join(path, name)))
 
 
 def _rejoined(lines: Iterable[str]) -> Iterator[str]:

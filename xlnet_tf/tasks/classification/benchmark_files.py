@@ -8,14 +8,20 @@ import zlib
 from collections.abc import Iterator
 
 from xlnet_tf import files
+from xlnet_tf.data.cells import ClassName
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import has_bare_quotes, read_delimited, unquoted
-from xlnet_tf.data.folders import class_folders, texts_in
+from xlnet_tf.data.folders import class_folders, parts_in, splits_in, texts_in
+from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.labels import LabelSet
-from xlnet_tf.data.lines import MAX_LINE_LENGTH, ReadWarnings, error_at
+from xlnet_tf.data.lines import MAX_LINE_LENGTH, ReadWarnings, error_at, is_text
 from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.sources import DataSet, Source
+from xlnet_tf.data.splits import split_of
+from xlnet_tf.data.tables import first_row, read_whole_table
 from xlnet_tf.errors import XLNetError, flag, unknown
+from xlnet_tf.options import InMemory
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, Benchmark
 from xlnet_tf.tasks.classification.reading import TextExample
 
@@ -24,16 +30,37 @@ _IMDB_ARCHIVE = re.compile(r"aclImdb[^/\\]*\.tar\.gz$")
 _IMDB_MEMBER = re.compile(r"(?:^|/)(train|test)/(neg|pos)/([^./][^/]*\.(?i:txt))$")
 
 
+def is_benchmark(name: str, source: Source) -> bool:
+    """Whether `source` is the data set `name`, and not a user's own table for such a model."""
+    if name not in BENCHMARKS:
+        return False
+    if isinstance(source, DataSet):
+        return True
+    if not isinstance(source, InMemory):
+        if files.is_folder(source) or os.fspath(source).endswith(".tar.gz"):
+            return True
+        if is_text(source):
+            return False
+    benchmark = BENCHMARKS[name]
+    columns = Columns([*benchmark.hub_columns, "idx"])
+    return benchmark.layout == "glue" and first_row(source, columns, TableOptions()) is not None
+
+
 def read_benchmark(
-    name: str, data_dir: files.Path, split: str, encoding: str = "utf-8"
+    name: str, data_dir: Source, split: str, encoding: str = "utf-8"
 ) -> list[TextExample]:
-    """Returns the examples of a data set's train, dev or test split, in the files' order."""
+    """Returns the examples of a data set's train, dev or test split, in the files' order.
+
+    GLUE may also be Hugging Face's copy: all of it or one split, in memory or in files.
+    """
     if name not in BENCHMARKS:
         raise unknown("task", name, BENCHMARKS)
     benchmark = BENCHMARKS[name]
     if split not in benchmark.splits:
         raise XLNetError(f"{name} has no {split} split, only {', '.join(benchmark.splits)}.")
     part = benchmark.splits[split]
+    if isinstance(data_dir, InMemory) or (benchmark.layout == "glue" and _is_hubs(data_dir, part)):
+        return _read_hubs(benchmark, data_dir, split)
     if benchmark.layout == "imdb":
         examples = [
             TextExample(text.replace("<br />", " "), label=label)
@@ -43,6 +70,36 @@ def read_benchmark(
         examples = list(_read_table(benchmark, files.join(data_dir, part), split, encoding))
     if not examples:
         raise XLNetError(f"{files.join(data_dir, part)} holds no examples of {name}.")
+    return examples
+
+
+def _is_hubs(path: files.Path, own_file: str) -> bool:
+    if not files.is_folder(path):
+        return files.exists(path)
+    return not files.exists(files.join(path, own_file)) and bool(splits_in(path) or parts_in(path))
+
+
+def _read_hubs(benchmark: Benchmark, source: Source, split: str) -> list[TextExample]:
+    """Its columns have other names, its classes go by number, and -1 is no label."""
+    if benchmark.layout != "glue":
+        raise XLNetError(f"Give this data set's folder, or drop {flag('task_name')}.")
+    source = split_of(source, split, benchmark.hub_split(split))
+    known, warnings, examples = LabelSet(benchmark.labels), ReadWarnings(source), []
+    wanted = Columns(benchmark.hub_columns, ["label"], every_row=True)
+    for line, cells in read_whole_table(source, wanted, TableOptions(), warnings):
+        label = cells.get("label", "")
+        if isinstance(label, ClassName) and label not in known.names:
+            label = str(label.names.index(label))
+        if parse_number(label, ".") == -1:
+            label = ""
+        elif label.isdecimal() and int(label) < len(benchmark.hub_order):
+            label = benchmark.hub_order[int(label)]
+        try:
+            texts = (checked(cells[name], str, name) for name in benchmark.hub_columns)
+            examples.append(TextExample(*texts)._replace(label=_label(known, label)))
+        except XLNetError as error:
+            raise error_at(source, line, error) from None
+    warnings.report()
     return examples
 
 

@@ -32,6 +32,22 @@ class Benchmark:
     def pair(self) -> bool:
         return len(self.text_columns) == 2
 
+    @property
+    def hub_columns(self) -> tuple[str, ...]:
+        """The texts' columns in Hugging Face's copy of GLUE."""
+        if self.labels == _MNLI:
+            return ("premise", "hypothesis")
+        return _SENTENCES if self.text_columns[0].startswith("#") else self.text_columns
+
+    @property
+    def hub_order(self) -> tuple[str, ...]:
+        """The classes in the order of their numbers there."""
+        return ("entailment", "neutral", "contradiction") if self.labels == _MNLI else self.labels
+
+    def hub_split(self, split: str) -> str:
+        """Returns a split's name there, such as `validation_matched`."""
+        return self.splits.get(split, split).removesuffix(".tsv").replace("dev", "validation")
+
 
 def _zhangs(num_classes: int, *text_columns: str) -> Benchmark:
     """A set of Zhang, Zhao and LeCun (2015): CSV without a header, with classes from 1."""

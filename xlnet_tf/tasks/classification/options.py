@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from xlnet_tf.data.options import LabelledTableOptions, PredictionColumns, TextColumns
+from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.model.options import SummaryOptions
 from xlnet_tf.options import NOTHING, InMemory, Values, option, setting
@@ -35,7 +36,9 @@ class ClassificationOptions(
         "A name for the task; with --data_dir, a benchmark such as sst-2, mnli_matched or imdb.",
         decides_weights=False,
     )
-    data_dir: str = option("", "The folder of the benchmark.", section="The data")
+    data_dir: str | InMemory = option(
+        "", "The folder of the benchmark; for GLUE, also Hugging Face's copy.", section="The data"
+    )
     pair: bool | None = setting(None, fixed=True)
     """Whether an example has two texts; None for a model from elsewhere that does not say."""
     head_scope: str = setting("classification")
@@ -98,6 +101,9 @@ class ClassificationOptions(
 
     def source(self, split: str) -> str | InMemory:
         return self.data_dir if self.data_dir and split in SPLITS else super().source(split)
+
+    def split_in(self, source: Source, split: str) -> Source:
+        return source if self.benchmark and split in SPLITS else super().split_in(source, split)
 
     @property
     def splits(self) -> list[str]:

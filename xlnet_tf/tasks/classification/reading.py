@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 
 from xlnet_tf.data.cells import Unquoted, as_cell
 from xlnet_tf.data.columns import Columns, MissingColumn
+from xlnet_tf.data.formats import has_types
 from xlnet_tf.data.labels import label_key
 from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.numbers import read_numbers
 from xlnet_tf.data.options import LabelledTableOptions, TableOptions, TextColumns
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import has_types, read_table
+from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.text_rows import read_rows
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.classification.classes import spell_names

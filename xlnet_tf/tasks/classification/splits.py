@@ -21,7 +21,7 @@ from xlnet_tf.tasks.classification.reading import (
 
 def read_split(source: Source, options: ClassificationOptions, split: str, labelled: bool) -> Split:
     if options.benchmark and split != UNLABELLED:
-        examples = read_benchmark(str(options.task_name), str(source), split, options.encoding)
+        examples = read_benchmark(str(options.task_name), source, split, options.encoding)
         if labelled and any(example.label is None for example in examples):
             raise XLNetError(
                 f"The {split} split of {options.task_name} has no labels, so it can only be "

@@ -16,6 +16,7 @@ from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, confidence, cross_entropy, sigmoid, softmax
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.tasks.classification import results
+from xlnet_tf.tasks.classification.benchmark_files import is_benchmark
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
 from xlnet_tf.tasks.classification.foreign import ClassificationHead
@@ -86,9 +87,8 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
         return read_split(source, options, split, labelled)
 
     @classmethod
-    def holds_splits(cls, path: str, task_name: str | None) -> bool:
-        is_benchmark = str(task_name).lower() in BENCHMARKS
-        return is_benchmark and (files.is_folder(path) or path.endswith(".tar.gz"))
+    def holds_splits(cls, source: Source, task_name: str | None) -> bool:
+        return is_benchmark(str(task_name).lower(), source)
 
     @classmethod
     def folder_of(cls, task_name: str, data_dir: str) -> str:

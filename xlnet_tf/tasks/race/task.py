@@ -10,12 +10,13 @@ import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.data.cells import parsed
-from xlnet_tf.data.folders import shards_in
+from xlnet_tf.data.folders import parts_in, splits_in
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.data.sources import Source
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, log_softmax, softmax
+from xlnet_tf.options import InMemory
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.tasks.race import reading
 from xlnet_tf.tasks.race.foreign import RaceHead
@@ -74,8 +75,10 @@ class RaceTask(Task[RaceOptions, MultipleChoice]):
         return Split(questions)
 
     @classmethod
-    def holds_splits(cls, path: str, task_name: str | None) -> bool:
-        return files.is_folder(path) and not shards_in(path)
+    def holds_splits(cls, source: Source, task_name: str | None) -> bool:
+        if isinstance(source, InMemory) or not files.is_folder(source):
+            return False
+        return not (splits_in(source) or parts_in(source))
 
     @classmethod
     def records(cls, examples: Sequence[MultipleChoice]) -> list[Record]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
+from xlnet_tf.data import layouts
 from xlnet_tf.data.columns import Record
 from xlnet_tf.data.lines import error_at
 from xlnet_tf.data.numbers import parse_number
@@ -41,24 +42,28 @@ def read_queries(
     """Groups a table's rows, one a candidate, by query. A query's rows need not be together."""
     options = options or RankingTableOptions()
     id_flags = {name: getattr(options, name) for name in ("query_id_column", "candidate_id_column")}
+    known_ids = query_ids, candidate_ids = (
+        options.query_id_column or layouts.QUERY_ID,
+        options.candidate_id_column or layouts.CANDIDATE_ID,
+    )
     queries: dict[str, tuple[str, str, dict[str, Candidate]]] = {}
     if options.negative_column:
         rows = _from_triples(path, columns, options)
     else:
-        rows = read_rows(path, columns, options, need_labels, others=id_flags)
+        rows = read_rows(path, columns, options, need_labels, others=id_flags, optional=known_ids)
     for line, cells in rows:
         if not any(cells.values()):  # Answers go by id, so an empty row needs none.
             continue
         try:
             text = cells[columns.text_column]
-            given_id = options.query_id_column and _checked_id(cells[options.query_id_column])
+            given_id = _checked_id(cells[query_ids]) if query_ids in cells else ""
             query_id, first_text, candidates = queries.setdefault(
                 given_id or text.strip(), (given_id or str(len(queries) + 1), text, {})
             )
             if text.split() != first_text.split():
                 raise XLNetError(f"the query {query_id} has another text further up.")
             numbered = f"{query_id}-{len(candidates) + 1}"
-            candidate_id = _checked_id(cells.get(options.candidate_id_column, numbered))
+            candidate_id = _checked_id(cells.get(candidate_ids, numbered))
             if candidate_id in candidates:
                 raise XLNetError(f"the query {query_id} has the candidate {candidate_id} twice.")
             grade = _grade(cells[columns.label_column]) if columns.label_column in cells else None

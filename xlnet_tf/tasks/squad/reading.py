@@ -6,14 +6,21 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from xlnet_tf import files
-from xlnet_tf.data.cells import parsed
+from xlnet_tf.data.cells import Missing, parsed
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.json_fields import checked, field
-from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, place_in, suffix_of
+from xlnet_tf.data.json_lines import whole_document
+from xlnet_tf.data.lines import (
+    DELIMITER_OF_SUFFIX,
+    ReadWarnings,
+    error_at,
+    is_text,
+    place_in,
+    suffix_of,
+)
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import DELIMITER_OF_SUFFIX, is_json_lines, read_table
+from xlnet_tf.data.tables import read_whole_table
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import InMemory
 
@@ -79,37 +86,39 @@ def require_distinct_ids(questions: Sequence[Question], path: Source) -> None:
 
 def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, str]]:
     """Yields each question's JSON, its passage, and its place in the source."""
-    if isinstance(source, InMemory):
-        for number, row in enumerate(source.rows):
-            yield from _questions_in(row, place_in(source, number))
-    elif _is_table(source, options):
-        warnings = ReadWarnings(source)
-        for line, cells in read_table(source, _COLUMNS, options, warnings):
-            if not cells["context"]:
-                raise error_at(source, line, "the context is missing.")
-            yield from _questions_in(_typed(cells), place_in(source, line))
-        warnings.report()
-    else:
-        listed, name = files.read_json(source), ""
-        if not isinstance(listed, list):
-            is_question = "context" in checked(listed, dict, str(source))  # JSON Lines of one line.
-            listed, name = (
-                [listed] if is_question else field(listed, "data", list, str(source)),
-                "data",
-            )
-        for index, item in enumerate(listed):
+    items: object = source.rows if isinstance(source, InMemory) else None
+    if is_text(source) and suffix_of(source) not in DELIMITER_OF_SUFFIX:
+        items = whole_document(source, options.encoding)
+    name = "data" if isinstance(items, dict) and "data" in items else ""
+    if isinstance(items, dict):  # Without "data", it is JSON Lines of one line.
+        items = (
+            field(items, "data", list, str(source)) if name or "context" not in items else [items]
+        )
+    if isinstance(items, list) and (name or _has_articles(items)):
+        for index, item in enumerate(items):
             yield from _questions_in(item, f"{source}, {name}[{index}]")
+        return
+    if isinstance(items, list):
+        source = InMemory(str(source), items)
+    warnings = ReadWarnings(source)
+    for line, cells in read_whole_table(source, _COLUMNS, options, warnings):
+        if not cells["context"]:
+            raise error_at(source, line, "the context is missing.")
+        yield from _questions_in(_typed(cells), place_in(source, line))
+    warnings.report()
 
 
-def _is_table(path: files.Path, options: TableOptions) -> bool:
-    if not is_text(path) or suffix_of(path) in DELIMITER_OF_SUFFIX:
-        return True
-    return is_json_lines(path, options.encoding)
+def _has_articles(items: list[object]) -> bool:
+    return any(isinstance(item, dict) and "paragraphs" in item for item in items[:1])
 
 
 def _typed(cells: dict[str, Any]) -> dict[str, Any]:
     """Returns a table's row as SQuAD's JSON would have it."""
-    row = {name: cell for name, cell in cells.items() if cell != ""}
+    row = {
+        name: cell
+        for name, cell in cells.items()
+        if cell != "" or (name == "question" and not isinstance(cell, Missing))
+    }
     row |= {name: parsed(row[name]) for name in ("answers", "qas") if name in row}
     if "is_impossible" in row:
         row["is_impossible"] = _TRUTH.get(str(row["is_impossible"]).lower(), row["is_impossible"])

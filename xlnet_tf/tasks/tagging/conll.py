@@ -7,15 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from xlnet_tf import files
 from xlnet_tf.data.delimited import QUOTED_CELL, unquoted
-from xlnet_tf.data.lines import ReadWarnings, error_at, read_lines
+from xlnet_tf.data.lines import ReadWarnings, check_unpacked_size, error_at, read_lines
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.conll_layout import Layout, find_layout, is_comment
 from xlnet_tf.tasks.tagging.tags import (
     TAG_HEADINGS,
+    WORD_TAG_HEADINGS,
     Sentence,
     Word,
     as_tag,
+    bare_tags_advice,
     not_a_tag,
     sentences_of,
 )
@@ -39,13 +41,13 @@ def read_conll(
         tagged: Whether to refuse a file of words alone.
     """
     options, warnings = options or TaggedOptions(), ReadWarnings(path)
+    check_unpacked_size(path)
     lines = [line.rstrip("\r\n") for line in read_lines(path, options.encoding)]
     layout = find_layout(path, lines, options)
     if layout.tag is None and (tagged or (layout.width > 1 and not options.word_column)):
         raise XLNetError(
             f"{path} has no column of tags such as O, B-PER and I-PER. Write a word and its tag on "
-            "each line, and an empty line between sentences. For labels without a prefix, pass "
-            f"{flag('tag_scheme', 'io')}."
+            f"each line, and an empty line between sentences. {bare_tags_advice()}"
         )
     warnings.layout = f"CoNLL, with words in column {layout.word + 1}"
     if layout.tag is not None:
@@ -56,7 +58,7 @@ def read_conll(
     labels = labels or options.labels or None
     if options.tag_scheme == "io" and not labels:
         _refuse_a_title(path, [row for row in rows if row and row.tag not in (None, "O")], rows)
-    return sentences_of(path, rows, labels, warnings)
+    return sentences_of(path, rows, labels, options.tag_scheme, warnings)
 
 
 def write_conll(path: files.Path, sentences: Iterable[Iterable[Sequence[str]]]) -> None:
@@ -106,12 +108,12 @@ def _rows(
     path: files.Path, lines: Sequence[str], layout: Layout, scheme: str, warnings: ReadWarnings
 ) -> Iterator[Word | None]:
     """Yields each word, and None between sentences."""
-    started = False
+    started, headings = False, {*TAG_HEADINGS, *WORD_TAG_HEADINGS}
     for number, line in enumerate(lines, 1):
         cells = layout.cells(line)
         fits = len(cells) == layout.width
         cell = cells[layout.tag] if fits and layout.tag is not None else None
-        is_heading = not started and (cell or "").lower() in TAG_HEADINGS
+        is_heading = not started and (cell or "").lower() in headings
         tag = as_tag(cell, scheme) if cell and not is_heading else None
         if not any(cells) or _DOCUMENT_START in cells:
             yield None

@@ -13,7 +13,7 @@ from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.delimited import QUOTED_CELL
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.tasks.tagging.tags import TAG
+from xlnet_tf.tasks.tagging.tags import TAG, WORDS
 
 _BLANKS = " "
 """As a delimiter, any run of spaces and tabs."""
@@ -49,6 +49,10 @@ def find_layout(path: files.Path, lines: Sequence[str], options: TaggedOptions) 
         raise XLNetError(f"{path} holds no sentences.")
     word, tag = (_given(path, columns, options, name) for name in ("word_column", "tag_column"))
     with_tags = _tag_columns(columns)
+    if options.tag_scheme == WORDS:  # Any column may hold such tags.
+        texts = [place for place, column in enumerate(columns) if not _holds_ids(column)]
+        with_tags = [place for place in texts if place != (texts[0] if word is None else word)]
+        tag = _one_of(path, with_tags, "tag_column") if tag is None and with_tags else tag
     if tag is None and len(with_tags) > 1:  # Nested entities are rare, so every line counts.
         whole = _columns(filled, delimiter)
         found = [place for place in with_tags if place < len(whole) and _has_entities(whole[place])]

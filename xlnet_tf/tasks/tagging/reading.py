@@ -3,18 +3,25 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
+from xlnet_tf import files
+from xlnet_tf.data import layouts
 from xlnet_tf.data.cells import as_cell, parsed
 from xlnet_tf.data.columns import Columns, Record
+from xlnet_tf.data.formats import is_json, text_format
 from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, suffix_of
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import first_row, is_json, read_whole_table
+from xlnet_tf.data.tables import first_row, read_whole_table
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.conll import read_conll
 from xlnet_tf.tasks.tagging.spans import tagged_words
 from xlnet_tf.tasks.tagging.tags import (
     TAG_HEADINGS,
+    UNTAGGED,
+    WORD_TAG_HEADINGS,
+    WORDS,
     Sentence,
     Word,
     as_tag,
@@ -23,21 +30,31 @@ from xlnet_tf.tasks.tagging.tags import (
 )
 from xlnet_tf.text.words import word_spans
 
+_UPOS = "upos"
 _USUAL_NAMES = {
     "word_column": ("words", "tokens", "word", "token", "text"),
-    "tag_column": (*TAG_HEADINGS, "spans", "entities"),
+    "tag_column": (*TAG_HEADINGS, "spans", "entities", _UPOS),
     "sentence_column": ("sentence_id", "sentence #", "sentence", "sent_id", "sentence_idx"),
 }
 
 
+class Tagged(NamedTuple):
+    sentences: list[Sentence]
+    labels: tuple[str, ...]
+    """The kinds of entity, or the words' tags."""
+    scheme: str
+    """That of the options, or `words` if the tags are universal parts of speech."""
+
+
 def read_tagged(
     source: Source, options: TaggedOptions, labels: Sequence[str] | None = None, tagged: bool = True
-) -> tuple[list[Sentence], tuple[str, ...]]:
+) -> Tagged:
     """Like `read_conll`, for a source in any layout."""
     table = _Table(source, options, tagged)
-    if is_text(source) and not is_json(source, options.encoding) and not table.is_evident():
-        return read_conll(source, options, labels, tagged)
-    return sentences_of(source, table.rows(), labels or options.labels or None, table.warnings)
+    if is_text(source) and not is_json(source, options.encoding) and not table.is_evident(source):
+        return Tagged(*read_conll(source, options, labels, tagged), options.tag_scheme)
+    rows, labels = table.rows(), labels or options.labels
+    return Tagged(*sentences_of(source, rows, labels, table.scheme, table.warnings), table.scheme)
 
 
 def read_untagged(source: Source, options: TaggedOptions) -> list[Sentence]:
@@ -52,25 +69,30 @@ def read_untagged(source: Source, options: TaggedOptions) -> list[Sentence]:
 class _Table:
     def __init__(self, source: Source, options: TaggedOptions, tagged: bool) -> None:
         self._source, self._options, self.warnings = source, options, ReadWarnings(source)
+        self.scheme = options.tag_scheme
+        usual = _USUAL_NAMES | ({"tag_column": WORD_TAG_HEADINGS} if self.scheme == WORDS else {})
         given = {option: getattr(options, option) for option in _USUAL_NAMES}
-        names = {option: str(given[option] or usual[0]) for option, usual in _USUAL_NAMES.items()}
+        names = {option: str(given[option] or usual[option][0]) for option in usual}
         self._words, self._tags, self._sentence = names.values()
         is_needed = {"word_column": True, "tag_column": tagged}
         self._columns = Columns(
             [name for option, name in names.items() if is_needed.get(option, given[option])],
-            [self._tags, self._sentence],
+            [self._tags, self._sentence, _UPOS],
             hints={name: f"Set {flag(option)}." for option, name in names.items()},
-            aliases={names[option]: _USUAL_NAMES[option] for option in names if not given[option]},
+            aliases={names[option]: usual[option] for option in names if not given[option]},
+            every_row=not tagged,
         )
 
-    def is_evident(self) -> bool:
+    def is_evident(self, path: files.Path) -> bool:
         """Whether a text file is such a table. CoNLL may have a header, too."""
         by_word = dataclasses.replace(self._columns, required=[self._words, self._sentence])
-        if self._options.sentence_column or first_row(self._source, by_word, self._options):
+        if self._options.sentence_column or first_row(path, by_word, self._options):
+            return True
+        if text_format(path, by_word, self._options) == layouts.BLOCK:
             return True
         with contextlib.suppress(XLNetError):  # CoNLL's lone quotes may be too much for a table.
             by_sentence = dataclasses.replace(self._columns, required=[self._words])
-            row = first_row(self._source, by_sentence, self._options) or {}
+            row = first_row(path, by_sentence, self._options) or {}
             return any(isinstance(parsed(cell), list) for cell in row.values())
         return False
 
@@ -81,6 +103,10 @@ class _Table:
             next((parsed(row[name]) for _, row in records if row.get(name, "") != ""), None)
             for name in (self._words, self._tags)
         )
+        if records and all(
+            _UPOS in row and row[_UPOS] == row.get(self._tags) for _, row in records
+        ):
+            self.scheme = WORDS
         has_ids = any(row.get(self._sentence) for _, row in records)
         if not isinstance(words, list) and not isinstance(tags, list) and has_ids:
             return self._by_word(records)
@@ -136,8 +162,8 @@ class _Table:
             yield None
 
     def _tag(self, line: int, cell: object) -> str | None:
-        if cell == "" and self._tags not in self._columns.required:
+        if cell in ("", UNTAGGED) and self._tags not in self._columns.required:
             return None
-        if not (tag := as_tag(str(cell).strip(), self._options.tag_scheme)):
+        if not (tag := as_tag(str(cell).strip(), self.scheme)):
             raise not_a_tag(self._source, line, cell)
         return tag

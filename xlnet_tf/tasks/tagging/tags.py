@@ -12,6 +12,10 @@ from xlnet_tf.errors import XLNetError, flag
 
 TAG = re.compile(r"O|[BIESLUM](?:[-_]\s*\S.*)?", re.IGNORECASE)
 TAG_HEADINGS = ("tags", "ner_tags", "ner", "tag", "ner_tag", "labels", "label")
+WORD_TAG_HEADINGS = ("tags", "tag", "upos", "pos_tags", "pos", "labels", "label")
+WORDS = "words"
+"""The scheme in which a tag is a word's own, and no part of an entity."""
+UNTAGGED = "_"
 
 _PREFIX_SYNONYMS = {"L": "E", "U": "S", "M": "I"}  # BILOU and BMES are IOBES in other letters.
 _UNTYPED = "ENTITY"
@@ -47,18 +51,29 @@ class Word(NamedTuple):
 
 
 def as_tag(cell: str, scheme: str) -> str | None:
-    """Returns a cell as a tag with a prefix; None if it is no tag of this scheme."""
+    """Returns a cell as a tag, an entity's with its prefix; None if it is no tag of this scheme."""
+    if scheme == WORDS:
+        return None if cell in ("", UNTAGGED) else cell
     if scheme == "io" and cell and not cell.isdecimal() and cell.upper() != "O":
         return cell if cell.startswith(("B-", "I-")) else f"I-{cell}"
     return cell if TAG.fullmatch(cell) else None
+
+
+def bare_tags_advice() -> str:
+    return (
+        f"For entities without a prefix, pass {flag('tag_scheme', 'io')}. For a tag of each word's "
+        f"own, such as its part of speech, pass {flag('tag_scheme', WORDS)}."
+    )
 
 
 def not_a_tag(source: Source, line: int, cell: object) -> XLNetError:
     problem = f"{cell!r:.40} is not a tag such as O, B-PER or I-PER."
     if isinstance(cell, str) and cell.isdecimal():
         problem += " Write the tags' names. A `Dataset`, and Parquet saved from one, keeps them."
-    elif isinstance(cell, str) and cell:
-        problem += f" If tags are labels without a prefix, pass {flag('tag_scheme', 'io')}."
+    elif cell in ("", UNTAGGED):
+        problem = "a word has no tag."
+    elif isinstance(cell, str):
+        problem += f" {bare_tags_advice()}"
     return error_at(source, line, problem)
 
 
@@ -66,36 +81,42 @@ def sentences_of(
     source: Source,
     rows: Iterable[Word | None],
     labels: Sequence[str] | None,
+    scheme: str,
     warnings: ReadWarnings,
 ) -> tuple[list[Sentence], tuple[str, ...]]:
     """Returns the sentences, which None separates, and `labels`, or else those that are found."""
     rows = list(rows)
-    if labels is None:
-        tags = (_split_tag(row.tag) for row in rows if row and row.tag)
-        labels = LabelSet.found_in(label for _, label in tags if label).names
-    known = LabelSet(labels)
+    tags = [row.tag for row in rows if row and row.tag]
+    if not labels and scheme == WORDS:  # Some sets of tags tell `a` from `A`.
+        labels = sorted(set(tags))
+    known = LabelSet(labels) if labels else LabelSet.found_in(filter(None, map(_label_of, tags)))
     sentences = []
     for is_sentence, group in itertools.groupby(rows, bool):
         if is_sentence:
             words = list(filter(None, group))
             if len(words) > _LONGEST_USUAL_SENTENCE:
                 warnings.add("Very long sentences, read in windows", words[0].line)
-            spelled = tuple(_spell(source, word, known) for word in words if word.tag)
-            sentences.append(Sentence.of_words([word.text for word in words], spelled or None))
+            spelled = tuple(_spell(source, word, known, scheme) for word in words if word.tag)
+            is_tagged = len(spelled) == len(words)
+            sentences.append(
+                Sentence.of_words([w.text for w in words], spelled if is_tagged else None)
+            )
     warnings.report()
     if not sentences:
         raise XLNetError(f"{source} holds no sentences.")
     return sentences, known.names
 
 
-def _split_tag(tag: str) -> tuple[str, str]:
-    prefix = tag[0].upper()
-    return _PREFIX_SYNONYMS.get(prefix, prefix), "" if prefix == "O" else tag[2:] or _UNTYPED
+def _label_of(tag: str) -> str:
+    return "" if tag[0].upper() == "O" else tag[2:] or _UNTYPED
 
 
-def _spell(source: Source, word: Word, known: LabelSet) -> str:
-    prefix, label = _split_tag(word.tag or "O")
+def _spell(source: Source, word: Word, known: LabelSet, scheme: str) -> str:
+    tag = word.tag or "O"
+    prefix = _PREFIX_SYNONYMS.get(tag[0].upper(), tag[0].upper())
     try:
-        return f"{prefix}-{known.spell(label)}" if label else prefix
+        if scheme == WORDS:
+            return known.spell(tag)
+        return f"{prefix}-{known.spell(label)}" if (label := _label_of(tag)) else prefix
     except XLNetError as error:
         raise error_at(source, word.line, error) from None

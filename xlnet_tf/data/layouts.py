@@ -1,0 +1,292 @@
+"""How labelling tools and published data sets lay out their records.
+
+A layout is a function from one of a tool's rows to plain ones, and a row of `LAYOUTS` that says
+how to recognise it. A function keeps the tool's own fields, so a column may still name them.
+"""
+
+import itertools
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+from xlnet_tf import files
+from xlnet_tf.data.cells import Cell, parsed
+from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.json_lines import line_values
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text
+from xlnet_tf.data.sources import Source
+from xlnet_tf.errors import XLNetError
+
+Fact = TypeVar("Fact")
+Row = dict[str, Cell]
+Rows = Iterable[tuple[int, Row]]
+"""Each row, after the number of its line."""
+
+LINE, BLOCK = "$line", "$block"
+"""The one field of a row of plain text: a line, or the lines up to an empty one."""
+LEFT_OUT = "$left_out"
+"""In a plain row that is not to be learned from or scored on, this says why."""
+QUERY_ID, CANDIDATE_ID = "$query_id", "$candidate_id"
+
+_FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+)")
+_PRODIGY_ANSWER = re.compile("accept|reject|ignore")
+_ENTITY_TAG = re.compile(r"O|[BIESLU]-.+")
+_LABEL_STUDIO_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_NOT_ANNOTATED = {LEFT_OUT: "Tasks without an annotation"}
+
+
+@dataclass
+class Table:
+    """What a layout may need to know beside one row."""
+
+    source: Source
+    columns: Columns
+    read: Callable[[], Rows]
+    """Gives the source's rows again, from the start."""
+    _known: dict[object, Cell] = field(default_factory=dict)
+
+    def once(self, function: Callable[..., Fact], *arguments: str) -> Fact:
+        """Returns `function(table, *arguments)`, which is called only the first time."""
+        if (function, arguments) not in self._known:
+            self._known[function, arguments] = function(self, *arguments)
+        return self._known[function, arguments]
+
+
+def _label_studio(task: Row, table: Table) -> Iterator[Row]:
+    """Gives a row for each annotation, or for the one that is marked as the ground truth."""
+    texts = [value for value in task["data"].values() if isinstance(value, str)]
+    data = ({"text": texts[0]} if len(texts) == 1 else {}) | task | task["data"]
+    if asked := table.once(_questions_asked):
+        data.pop("label", None)  # One that was imported with the text is not the annotators'.
+    done = [one for one in task["annotations"] or () if not one.get("was_cancelled")]
+    if not done:
+        yield data | _NOT_ANNOTATED
+    for annotation in [one for one in done if one.get("ground_truth")] or done:
+        whole, spans = dict.fromkeys(asked) | dict(_choices(annotation)), dict[str, list[Row]]()
+        for result in annotation["result"]:
+            if (result.get("value") or {}).get("labels"):
+                spans.setdefault(result["from_name"], []).append(result["value"])
+        every = [span for own in spans.values() for span in own]
+        answers = [{"text": span.get("text"), "answer_start": span["start"]} for span in every]
+        label = {"label": whole[asked[0]]} if len(asked) == 1 else {}
+        row = {"context": data.get("text"), "answers": answers} if "question" in data else {}
+        yield row | data | spans | whole | label | {"tags": every}
+
+
+def _choices(annotation: Row) -> Iterator[tuple[str, Cell]]:
+    """Yields the name of each question about a whole text, and its answer."""
+    for result in annotation["result"]:
+        kind, value = result.get("type"), result.get("value") or {}
+        if kind == "taxonomy" and value.get("start") is None:
+            yield result["from_name"], [" / ".join(path) for path in value[kind]]
+        elif kind in ("choices", "rating", "number") and value.get("start") is None:
+            yield result["from_name"], value[kind]
+
+
+def _questions_asked(table: Table) -> list[str]:
+    annotations = (one for _, task in table.read() for one in parsed(task["annotations"]) or ())
+    return list({name: None for one in annotations for name, _ in _choices(one)})
+
+
+def _label_studio_short(row: Row, table: Table) -> Iterator[Row]:
+    """JSON-MIN and CSV. Where the text has one field beside it, that is the label."""
+    own = table.once(_fields_beside_the_text)
+    label = {"label": row.get(own[0])} if len(own) == 1 else {}
+    yield label | row | ({} if row.get("annotation_id") not in (None, "") else _NOT_ANNOTATED)
+
+
+def _fields_beside_the_text(table: Table) -> list[str]:
+    return list({name for _, row in table.read() for name in row} - _LABEL_STUDIO_FIELDS - {"text"})
+
+
+def _prodigy(row: Row, table: Table) -> Iterator[Row]:
+    """A table whose `answer` is itself the label loses no row."""
+    is_wanted = row.get("answer") == "accept" or "answer" in table.columns.required
+    chosen = {"label": row["accept"]} if row.get("accept") is not None else {}
+    yield row | chosen | ({} if is_wanted else {LEFT_OUT: "Rows that were not accepted"})
+
+
+def _spacy_pair(row: Row, table: Table) -> Iterator[Row]:
+    yield {"text": row["1"], **row["2"]}
+
+
+def _spacy_doc(row: Row, table: Table) -> Iterator[Row]:
+    """Its tokens are dropped, since a text is split into words as `predict` will split it."""
+    entities = {"entities": row["ents"]} if "ents" in row else {}
+    yield entities | {name: value for name, value in row.items() if name != "tokens"}
+
+
+def _spacy_cats(row: Row, table: Table) -> Iterator[Row]:
+    yield {"label": row.get("cats")} | row
+
+
+def _doccano(row: Row, table: Table) -> Iterator[Row]:
+    """Some of its versions call the text `data`. Its other exports are plain rows."""
+    yield {"text": row.get("data")} | row
+
+
+def _fasttext(row: Row, table: Table) -> Iterator[Row]:
+    text = _FASTTEXT_LABEL.sub("", row[LINE]).strip().lstrip(", \t")
+    yield {"text": text, "label": _FASTTEXT_LABEL.findall(row[LINE])}
+
+
+def _conllu(row: Row, table: Table) -> Iterator[Row]:
+    """Gives a list for each field, under its name and its number. Ranges are no words."""
+    import conllu  # Only here, so that nothing else waits for it.
+
+    try:
+        words = [word for one in conllu.parse(row[BLOCK]) for word in one]
+    except conllu.exceptions.ParseException as error:
+        raise XLNetError(f"this sentence is not CoNLL-U. {error}") from None
+    if words := [word for word in words if isinstance(word["id"], int)]:
+        fields = {name: [word[name] for word in words] for name in words[0]}
+        numbered = {str(number): own for number, own in enumerate(fields.values(), 1)}
+        yield fields | numbered | {"words": fields["form"], "text": " ".join(fields["form"])}
+
+
+def _is_conllu(lines: str) -> bool:
+    """A file of ten columns of which one has entities is ordinary CoNLL."""
+    rows = [line.split("\t") for line in lines.splitlines() if line and not line.startswith("#")]
+    words = [cells for cells in rows if cells[0].isdecimal()]
+    if not words or words[0][0] != "1" or len(words[0]) != 10:
+        return False
+    columns = list(zip(*words, strict=False))[3:]
+    return not any(all(map(_ENTITY_TAG.fullmatch, column)) for column in columns)
+
+
+def _mrqa(row: Row, table: Table) -> Iterator[Row]:
+    """An answer's text is what the passage has there, to the last character that it names."""
+    for question in () if "header" in row else row["qas"]:
+        places = (span for one in question["detected_answers"] for span in one["char_spans"])
+        answers = [
+            {"text": row["context"][int(first) : int(last) + 1], "answer_start": int(first)}
+            for first, last in places
+        ]
+        own = {"id": question["qid"], "question": question["question"], "answers": answers}
+        yield own | {"context": row["context"]}
+
+
+def _beir(row: Row, table: Table) -> Iterator[Row]:
+    """Looks the ids of a row of qrels up in the queries and the corpus."""
+    if not table.columns.missing(list(row)):
+        yield row
+        return
+    query_id, corpus_id = (str(row[name]).strip() for name in ("query-id", "corpus-id"))
+    query = table.once(_by_id, "queries.jsonl", "query-id").get(query_id, {})
+    passage = table.once(_by_id, "corpus.jsonl", "corpus-id").get(corpus_id, {})
+    text = " ".join(filter(None, map(passage.get, ("title", "text"))))
+    own = {"query": query.get("text"), "candidate": text, "label": row["score"]}
+    yield row | own | {QUERY_ID: query_id, CANDIDATE_ID: corpus_id}
+
+
+def _by_id(table: Table, name: str, column: str) -> dict[str, Row]:
+    """Returns those records of the file `name`, one folder up, whose `_id` is in `column`."""
+    found = []
+    if is_text(path := table.source):
+        folder = os.path.dirname(path if files.is_remote(path) else os.path.abspath(path))
+        places = (files.join(os.path.dirname(folder), name + end) for end in ("", ".gz"))
+        found = list(filter(files.exists, places))
+    if not found:
+        raise XLNetError(f"this is BEIR's table of ids, which needs {name} one folder up.")
+    ids = {str(row[column]).strip() for _, row in table.read()}
+    records = (row for _, row in line_values(found[0], "utf-8", ReadWarnings(found[0])))
+    return {row["_id"]: row for row in records if row["_id"] in ids}
+
+
+def _arc(row: Row, table: Table) -> Iterator[Row]:
+    """Also CommonsenseQA's and OpenBookQA's. Their first form nests the choices in the question."""
+    if isinstance(question := parsed(row.get("question", row.get("question_stem"))), dict):
+        row = row | {"question": question["stem"], "choices": question["choices"]}
+    own = {"context": "", "question": question, "label": row.get("answerKey")}
+    yield own | {"options": row.get("choices")} | row
+
+
+class Layout(NamedTuple):
+    name: str
+    marks: Mapping[str, type | Callable[[str], object]]
+    """Fields that one of the first two rows has, by their paths, each with its type or a test."""
+    plain_rows: Callable[[Row, Table], Iterable[Row]]
+
+    def may_fit(self, headings: Collection[str]) -> bool:
+        return all(path.partition(".")[0] in headings for path in self.marks)
+
+    def fits(self, row: Row) -> bool:
+        found = Columns(list(self.marks)).pick(row) if self.may_fit(row) else {}
+        return all(path in found and _passes(found[path], t) for path, t in self.marks.items())
+
+    def applied(self, rows: Rows, table: Table) -> Rows:
+        """In a CSV, the fields that are nested come as text."""
+        nested = {
+            p.partition(".")[0] for p, t in self.marks.items() if "." in p or t in (list, dict)
+        }
+        for line, row in rows:
+            try:
+                whole = row | {name: parsed(row[name]) for name in nested if name in row}
+                found = list(self.plain_rows(whole, table))
+            except XLNetError as error:
+                raise error_at(table.source, line, error) from None
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                problem = f"this row is not as {self.name} writes it ({error!r:.80})."
+                raise error_at(table.source, line, problem) from None
+            yield from ((line, plain) for plain in found)
+
+
+LAYOUTS = (
+    Layout("fastText", {LINE: _FASTTEXT_LABEL.search}, _fasttext),
+    Layout("CoNLL-U", {BLOCK: _is_conllu}, _conllu),
+    Layout("Label Studio", {"data": dict, "annotations": list}, _label_studio),
+    Layout("Label Studio", {"annotator": object, "annotation_id": object}, _label_studio_short),
+    Layout("Prodigy", {"text": str, "answer": _PRODIGY_ANSWER.fullmatch}, _prodigy),
+    Layout("spaCy", {"1": str, "2": dict}, _spacy_pair),
+    Layout("spaCy", {"text": str, "tokens.0.start": object}, _spacy_doc),
+    Layout("spaCy", {"text": str, "cats": dict}, _spacy_cats),
+    Layout("doccano", {"id": object, "data": str, "label": object}, _doccano),
+    Layout("MRQA", {"context": str, "qas.0.detected_answers": list}, _mrqa),
+    Layout("BEIR", {"query-id": object, "corpus-id": object, "score": object}, _beir),
+    Layout("ARC", {"choices": object, "answerKey": object}, _arc),
+    Layout("ARC", {"question.stem": str, "question.choices": list}, _arc),
+)
+"""Every layout that fits is applied, in this order."""
+
+
+def plain_rows(rows: Rows, table: Table, warnings: ReadWarnings) -> Rows:
+    """Returns the rows in plain form. Those that fit no layout are plain already."""
+    for layout in LAYOUTS:
+        start = list(itertools.islice(rows := iter(rows), 2))
+        rows = itertools.chain(start, rows)
+        if any(layout.fits(row) for _, row in start):
+            rows = layout.applied(rows, table)
+            warnings.tool = layout.name
+    return rows
+
+
+def may_fit(headings: Collection[str]) -> bool:
+    """Whether a table may have a layout, which could need any of its columns."""
+    return any(layout.may_fit(headings) for layout in LAYOUTS)
+
+
+def text_unit(first_lines: Sequence[str]) -> str | None:
+    """Returns `LINE` or `BLOCK` if text that starts so has a layout whose rows are those."""
+    for unit, start in ((LINE, first_lines[0]), (BLOCK, "\n".join(first_lines))):
+        if any(layout.fits({unit: start}) for layout in LAYOUTS):
+            return unit
+    return None
+
+
+def text_rows(lines: Iterable[str], unit: str, every_row: bool) -> Rows:
+    numbered = enumerate(lines, 1)
+    if unit == LINE:
+        yield from ((n, {LINE: line}) for n, line in numbered if every_row or line.strip())
+        return
+    for is_filled, run in itertools.groupby(numbered, lambda pair: bool(pair[1].strip())):
+        if is_filled:
+            numbers, block = zip(*run, strict=True)
+            yield numbers[0], {BLOCK: "".join(line.rstrip("\r\n") + "\n" for line in block)}
+
+
+def _passes(value: Cell, test: type | Callable[[str], object]) -> bool:
+    if isinstance(test, type):
+        return isinstance(value, test) or isinstance(parsed(value), test)
+    return isinstance(value, str) and bool(test(value))
