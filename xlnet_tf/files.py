@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import tempfile
+import time
 import types
 import uuid
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ Path = str | os.PathLike[str]
 STANDARD_STREAM = "-"
 
 _BUFFER_BYTES = 1 << 20
+_LONGEST_DRAFT_SECONDS = 24 * 60 * 60
 _LFS_POINTER = b"version https://git-lfs"
 _LOCAL = types.SimpleNamespace(  # Under the names of `tf.io.gfile`.
     join=os.path.join,
@@ -156,27 +158,76 @@ def staged(path: Path) -> Iterator[str]:
         with reporting("write", path, only_about=os.fspath(path)):
             yield os.fspath(path)
         return
+    with _draft(path) as draft, reporting("write", path, only_about=draft):
+        yield draft
+        _system(path).rename(draft, os.fspath(path), overwrite=True)
+
+
+@contextlib.contextmanager
+def draft_folder(path: Path) -> Iterator[str]:
+    """Yields a hidden, empty folder beside `path`, for the caller to fill and then to rename."""
+    remove_drafts(path)
+    with _draft(path) as draft, contextlib.nullcontext() if is_remote(path) else _lock(draft):
+        make_folder(draft)
+        yield draft
+
+
+def remove_drafts(path: Path) -> None:
+    """Removes the drafts of `path` that killed runs left.
+
+    A file's draft has no lock, so only its one writer may call this.
+    """
+    folder, name = os.path.split(path)
+    drafts = re.compile(rf"\.{re.escape(name)}\.(?P<began>\d+)\.[0-9a-f]{{8}}\.partial")
+    with contextlib.suppress(XLNetError):  # A folder may be written to, and yet not be listed.
+        for found in filter(None, map(drafts.fullmatch, list_folder(folder or "."))):
+            if _is_abandoned(draft := join(folder, found[0]), int(found["began"])):
+                _remove_draft(draft)
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes as much of a folder as it can."""
+    if not is_remote(folder):
+        return shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.suppress(tf.errors.OpError):
+        return tf.io.gfile.rmtree(os.fspath(folder))
+
+
+@contextlib.contextmanager
+def _draft(path: Path) -> Iterator[str]:
+    """Yields a new hidden name beside `path`, and removes whatever is left under it."""
     name = os.path.basename(path)
     folder = os.fspath(path).removesuffix(name)  # Not `dirname`, which makes "ram:" of "ram://".
     if not folder.endswith("://"):
         make_folder(os.path.dirname(path) or ".")
-    temporary = f"{folder}.{name}.{uuid.uuid4().hex[:8]}.partial"
+    draft = f"{folder}.{name}.{int(time.time())}.{uuid.uuid4().hex[:8]}.partial"
     try:
-        with reporting("write", path, only_about=temporary):
-            yield temporary
-            _system(path).rename(temporary, os.fspath(path), overwrite=True)
+        yield draft
     finally:
-        with contextlib.suppress(XLNetError):
-            remove(temporary)
+        _remove_draft(draft)
 
 
-def remove_drafts(path: Path) -> None:
-    """Removes what `staged` left of `path` in runs that were killed. Only for its one writer."""
-    folder, name = os.path.split(path)
-    draft = re.compile(rf"\.{re.escape(name)}\.[0-9a-f]{{8}}\.partial")
-    with contextlib.suppress(XLNetError):  # A folder may be written to, and yet not be listed.
-        for found in filter(draft.fullmatch, list_folder(folder or ".")):
-            remove(join(folder, found))
+def _remove_draft(draft: str) -> None:
+    with contextlib.suppress(XLNetError):
+        if is_folder(draft):
+            remove_tree(draft)
+        remove(draft)
+        remove(f"{draft}.lock")
+
+
+def _lock(draft: str) -> contextlib.AbstractContextManager:
+    """The system frees it when its process ends, however that happens."""
+    import filelock  # A process that only predicts need not wait for this import.
+
+    return filelock.FileLock(f"{draft}.lock", timeout=0)
+
+
+def _is_abandoned(draft: str, began: int) -> bool:
+    if is_remote(draft):  # A bucket has no locks.
+        return time.time() - began > _LONGEST_DRAFT_SECONDS
+    with contextlib.suppress(OSError), _lock(draft):  # It is in use, or another user's.
+        return True
+    return False
 
 
 def _is_device(path: Path) -> bool:

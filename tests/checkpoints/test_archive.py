@@ -44,7 +44,7 @@ def test_a_zip_is_unpacked_once_by_many_and_again_when_it_changes(release_zip, r
 
 def test_what_a_killed_process_left_is_not_used(release_zip, release, cache):
     entry = Path(locate(release_zip).folder)
-    left = entry.rename(f"{entry}.partial")
+    left = entry.rename(entry.with_name(f".{entry.name}.1.0123abcd.partial"))
     (left / "model.ckpt-9.index").write_text("half")
     assert_same_weights(release_zip, release)
     assert entries(cache) == [entry.name]

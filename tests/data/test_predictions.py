@@ -43,7 +43,10 @@ def test_a_kept_label_hides_no_answer_and_gives_the_error():
 
 
 def test_the_draft_of_a_killed_run_is_removed(tmp_path):
-    for name in (".a.csv.0123abcd.partial", ".b.csv.0123abcd.partial"):
+    for name in (".a.csv.1.0123abcd.partial", ".b.csv.1.0123abcd.partial"):
         (tmp_path / name).touch()
     write_records(tmp_path / "a.csv", [ANSWER])
-    assert sorted(path.name for path in tmp_path.iterdir()) == [".b.csv.0123abcd.partial", "a.csv"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        ".b.csv.1.0123abcd.partial",
+        "a.csv",
+    ]

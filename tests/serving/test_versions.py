@@ -126,16 +126,14 @@ def test_an_export_under_way_is_not_harmed_by_another(export_dir):
     assert files.list_folder(export_dir) == ["1", "2"]
 
 
-def test_a_draft_without_a_lock_is_removed_after_a_day(export_dir):
+def test_on_a_bucket_a_draft_is_removed_after_a_day(bucket):
     def leave(hours_ago):
-        began = int(time.time()) - 3600 * hours_ago
-        write(draft := files.join(export_dir, name := f".{began}-0123abcd.partial"))
-        if not files.is_remote(draft):
-            os.utime(draft, (began, began))
+        name = f".version.{int(time.time()) - 3600 * hours_ago}.0123abcd.partial"
+        write(files.join(bucket, name))
         return name
 
     leave(25)
     recent = leave(23)
-    write(files.join(export_dir, ".mine.partial"))
-    versions.publish(export_dir, write)
-    assert files.list_folder(export_dir) == [recent, ".mine.partial", "1"]
+    write(files.join(bucket, ".mine.partial"))
+    versions.publish(bucket, write)
+    assert files.list_folder(bucket) == [".mine.partial", recent, "1"]

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterable
 
 import filelock
@@ -58,24 +57,15 @@ def cached(name: str, fill: Callable[[str], None]) -> str:
         os.makedirs(os.path.dirname(entry), exist_ok=True)
         with filelock.FileLock(f"{entry}.lock"):
             if not os.path.isdir(entry):
-                _fill_then_rename(entry, fill)
+                with files.draft_folder(entry) as draft:
+                    fill(draft)
+                    os.rename(draft, entry)
     except OSError as error:
         raise XLNetError(
             f"Cannot write to the cache in {cache_folder()}: {error.strerror or error}. "
             f"Set {CACHE_VARIABLE} to use another folder."
         ) from None
     return entry
-
-
-def _fill_then_rename(entry: str, fill: Callable[[str], None]) -> None:
-    staging = f"{entry}.partial"
-    shutil.rmtree(staging, ignore_errors=True)  # Left by a process that was killed.
-    os.mkdir(staging)
-    try:
-        fill(staging)
-        os.rename(staging, entry)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

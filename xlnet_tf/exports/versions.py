@@ -8,7 +8,6 @@ import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.exports.drafts import new_draft, remove_folder
 from xlnet_tf.inference.export_folder import (
     MODEL_FILES,
     SAVED_MODEL,
@@ -30,7 +29,7 @@ def publish(
             f"{export_dir} holds versions in {format_of(newest)}. Give another --export_dir."
         )
     with (
-        new_draft(export_dir) as draft,
+        files.draft_folder(files.join(export_dir, "version")) as draft,
         files.reporting("write to", export_dir, only_about=os.fspath(export_dir)),
     ):
         write(draft)
@@ -63,7 +62,7 @@ def _move_by_file(draft: str, export_dir: files.Path) -> str:
     except tf.errors.AlreadyExistsError:
         raise XLNetError(f"Another export is writing {version}. Try again.") from None
     except BaseException:
-        remove_folder(version)
+        files.remove_tree(version)
         raise
     return version
 
