@@ -28,8 +28,7 @@ def run(given: Given) -> None:
         print(shlex.join(["xlnet-tf", command, *flags]))
         return
 
-    from xlnet_tf.exports.instructions import curl_line, docker_line
-    from xlnet_tf.exports.request import read_warm_up
+    from xlnet_tf.exports.client import curl_line, docker_line, read_warm_up
 
     print(f"Checked and wrote {version}. To serve it, and to call it:\n")
     print(docker_line(options.export_dir))

@@ -204,6 +204,13 @@ class Task(abc.ABC, Generic[Settings, Example]):
         """
         return ()
 
+    def sample_input(self, texts: Sequence[str]) -> Mapping[str, object]:
+        """Makes a valid input of a made-up text for each of `input_fields`, to check an export on.
+
+        A task needs its own if a field is not any text. Some of the texts are empty, or long.
+        """
+        return dict(zip(self.input_fields, texts, strict=True))
+
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:

@@ -31,9 +31,8 @@ from xlnet_tf.data.sources import chunks
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import load, stored_task, trained_model
-from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.inference.runner import BatchRunner, KerasPredictor
 from xlnet_tf.jobs.api import export
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.language_model import XLNetLanguageModel
@@ -116,8 +115,7 @@ def predict(setup: Setup, batch: int, length: int) -> Work:
 
 
 def serve(setup: Setup, batch: int, length: int) -> Work:
-    from xlnet_tf.exports.request import Request
-    from xlnet_tf.exports.session import load_export
+    from xlnet_tf.exports.client import Request, load_export
     from xlnet_tf.exports.signatures import IDS, with_length
 
     path = f"{setup.scratch}/export"

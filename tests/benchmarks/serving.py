@@ -65,14 +65,14 @@ def write_export(release, folder, kind):
 
 
 def loaded(version):
-    from xlnet_tf.exports.session import load_export
+    from xlnet_tf.exports.client import load_export
 
     importlib.import_module("tensorflow_text")
     return load_export(version)
 
 
 def request_of(samples):
-    from xlnet_tf.exports.request import Request, text_inputs
+    from xlnet_tf.exports.client import Request, text_inputs
 
     return Request("serving_default", text_inputs(samples))
 

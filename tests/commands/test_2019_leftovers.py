@@ -14,8 +14,7 @@ from tests.pretraining_support import write_corpus
 from tfrecord_tools import train_vocabulary
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
-from xlnet_tf.exports.request import Request, text_inputs
-from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.client import Request, load_export, text_inputs
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.pretraining.records.record_set import find_records
 

@@ -12,8 +12,7 @@ from tests import support
 from tests.serving.exports import assert_exports, text_request
 from tests.serving.models import Model, dev_samples, write_model
 from xlnet_tf import files
-from xlnet_tf.exports.instructions import docker_line
-from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.client import docker_line, load_export
 from xlnet_tf.tasks.classification.endpoint import ClassificationEndpoint
 from xlnet_tf.tasks.squad.reading import read_questions
 
@@ -74,12 +73,12 @@ def test_ids_alone_go_to_a_bucket_without_tensorflow_text(classifier, monkeypatc
 def test_an_export_that_differs_from_predict_is_not_published(
     classifier, tmp_path, capsys, monkeypatch
 ):
-    as_outputs = ClassificationEndpoint.as_outputs
+    expected = ClassificationEndpoint.expected
 
-    def shifted(self, prediction):
-        return as_outputs(self, prediction) | {"logits": np.add(prediction["logits"], 1e-3)}
+    def shifted(self, samples):
+        return [row | {"logits": np.add(row["logits"], 1e-3)} for row in expected(self, samples)]
 
-    monkeypatch.setattr(ClassificationEndpoint, "as_outputs", shifted)
+    monkeypatch.setattr(ClassificationEndpoint, "expected", shifted)
     error = support.refusal(main, capsys, model_dir=classifier, export_dir=tmp_path)
     assert "not published: logits of serving_default, row 0" in error
     assert not list(tmp_path.iterdir())

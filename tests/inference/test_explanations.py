@@ -15,8 +15,8 @@ from tests import support
 from xlnet_tf.config.catalog import task_kind
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.text.words import word_spans
 
 pytestmark = pytest.mark.slow

@@ -6,7 +6,7 @@ from tests.parity.cases import assert_close
 from xlnet_tf import XLNetBackbone, XLNetClassifier
 from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.freezing import freeze
+from xlnet_tf.inference.runner import freeze
 from xlnet_tf.model.transformer import RelativeAttention
 
 ANY_SHAPE = {

@@ -18,10 +18,10 @@ from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.data.writing import write_records
+from xlnet_tf.exports.checks import Check
+from xlnet_tf.exports.client import text_inputs
 from xlnet_tf.exports.loading import load_endpoint
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.request import text_inputs
-from xlnet_tf.exports.trials import Trial
 from xlnet_tf.text.graph import GraphTokenizer
 
 pytestmark = pytest.mark.slow
@@ -104,8 +104,8 @@ def test_each_of_several_tasks_has_its_own_options_and_temperature(quick, tmp_pa
         inputs = {key: tf.constant(texts) for key, texts in text_inputs(samples).items()}
         outputs = endpoint.answer(inputs, GraphTokenizer(endpoint.tokenizer), endpoint.forward)
         assert "uncertain" in outputs
-        trial = Trial(text_request(samples), endpoint.expected(samples))
-        assert_passes(trial, {key: output.numpy() for key, output in outputs.items()})
+        check = Check(text_request(samples), endpoint.expected(samples))
+        assert_passes(check, {key: output.numpy() for key, output in outputs.items()})
 
 
 def test_a_student_is_the_same_on_two_replicas_and_across_a_resume(run, quick, tmp_path, caplog):

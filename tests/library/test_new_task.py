@@ -16,7 +16,6 @@ ROW = Kind(
     (DataFiles, CountSettings),
     "tests.library.toy_task:CountSpec",
     "tests.library.toy_task:CountTask",
-    "xlnet_tf.tasks.classification.endpoint:LogitsEndpoint",
 )
 
 

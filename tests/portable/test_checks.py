@@ -47,7 +47,7 @@ def test_an_export_that_loses_too_much_is_not_published(model_folder, tmp_path, 
 
     monkeypatch.setattr(onnx_graph, "quantized", ruined)
     check = {"check_file": [{"text": text} for text in TEXTS], "max_seq_length": 32}
-    with pytest.raises(XLNetError, match=r'loses .* of cosine.*float_matrices="ff/layer_2"'):
+    with pytest.raises(XLNetError, match=r"loses .* of cosine"):
         xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, **check)
     assert not list(tmp_path.iterdir())
 
@@ -63,7 +63,7 @@ def test_a_float_export_that_differs_is_not_published(model_folder, tmp_path, mo
 def test_without_data_the_loss_is_called_unmeasured(model_folder, tmp_path, caplog, capsys):
     xlnet_tf.export(model_folder("tagging"), tmp_path, **INT8)
     assert "unmeasured" in caplog.text
-    assert "with check_file" in caplog.text
+    assert "check_file" in caplog.text
     assert describe.main([str(tmp_path)]) == 0
     assert "unmeasured" in capsys.readouterr().out
 

@@ -1,6 +1,7 @@
 """What an export must not give away, and weights that no call may take."""
 
 import json
+import logging
 import shutil
 from pathlib import Path
 
@@ -108,3 +109,17 @@ def test_an_earlier_export_with_nan_gives_no_label(portable, tmp_path):
     onnx.save(model, path)
     with pytest.raises(xlnet_tf.XLNetError, match="gives NaN or infinity"):
         xlnet_tf.load(tmp_path).predict(TEXTS)
+
+
+@pytest.mark.parametrize("format", ["saved_model", "onnx", "litert"])
+def test_an_export_leaves_the_callers_logging_alone(tmp_path, monkeypatch, capsys, format):
+    def levels():
+        loggers = logging.root.manager.loggerDict.values()
+        return {x.name: x.level for x in loggers if getattr(x, "level", logging.NOTSET)}
+
+    monkeypatch.setattr(logging.root, "handlers", [])  # As in a script that has set nothing up.
+    monkeypatch.setattr(logging, "disable", None)
+    before, ids_only = levels(), {"ids_only": True} if format == "saved_model" else {}
+    xlnet_tf.export(SAMPLES / "model_v1", tmp_path, format=format, **ids_only)
+    assert (logging.root.handlers, levels()) == ([], before)
+    assert not capsys.readouterr().err

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import pytest
 
 from tests.serving.models import FIXED, MAX_WINDOWS, MODELS, write_model
-from xlnet_tf.exports.export import export
+from xlnet_tf.exports.client import load_export
 from xlnet_tf.exports.loading import load_endpoint, open_source
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.saved_model import export
 
 
 class Exported(NamedTuple):
@@ -31,9 +31,8 @@ def exported(tmp_path_factory, tiny_vocabulary, tiny_release):
         flags |= {"max_windows": MAX_WINDOWS, **(model.flags or {})}
         options = ExportOptions.from_dict(flags)
         given = {name: value for name, value in flags.items() if name not in options.rules()}
-        source = open_source(options)
-        endpoint = load_endpoint(source, options, given)
-        version = export(endpoint, source)
+        endpoint = load_endpoint(open_source(options), options, given)
+        version = export(endpoint)
         loaded = sessions.enter_context(load_export(version))
         return Exported(endpoint, version, options.ids_only, loaded)
 

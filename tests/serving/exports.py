@@ -9,10 +9,9 @@ import numpy as np
 import xlnet_tf
 from run_scripts import export_model
 from tests import support
-from xlnet_tf.exports.request import Request, text_inputs
-from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.checks import Check
+from xlnet_tf.exports.client import Request, load_export, text_inputs
 from xlnet_tf.exports.signatures import DEFAULT
-from xlnet_tf.exports.trials import Trial
 
 
 def assert_exports(model_dir, export_dir, inputs, **settings):
@@ -26,16 +25,16 @@ def assert_exports(model_dir, export_dir, inputs, **settings):
         outputs = loaded(request)
     expected = [{k: v for k, v in row.items() if k in outputs} for row in model.predict(inputs)]
     assert expected[0].keys() == outputs.keys()
-    assert_passes(Trial(request, expected), outputs)
+    assert_passes(Check(request, expected), outputs)
 
 
 def text_request(samples):
     return Request(DEFAULT, text_inputs(samples))
 
 
-def assert_passes(trial, outputs):
+def assert_passes(check, outputs):
     """Numbers must be within 1e-4, whatever their scale, and all else equal."""
-    for where, found, wanted in trial.pairs(outputs):
+    for where, found, wanted in check.pairs(outputs):
         if found.dtype.kind == "f":
             np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4, err_msg=where)
         else:

@@ -7,9 +7,8 @@ import pytest
 
 from tests.serving.exports import assert_passes
 from tests.serving.models import FIXED, MODELS, PADDED
-from xlnet_tf.exports import rules
-from xlnet_tf.exports.request import Request
-from xlnet_tf.exports.trials import Trial, trials
+from xlnet_tf.exports.checks import Check, checks
+from xlnet_tf.exports.client import Request
 
 
 def joined(requests):
@@ -46,13 +45,18 @@ def unlike_requests(endpoint):
     """Returns requests by signature, which differ in rows, tokens, options and memory."""
     by_signature = {}
     for rows, positions in [(slice(1, 2), 5), (slice(4, 5), None), (slice(0, 3), 15)]:
-        for (signature, inputs), _ in trials(endpoint, rows):
+        for (signature, inputs), _ in checks(endpoint, rows):
             if "memory" in inputs and positions:
                 inputs = dict(inputs)
                 inputs["memory"] = inputs["memory"][:, :, -positions:]
                 inputs["memory_mask"] = inputs["memory_mask"][:, -positions:]
             by_signature.setdefault(signature, []).append(Request(signature, inputs))
     return by_signature
+
+
+def widths_vary_in(meta_graph):
+    outputs = [t for s in meta_graph.signature_def.values() for t in s.outputs.values()]
+    return any(axis.size < 0 for tensor in outputs for axis in tensor.tensor_shape.dim[1:])
 
 
 def parameters(version):
@@ -69,15 +73,15 @@ def test_joined_requests_get_their_own_answers(exported, name):
             continue  # Such an export refuses pad_requests.
         alone = [row for request in requests for row in as_read(request, ask(request))]
         batch = joined(requests)
-        assert_passes(Trial(batch, alone), ask(batch))
+        assert_passes(Check(batch, alone), ask(batch))
         if name in FIXED:
-            assert_passes(Trial(batch, alone), in_parts(ask, batch, 2))
+            assert_passes(Check(batch, alone), in_parts(ask, batch, 2))
 
 
 @pytest.mark.parametrize("name", MODELS | FIXED)
 def test_the_file_allows_only_what_every_signature_survives(exported, name):
     endpoint, version, _, loaded = exported(name)
-    found, widths_vary = parameters(version), any(rules.width_faults(loaded.meta_graph))
+    found, widths_vary = parameters(version), widths_vary_in(loaded.meta_graph)
     assert widths_vary == (name in ("race", "tagging", "backbone"))
     assert found["pad_variable_length_inputs"] == ("true" if name in PADDED else "false")
     assert found["enable_large_batch_splitting"] == ("true" if name in FIXED else "false")
@@ -105,9 +109,9 @@ def test_memory_that_is_empty_or_partly_filled_survives_padding(exported):
 
     requests = [continuing(rows, start) for rows in ([0, 1, 2], [1, 2, 0]) for start in (0, 57, 59)]
     alone = [row for request in requests for row in as_read(request, ask(request))]
-    assert_passes(Trial(joined(requests), alone), ask(joined(requests)))
+    assert_passes(Check(joined(requests), alone), ask(joined(requests)))
 
     without_positions = continuing([0, 1, 2], 60)
     assert_passes(
-        Trial(without_positions, as_read(without_positions, first)), ask(without_positions)
+        Check(without_positions, as_read(without_positions, first)), ask(without_positions)
     )

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from tests.serving.exports import assert_passes, text_request
 from tests.text.test_graph import AWKWARD
-from xlnet_tf.exports.request import Request, sample_texts, serialized_examples, text_inputs
-from xlnet_tf.exports.trials import Trial, trials
+from xlnet_tf.exports.checks import Check, checks
+from xlnet_tf.exports.client import Request, serialized_examples, text_inputs
+from xlnet_tf.exports.endpoint import sample_texts
 from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.model.backbone import XLNetBackbone
@@ -23,7 +24,7 @@ TEXT = st.lists(st.sampled_from([*AWKWARD, "_", "it's", "@a-b", "http://x.y/z"])
 def check(exported, samples):
     request = text_request(samples)
     outputs = exported.ask(request)
-    assert_passes(Trial(request, exported.endpoint.expected(samples)), outputs)
+    assert_passes(Check(request, exported.endpoint.expected(samples)), outputs)
     return outputs
 
 
@@ -39,7 +40,7 @@ def test_awkward_text_is_answered_as_by_predict(exported, name, texts):
 def test_a_passage_of_several_windows_is_one_row_with_a_slice_of_it(exported):
     squad, long = exported("squad"), sample_texts(0, 600)[-1]
     samples = [{"context": long[i : i + 20 * i], "question": "Who left?"} for i in range(1, 20)]
-    assert {1, 2, 3, 4} <= {len(squad.endpoint.rows(sample)) for sample in samples}
+    assert {1, 2, 3, 4} <= {len(squad.endpoint.encode(sample).rows) for sample in samples}
     outputs = check(squad, samples)
     slices = zip(samples, outputs["start"], outputs["end"], strict=True)
     assert outputs["answer"].tolist() == [s["context"][a:b].encode() for s, a, b in slices]
@@ -137,7 +138,7 @@ def test_pooled_leaves_hidden_out_and_may_be_normalised(exported):
     np.testing.assert_allclose(outputs["pooled"], ask(request)["pooled"], atol=1e-6)
 
     endpoint, _, _, ask = exported("fixed_ids")
-    unit = ask(trials(endpoint)[0].request._replace(signature="pooled"))["pooled"]
+    unit = ask(checks(endpoint)[0].request._replace(signature="pooled"))["pooled"]
     lengths = np.linalg.norm(outputs["pooled"], axis=1, keepdims=True)
     np.testing.assert_allclose(unit, outputs["pooled"] / lengths, atol=1e-5)
 

@@ -9,13 +9,13 @@ from tensorflow.core.protobuf import config_pb2
 
 from tests.serving.exports import assert_passes, text_request
 from tests.serving.models import MODELS
-from xlnet_tf.exports.pieces import in_pieces
-from xlnet_tf.exports.request import read_warm_up, serialized_examples
-from xlnet_tf.exports.trials import Trial, id_trials
+from xlnet_tf.exports.checks import Check, id_checks
+from xlnet_tf.exports.chunks import in_chunks
+from xlnet_tf.exports.client import read_warm_up, serialized_examples
 
 
 def counting_rows(inputs):
-    """Gives each row the size of its piece, and as many columns as the piece's widest asks for."""
+    """Gives each row the size of its chunk, and as many columns as the chunk's widest asks for."""
     widths = inputs["width"]
     return {
         "rows": tf.fill(tf.shape(widths), tf.size(widths)),
@@ -23,37 +23,37 @@ def counting_rows(inputs):
     }
 
 
-def test_pieces_are_filled_in_order_and_padded_to_the_widest():
+def test_chunks_are_filled_in_order_and_padded_to_the_widest():
     inputs, shares = {"width": tf.constant([1, 1, 3, 2, 1])}, tf.constant([0.5, 0.5, 7, 0.5, 0.6])
-    outputs = in_pieces(counting_rows, inputs, shares, 20, {"wide": -1.0})
+    outputs = in_chunks(counting_rows, inputs, shares, 20, {"wide": -1.0})
     assert outputs["rows"].numpy().tolist() == [2, 2, 1, 1, 1]
     assert outputs["wide"].numpy().sum(1).tolist() == [-1, -1, 3, 1, -1]
     with pytest.raises(tf.errors.InvalidArgumentError, match=r"at most 19 values, not\W+20"):
-        in_pieces(counting_rows, inputs, shares, 19, {})
+        in_chunks(counting_rows, inputs, shares, 19, {})
 
 
 @pytest.mark.parametrize("name", [name for name in MODELS if name != "ids_only"])
-def test_a_request_of_many_pieces_is_answered_row_by_row(exported, name):
+def test_a_request_of_many_chunks_is_answered_row_by_row(exported, name):
     endpoint, _, _, ask = exported(name)
     *short, long = endpoint.samples()
-    # The first piece is narrower than the last, in tokens and in options.
+    # The first chunk is narrower than the last, in tokens and in options.
     samples, counts = [short[1], long, *short], [140, 1, 1, 1, 1, 1]
     request = text_request(np.repeat(samples, counts))
     outputs = ask(request)
-    assert_passes(Trial(request, np.repeat(endpoint.expected(samples), counts)), outputs)
+    assert_passes(Check(request, np.repeat(endpoint.expected(samples), counts)), outputs)
     if name == "race":
         assert (outputs["logits"][:140, 2] < -1e29).all()
 
 
 @pytest.mark.parametrize("name", ["pairs", "race"])
-def test_ids_of_many_pieces_are_answered_row_by_row(exported, name):
+def test_ids_of_many_chunks_are_answered_row_by_row(exported, name):
     endpoint, _, _, ask = exported(name)
-    [(request, expected)] = id_trials(endpoint, endpoint.samples())
+    [(request, expected)] = id_checks(endpoint, endpoint.samples())
     inputs = dict(request.inputs)
     for key in ("token_ids", "segment_ids"):
         inputs[key] = np.pad(inputs[key], [(0, 0)] * (inputs[key].ndim - 1) + [(0, 950)])
     assert 1 < 2**23 / endpoint.working_values(inputs) < len(expected)
-    assert_passes(Trial(request, expected), ask(request._replace(inputs=inputs)))
+    assert_passes(Check(request, expected), ask(request._replace(inputs=inputs)))
 
 
 @pytest.mark.parametrize("name", ["pairs", "race", "backbone"])
@@ -66,7 +66,7 @@ def test_what_is_cut_before_tokenizing_changes_no_answer(exported, name):
     outputs = ask(text_request([first | {field: text} for text in (read_whole, huge)]))
     for key, (one, other) in outputs.items():
         assert_passes(
-            Trial(text_request([first]), [{key: one}]), {key: np.array([other], outputs[key].dtype)}
+            Check(text_request([first]), [{key: one}]), {key: np.array([other], outputs[key].dtype)}
         )
 
 
@@ -81,7 +81,7 @@ def test_a_string_whose_words_lie_beyond_the_bytes_that_are_read_is_refused(expo
             ask(text_request([long | {field: [text, "a"] if field == "options" else text}]))
     samples = [first | {next(iter(endpoint.inputs)): "a".rjust(len(spaces))}]
     request = text_request(samples)
-    assert_passes(Trial(request, endpoint.expected(samples)), ask(request))
+    assert_passes(Check(request, endpoint.expected(samples)), ask(request))
 
 
 def test_the_end_of_a_huge_question_or_option_is_read(exported):
@@ -90,7 +90,7 @@ def test_the_end_of_a_huge_question_or_option_is_read(exported):
     changes = [{"question": words}, {"question": "_ " + words}, {"options": ["a", words + "ends"]}]
     samples = [first | change for change in changes]
     request = text_request(samples)
-    assert_passes(Trial(request, endpoint.expected(samples)), ask(request))
+    assert_passes(Check(request, endpoint.expected(samples)), ask(request))
 
 
 @pytest.mark.parametrize("name", [*MODELS, "fixed_tagging"])
@@ -112,7 +112,7 @@ def unchecked(loaded, key, *names):
         feed=[signature.inputs[name].name for name in names],
         fetch=[tensor.name for tensor in signature.outputs.values()],
     )
-    return loaded._session._make_callable_from_options(options)
+    return loaded.session._make_callable_from_options(options)
 
 
 def strings(*shape, text=b"a"):

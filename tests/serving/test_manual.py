@@ -10,8 +10,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2
 
 from tests.docs.pages import DOCS, blocks, command_lines
-from xlnet_tf.exports.instructions import docker_line
-from xlnet_tf.exports.request import Request, serialized_examples
+from xlnet_tf.exports.client import Request, docker_line, serialized_examples
 
 BLOCKS = blocks(DOCS / "serving.md")
 LINES = [words for b in BLOCKS if b.language == "bash" for words in command_lines(b.code)]

@@ -15,8 +15,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_service_pb2_grpc
 
 from tests.serving.exports import assert_passes
-from xlnet_tf.exports.instructions import rest_body
-from xlnet_tf.exports.trials import trials
+from xlnet_tf.exports.checks import checks
 
 SERVER = shutil.which("tensorflow_model_server")
 SECONDS = 120
@@ -46,7 +45,7 @@ def wait_until_available(server, http, url):
 
 def test_the_server_answers_by_rest_and_grpc(exported):
     endpoint, version, _, _ = exported("squad")
-    all_trials = trials(endpoint)
+    all_checks = checks(endpoint)
     grpc_port, rest_port = free_ports()
     flags = [f"--port={grpc_port}", f"--rest_api_port={rest_port}", "--model_name=squad"]
     flags += ["--enable_batching", "--enable_per_model_batching_parameters"]
@@ -56,18 +55,18 @@ def test_the_server_answers_by_rest_and_grpc(exported):
         with requests.Session() as http:
             http.trust_env = False  # No proxy.
             wait_until_available(server, http, url)
-            reply = http.post(f"{url}:predict", rest_body(all_trials[0].request), timeout=SECONDS)
+            reply = http.post(f"{url}:predict", all_checks[0].request.rest_body(), timeout=SECONDS)
         rows = json.loads(reply.content)["predictions"]
         outputs = {name: np.array([row[name] for row in rows]) for name in rows[0]}
         outputs["answer"] = np.array([row["answer"].encode() for row in rows], object)
-        assert_passes(all_trials[0], outputs)
+        assert_passes(all_checks[0], outputs)
 
         address, no_proxy = f"127.0.0.1:{grpc_port}", [("grpc.enable_http_proxy", 0)]
         with grpc.insecure_channel(address, no_proxy) as channel:
             predict = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict
-            for trial in all_trials:
-                reply = predict(trial.request.proto("squad"), SECONDS)
-                assert_passes(trial, {k: tf.make_ndarray(v) for k, v in reply.outputs.items()})
+            for check in all_checks:
+                reply = predict(check.request.proto("squad"), SECONDS)
+                assert_passes(check, {k: tf.make_ndarray(v) for k, v in reply.outputs.items()})
     finally:
         server.kill()
         server.wait()

@@ -70,7 +70,7 @@ class Kind:
     """A `JobSpec`, which checks the options, reads the data and writes the result files."""
     task: str = ""
     """A `Task`: the head, and the meaning of its inputs and outputs. Empty if it cannot predict."""
-    endpoint: str = ""
+    endpoint: str = "xlnet_tf.exports.endpoint:LogitsEndpoint"
     """A `TaskEndpoint`: what an export computes."""
     job: str = "xlnet_tf.jobs.fine_tuning:FineTuning"
     job_options: Groups = _ONE_TASK
@@ -139,7 +139,6 @@ _ROWS = (
         (DataFiles, RankingSettings, RankingTableOptions),
         "xlnet_tf.jobs.specs.ranking:RankingSpec",
         "xlnet_tf.tasks.ranking.task:RankingTask",
-        "xlnet_tf.tasks.classification.endpoint:LogitsEndpoint",
         learning_options=(HoldOutOptions, LossOptions),
     ),
     Kind(

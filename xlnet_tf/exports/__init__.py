@@ -1,5 +1,5 @@
 """Exports: models that are run without this package.
 
-Every format shares `loading`, `endpoints`, `limits`, `description`, `drafts` and `versions`. The
-other modules make and check a SavedModel for TensorFlow Serving.
+An `Endpoint` says what an export computes. `saved_model.py` writes one for TensorFlow Serving, and
+`portable/` for ONNX Runtime or LiteRT. Each checks what it wrote, and `versions.py` publishes it.
 """

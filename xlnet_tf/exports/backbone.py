@@ -1,21 +1,23 @@
 """A bare backbone: vectors, and memory that the client carries from one request to the next."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
+import keras
 import numpy as np
 import tensorflow as tf
 
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.vectors import VectorSettings
-from xlnet_tf.data.rows import Row
-from xlnet_tf.exports.endpoint import STRINGS, Endpoint, Forward, Tensors, Variant
+from xlnet_tf.exports.endpoint import Endpoint, Forward, Sample, Variant
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
+from xlnet_tf.exports.limits import Tensors, require, require_between
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.refusals import require, require_between
-from xlnet_tf.exports.request import Sample
+from xlnet_tf.inference.loading import build_model
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.summary import mean_of_real
-from xlnet_tf.task import TOKEN_AXES
+from xlnet_tf.task import TOKEN_AXES, Encoded
 from xlnet_tf.text.graph_packing import lengths_of, pack_to_fit
 from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.segments import segment_room
@@ -24,67 +26,71 @@ from xlnet_tf.text.tokenizer import XLNetTokenizer
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
-_SETTINGS = ("uncased", "keep_accents", "max_seq_length", "mem_len")
-
-
-class _Pooled(Variant):
-    """A vector a row and no `hidden`, which REST could not leave out."""
-
-    fits_ids = True
-
-    def __init__(self, normalize: bool) -> None:
-        self._normalize = normalize
-
-    def outputs(self, usual: Tensors) -> Tensors:
-        pooled = tf.math.l2_normalize(usual["pooled"], 1) if self._normalize else usual["pooled"]
-        flags = {"truncated": usual["truncated"]} if "truncated" in usual else {}  # Ids have none.
-        return {"pooled": pooled, **flags}
+_AXES = {**TOKEN_AXES, "reuse_len": "", "memory": "LMD", "memory_mask": "M"}
+_SETTINGS = ("uncased", "keep_accents", "max_seq_length", "mem_len", "layers", "pooling")
 
 
 class BackboneEndpoint(Endpoint):
-    """Gives `hidden` [B, T, D], zero under padding; its mean, `pooled` [B, D]; and `length` [B].
+    """Gives `hidden` [B, T, D], zero under padding, and its mean, `pooled` [B, D].
 
-    With a `mem_len` M it also gives `memory` [B, L, M, D] and `memory_mask` [B, M]. A row's first
-    `reuse_len` tokens enter its memory: for a text, all but `<sep> <cls>`.
+    A SavedModel also gives `length` [B]; and with a `mem_len` M, `memory` [B, L, M, D] and
+    `memory_mask` [B, M]. A row's first `reuse_len` tokens enter its memory: for a text, all but
+    `<sep> <cls>`.
     """
 
     least_length = 0  # A document that has ended, beside others that go on.
 
     def __init__(
         self,
-        backbone: XLNetBackbone,
+        source: ModelSource,
+        options: ExportOptions,
         tokenizer: XLNetTokenizer,
         settings: VectorSettings,
-        options: ExportOptions,
         normalize: bool = False,
         fill_mask: FillMaskEndpoint | None = None,
     ) -> None:
-        self.model = self.backbone = backbone
-        self.tokenizer, self.options = tokenizer, options
-        self.max_length, self.mem_len = settings.max_seq_length, settings.mem_len
-        self.settings = {name: getattr(settings, name) for name in _SETTINGS}
-        self.settings |= {"normalize": normalize}
-        self.axes = {**TOKEN_AXES, "reuse_len": "", "memory": "LMD", "memory_mask": "M"}
-        self.inputs = {"text": STRINGS}
-        self.variants = {"pooled": _Pooled(normalize)}
-        if self.mem_len:
-            config = backbone.config
-            self.state = {
-                "memory": tf.TensorSpec([None, config.n_layer, None, config.d_model]),
-                "memory_mask": tf.TensorSpec([None, None], tf.bool),
-            }
+        stored = {name: getattr(settings, name) for name in _SETTINGS} | {"normalize": normalize}
+        stored |= fill_mask.settings if fill_mask else {}
+        super().__init__(source, options, tokenizer, settings.max_seq_length, _AXES, stored)
+        self.mem_len, self._normalize = settings.mem_len, normalize
         if fill_mask:
-            self.model, self.companions = fill_mask.model, {"fill_mask": fill_mask}
-            self.settings |= fill_mask.settings
+            self.companions["fill_mask"] = fill_mask
+        if self.mem_len:
+            config = source.config
+            self.state["memory"] = tf.TensorSpec([None, config.n_layer, None, config.d_model])
+            self.state["memory_mask"] = tf.TensorSpec([None, None], tf.bool)
+
+    def build(self, **options: object) -> XLNetBackbone:
+        source = self.source
+        own: dict = source.backbone_options() | {"query_stream": False} | options
+        return build_model(source.config, self.replicas, checkpoint=source.checkpoint, **own)
+
+    @functools.cached_property
+    def model(self) -> keras.Model:
+        return self.companions["fill_mask"].model if self.companions else self.build()
+
+    def predict(self, model: XLNetBackbone, batch: Tensors) -> Tensors:
+        vectors = _vectors(model, batch)
+        return {"hidden": vectors["hidden"], **self._pooled(vectors)}
+
+    def encode(self, sample: Sample) -> Encoded:
+        ids = self.tokenizer.encode(str(sample["text"]))
+        row, truncated = fitted_row([ids], self.max_length)
+        if self.mem_len:
+            row["reuse_len"] = np.array(min(len(ids), segment_room(self.max_length)), np.int32)
+        return Encoded([row], truncated)
+
+    def variants(self) -> dict[str, Variant]:
+        return {"pooled": Variant(self._pooled, fits_ids=True)}
 
     @property
     def most_values_a_row(self) -> int:
-        config = self.backbone.config
+        config = self.source.config
         vectors = self.max_length + 1 + config.n_layer * self.mem_len
         own = vectors * config.d_model + self.mem_len + 2
         return max([own, *(other.most_values_a_row for other in self.companions.values())])
 
-    def checks(self, inputs: Tensors) -> Iterator[tf.Operation]:
+    def refusals(self, inputs: Tensors) -> Iterator[tf.Operation]:
         if "reuse_len" in inputs:
             yield require_between(
                 inputs["reuse_len"], 0, tf.int32.max, "reuse_len must be 0 or more"
@@ -96,18 +102,14 @@ class BackboneEndpoint(Endpoint):
     def forward(self, batch: Tensors) -> Tensors:
         if "memory" in batch:
             batch = batch | _without_padding(batch["memory"], batch["memory_mask"])
-        real = batch["padding_mask"]
-        outputs = self._run(batch, layer_inputs=bool(self.mem_len))
-        length = tf.reduce_sum(tf.cast(real, tf.int32), 1)
-        vectors = {
-            "hidden": tf.where(real[:, :, None], outputs["hidden"], 0.0),
-            "pooled": mean_of_real(outputs["hidden"], real),
-            "length": length,
-        }
+        backbone = getattr(self.model, "backbone", self.model)
+        vectors = _vectors(backbone, batch, layer_inputs=bool(self.mem_len))
+        vectors["length"] = tf.reduce_sum(tf.cast(batch["padding_mask"], tf.int32), 1)
         if not self.mem_len:
             return vectors
-        reused = tf.minimum(batch["reuse_len"], length)
-        return vectors | self._memory(batch, outputs["layer_inputs"], reused)
+        reused = tf.minimum(batch["reuse_len"], vectors["length"])
+        memory = self._memory(batch, vectors.pop("layer_inputs"), reused)
+        return vectors | memory
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         ids = self.encode_start(inputs["text"], tokenizer.encode)
@@ -116,28 +118,11 @@ class BackboneEndpoint(Endpoint):
             batch["reuse_len"] = tf.minimum(lengths_of(ids), segment_room(self.max_length))
         return forward(batch) | {"truncated": truncated}
 
-    def rows(self, sample: Sample) -> list[Row]:
-        ids = self.tokenizer.encode(sample["text"])
-        row, _ = fitted_row([ids], self.max_length)
-        if self.mem_len:
-            row["reuse_len"] = np.array(min(len(ids), segment_room(self.max_length)), np.int32)
-        return [row]
-
-    def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-        expected = []
-        for sample in samples:
-            row, truncated = fitted_row([self.tokenizer.encode(sample["text"])], self.max_length)
-            with tf.device("CPU:0"):
-                outputs = self._run({name: values[None] for name, values in row.items()})
-            hidden = outputs["hidden"].numpy()[0]
-            vectors = {"hidden": hidden, "pooled": hidden.mean(0), "length": len(hidden)}
-            expected.append(vectors | {"truncated": truncated})
-        return expected
-
-    def _run(self, batch: Tensors, layer_inputs: bool = False) -> Tensors:
-        unused = {"reuse_len"} if self.backbone.options.segments else {"reuse_len", "segment_ids"}
-        inputs = {name: values for name, values in batch.items() if name not in unused}
-        return self.backbone(inputs, layer_inputs=layer_inputs)
+    def _pooled(self, usual: Tensors) -> Tensors:
+        """Leaves `hidden` out, which a REST client could not."""
+        pooled = keras.ops.normalize(usual["pooled"]) if self._normalize else usual["pooled"]
+        flags = {"truncated": usual["truncated"]} if "truncated" in usual else {}  # Ids have none.
+        return {"pooled": pooled, **flags}
 
     def _memory(self, batch: Tensors, layer_inputs: tf.Tensor, reused: tf.Tensor) -> Tensors:
         """Ends each row's memory at its own last token. Padding there would stretch distances."""
@@ -151,6 +136,14 @@ class BackboneEndpoint(Endpoint):
         mask = (places >= 0) & tf.gather(real, tf.maximum(places, 0), batch_dims=1)
         memory = tf.gather(known, tf.maximum(places, 0), axis=2, batch_dims=1)
         return {"memory": tf.where(mask[:, None, :, None], memory, 0.0), "memory_mask": mask}
+
+
+def _vectors(backbone: XLNetBackbone, batch: Tensors, layer_inputs: bool = False) -> Tensors:
+    unused = {"reuse_len"} if backbone.options.segments else {"reuse_len", "segment_ids"}
+    inputs = {name: values for name, values in batch.items() if name not in unused}
+    outputs, real = backbone(inputs, layer_inputs=layer_inputs), batch["padding_mask"]
+    hidden = outputs["hidden"] * tf.cast(real, tf.float32)[:, :, None]
+    return {**outputs, "hidden": hidden, "pooled": mean_of_real(hidden, real)}
 
 
 def _without_padding(memory: tf.Tensor, mask: tf.Tensor) -> Tensors:

@@ -1,123 +1,193 @@
-"""What an export computes. Signatures, checks and warm-up know models by this interface only."""
+"""What an export computes. Every format, and every check, knows a model by this interface only."""
 
 import abc
 import dataclasses
-import logging
-import types
+import functools
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.data.rows import Axes, Row
-from xlnet_tf.exports.limits import BYTES_A_TOKEN, LEAST_BYTES_READ, MOST_TOKENS, Limits
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.data.rows import Axes, Batch
+from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.errors import XLNetError
+from xlnet_tf.exports.chunks import in_chunks
+from xlnet_tf.exports.limits import Limits, Tensors, after, require, require_enough
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.pieces import in_pieces
-from xlnet_tf.exports.refusals import after, require, require_between
-from xlnet_tf.exports.request import Arrays, Sample, sample_texts
-from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.model.backbone import XLNetBackbone
-from xlnet_tf.task import Prediction, Task
+from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.runner import KerasPredictor
+from xlnet_tf.task import Encoded, Prediction, Task
+from xlnet_tf.text.graph_packing import pack_to_fit
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:  # An export of ids alone is made without tensorflow-text.
     from xlnet_tf.text.graph import GraphTokenizer
 
-_log = logging.getLogger(__name__)
-
 TaskT = TypeVar("TaskT", bound=Task)
-Tensors = dict[str, tf.Tensor]
-Specs = Mapping[str, tf.TensorSpec]
 Forward = Callable[[Tensors], Tensors]
-Encode = Callable[[tf.Tensor], tf.RaggedTensor]
+Sample = Mapping[str, object]
+"""A made-up input, by field."""
 
 STRINGS = tf.TensorSpec([None], tf.string)
 PREDICT = tf.saved_model.PREDICT_METHOD_NAME
 
-_NONE: Mapping[str, Any] = types.MappingProxyType({})
-_VALUES_A_PIECE = 1 << 23
+_BATCH_SIZE = 8
+_MOST_KEPT_KEYS = 128
+"""Their projected positions add 2% to the size of a SavedModel of Base."""
+_VALUES_A_CHUNK = 1 << 23
 """In the model's largest tensors: 32 MiB, of which a few are alive at a time."""
-_BYTES_A_PIECE = 256 << 10
+_BYTES_A_CHUNK = 256 << 10
 """Of text. Cleaning and tokenizing hold about 200 bytes for each."""
-_STRINGS_A_PIECE = 128
+_STRINGS_A_CHUNK = 128
+
+_SENTENCES = (
+    "The ferry left the harbour at noon.",
+    "When did the ferry leave? Ask @Ann at https://ferry.example/times!!<br>\nNOW #late",
+    "In 1994,  the café by the ``old'' bridge sold 1,200 tickets; 北京 was far away.",
+    "Nobody waited.",
+)
+"""They have what a task's own encoding might clean away, so that a check shows if it does."""
+_MOST_WORDS = 600
 
 
+def sample_texts(offset: int, num_words: int) -> list[str]:
+    """Returns three short texts, an empty one and last a long one. Each `offset` gives others."""
+    short = [_SENTENCES[(offset + index) % len(_SENTENCES)] for index in range(3)]
+    # In random order: a text that repeats itself has answers that tie.
+    words = random.Random(offset).choices(" ".join(_SENTENCES).split(), k=_MOST_WORDS)
+    return [*short, "", " ".join(words[:num_words])]
+
+
+@dataclasses.dataclass(frozen=True)
 class Variant:
     """A further signature with an endpoint's own answer, but other inputs or other outputs."""
 
+    outputs: Forward = dict
+    """Makes this signature's outputs of the endpoint's."""
+    inputs: Forward = dict
+    """Makes the endpoint's inputs of this signature's."""
+    more_inputs: Mapping[str, Callable[[Batch], np.ndarray]] = dataclasses.field(
+        default_factory=dict
+    )
+    """Further int32 inputs [B], each with what makes its values for the export's check."""
     method: str = PREDICT
     """The server's API that it is for. The others than Predict take serialized examples."""
-    more_inputs: Specs = _NONE
-    fits_ids = False
+    fits_ids: bool = False
     """Whether `outputs` can be made of `forward`'s, for an export of ids alone."""
-
-    def usual_inputs(self, inputs: Tensors) -> Tensors:
-        """Returns the endpoint's inputs, for this signature's."""
-        return inputs
-
-    def request(self, usual: Arrays) -> Arrays:
-        """The other way round, for the export's check."""
-        return usual
-
-    def outputs(self, usual: Tensors) -> Tensors:
-        """Returns this signature's outputs, for the endpoint's."""
-        return usual
 
     def of(self, function: Forward) -> Forward:
         return lambda inputs: self.outputs(function(inputs))
 
 
 class Endpoint(abc.ABC):
-    """A model, with the way from strings to its inputs and from its outputs to answers.
+    """A model on the CPU and in float32, and the way from text to its rows.
 
-    Its abstract methods see a few rows at a time. `read` and `run` put those pieces together.
+    Every format holds `predict`. A SavedModel that has `inputs` also holds `answer`. Those methods
+    see a few rows at a time, and `run` and `read` put such chunks together.
     """
 
-    model: keras.Model
-    """Holds every weight of the export."""
-    backbone: XLNetBackbone
-    tokenizer: XLNetTokenizer
-    options: ExportOptions
-    max_length: int
-    axes: Axes
-    inputs: Specs
-    """The strings of a request."""
-    settings: Mapping[str, Any]
-    kind: str | None = None
+    task: Task | None = None
+    fields: Sequence[str] = ("text",)
+    """Those of a `Sample`."""
     labels: Sequence[str] = ()
     """In the order of the logits."""
-    state: Specs = _NONE
-    """Outputs of `forward` that a later request may send back."""
     mem_len = 0
     least_length = 1
     """Of a row of ids."""
-    fills: Mapping[str, Any] = _NONE
-    """What pads an output, where that is neither zeros nor empty strings."""
-    variants: Mapping[str, Variant] = _NONE
-    companions: Mapping[str, "Endpoint"] = _NONE
-    """Other endpoints on the same weights. Each is one signature, for text."""
+
+    def __init__(
+        self,
+        source: ModelSource,
+        options: ExportOptions,
+        tokenizer: XLNetTokenizer,
+        max_length: int,
+        axes: Axes,
+        settings: Mapping[str, object],
+    ) -> None:
+        self.source, self.options, self.tokenizer = source, options, tokenizer
+        self.max_length, self.axes, self.settings = max_length, axes, settings
+        one_cpu = tf.distribute.OneDeviceStrategy("/CPU:0")
+        self.replicas = Replicas(one_cpu, "CPU", DeviceOptions(use_xla=False))
+        self.state: dict[str, tf.TensorSpec] = {}
+        """Outputs of `forward` that a later request may send back."""
+        self.fills: dict[str, float] = {}
+        """What pads an output, where that is neither zeros nor empty strings."""
+        self.companions: dict[str, Endpoint] = {}
+        """Other endpoints on the same weights. Each is one signature, for text."""
+
+    # For every format.
 
     @abc.abstractmethod
+    def build(self, **options: object) -> keras.Model:
+        """Returns a new copy of the model, with its weights. `options` are the backbone's."""
+
+    @abc.abstractmethod
+    def predict(self, model: keras.Model, batch: Tensors) -> Tensors:
+        """Returns the outputs of a model from `build`, for a batch of encoded rows."""
+
+    @abc.abstractmethod
+    def encode(self, sample: Sample) -> Encoded:
+        """Returns what Python gives the model for one input."""
+
+    def sample(self, texts: Sequence[str]) -> Sample:
+        """Makes an input of a text for each of the `fields`."""
+        return dict(zip(self.fields, texts, strict=True))
+
+    def samples(self) -> list[Sample]:
+        """Returns inputs to check an export on. The first is plain, and only the last is long."""
+        columns = [sample_texts(offset, self.max_length) for offset in range(len(self.fields))]
+        return [self._within_limits(texts) for texts in zip(*columns, strict=True)]
+
+    def takes(self, sample: Sample) -> bool:
+        """Whether `answer` reads a made-up input, if it refuses any for their length."""
+        return True
+
+    def _within_limits(self, texts: Sequence[str]) -> Sample:
+        while any(texts) and not self.takes(self.sample(texts)):
+            texts = [text[: len(text) // 2] for text in texts]
+        return self.sample(texts)
+
+    # For a SavedModel.
+
+    @functools.cached_property
+    def model(self) -> keras.Model:
+        """Holds every weight of a SavedModel."""
+        return self.build()
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, tf.TensorSpec]:
+        """The strings of a request. Without any, an export takes only encoded rows."""
+        return {} if self.options.ids_only else dict.fromkeys(self.fields, STRINGS)
+
+    def variants(self) -> dict[str, Variant]:
+        return {}
+
     def forward(self, batch: Tensors) -> Tensors:
-        """Runs the model on a batch of `rows`, and on any `state` that is in the batch."""
+        """Runs `model` on a batch of encoded rows, and on any `state` that is in the batch."""
+        return self.predict(self.model, batch)
 
     @abc.abstractmethod
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         """Returns dense outputs with a row an example, `truncated` among them."""
 
-    @abc.abstractmethod
-    def rows(self, sample: Sample) -> list[Row]:
-        """Returns what Python gives the model for one example."""
+    def expected(self, samples: Sequence[Sample]) -> list[Prediction]:
+        """Returns what Python answers, for each output of `answer` that it has, without padding."""
+        expected = []
+        for [row], truncated, _ in map(self.encode, samples):
+            outputs = self.run_now({name: values[None] for name, values in row.items()})
+            expected.append({name: v[0] for name, v in outputs.items()} | {"truncated": truncated})
+        return expected
 
-    @abc.abstractmethod
-    def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-        """Returns what Python answers, as rows of `answer`'s outputs without their padding."""
-
-    def samples(self) -> list[Sample]:
-        """Returns made-up examples. The first is plain, and only the last is long."""
-        columns = [sample_texts(offset, self.max_length) for offset in range(len(self.inputs))]
-        return [dict(zip(self.inputs, row, strict=True)) for row in zip(*columns, strict=True)]
+    def run_now(self, batch: Batch) -> Batch:
+        with tf.device("CPU:0"):
+            outputs = self.forward({name: tf.constant(array) for name, array in batch.items()})
+        return {name: output.numpy() for name, output in outputs.items()}
 
     @property
     def tokens_read(self) -> int:
@@ -135,54 +205,51 @@ class Endpoint(abc.ABC):
 
     @property
     def limits(self) -> Limits:
-        limits = Limits(
-            tokens=max(self.max_length, MOST_TOKENS),
-            memory=max(self.mem_len, MOST_TOKENS),
-            bytes_read=max(BYTES_A_TOKEN * self.tokens_read, LEAST_BYTES_READ),
-        )
+        limits = Limits.of(self.max_length, self.mem_len, self.tokens_read)
         if not self.options.fixed_widths:
             return limits
         rows = limits.rows_that_fit(self.most_values_a_row)
         return dataclasses.replace(limits, tokens=self.max_length, rows=rows)
 
-    def checks(self, inputs: Tensors) -> Iterator[tf.Operation]:
-        """Yields the refusals of this endpoint's own, for any signature's `inputs`."""
+    def refusals(self, inputs: Tensors) -> Iterator[tf.Operation]:
+        """Yields this endpoint's own checks of any signature's `inputs`."""
         yield from ()
 
-    def encode_start(self, text: tf.Tensor, encode: Encode) -> tf.RaggedTensor:
+    def encode_start(
+        self, text: tf.Tensor, encode: Callable[[tf.Tensor], tf.RaggedTensor]
+    ) -> tf.RaggedTensor:
         """Returns the ids of strings [B]: all of them, or else more than a row can hold."""
         most = self.limits.bytes_read
-        ids = encode(tf.strings.substr(text, 0, most))
-        check = require_enough(
-            ids, tf.strings.length(text) > most, self.max_length, f"first {most}"
-        )
+        ids, is_cut = encode(tf.strings.substr(text, 0, most)), tf.strings.length(text) > most
+        check = require_enough(ids, is_cut, self.max_length, f"first {most}")
         return ids.with_values(after([check], ids.values))
 
     def whole(self, text: tf.Tensor) -> tf.Tensor:
         """Returns strings [B] that will be read to their ends, and refuses any that is too long."""
-        most = self.limits.bytes_read
-        rule = f"a text that is read whole may have at most {most} bytes"
-        return after([require_between(tf.strings.length(text), 0, most, rule)], text)
+        most, longest = self.limits.bytes_read, tf.reduce_max(tf.strings.length(text))
+        rule = f"a text that is read whole may have at most {most} bytes, not"
+        return after([require(longest <= most, rule, longest)], text)
 
     def read(self, answer: Forward, inputs: Tensors) -> Tensors:
         """Returns `answer(inputs)` for any number of rows, with a bounded text at a time."""
 
         def share(text: tf.Tensor) -> tf.Tensor:
             num_bytes = tf.cast(tf.strings.length(text), tf.float32)
-            return _by_row(tf.reduce_sum, num_bytes / _BYTES_A_PIECE + 1 / _STRINGS_A_PIECE)
+            within_a_row = list(range(1, text.shape.rank))
+            return tf.reduce_sum(num_bytes / _BYTES_A_CHUNK + 1 / _STRINGS_A_CHUNK, within_a_row)
 
         shares = tf.add_n([share(inputs[name]) for name in self.inputs])
-        return in_pieces(answer, inputs, shares, self.limits.answer_values, self.fills)
+        return in_chunks(answer, inputs, shares, self.limits.answer_values, self.fills)
 
     def run(self, forward: Forward, batch: Tensors) -> Tensors:
         """Returns `forward(batch)` for any number of rows, with tensors of a bounded size."""
-        share = self.working_values(batch) / _VALUES_A_PIECE
+        share = self.working_values(batch) / _VALUES_A_CHUNK
         shares = tf.fill(tf.shape(batch["token_ids"])[:1], share)
-        return in_pieces(forward, batch, shares, self.limits.answer_values, self.fills)
+        return in_chunks(forward, batch, shares, self.limits.answer_values, self.fills)
 
     def working_values(self, batch: Tensors) -> tf.Tensor:
         """Returns the size, for one row, of the largest tensors that `forward` makes."""
-        config, tokens = self.backbone.config, tf.shape(batch["token_ids"])[-1]
+        config, tokens = self.source.config, tf.shape(batch["token_ids"])[-1]
         keys = tokens + (tf.shape(batch["memory"])[2] if "memory" in batch else self.mem_len)
         tokens, keys = tf.cast(tokens, tf.float32), tf.cast(keys, tf.float32)
         in_a_layer = tokens * (config.n_head * (keys + tokens) + config.d_inner)
@@ -191,71 +258,102 @@ class Endpoint(abc.ABC):
 
 
 class TaskEndpoint(Endpoint, Generic[TaskT]):
-    """A task's endpoint has to write `answer`, and `as_outputs` unless it is `predict`'s own."""
+    """A subclass writes `answer`: the task's `encode` and `decode`, in TensorFlow ops."""
 
-    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
-        self.task: TaskT = predictor.task  # type: ignore[assignment]
-        self.options = options
-        self.model, self.tokenizer, self.axes = predictor.model, self.task.tokenizer, self.task.axes
-        self.max_length = self.task.max_length
-        self.inputs = dict.fromkeys(self.task.input_fields, STRINGS)
-        self.backbone = self.model.backbone
-        self.mem_len = self.backbone.options.mem_len
-        self.kind, self.settings = self.task.kind, self.task.settings.to_dict()
-        self.labels = self.settings.get("labels", ())
-        self._predictor = predictor
-        if options.ids_only and getattr(self.task.settings, "minds_confidence", False):
-            _log.warning(
-                "With --ids_only an export gives plain logits. Its clients find the temperature "
-                "and the min_confidence to apply in assets.extra/export.json."
-            )
+    task: TaskT
+    decodes: ClassVar[bool] = True
+    """Whether `answer` gives the task's answers, and not only its model's outputs."""
 
-    @property
-    def tokens_read(self) -> int:
-        """Enough for any task. One that reads less may say so, to be quicker with huge texts."""
-        return self.max_length * self.options.max_windows
+    def __init__(self, task: TaskT, source: ModelSource, options: ExportOptions) -> None:
+        settings = task.settings.to_dict()
+        super().__init__(source, options, task.tokenizer, task.max_length, task.axes, settings)
+        self.task, self.fields, self.labels = task, task.input_fields, settings.get("labels", ())
+        self.mem_len = task.backbone_options().get("mem_len", 0)
 
-    def forward(self, batch: Tensors) -> Tensors:
-        return self.task.predict(self.model, batch)
+    def build(self, **options: object) -> keras.Model:
+        task, replicas, source = self.task, self.replicas, self.source
+        own = task.backbone_options() | replicas.options_for_rows(task.settings.max_seq_length)
+        return build_model(
+            source.config, replicas, task.build_model, source.checkpoint, **own | options
+        )
 
-    def rows(self, sample: Sample) -> list[Row]:
-        return self.task.encode(self.task.example(sample)).rows
+    @functools.cached_property
+    def model(self) -> keras.Model:
+        model = self.build()
+        with self.replicas.scope():
+            model.backbone.positions.keep(min(self.task.settings.max_seq_length, _MOST_KEPT_KEYS))
+        return model
 
-    def samples(self) -> list[Sample]:
-        return [self._within_limits(sample) for sample in super().samples()]
+    def predict(self, model: keras.Model, batch: Tensors) -> Tensors:
+        return self.task.predict(model, batch)
 
-    def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-        return [
-            self.as_outputs(prediction) | {"truncated": prediction["truncated"]}
-            for prediction in self._predictor.predict(samples)
-        ]
+    def sample(self, texts: Sequence[str]) -> Sample:
+        return self.task.sample_input(texts)
 
-    def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
-        """Returns a result of `predict` under the names of `answer`'s outputs."""
-        return {name: value for name, value in prediction.items() if name != "score"}
+    def encode(self, sample: Sample) -> Encoded:
+        try:
+            return self.task.encode(self.task.example(sample))
+        except (ValueError, TypeError, LookupError) as error:
+            raise XLNetError(
+                f"An export is checked on made-up inputs, and {type(self.task).__name__} cannot "
+                f"encode {sample!r:.80}: {error!r}. Give it a `sample_input` that makes valid ones."
+            ) from error
+
+    def expected(self, samples: Sequence[Sample]) -> list[Prediction]:
+        if not self.decodes:
+            return super().expected(samples)
+        return list(self._predictor.quiet_answers(map(self.task.example, samples)))
 
     def uncertainty(self, confidence: tf.Tensor) -> Tensors:
         """`Task.uncertainty`, for [B]."""
         least = self.settings["min_confidence"]
         return {} if least is None else {"uncertain": confidence < least}
 
+    @functools.cached_property
+    def _predictor(self) -> KerasPredictor:
+        return KerasPredictor(self.task, self.model, self.replicas, _BATCH_SIZE)
+
+
+class LogitsEndpoint(TaskEndpoint[TaskT]):
+    """Serves any task that has no endpoint of its own, with the outputs of its `predict`.
+
+    It takes text only if the task's rows are its one or two texts, packed and cut as a classifier's
+    are. If the outputs are one logit a row, it also serves the Regress API.
+    """
+
+    decodes = False
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, tf.TensorSpec]:
+        return super().inputs if all(map(self._is_packed_text, self.samples())) else {}
+
+    def variants(self) -> dict[str, Variant]:
+        def regress(usual: Tensors) -> Tensors:
+            return {tf.saved_model.REGRESS_OUTPUTS: usual["logits"][:, 0]}
+
+        if getattr(self.model, "num_classes", None) != 1:
+            return {}
+        return {"regress": Variant(regress, method=tf.saved_model.REGRESS_METHOD_NAME)}
+
     def takes(self, sample: Sample) -> bool:
-        """Whether a made-up text is within what `answer` reads, if that refuses longer ones."""
-        return True
+        return not self.mem_len or len(self.encode(sample).rows[0]["token_ids"]) <= self.max_length
 
-    def _within_limits(self, sample: Sample) -> Sample:
-        while not self.takes(sample):
-            sample = {name: text[: len(text) // 2] for name, text in sample.items()}
-        return sample
+    def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
+        texts = [self.encode_start(inputs[name], tokenizer.encode) for name in self.inputs]
+        batch, truncated = pack_to_fit(texts, self.max_length)
+        if self.mem_len:  # `predict` would read on.
+            rule = (
+                f"a text may have at most {self.max_length} tokens. For more, export the model "
+                "with a larger max_segments"
+            )
+            batch = after([require(~tf.reduce_any(truncated), rule)], batch)
+        return forward(batch) | {"truncated": truncated}
 
-
-def require_enough(ids: tf.RaggedTensor, is_cut: tf.Tensor, room: int, part: str) -> tf.Operation:
-    """Refuses a string whose ids would not fill their `room`, because its bytes were cut."""
-    is_enough = tf.reduce_all(~is_cut | (ids.row_lengths() > room))
-    rule = f"a string is too long: its {part} bytes must give over {room} tokens, or be all of it"
-    return require(is_enough, rule)
-
-
-def _by_row(reduce: Callable[..., tf.Tensor], values: tf.Tensor) -> tf.Tensor:
-    """[B, ...] to [B]."""
-    return reduce(values, list(range(1, values.shape.rank)))
+    def _is_packed_text(self, sample: Sample) -> bool:
+        texts = [text for text in map(sample.get, self.fields) if isinstance(text, str)]
+        rows = self.encode(sample).rows
+        if len(texts) != len(self.fields) or len(texts) > 2 or len(rows) != 1:
+            return False
+        plain, _ = fitted_row([self.tokenizer.encode(text) for text in texts], self.max_length)
+        same = (np.array_equal(rows[0][name], values) for name, values in plain.items())
+        return rows[0].keys() == plain.keys() and all(same)

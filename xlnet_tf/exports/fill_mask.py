@@ -2,29 +2,31 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
 
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.config.generation import MASK, GeneratorSettings
 from xlnet_tf.config.task import MAX_SEQ_LENGTH
-from xlnet_tf.data.rows import Row
-from xlnet_tf.errors import XLNetError
-from xlnet_tf.exports.endpoint import STRINGS, Endpoint, Forward, Tensors
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.exports.endpoint import Endpoint, Forward, Sample
+from xlnet_tf.exports.limits import Tensors
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.request import Sample
+from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.prompts import Prompts
 from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.task import Encoded
 from xlnet_tf.text.graph_cleaning import valid_utf8
-from xlnet_tf.text.graph_packing import cut, lengths_of
-from xlnet_tf.text.graph_ragged import joined, merged, repeated
+from xlnet_tf.text.graph_packing import cut, joined, lengths_of, merged, repeated
 from xlnet_tf.text.symbols import EOP_ID, MASK_ID, SPECIAL_SYMBOLS, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
+_AXES = {"token_ids": "T", "padding_mask": "T", "target_positions": "P"}
 _STAND_IN = SPECIAL_SYMBOLS[EOP_ID]
 """Keeps what follows a mask from being read as a new word, as in `Prompts.to_fill`."""
 
@@ -37,18 +39,15 @@ class FillMaskEndpoint(Endpoint):
 
     def __init__(
         self,
-        model: XLNetLanguageModel,
+        source: ModelSource,
+        options: ExportOptions,
         tokenizer: XLNetTokenizer,
         settings: GeneratorSettings,
         num_candidates: int,
-        options: ExportOptions,
     ) -> None:
-        self.model, self.backbone, self.tokenizer = model, model.backbone, tokenizer
-        self.max_length, self.options = settings.max_seq_length, options
-        self.axes = {"token_ids": "T", "padding_mask": "T", "target_positions": "P"}
-        self.inputs = {"text": STRINGS}
         self._num_candidates = min(num_candidates, tokenizer.vocabulary_size)
-        self.settings = {"preamble": settings.preamble, "num_candidates": self._num_candidates}
+        stored = {"preamble": settings.preamble, "num_candidates": self._num_candidates}
+        super().__init__(source, options, tokenizer, settings.max_seq_length, _AXES, stored)
         pieces = tokenizer.pieces(range(tokenizer.vocabulary_size))
         self._words = [piece.lstrip(WORD_MARKER) for piece in pieces]
         # Python refuses a text that is too long. Here that would fail a whole batch, so it is cut.
@@ -57,18 +56,24 @@ class FillMaskEndpoint(Endpoint):
         self._preamble = self._prompts.to_fill(MASK).before
         if len(self._preamble) >= self.max_length:
             raise XLNetError(
-                f"--preamble takes {len(self._preamble)} tokens, and leaves no room for a text. "
-                f"Shorten it, or raise --max_seq_length from {self.max_length}."
+                f"{flag('preamble')} takes {len(self._preamble)} tokens, and leaves no room for a "
+                f"text. Shorten it, or raise {flag('max_seq_length')} from {self.max_length}."
             )
+
+    def build(self, **options: object) -> XLNetLanguageModel:
+        source, own = self.source, self.source.backbone_options() | options
+        return build_model(
+            source.config, self.replicas, XLNetLanguageModel, source.checkpoint, **own
+        )
 
     @property
     def most_values_a_row(self) -> int:
         return 3 * self.max_length * self._num_candidates + 2
 
-    def forward(self, batch: Tensors) -> Tensors:
+    def predict(self, model: XLNetLanguageModel, batch: Tensors) -> Tensors:
         is_context = batch["token_ids"] != MASK_ID
         visible = tf.tile(is_context[:, None], [1, tf.shape(is_context)[1], 1])  # [B, T, T]
-        logits = self.model(batch | {"attention_mask": visible})["logits"]  # [B, P, V]
+        logits = model(batch | {"attention_mask": visible})["logits"]  # [B, P, V]
         logits = logits[:, :, : self.tokenizer.vocabulary_size]  # Any further ids have no piece.
         probabilities, ids = tf.math.top_k(tf.nn.softmax(logits), self._num_candidates)
         return {"ids": ids, "probabilities": probabilities}
@@ -95,35 +100,19 @@ class FillMaskEndpoint(Endpoint):
         num_masks = tf.cast(tf.shape(batch["target_positions"])[1], tf.float32)
         return super().working_values(batch) + num_masks * self.tokenizer.vocabulary_size
 
-    def samples(self) -> list[Sample]:
-        forms = [f"{{}} {MASK}.", f"{MASK.upper()}{{}} a{MASK}{MASK}'s", f"The {MASK}. {{}}"]
-        return [
-            {"text": forms[index % len(forms)].format(sample["text"])}
-            for index, sample in enumerate(super().samples())
-        ]
+    def sample(self, texts: Sequence[str]) -> Sample:
+        forms = [f"{MASK.upper()}{{}} a{MASK}{MASK}'s", f"{{}} {MASK}.", f"The {MASK}. {{}}"]
+        return {"text": forms[len(texts[0]) % len(forms)].format(texts[0])}
 
-    def rows(self, sample: Sample) -> list[Row]:
-        ids = np.array(self._prompts.to_fill(sample["text"]).whole[: self.max_length], np.int32)
+    def encode(self, sample: Sample) -> Encoded:
+        whole = self._prompts.to_fill(str(sample["text"])).whole
+        ids = np.array(whole[: self.max_length], np.int32)
         masks = np.flatnonzero(ids == MASK_ID).astype(np.int32)
-        return [
-            {"token_ids": ids, "padding_mask": np.ones(len(ids), bool), "target_positions": masks}
-        ]
+        row = {"token_ids": ids, "padding_mask": np.ones(len(ids), bool), "target_positions": masks}
+        return Encoded([row], len(ids) < len(whole))
 
-    def expected(self, samples: Sequence[Sample]) -> list[dict[str, Any]]:
-        return [self._expected_of(sample) for sample in samples]
-
-    def _expected_of(self, sample: Sample) -> dict[str, Any]:
-        [row] = self.rows(sample)
-        is_cut = len(self._prompts.to_fill(sample["text"]).whole) > self.max_length
-        counts = {"length": len(row["target_positions"]), "truncated": is_cut}
-        if not counts["length"]:
-            return counts
-        with tf.device("CPU:0"):
-            outputs = self.forward(
-                {name: tf.constant(values[None]) for name, values in row.items()}
-            )
-        best = {name: values.numpy()[0] for name, values in outputs.items()}
-        return counts | best | {"words": [[self._words[i] for i in ids] for ids in best["ids"]]}
+    def takes(self, sample: Sample) -> bool:
+        return MASK_ID in self.encode(sample).rows[0]["token_ids"]
 
     def _encode(self, text: tf.Tensor, tokenizer: "GraphTokenizer") -> tf.RaggedTensor:
         """Returns [B, None], with `MASK_ID` for each mask."""

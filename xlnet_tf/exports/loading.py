@@ -1,34 +1,25 @@
-"""From a model on disk to its endpoint, on the CPU and in float32."""
+"""From a model on disk to its endpoint."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
-
-import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
 from xlnet_tf.config.catalog import PRETRAINING, task_kind
 from xlnet_tf.config.classification import HeadOptions
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.generation import FillOptions, GeneratorSettings
 from xlnet_tf.config.vectors import VectorSettings
-from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports.backbone import BackboneEndpoint
 from xlnet_tf.exports.endpoint import Endpoint
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.exports.original_runs import has_head, task_from_flags
-from xlnet_tf.exports.portable.subjects import Subject, TaskSubject, VectorSubject
-from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.inference.loading import build_model, stored_task, text_handling, trained_model
-from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.inference.export_folder import SAVED_MODEL
+from xlnet_tf.inference.loading import stored_task, text_handling
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.multitask import chosen
 
-_BATCH_SIZE = 8
-_MOST_KEPT_KEYS = 128
-"""Their positions add 2% to the size of an export of Base."""
 _FILL_SETTINGS = ("preamble", "num_candidates")
 
 
@@ -40,26 +31,9 @@ def load_endpoint(
     source: ModelSource, options: ExportOptions, given: Mapping[str, Any]
 ) -> Endpoint:
     """Returns the endpoint of a model, with the `given` settings changed."""
-    replicas = _as_in_the_server()
-    if not (task := _task(source, options, given)):
-        return _backbone(source, replicas, options, given)
-    model = trained_model(task, source, replicas)
-    with replicas.scope():
-        model.backbone.positions.keep(min(task.settings.max_seq_length, _MOST_KEPT_KEYS))
-    endpoint_type = task_kind(task.kind).imported("endpoint")
-    return endpoint_type(KerasPredictor(task, model, replicas, _BATCH_SIZE), options)
-
-
-def load_subject(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Subject:
-    """The same, for an export in ONNX or LiteRT."""
     if task := _task(source, options, given):
-        return TaskSubject(source, _as_in_the_server(), task)
-    _refuse_others(given, {*VectorSettings.rules(), "normalize"}, f"vectors in {options.format}")
-    return VectorSubject(source, _as_in_the_server(), given)
-
-
-def _as_in_the_server() -> Replicas:
-    return Replicas(tf.distribute.OneDeviceStrategy("/CPU:0"), "CPU", DeviceOptions(use_xla=False))
+        return task_kind(task.kind).imported("endpoint")(task, source, options)
+    return _backbone(source, options, given)
 
 
 def _task(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Task | None:
@@ -72,29 +46,24 @@ def _task(source: ModelSource, options: ExportOptions, given: Mapping[str, Any])
     return task
 
 
-def _backbone(
-    source: ModelSource, replicas: Replicas, options: ExportOptions, given: Mapping[str, Any]
-) -> Endpoint:
+def _backbone(source: ModelSource, options: ExportOptions, given: Mapping[str, Any]) -> Endpoint:
     of_vectors = VectorSettings.rules()
     _refuse_others(given, {*of_vectors, "normalize", *_FILL_SETTINGS}, "a backbone without a head")
     own = {name: value for name, value in given.items() if name in of_vectors}
     settings, tokenizer = text_handling(source, VectorSettings, own)
-    config, checkpoint, stored = source.config, source.checkpoint, source.backbone_options()
-    normalize = given.get("normalize", False)
 
-    predicts_tokens = stored["query_stream"] and f"{OUTPUT_SCOPE}/bias" in checkpoint.shapes
-    if options.backbone_only or options.ids_only or not predicts_tokens:
+    has_bias = f"{OUTPUT_SCOPE}/bias" in source.checkpoint.shapes
+    serves_text = options.format == SAVED_MODEL and not (options.backbone_only or options.ids_only)
+    fill_mask = None
+    if serves_text and has_bias and source.backbone_options()["query_stream"]:
+        reading = GeneratorSettings.from_dict({**given, "max_seq_length": settings.max_seq_length})
+        num_candidates = FillOptions.from_dict(given).num_candidates
+        fill_mask = FillMaskEndpoint(source, options, tokenizer, reading, num_candidates)
+    else:
         without = "an export without fill_mask, which needs a language model's head and text"
         _refuse_others(given, {*of_vectors, "normalize"}, without)
-        stored["query_stream"] = False
-        backbone = build_model(config, replicas, checkpoint=checkpoint, **stored)
-        return BackboneEndpoint(backbone, tokenizer, settings, options, normalize)
-
-    model = build_model(config, replicas, XLNetLanguageModel, checkpoint, **stored)
-    reading = GeneratorSettings.from_dict({**given, "max_seq_length": settings.max_seq_length})
-    num_candidates = FillOptions.from_dict(given).num_candidates
-    fill_mask = FillMaskEndpoint(model, tokenizer, reading, num_candidates, options)
-    return BackboneEndpoint(model.backbone, tokenizer, settings, options, normalize, fill_mask)
+    normalize = given.get("normalize", False)
+    return BackboneEndpoint(source, options, tokenizer, settings, normalize, fill_mask)
 
 
 def _check_given(given: Mapping[str, Any], task: Task, source: ModelSource) -> None:

@@ -2,30 +2,24 @@
 
 import functools
 import os
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from xlnet_tf import files
 from xlnet_tf.data.rows import Batch
-from xlnet_tf.exports.description import without_paths
-from xlnet_tf.exports.endpoint import (
-    PREDICT,
-    STRINGS,
-    Endpoint,
-    Forward,
-    Specs,
-    Tensors,
-    Variant,
-)
-from xlnet_tf.exports.pieces import widened
-from xlnet_tf.exports.refusals import after, of_valid_shape, require, require_between
-from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.exports.chunks import widened
+from xlnet_tf.exports.endpoint import PREDICT, STRINGS, Endpoint, Forward, Variant
+from xlnet_tf.exports.limits import Tensors, after, of_valid_shape, require, require_between
+from xlnet_tf.exports.versions import without_paths
+from xlnet_tf.inference.export_folder import Signature, TensorTypes
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
+
+Specs = Mapping[str, tf.TensorSpec]
 
 DEFAULT = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 IDS = "ids"
@@ -36,20 +30,18 @@ API_EXAMPLES = tf.saved_model.CLASSIFY_INPUTS
 """What both the Classify and the Regress API call their serialized examples."""
 
 
-def save(endpoint: Endpoint, folder: files.Path) -> dict[str, Any]:
+def save(endpoint: Endpoint, folder: files.Path) -> dict[str, Signature]:
     """Returns the `inputs` and `outputs` of each signature, for the export's description."""
     root = tf.Module()
     # The bare variables: a Keras model kept here would not load in a Session.
     root.weights = [weight.value for weight in endpoint.model.weights]
-    if endpoint.options.ids_only:
-        signatures = _Signatures(endpoint).without_text()
-    else:
+    if endpoint.inputs:
         from xlnet_tf.text.graph import GraphTokenizer
 
-        own = endpoint.tokenizer
-        public = XLNetTokenizer(without_paths(own.vocabulary), own.uncased, own.keep_accents)
-        root.tokenizer = GraphTokenizer(public)
+        root.tokenizer = GraphTokenizer(without_paths(endpoint.tokenizer))
         signatures = _Signatures(endpoint).with_text(root.tokenizer)
+    else:
+        signatures = _Signatures(endpoint).without_text()
     functions = {key: signature.function for key, signature in signatures.items()}
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(root, os.fspath(folder), functions, options)
@@ -68,19 +60,19 @@ def with_length(batch: Batch) -> Batch:
 
 
 class _Signature(NamedTuple):
-    function: Any
+    function: tf.types.experimental.ConcreteFunction
     method: str = PREDICT
 
-    def described(self) -> dict[str, Any]:
+    def described(self) -> Signature:
+        def listed(tensors: Specs) -> TensorTypes:
+            return {n: {"dtype": t.dtype.name, "shape": list(t.shape)} for n, t in tensors.items()}
+
         _, inputs = self.function.structured_input_signature
-        return {
-            side: {n: {"dtype": t.dtype.name, "shape": list(t.shape)} for n, t in tensors.items()}
-            for side, tensors in (("inputs", inputs), ("outputs", self.function.structured_outputs))
-        }
+        return {"inputs": listed(inputs), "outputs": listed(self.function.structured_outputs)}
 
 
 class _Signatures:
-    """Each checks its request, answers it in pieces, and pads the answer if widths are fixed."""
+    """Each checks its request, answers it in chunks, and pads the answer if widths are fixed."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
@@ -91,7 +83,7 @@ class _Signatures:
     def without_text(self) -> dict[str, _Signature]:
         found = self._of_ids()
         found[DEFAULT] = found[IDS]
-        for key, variant in self._endpoint.variants.items():
+        for key, variant in self._endpoint.variants().items():
             if variant.fits_ids:
                 forward = functools.partial(self._endpoint.run, variant.of(self._model))
                 from_ids = functools.partial(self._from_ids, forward)
@@ -107,7 +99,7 @@ class _Signatures:
         if endpoint.state:
             specs = {**endpoint.inputs, **endpoint.state}
             found[WITH_MEMORY[DEFAULT]] = self._signature(from_text, specs)
-        for key, variant in endpoint.variants.items():
+        for key, variant in endpoint.variants().items():
             found[key] = self._of_variant(variant, answer)
         for key, companion in endpoint.companions.items():
             own = _Signatures(companion)
@@ -128,10 +120,11 @@ class _Signatures:
 
     def _of_variant(self, variant: Variant, answer: Forward) -> _Signature:
         def from_text(inputs: Tensors) -> Tensors:
-            return self._endpoint.read(variant.of(answer), variant.usual_inputs(inputs))
+            return self._endpoint.read(variant.of(answer), variant.inputs(inputs))
 
         if variant.method == PREDICT:
-            return self._signature(from_text, {**self._endpoint.inputs, **variant.more_inputs})
+            more = dict.fromkeys(variant.more_inputs, tf.TensorSpec([None], tf.int32))
+            return self._signature(from_text, self._endpoint.inputs | more)
         return self._of_examples(from_text, API_EXAMPLES)._replace(method=variant.method)
 
     def _signature(self, function: Forward, specs: Specs) -> _Signature:
@@ -141,7 +134,7 @@ class _Signatures:
 
         def signature(**inputs: tf.Tensor) -> Tensors:
             inputs = of_valid_shape({name: inputs[name] for name in specs}, axes, endpoint.limits)
-            outputs = function(after(endpoint.checks(inputs), inputs))
+            outputs = function(after(endpoint.refusals(inputs), inputs))
             return self._at_fixed_widths(outputs) if endpoint.options.fixed_widths else outputs
 
         named = {name: tf.TensorSpec.from_spec(spec, name) for name, spec in specs.items()}
@@ -167,9 +160,9 @@ class _Signatures:
             for name, value in inputs.items()
             if name != "length"
         }
-        return forward(after(self._id_checks(batch["token_ids"], inputs["length"]), batch))
+        return forward(after(self._id_refusals(batch["token_ids"], inputs["length"]), batch))
 
-    def _id_checks(self, token_ids: tf.Tensor, length: tf.Tensor) -> Iterator[tf.Operation]:
+    def _id_refusals(self, token_ids: tf.Tensor, length: tf.Tensor) -> Iterator[tf.Operation]:
         least, shape = self._endpoint.least_length, tf.shape(token_ids)
         has_ids = (shape[0] == 0) | (tf.size(token_ids) > 0)
         yield require(has_ids, "token_ids must have an id in each row, and has the shape", shape)
@@ -179,7 +172,7 @@ class _Signatures:
         yield require_between(token_ids, 0, last, f"token_ids must be from 0 to {last}")
 
     def _id_specs(self) -> Specs:
-        row = with_length(self._endpoint.rows(self._endpoint.samples()[0])[0])
+        row = with_length(self._endpoint.encode(self._endpoint.samples()[0]).rows[0])
         return {name: tf.TensorSpec([None] * (1 + v.ndim), v.dtype) for name, v in row.items()}
 
     def _parsed(self, examples: tf.Tensor) -> Tensors:
@@ -204,7 +197,7 @@ class _Signatures:
         return fixed
 
 
-def _function(function: Callable[..., Tensors]) -> Any:
+def _function(function: Callable[..., Tensors]) -> tf.types.experimental.PolymorphicFunction:
     return tf.function(function, autograph=False)
 
 

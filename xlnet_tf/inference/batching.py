@@ -35,8 +35,8 @@ class Runner(abc.ABC):
     def expect_few(self) -> None:  # noqa: B027
         """Is told that all the work to come is too little to repay any compiling."""
 
-    def rows_a_batch(self, longest: Row) -> int:
-        """Returns how many rows a batch has, of which this is the longest."""
+    def rows_a_batch(self, first: Row) -> int:
+        """Returns how many rows a batch has, of which this is the first and the longest."""
         return self.batch_size
 
     @abc.abstractmethod

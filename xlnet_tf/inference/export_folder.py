@@ -4,12 +4,14 @@ import dataclasses
 import functools
 import os
 import typing
+from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.model import ModelConfig
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 SAVED_MODEL = "saved_model"
 MODEL_FILES = {SAVED_MODEL: "saved_model.pb", "onnx": "model.onnx", "litert": "model.tflite"}
@@ -17,6 +19,17 @@ MODEL_FILES = {SAVED_MODEL: "saved_model.pb", "onnx": "model.onnx", "litert": "m
 VOCABULARY_FILE = f"assets.extra/{folder.VOCABULARY_FILE}"
 DESCRIPTION_FILE = "assets.extra/export.json"
 DESCRIPTION_FORMAT = 1
+
+TensorTypes = dict[str, dict[str, object]]
+"""The `dtype` and the `shape` of each tensor, by its name."""
+Signature = dict[str, TensorTypes]
+"""Its `inputs` and its `outputs`."""
+
+_IN_THE_GRAPH = (
+    *("clamp_len", "mem_len", "summary_type", "use_summ_proj"),
+    *("start_n_top", "end_n_top", "layers", "pooling"),
+)
+_FOR_CHECKPOINTS = (*DeviceOptions.rules(), "model_config_path", "spiece_model_file")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +43,7 @@ class ExportDescription:
     settings: dict
     limits: dict
     signatures: dict
-    """By name: the `dtype` and `shape` of each of its `inputs` and `outputs`."""
+    """Each `Signature`, by its name."""
     config: dict
     source: dict
     """The checkpoint's `name`, `sha256` and `global_step`."""
@@ -39,7 +52,7 @@ class ExportDescription:
     scores: dict
     """By split, those that were taken of this very checkpoint."""
     check: dict = dataclasses.field(default_factory=dict)
-    """How it compared with its source on `--check_file`. Empty if that was not measured."""
+    """How it compared with its source on `check_file`. Empty if that was not measured."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +70,7 @@ class PortableExport:
         if format_of(version) == SAVED_MODEL:
             raise XLNetError(
                 f"{version} is a SavedModel, for TensorFlow Serving or tf.saved_model.load. Name "
-                "the model's own folder, or export that with --format=onnx."
+                f"the model's own folder, or export that with {flag('format', 'onnx')}."
             )
         return cls(version, read_description(version))
 
@@ -72,6 +85,26 @@ class PortableExport:
     @property
     def vocabulary_path(self) -> str:
         return files.join(self.folder, VOCABULARY_FILE)
+
+    def refuse_fixed(self, given: Mapping[str, object]) -> None:
+        """Refuses options that an export cannot follow, since its graph was made without them."""
+        stored, longest = self.settings, self.description.limits.get("max_length")
+        for name, value in given.items():
+            if name in _FOR_CHECKPOINTS:
+                raise XLNetError(
+                    f"{flag(name)} does not apply to {self.folder}, an export in "
+                    f"{self.description.format}. Leave it out, or name the model's own folder."
+                )
+            if name in _IN_THE_GRAPH and name in stored and _listed(value) != _listed(stored[name]):
+                raise XLNetError(
+                    f"{self.folder} was exported with {name}={stored[name]}, which cannot be "
+                    f"changed. Leave {flag(name)} out, or name the model's own folder."
+                )
+            if name == "max_seq_length" and longest and isinstance(value, int) and value > longest:
+                raise XLNetError(
+                    f"{self.folder} takes at most {longest} tokens. For more, export the model "
+                    f"again with {flag(name, value)}."
+                )
 
 
 def format_of(version: files.Path) -> str | None:
@@ -120,3 +153,7 @@ def read_description(version: files.Path) -> ExportDescription:
 def write_description(version: files.Path, description: ExportDescription) -> None:
     content = {"format_version": DESCRIPTION_FORMAT, **dataclasses.asdict(description)}
     files.write_json(files.join(version, DESCRIPTION_FILE), content)
+
+
+def _listed(value: object) -> list[str]:
+    return [str(part) for part in (value if isinstance(value, list | tuple) else [value])]

@@ -22,8 +22,8 @@ from xlnet_tf.config.options import plain
 from xlnet_tf.config.task import TextSettings
 from xlnet_tf.errors import XLNetError, needs_from_checkpoint, unknown
 from xlnet_tf.inference.export_folder import PortableExport
-from xlnet_tf.inference.exported import refuse_fixed, runner_of
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.startup import import_tensorflow
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.multitask import chosen
@@ -79,10 +79,10 @@ def _export_predictor(
 ) -> Predictor:
     if not (kind := export.description.task):
         raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
-    refuse_fixed(export, options)
+    export.refuse_fixed(options)
     task = _task(export, StoredTask(kind, export.settings), {}, options)
     _refuse_unknown(options, task)
-    predictor = Predictor(task, runner_of(export, task.axes, batch_size))
+    predictor = Predictor(task, open_runner(export.folder, task.axes, batch_size))
     predictor.pickle_as(load, export, {**options, "batch_size": batch_size})
     return predictor
 
@@ -90,8 +90,7 @@ def _export_predictor(
 def _keras_predictor(path: files.Path, batch_size: int, given: Given) -> Predictor:
     import_tensorflow()
     from xlnet_tf.devices.strategies import connect
-    from xlnet_tf.inference.freezing import freeze
-    from xlnet_tf.inference.keras_predictor import KerasPredictor
+    from xlnet_tf.inference.runner import KerasPredictor, freeze
 
     replicas, options = connect(given.get(DeviceOptions)), dict(given.values)
     source = ModelSource.open(path, *(options.pop(name, None) for name in _MISSING_FILES))

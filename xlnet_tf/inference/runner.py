@@ -1,8 +1,10 @@
-"""Runs a TensorFlow function of batches over any number of rows, on all replicas."""
+"""Prediction on TensorFlow: a function of batches over any number of rows, on all replicas."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -10,9 +12,14 @@ from xlnet_tf.data.batches import padding_for
 from xlnet_tf.data.rows import Axes, Batch, Padding, Row
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.batching import Outputs, Runner
+from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.model.base import Tensor
+from xlnet_tf.task import Task
 
 Step = Callable[[Mapping[str, Tensor]], Mapping[str, Tensor]]
+
+_MOST_KEPT_KEYS = 1024
+"""Base's projected positions then take 75 MB."""
 
 
 class BatchRunner(Runner):
@@ -62,3 +69,29 @@ class BatchRunner(Runner):
                 return self._step(tf.nest.map_structure(tf.convert_to_tensor, shares[0]))
         finally:
             tf.config.run_functions_eagerly(before)
+
+
+class KerasPredictor(Predictor):
+    """What `xlnet_tf.load` returns for a model folder: a `Predictor` with its Keras `model`.
+
+    >>> xlnet_tf.load("runs/sst-2").model.summary()
+    """
+
+    def __init__(self, task: Task, model: keras.Model, replicas: Replicas, batch_size: int):
+        step = functools.partial(task.predict, model)
+        super().__init__(task, BatchRunner(step, replicas, task.axes, task.max_length, batch_size))
+        self.model = model
+        self.replicas = replicas
+
+
+def freeze(model: keras.Model, replicas: Replicas, max_length: int) -> None:
+    """Projects the positions once, for rows of up to `max_length` tokens, and not for each batch.
+
+    What is kept is a copy, so the model's weights must not change afterwards.
+    """
+    model.trainable = False
+    if replicas.count > 1 or replicas.uses_xla(steps=0):
+        return  # What is kept would be copied to the devices in every step.
+    backbone = model.backbone
+    with replicas.scope():
+        backbone.positions.keep(min(backbone.options.mem_len + max_length, _MOST_KEPT_KEYS))

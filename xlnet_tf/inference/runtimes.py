@@ -16,10 +16,10 @@ import joblib
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket
+from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket, longest
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.batching import Outputs, Runner
-from xlnet_tf.inference.export_folder import MODEL_FILES
+from xlnet_tf.inference.export_folder import MODEL_FILES, Signature, TensorTypes, format_of
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
@@ -53,7 +53,7 @@ class PortableRunner(Runner):
         _RUNNERS.add(self)
 
     @abc.abstractmethod
-    def signatures(self) -> dict[str, Any]:
+    def signatures(self) -> dict[str, Signature]:
         """Returns them as `export.json` lists them."""
 
     @abc.abstractmethod
@@ -104,8 +104,8 @@ class OnnxRunner(PortableRunner):
         options.log_severity_level = _ONLY_FATAL_ERRORS  # It raises the others too.
         return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
-    def signatures(self) -> dict[str, Any]:
-        def listed(values: Sequence[Any]) -> dict[str, Any]:
+    def signatures(self) -> dict[str, Signature]:
+        def listed(values: Sequence) -> TensorTypes:
             return {
                 value.name: {
                     "dtype": value.type[len("tensor(") : -1].replace("float", "float32"),
@@ -117,9 +117,9 @@ class OnnxRunner(PortableRunner):
         inputs, outputs = self._model().get_inputs(), self._model().get_outputs()
         return {"main": {"inputs": listed(inputs), "outputs": listed(outputs)}}
 
-    def rows_a_batch(self, longest: Row) -> int:
+    def rows_a_batch(self, first: Row) -> int:
         tokens = _TOKENS_A_BATCH * self._threads
-        return max(1, min(self.batch_size, tokens // longest["token_ids"].size))
+        return max(1, min(self.batch_size, tokens // first["token_ids"].size))
 
     def padding(self, rows: Sequence[Row]) -> Padding:
         return Padding(self._axes, max_length=0)
@@ -127,7 +127,7 @@ class OnnxRunner(PortableRunner):
     def run_batch(self, batch: Batch) -> Outputs:
         session = self._model()
         with _plain_memory_error():
-            outputs = session.run(None, batch)
+            outputs = session.run(None, {x.name: batch[x.name] for x in session.get_inputs()})
         return dict(zip((output.name for output in session.get_outputs()), outputs, strict=True))
 
 
@@ -140,6 +140,13 @@ class LiteRTRunner(PortableRunner):
     def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
         super().__init__(path, axes, batch_size)
         self._longest = max(int(name.rpartition("_")[2]) for name in self._model())
+        inputs = self._model()[litert_signature(self._longest)].get_input_details()
+        self._widths = {
+            axis: int(width)
+            for name, details in inputs.items()
+            for axis, width in zip(axes[name], details["shape"][1:], strict=True)
+            if axis != "O"
+        }
 
     def _open(self, model: str | bytes) -> Any:
         runtime = imported("ai_edge_litert.interpreter", "litert")
@@ -148,8 +155,8 @@ class LiteRTRunner(PortableRunner):
         names = interpreter.get_signature_list()
         return {name: interpreter.get_signature_runner(name) for name in names}
 
-    def signatures(self) -> dict[str, Any]:
-        def listed(details: dict[str, Any]) -> dict[str, Any]:
+    def signatures(self) -> dict[str, Signature]:
+        def listed(details: dict[str, dict]) -> TensorTypes:
             return {
                 name: {"dtype": np.dtype(value["dtype"]).name, "shape": value["shape"].tolist()}
                 for name, value in details.items()
@@ -163,17 +170,26 @@ class LiteRTRunner(PortableRunner):
             for name, runner in self._model().items()
         }
 
-    def rows_a_batch(self, longest: Row) -> int:
+    def rows_a_batch(self, first: Row) -> int:
         return 1
 
     def padding(self, rows: Sequence[Row]) -> Padding:
-        return Padding(self._axes, self._longest, bucket)
+        for axis, width in longest(rows, self._axes, {}).items():
+            if width > self._widths.get(axis, width):
+                raise XLNetError(
+                    f"An input is {width} wide along the axis {axis} of its rows, and this export "
+                    f"takes at most {self._widths[axis]}. One in ONNX takes any width."
+                )
+        fixed = {axis: width for axis, width in self._widths.items() if axis != "T"}
+        return Padding(self._axes, self._longest, bucket, fixed)
 
     def run_batch(self, batch: Batch) -> Outputs:
-        shape = batch["token_ids"].shape
-        if len(shape) == 2:
+        if not self._axes["token_ids"].startswith("O"):
             return self._run(batch)
-        options = [self._run({n: v[:, [i]] for n, v in batch.items()}) for i in range(shape[1])]
+        options = [
+            self._run({n: x[:, [i]] if "O" in self._axes[n] else x for n, x in batch.items()})
+            for i in range(batch["token_ids"].shape[1])
+        ]
         return {name: np.concatenate([own[name] for own in options], 1) for name in options[0]}
 
     def _run(self, row: Batch) -> Outputs:
@@ -190,9 +206,10 @@ def litert_signature(length: int) -> str:
     return f"length_{length}"
 
 
-def open_runner(version: str, format_name: str, axes: Axes, batch_size: int) -> PortableRunner:
-    runner = {"onnx": OnnxRunner, "litert": LiteRTRunner}[format_name]
-    return runner(files.join(version, MODEL_FILES[format_name]), axes, batch_size)
+def open_runner(version: str, axes: Axes, batch_size: int) -> PortableRunner:
+    is_onnx = format_of(version) == "onnx"
+    path = files.join(version, MODEL_FILES["onnx" if is_onnx else "litert"])
+    return (OnnxRunner if is_onnx else LiteRTRunner)(path, axes, batch_size)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Raw text to vectors, from any model."""
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -11,14 +12,14 @@ from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.config.keywords import as_keywords
 from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.data.sources import several
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.export_folder import PortableExport
-from xlnet_tf.inference.exported import refuse_fixed, runner_of
-from xlnet_tf.inference.loading import text_handling
+from xlnet_tf.inference.loading import build_model, text_handling
 from xlnet_tf.inference.pickling import Picklable
+from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
 from xlnet_tf.tasks.features import Truncations, report
-from xlnet_tf.text.segments import segment_room
+from xlnet_tf.text.segments import memory_options, segment_room
 from xlnet_tf.text.units import Units, split_units
 
 
@@ -43,11 +44,7 @@ class XLNetVectorizer(Picklable):
         if isinstance(source, PortableExport):
             self._readers = _export_readers(source, settings)
         else:
-            from xlnet_tf.devices.strategies import connect
-            from xlnet_tf.inference.keras_vectors import backbone_readers
-
-            self.replicas = connect(DeviceOptions(**devices))
-            self._readers = backbone_readers(source, settings, self.replicas)
+            self._readers = _backbone_readers(source, settings, DeviceOptions(**devices))
         self.is_chief = self._readers[True].is_chief
         self.pickle_as(self.from_checkpoint, source, given)
 
@@ -119,14 +116,43 @@ def _check_export(export: PortableExport, options: Mapping[str, Any]) -> None:
     if export.description.task:
         raise XLNetError(
             f"{export.folder} gives a task's answers, not vectors. Export its model again with "
-            "--backbone_only, or name that model's own folder."
+            f"{flag('backbone_only', True)}, or name that model's own folder."
         )
-    refuse_fixed(export, options)
+    export.refuse_fixed(options)
 
 
 def _export_readers(export: PortableExport, settings: VectorSettings) -> dict[bool, SegmentReader]:
-    runner = runner_of(export, AXES, settings.batch_size)
+    runner = open_runner(export.folder, AXES, settings.batch_size)
     return {
         pooled: SegmentReader(runner, runner, export.config, settings, pooled, output)
         for pooled, output in ((False, "hidden"), (True, "pooled"))
     }
+
+
+def _backbone_readers(
+    source: ModelSource, settings: VectorSettings, devices: DeviceOptions
+) -> dict[bool, SegmentReader]:
+    """Returns the reader of pooled vectors under True, and that of each unit's under False."""
+    # Only here, since an export needs no TensorFlow.
+    from xlnet_tf.devices.strategies import connect
+    from xlnet_tf.inference.runner import BatchRunner
+    from xlnet_tf.model.summary import with_vectors
+
+    config, length, replicas = source.config, settings.max_seq_length, connect(devices)
+    options: dict = source.backbone_options() | memory_options(length, settings.mem_len)
+    backbone = build_model(config, replicas, checkpoint=source.checkpoint, **options)
+    layers = settings.layer_numbers(config.n_layer)
+
+    def step(pooled: bool, batch: Mapping) -> dict:
+        outputs = with_vectors(backbone, batch, layers, settings.pooling if pooled else None)
+        wanted = ("vectors", "memory") if "memory" in batch else ("vectors",)
+        return {name: outputs[name] for name in wanted}
+
+    def reader(pooled: bool) -> SegmentReader:
+        short, long = (
+            BatchRunner(functools.partial(step, pooled), replicas, AXES, length, batch_size)
+            for batch_size in (settings.batch_size, 1)
+        )
+        return SegmentReader(short, long, config, settings, pooled)
+
+    return {pooled: reader(pooled) for pooled in (False, True)}

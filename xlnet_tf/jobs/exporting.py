@@ -9,7 +9,7 @@ from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.options import TableOptions, TextColumns
 from xlnet_tf.data.sources import cells_of
 from xlnet_tf.data.text_file import TextFile
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports.options import CHECK_READING, MODEL_SETTINGS, ExportOptions, PortableOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL
 from xlnet_tf.jobs import outputs
@@ -28,31 +28,35 @@ def check_export(given: Given) -> None:
     options = given.get(ExportOptions)
     outputs.check_model_folder(options.export_dir)
     if options.format == SAVED_MODEL:
-        _refuse(given, PortableOptions.rules(), "--format=onnx or --format=litert")
+        _refuse(
+            given,
+            PortableOptions.rules(),
+            f"{flag('format', 'onnx')} or {flag('format', 'litert')}",
+        )
     else:
-        _refuse(given, _FOR_THE_SERVER, "--format=saved_model")
+        _refuse(given, _FOR_THE_SERVER, flag("format", SAVED_MODEL))
     if "quantize" not in given:
-        _refuse(given, ["float_matrices"], "--quantize=int8")
+        _refuse(given, ["float_matrices"], flag("quantize", "int8"))
     if "check_file" not in given:
-        _refuse(given, ["max_score_drop", *given.among(*CHECK_READING)], "--check_file")
+        _refuse(given, ["max_score_drop", *given.among(*CHECK_READING)], flag("check_file"))
 
 
 def run_export(given: Given) -> str:
     """Returns the new version's folder."""
-    from xlnet_tf.exports.loading import load_endpoint, load_subject, open_source
+    from xlnet_tf.exports.loading import load_endpoint, open_source
 
     options, changed = given.get(ExportOptions), given.among(*MODEL_SETTINGS)
-    source = open_source(options)
+    endpoint = load_endpoint(open_source(options), options, changed)
     if options.format == SAVED_MODEL:
-        from xlnet_tf.exports.export import export
+        from xlnet_tf.exports.saved_model import export
 
-        return export(load_endpoint(source, options, changed), source)
+        return export(endpoint)
 
     from xlnet_tf.exports.portable.export import export_portable
 
-    subject, portable = load_subject(source, options, changed), given.get(PortableOptions)
-    examples = _examples(subject.task, given) if portable.check_file else []
-    return export_portable(subject, source, options, portable, examples)
+    portable = given.get(PortableOptions)
+    examples = _examples(endpoint.task, given) if portable.check_file else []
+    return export_portable(endpoint, portable, examples)
 
 
 def _examples(task: "Task | None", given: Given) -> Sequence[Any]:
@@ -69,4 +73,4 @@ def _examples(task: "Task | None", given: Given) -> Sequence[Any]:
 
 def _refuse(given: Given, names: Iterable[str], needed: str) -> None:
     for name in sorted(given.values.keys() & set(names)):
-        raise XLNetError(f"--{name} is only for an export with {needed}.")
+        raise XLNetError(f"{flag(name)} is only for an export with {needed}.")

@@ -19,7 +19,7 @@ from xlnet_tf.config.task import temperature_key
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
 from xlnet_tf.data.row_tables import RowTable
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.keras_predictor import KerasPredictor
+from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.result_files import ResultFiles
 from xlnet_tf.jobs.specs.spec import Settings, TaskSpec

@@ -11,8 +11,8 @@ from xlnet_tf.config.catalog import MULTITASK
 from xlnet_tf.config.learning import TeacherOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import stored_task, trained_model
+from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.jobs.specs.spec import Settings
 from xlnet_tf.task import Task
 from xlnet_tf.tasks.multitask import members

@@ -6,7 +6,7 @@ import tensorflow as tf
 import tensorflow_text
 
 from xlnet_tf.text.graph_cleaning import GraphCleaner
-from xlnet_tf.text.graph_ragged import merged, row_ids
+from xlnet_tf.text.graph_packing import merged, row_ids
 from xlnet_tf.text.offsets import characters_after_parts
 from xlnet_tf.text.symbols import WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.text.cleaning import QUOTE_PAIRS, clean
-from xlnet_tf.text.graph_ragged import joined, row_ids
+from xlnet_tf.text.graph_packing import joined, row_ids
 
 _SPACE = ord(" ")
 _FILLER = "\t"

@@ -2,8 +2,7 @@
 
 import tensorflow as tf
 
-from xlnet_tf.text.graph_packing import cut, lengths_of
-from xlnet_tf.text.graph_ragged import row_ids
+from xlnet_tf.text.graph_packing import cut, lengths_of, row_ids
 from xlnet_tf.text.windows import context_score, window_count, window_step
 
 

@@ -1,120 +1,144 @@
-"""Writes an export for ONNX Runtime or LiteRT, checks it there, and only then publishes it."""
+"""Writes an export for ONNX Runtime or LiteRT, and checks it there against the float model."""
 
 import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import last_name
-from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.data.rows import Padding, Row, bucket
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.data.rows import Padding, Row
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports import versions
-from xlnet_tf.exports.description import describe_export, without_paths
-from xlnet_tf.exports.options import ExportOptions, PortableOptions
-from xlnet_tf.exports.portable.graph import Graph
+from xlnet_tf.exports.endpoint import Endpoint
+from xlnet_tf.exports.options import PortableOptions
+from xlnet_tf.exports.portable.graph import Graph, named_matrices
 from xlnet_tf.exports.portable.precision import Precision
-from xlnet_tf.exports.portable.subjects import Comparison, Subject
-from xlnet_tf.inference import export_folder
-from xlnet_tf.inference.runtimes import PortableRunner, imported, open_runner
-from xlnet_tf.text.packing import pack
-from xlnet_tf.text.symbols import SPECIAL_SYMBOLS
+from xlnet_tf.inference.batching import Runner
+from xlnet_tf.inference.export_folder import MODEL_FILES
+from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.runner import BatchRunner
+from xlnet_tf.inference.runtimes import imported, open_runner
+from xlnet_tf.task import Task
 
 _log = logging.getLogger(__name__)
 
 _GRAPHS = {"onnx": ("onnx_graph", "OnnxGraph"), "litert": ("litert_graph", "LiteRTGraph")}
-_BATCH_SIZE = 32
+_BATCH_SIZE = 16
 _TOLERANCE = 1e-3
 """Well above the rounding of a deep model in float32."""
-_SAMPLE_LENGTHS = ((40, 35), (12,))
 
 
-def export_portable(
-    subject: Subject,
-    source: ModelSource,
-    options: ExportOptions,
-    portable: PortableOptions,
-    examples: Sequence[Any],
-) -> str:
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """An export beside its float model, on the same examples."""
+
+    examples: int
+    metric: str
+    float_score: float
+    export_score: float
+    drop: float
+    """The difference of the two, out of 1."""
+    agreement: float
+    """The share of the examples with the same answer; for numbers, their correlation."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.metric} is {self.float_score:.4f} for the float model and "
+            f"{self.export_score:.4f} for the export. Their agreement on {self.examples:,} "
+            f"examples is {self.agreement:.4f}."
+        )
+
+
+def export_portable(endpoint: Endpoint, options: PortableOptions, examples: Sequence) -> str:
     """Adds the next version to `export_dir`, and returns its path. `examples` are to check on."""
-    module, name = _GRAPHS[options.format]
-    graph_type = getattr(imported(f"{__package__}.{module}", options.format), name)
-    precision = Precision(portable.quantize, portable.float_matrices)
+    format_name, axes, max_length = endpoint.options.format, endpoint.axes, endpoint.max_length
+    if endpoint.mem_len:
+        raise XLNetError(
+            f"Only a SavedModel reads long texts through memory. Give {flag('mem_len', 0)} for an "
+            f"export that reads the first {flag('max_seq_length')} tokens, or leave "
+            f"{flag('format')} out."
+        )
+    rows = [row for sample in endpoint.samples() for row in endpoint.encode(sample).rows[:1]]
+    module, name = _GRAPHS[format_name]
+    graph_type = getattr(imported(f"{__package__}.{module}", format_name), name)
+    graph: Graph = graph_type(axes, Padding(axes, max_length).collate(rows), max_length)
+    # No shape in the file may depend on the padding.
+    model = endpoint.build(fuse=graph.fuse, query_chunks=None, skip_padding=False)
+    backbone, step = getattr(model, "backbone", model), functools.partial(endpoint.predict, model)
+    reference = BatchRunner(step, endpoint.replicas, axes, max_length, _BATCH_SIZE)
+    precision = Precision(options.quantize, options.float_matrices)
+    precision.check({name: np.prod(w.shape) for name, w in named_matrices(backbone).items()})
 
     def write(draft: str) -> None:
-        path = files.join(draft, export_folder.MODEL_FILES[options.format])
-        files.write_bytes(path, _serialized(subject, graph_type(precision)))
-        vocabulary = files.join(draft, export_folder.VOCABULARY_FILE)
-        files.write_bytes(vocabulary, without_paths(subject.tokenizer.vocabulary))
-        runner = open_runner(draft, options.format, subject.axes, _BATCH_SIZE)
-        _check_samples(subject, runner, exact=not portable.quantize)
-        check = _checked(subject.compare(runner, examples), portable) if examples else {}
-        description = describe_export(
-            source,
-            format=options.format,
-            task=subject.kind,
-            labels=list(subject.settings.get("labels", ())),
-            settings={**subject.settings, **dataclasses.asdict(precision)},
-            limits={"max_length": subject.max_length} if options.format == "litert" else {},
-            signatures=runner.signatures(),
-            check=check,
+        graph.trace(backbone, step)
+        files.write_bytes(files.join(draft, MODEL_FILES[format_name]), graph.serialized(precision))
+        runner = open_runner(draft, axes, _BATCH_SIZE)
+        if not options.quantize:
+            _check_outputs(rows, reference, runner)
+        check = (
+            _checked(_compare(endpoint, examples, reference, runner), options) if examples else {}
         )
-        export_folder.write_description(draft, description)
+        limits = {"max_length": max_length} if format_name == "litert" else {}
+        settings = dataclasses.asdict(precision)
+        versions.describe(draft, endpoint, settings, limits, runner.signatures(), check)
 
-    _log.info("Exporting to %s, and checking the result.", options.format)
-    version = versions.publish(options.export_dir, write, options.format)
-    if portable.quantize and not examples:
-        _log.warning(
-            "What int8 loses is unmeasured, and may be much. To measure it, export with "
-            "--check_file and your dev data."
-        )
+    _log.info("Exporting to %s, and checking the result.", format_name)
+    version = versions.publish(endpoint.options.export_dir, write, format_name)
+    if options.quantize and not examples:
+        _log.warning("What int8 loses is unmeasured. Export with %s.", flag("check_file"))
     return version
 
 
-def _serialized(subject: Subject, graph: Graph) -> bytes:
-    model = subject.build(fuse=graph.fuse, query_chunks=None)
-    graph.attach(getattr(model, "backbone", model))
-    step = functools.partial(subject.step, model)
-    return graph.serialized(step, subject.axes, subject.max_length)
-
-
-def _check_samples(subject: Subject, runner: PortableRunner, exact: bool) -> None:
-    """Gives Keras and the export the same padded batches of made-up ids."""
-    rng, padding = np.random.default_rng(0), Padding(subject.axes, subject.max_length, bucket)
-
-    def row(length: int) -> Row:
-        size = max(0, min(length, subject.max_length) - 3)
-        ids = rng.integers(len(SPECIAL_SYMBOLS), subject.tokenizer.vocabulary_size, size).tolist()
-        options = (None,) * (len(subject.axes["token_ids"]) - 1)  # RACE has an axis for them.
-        return {name: values[options] for name, values in pack(ids[1:], ids[:1]).items()}
-
-    for lengths in _SAMPLE_LENGTHS:
-        rows = [row(length) for length in lengths]
-        batch = padding.collate(rows[: runner.rows_a_batch(rows[0])])
-        outputs = runner.run_batch(batch)
-        for name, expected in subject.reference.run_batch(batch).items():
+def _check_outputs(rows: Sequence[Row], reference: Runner, export: Runner) -> None:
+    """Gives Keras and a float export the same padded batches: each row, and as many as fit."""
+    for some in (*([row] for row in rows), rows[: export.rows_a_batch(rows[0])]):
+        batch = export.padding(some).collate(some)
+        outputs = export.run_batch(batch)
+        for name, expected in reference.run_batch(batch).items():
             if expected.dtype.kind != "f":  # Positions, which change places if their scores tie.
                 continue
-            is_close = np.allclose(outputs[name], expected, _TOLERANCE, _TOLERANCE)
-            if not (is_close if exact else np.isfinite(outputs[name]).all()):
+            found, same_shape = outputs[name], outputs[name].shape == expected.shape
+            if not (same_shape and np.allclose(found, expected, _TOLERANCE, _TOLERANCE)):
                 raise XLNetError(
-                    f"The export failed its check, and was not published: its {name} differ from "
-                    f"the model's by {np.abs(outputs[name] - expected).max():.3g}."
+                    f"The export failed its check, and was not published: its {name} are "
+                    f"{found.tolist()!r:.80}, and the model's {expected.tolist()!r:.80}."
                 )
 
 
-def _checked(comparison: Comparison, options: PortableOptions) -> dict[str, Any]:
+def _compare(
+    endpoint: Endpoint, examples: Sequence, reference: Runner, export: Runner
+) -> Comparison:
+    if endpoint.task:
+        return _by_score(endpoint.task, examples, reference, export)
+    rows = [endpoint.encode({"text": text}).rows[0] for text in examples]
+    ours, theirs = (np.array([o["pooled"] for o in run(rows)]) for run in (reference, export))
+    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+    mean = float(np.mean((ours * theirs).sum(1) / norms))
+    return Comparison(len(examples), "cosine", 1.0, mean, 1 - mean, mean)
+
+
+def _by_score(task: Task, examples: Sequence, reference: Runner, export: Runner) -> Comparison:
+    metric = task.main_metric
+    both = [Predictor(task, run).all_answers(examples) for run in (reference, export)]
+    before, after = (task.score(examples, answers)[metric] for answers in both)
+    ours, theirs = ([task.decision(answer) for answer in answers] for answers in both)
+    if isinstance(ours[0], float) and np.ptp(ours) and np.ptp(theirs):
+        agreement = np.corrcoef(ours, theirs)[0, 1]
+    else:
+        agreement = np.mean([one == other for one, other in zip(ours, theirs, strict=True)])
+    drop = (before - after) / task.best_score
+    return Comparison(len(examples), metric, before, after, drop, float(agreement))
+
+
+def _checked(comparison: Comparison, options: PortableOptions) -> dict[str, object]:
     """Returns what the description keeps of a comparison, unless the export lost too much."""
     _log.info("On %s: %s", options.check_file, comparison)
     if comparison.drop > options.max_score_drop:
-        advice = "Keep some matrices float, as with --float_matrices=ff/layer_2, or raise"
         raise XLNetError(
             f"The export loses {comparison.drop:.4g} of {comparison.metric}, and was not "
-            f"published. {advice if options.quantize else 'Raise'} --max_score_drop, which is "
-            f"{options.max_score_drop}."
+            f"published. Raise {flag('max_score_drop')}, which is {options.max_score_drop}."
         )
     return {"data": last_name(str(options.check_file)), **dataclasses.asdict(comparison)}

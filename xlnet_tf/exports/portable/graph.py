@@ -1,66 +1,81 @@
-"""The model's own layers, traced with a hole wherever a large matrix is read.
+"""The model's own layers, traced with a placeholder wherever a large matrix is read.
 
-A format's converter sees all but those matrices, and the format then fills the holes with its own
-ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 GB for Base.
+A format's converter sees all but those matrices, and the format then replaces the placeholders with
+its own ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 GB for Base.
 """
 
 import abc
+import contextlib
 import functools
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Generic, TypeVar
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
-from xlnet_tf.data.rows import Axes
+from xlnet_tf.data.rows import Axes, Batch
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports.portable.precision import Precision
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.model.adapting import large_matrices
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.base import Fusible
-from xlnet_tf.task import TOKEN_AXES
+from xlnet_tf.model.layers import Matrix
 
-Filling = TypeVar("Filling")
+Replacement = TypeVar("Replacement")
+MatrixOp = Callable[[str, np.ndarray, tf.Tensor], tf.Tensor]
+"""Takes a matrix's name, its values and an input, as `Graph.lookup` and `Graph.product` do."""
 
-HOLE = "PyFunc"
-"""The op that marks a hole. It takes any inputs, and no converter looks into it or runs it."""
+PLACEHOLDER = "PyFunc"
+"""This op takes any inputs, and no converter looks into it or runs it."""
 _TABLE = "word_embedding"
 
-_DTYPES = {"token_ids": tf.int32, "segment_ids": tf.int32, "padding_mask": tf.bool}
 
+class Graph(abc.ABC, Generic[Replacement]):
+    """Traces a model once, and then writes it in one format, at any precision.
 
-class Graph(abc.ABC, Generic[Filling]):
-    """Writes a model in one format."""
+    Args:
+        axes: Those of the features of the model's rows.
+        batch: Rows with every feature, each as wide as it can be along any axis but T.
+        max_length: The most tokens in a row.
+    """
 
-    def __init__(self, precision: Precision) -> None:
-        self.precision = precision
-        self.fillings: list[Filling] = []
-        """What goes into each hole, by the hole's `token`."""
+    def __init__(self, axes: Axes, batch: Batch, max_length: int) -> None:
+        self.axes, self.batch, self.max_length = axes, batch, max_length
+        self._replacements: dict[str, Replacement] = {}
+        """What takes each placeholder's place, by its `token`."""
+        self.is_tracing = False
 
-    def attach(self, backbone: XLNetBackbone) -> None:
-        """Makes a backbone leave its large matrices to this graph. It can then only be traced."""
-        prefix = f"{BACKBONE_SCOPE}/"
-        matrices = {m.scope.path.removeprefix(prefix): m for m in large_matrices(backbone)}
-        sizes = {name: math.prod(matrix.kernel.shape) for name, matrix in matrices.items()}
-        self.precision.check({_TABLE: math.prod(backbone.embeddings.table.shape), **sizes})
-        embeddings = backbone.embeddings
-        embeddings.stand_in = functools.partial(self.lookup, _TABLE, embeddings.table.numpy())
-        for name, matrix in matrices.items():
-            kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
-            matrix.stand_in = functools.partial(self._product, name, kernel)
+    def trace(self, backbone: XLNetBackbone, step: Step) -> None:
+        """Converts a function of batches, which calls `backbone`."""
+        self.is_tracing = True
+        with standing_in(backbone, self.lookup, self.product):
+            self.convert(step)
+        self.is_tracing = False
 
-    def fuse(self, function: Fusible, *inputs: Any, **given: Any) -> tf.Tensor:
-        """A `Fuse`, by which a format may put its own op in place of a `Fusible`."""
+    def fuse(self, function: Fusible, *inputs: tf.Tensor, **given: object) -> tf.Tensor:
+        """A `Fuse`, by which a format may put its own op in place of a `Fusible` that it traces."""
         return function(*inputs, **given)
 
-    def hole(self, filling: Filling, inputs: Sequence[tf.Tensor], width: int) -> tf.Tensor:
+    def placeholder(self, own: Replacement, inputs: Sequence[tf.Tensor], width: int) -> tf.Tensor:
         """Returns float32 [S, width], for inputs of which the first is [S, ...]."""
-        token = str(len(self.fillings))
-        self.fillings.append(filling)
-        [output] = getattr(tf.raw_ops, HOLE)(input=inputs, token=token, Tout=[tf.float32])
+        self._replacements[token := f"xlnet_{len(self._replacements)}"] = own
+        [output] = getattr(tf.raw_ops, PLACEHOLDER)(input=inputs, token=token, Tout=[tf.float32])
         return tf.reshape(output, [inputs[0].shape[0] or -1, width])  # Tells converters its shape.
+
+    def replacement(self, token: str) -> Replacement:
+        if token not in self._replacements:  # A head's own call of Python.
+            raise unsupported(PLACEHOLDER)
+        return self._replacements[token]
+
+    def input_specs(self, size_of: Callable[[str, int], int | None]) -> Mapping[str, tf.TensorSpec]:
+        """`size_of` gives an axis's size, or None to leave it open, by its letter and its width."""
+        return {
+            name: tf.TensorSpec(list(map(size_of, f"B{self.axes[name]}", x.shape)), x.dtype, name)
+            for name, x in self.batch.items()
+        }
 
     @abc.abstractmethod
     def lookup(self, name: str, table: np.ndarray, ids: tf.Tensor) -> tf.Tensor:
@@ -71,16 +86,46 @@ class Graph(abc.ABC, Generic[Filling]):
         """Returns [S, outputs], for `x` [S, inputs] and `matrix` [outputs, inputs]."""
 
     @abc.abstractmethod
-    def serialized(self, step: Step, axes: Axes, max_length: int) -> bytes:
-        """Returns the file of a function of batches, which calls the attached backbone."""
+    def convert(self, step: Step) -> None:
+        """Runs the format's converter, and keeps its result."""
 
-    def _product(self, name: str, kernel: np.ndarray, x: tf.Tensor, transposed: bool) -> tf.Tensor:
-        return self.product(name, kernel if transposed else kernel.T, x)
+    @abc.abstractmethod
+    def serialized(self, precision: Precision) -> bytes:
+        """Returns the file of what was traced."""
 
 
-def input_specs(axes: Axes, sizes: Mapping[str, int]) -> dict[str, tf.TensorSpec]:
-    """Returns the inputs of a task's model. An axis that `sizes` leaves out is open."""
-    return {
-        name: tf.TensorSpec([sizes.get(axis) for axis in f"B{axes[name]}"], _DTYPES[name], name)
-        for name in TOKEN_AXES
+def unsupported(op: str) -> XLNetError:
+    return XLNetError(
+        f"The model has the op {op}, which this format lacks. Write its head with other ops, or "
+        f"export it with {flag('format', 'saved_model')}."
+    )
+
+
+def named_matrices(backbone: XLNetBackbone) -> dict[str, keras.Variable]:
+    """Returns the weights that an export may store as int8."""
+    return {_TABLE: backbone.embeddings.table} | {
+        _name(matrix): matrix.kernel for matrix in large_matrices(backbone)
     }
+
+
+@contextlib.contextmanager
+def standing_in(backbone: XLNetBackbone, lookup: MatrixOp, product: MatrixOp) -> Iterator[None]:
+    """In this block, a backbone leaves its embeddings and its large matrices to these two."""
+
+    def multiply(name: str, kernel: np.ndarray, x: tf.Tensor, transposed: bool) -> tf.Tensor:
+        return product(name, kernel if transposed else kernel.T, x)
+
+    embeddings, matrices = backbone.embeddings, large_matrices(backbone)
+    embeddings.stand_in = functools.partial(lookup, _TABLE, embeddings.table.numpy())
+    for matrix in matrices:
+        kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
+        matrix.stand_in = functools.partial(multiply, _name(matrix), kernel)
+    try:
+        yield
+    finally:
+        for layer in (embeddings, *matrices):
+            layer.stand_in = None
+
+
+def _name(matrix: Matrix) -> str:
+    return matrix.scope.path.removeprefix(f"{BACKBONE_SCOPE}/")

@@ -11,16 +11,15 @@ import tensorflow as tf
 import tf2onnx
 from onnx import helper, numpy_helper
 
-from xlnet_tf.data.rows import Axes
-from xlnet_tf.exports.portable.graph import HOLE, Graph, input_specs
+from xlnet_tf.exports.portable.graph import PLACEHOLDER, Graph, unsupported
 from xlnet_tf.exports.portable.precision import Precision, quantized
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.model import transformer
 from xlnet_tf.model.base import Fusible
 from xlnet_tf.model.layers import LAYER_NORM_EPSILON
 
-Filling = Callable[..., str]
-"""Adds nodes that read the named inputs, and returns the name of their result."""
+Replacement = Callable[..., str]
+"""A method of `_Nodes` that takes the names of its inputs, and returns that of its result."""
 
 _TRACED_OPSET, _OPSET = 18, 20
 _LARGEST_WEIGHT = 63
@@ -29,66 +28,81 @@ _ZERO, _LARGEST_INPUT = np.uint8(128), 127
 _GELU_FORMS = {"gelu": "tanh", "gelu_exact": "none"}
 _AXIS_NAMES = {"B": "batch", "O": "options", "T": "length"}
 
-logging.getLogger("tf2onnx.shape_inference").setLevel(logging.ERROR)  # It warns of every hole.
 
-
-class OnnxGraph(Graph[Filling]):
-    def __init__(self, precision: Precision) -> None:
-        super().__init__(precision)
-        self._nodes: list[onnx.NodeProto] = []
-        self._constants: dict[str, np.ndarray] = {}
-        self._rounded = functools.cache(self._rounded_rows)  # Once for q, k and v.
-
-    def fuse(self, function: Fusible, *inputs: Any, **given: Any) -> tf.Tensor:
+class OnnxGraph(Graph[Replacement]):
+    def fuse(self, function: Fusible, *inputs: tf.Tensor, **given: object) -> tf.Tensor:
         """ONNX has an op each for GELU and LayerNorm, which saves many passes over their inputs."""
-        if function is transformer.activate and given["name"] in _GELU_FORMS:
+        if self.is_tracing and function is transformer.activate and given["name"] in _GELU_FORMS:
             x, bias = inputs
-            gelu = functools.partial(self._node, "Gelu", approximate=_GELU_FORMS[given["name"]])
-            return self.hole(gelu, [x + bias], x.shape[1])
-        if function is transformer.add_and_norm:
+            gelu = functools.partial(_Nodes.gelu, form=_GELU_FORMS[str(given["name"])])
+            return self.placeholder(gelu, [x + bias], x.shape[1])
+        if self.is_tracing and function is transformer.add_and_norm:
             x, update, bias, gamma, beta = inputs
-            norm = functools.partial(self._node, "LayerNormalization", epsilon=LAYER_NORM_EPSILON)
             total = x + (update if bias is None else update + bias)
-            return self.hole(norm, [total, gamma, beta], x.shape[1])
+            return self.placeholder(_Nodes.layer_norm, [total, gamma, beta], x.shape[1])
         return function(*inputs, **given)
 
     def lookup(self, name: str, table: np.ndarray, ids: tf.Tensor) -> tf.Tensor:
-        return self.hole(functools.partial(self._gather, name, table), [ids], table.shape[1])
+        gather = functools.partial(_Nodes.gather, name=name, table=table)
+        return self.placeholder(gather, [ids], table.shape[1])
 
     def product(self, name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
-        return self.hole(functools.partial(self._multiply, name, matrix), [x], len(matrix))
+        multiply = functools.partial(_Nodes.multiply, name=name, matrix=matrix)
+        return self.placeholder(multiply, [x], len(matrix))
 
-    def serialized(self, step: Step, axes: Axes, max_length: int) -> bytes:
-        model, _ = tf2onnx.convert.from_function(
-            tf.function(step, autograph=False),
-            [input_specs(axes, {})],
-            opset=_TRACED_OPSET,
-            custom_ops={HOLE: __name__},
-        )
-        for node in model.graph.node:
-            if node.op_type == HOLE:
-                token = helper.get_node_attr_value(node, "token")
-                result = self.fillings[int(token)](*node.input)
-                node = helper.make_node("Identity", [result], node.output)
-            self._nodes.append(node)
+    def convert(self, step: Step) -> None:
+        shapes_log = logging.getLogger("tf2onnx.shape_inference")  # It warns of every placeholder.
+        shapes_log.addFilter(of_others := lambda record: PLACEHOLDER not in record.getMessage())
+        try:
+            model, _ = tf2onnx.convert.from_function(
+                tf.function(step, autograph=False),
+                [self.input_specs(lambda axis, width: None)],
+                opset=_TRACED_OPSET,
+                custom_ops={PLACEHOLDER: __name__},
+            )
+        finally:
+            shapes_log.removeFilter(of_others)
         for value in model.graph.input:
             sizes = value.type.tensor_type.shape.dim
-            for size, axis in zip(sizes, f"B{axes[value.name]}", strict=True):
-                size.dim_param = _AXIS_NAMES[axis]
-        return self._with_nodes(model.graph).SerializeToString()
+            for size, axis in zip(sizes, f"B{self.axes[value.name]}", strict=True):
+                size.dim_param = _AXIS_NAMES.get(axis, axis)
+        self._traced = model.graph
 
-    def _with_nodes(self, traced: onnx.GraphProto) -> onnx.ModelProto:
-        """Returns a model with the inputs and outputs of `traced`, and all that has been added."""
+    def serialized(self, precision: Precision) -> bytes:
+        traced, added = self._traced, _Nodes(precision)
+        for node in traced.node:
+            if node.op_type == PLACEHOLDER:
+                replace = self.replacement(helper.get_node_attr_value(node, "token").decode())
+                node = helper.make_node("Identity", [replace(added, *node.input)], node.output)
+            elif not onnx.defs.has(node.op_type):
+                raise unsupported(node.op_type)
+            added.nodes.append(node)
         graph = helper.make_graph(
-            self._nodes, "xlnet", traced.input, traced.output, traced.initializer
+            added.nodes, "xlnet", traced.input, traced.output, traced.initializer
         )
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model_gen_version(graph, opset_imports=opsets)
-        for name, array in self._constants.items():
+        for name, array in added.constants.items():
             model.graph.initializer.append(numpy_helper.from_array(array, name))
-        return model
+        return model.SerializeToString()
 
-    def _gather(self, name: str, table: np.ndarray, ids: str) -> str:
+
+class _Nodes:
+    """The nodes of one file, in order. Each method adds some, and takes and returns names."""
+
+    def __init__(self, precision: Precision) -> None:
+        self.precision = precision
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, np.ndarray] = {}
+        self._rounded: dict[str, tuple[str, str]] = {}  # Once for q, k and v.
+
+    def gelu(self, x: str, form: str) -> str:
+        return self._node("Gelu", x, approximate=form)
+
+    def layer_norm(self, x: str, gamma: str, beta: str) -> str:
+        return self._node("LayerNormalization", x, gamma, beta, epsilon=LAYER_NORM_EPSILON)
+
+    def gather(self, ids: str, name: str, table: np.ndarray) -> str:
         if not self.precision.is_int8(name):
             return self._node("Gather", self._constant(name, table), ids)
         values, scales = quantized(table)
@@ -96,11 +110,13 @@ class OnnxGraph(Graph[Filling]):
         own_scales = self._node("Gather", self._constant(f"{name}/scales", scales[:, None]), ids)
         return self._node("Mul", self._as_float(rows), own_scales)
 
-    def _multiply(self, name: str, matrix: np.ndarray, x: str) -> str:
+    def multiply(self, x: str, name: str, matrix: np.ndarray) -> str:
         if not self.precision.is_int8(name):
             return self._node("MatMul", x, self._constant(name, matrix.T))
         values, scales = quantized(matrix, _LARGEST_WEIGHT)
-        rows, row_scales = self._rounded(x)
+        if x not in self._rounded:
+            self._rounded[x] = self._rounded_rows(x)
+        rows, row_scales = self._rounded[x]
         zero = self._constant("zero_point", _ZERO)
         product = self._node("MatMulInteger", rows, self._constant(name, values.T), zero)
         # In this form, ONNX Runtime makes one op of the product and its scaling.
@@ -124,10 +140,10 @@ class OnnxGraph(Graph[Filling]):
         return self._node("Cast", x, to=onnx.TensorProto.FLOAT)
 
     def _node(self, op: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{op}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
+        name = f"{op}_{len(self.nodes)}"
+        self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
 
-    def _constant(self, name: str, value: Any) -> str:
-        self._constants[name] = np.asarray(value)
+    def _constant(self, name: str, value: np.ndarray | np.generic) -> str:
+        self.constants[name] = np.asarray(value)
         return name

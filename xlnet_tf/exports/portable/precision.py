@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 
 _MOST_BYTES = 2_000_000_000
 
@@ -27,14 +27,14 @@ class Precision:
         if sum(n * (1 if self.is_int8(name) else 4) for name, n in sizes.items()) > _MOST_BYTES:
             raise XLNetError(
                 "The model would not fit this format's file of 2 GB. Export it with "
-                "--quantize=int8, or leave --format out."
+                f"{flag('quantize', 'int8')}, or leave {flag('format')} out."
             )
         for pattern in self.float_matrices:
             if not any(_names(pattern, name) for name in sizes):
                 first = (name for name in sizes if "/" not in name or name.startswith("layer_0/"))
                 raise XLNetError(
-                    f"--float_matrices has {pattern!r}, which names no matrix. Give whole parts of "
-                    f"these names, or of the other layers': {', '.join(first)}."
+                    f"{flag('float_matrices')} has {pattern!r}, which names no matrix. Give whole "
+                    f"parts of these names, or of the other layers': {', '.join(first)}."
                 )
 
 

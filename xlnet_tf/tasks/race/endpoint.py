@@ -1,43 +1,26 @@
 """Multiple choice: a row for each option, folded back into a row a question."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors, Variant, require_enough
-from xlnet_tf.exports.limits import BYTES_A_TOKEN
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.data.rows import Batch
+from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint, Variant
+from xlnet_tf.exports.limits import BYTES_A_TOKEN, Tensors, after, require_between, require_enough
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.refusals import after, require_between
-from xlnet_tf.exports.request import Arrays, Sample
-from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.model.masks import penalty
 from xlnet_tf.tasks.race.task import BLANK, RaceTask
-from xlnet_tf.text.graph_packing import cut, lengths_of, pack
-from xlnet_tf.text.graph_ragged import row_ids
+from xlnet_tf.text.graph_packing import cut, lengths_of, pack, row_ids
 from xlnet_tf.text.graph_windows import first_greatest
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
 _LEAST_QUESTION_BYTES = 8 << 10
-
-
-class _WithNumOptions(Variant):
-    """A server pads `options` with copies of the first, which only a count tells from real ones."""
-
-    def __init__(self) -> None:
-        self.more_inputs = {"num_options": tf.TensorSpec([None], tf.int32)}
-
-    def usual_inputs(self, inputs: Tensors) -> Tensors:
-        usual = dict(inputs)
-        is_real = tf.sequence_mask(usual.pop("num_options"), tf.shape(usual["options"])[1])
-        return usual | {"options": tf.where(is_real, usual["options"], "")}
-
-    def request(self, usual: Arrays) -> Arrays:
-        num_rows, width = usual["options"].shape
-        return {**usual, "num_options": np.full(num_rows, width, np.int32)}
+_OPTIONS = ["At noon.", "Never", "By the café"]
 
 
 class RaceEndpoint(TaskEndpoint[RaceTask]):
@@ -48,28 +31,46 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
 
     least_length = 0
 
-    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
-        super().__init__(predictor, options)
-        self.inputs = {**self.inputs, "options": tf.TensorSpec([None, None], tf.string)}
+    def __init__(self, task: RaceTask, source: ModelSource, options: ExportOptions) -> None:
+        super().__init__(task, source, options)
+        if self.inputs:
+            self.inputs["options"] = tf.TensorSpec([None, None], tf.string)
         self.axes = {**self.axes, "options": "O"}
-        self.fills = {"logits": float(penalty(False))}
-        self.variants = {"with_num_options": _WithNumOptions()}
-        self._question_bytes = max(BYTES_A_TOKEN * self.task.question_limit, _LEAST_QUESTION_BYTES)
+        self.fills["logits"] = float(penalty(False))
+        self._question_bytes = max(BYTES_A_TOKEN * task.question_limit, _LEAST_QUESTION_BYTES)
 
-    @property
-    def tokens_read(self) -> int:
-        return self.max_length
+    def sample(self, texts: Sequence[str]) -> Sample:
+        context, question, _ = texts
+        return {"context": context, "question": question, "options": _OPTIONS}
+
+    def samples(self) -> list[Sample]:
+        first, second, *others = super().samples()
+        with_a_blank = {"question": f"The ferry left {BLANK} .", "options": _OPTIONS[:2]}
+        return [first, {**second, **with_a_blank}, *others]
+
+    def variants(self) -> dict[str, Variant]:
+        """A server pads `options` with copies of the first. Only a count tells those apart."""
+
+        def counted(inputs: Tensors) -> Tensors:
+            usual = dict(inputs)
+            is_real = tf.sequence_mask(usual.pop("num_options"), tf.shape(usual["options"])[1])
+            return usual | {"options": tf.where(is_real, usual["options"], "")}
+
+        def counts(inputs: Batch) -> np.ndarray:
+            return (inputs["options"] != b"").sum(1, np.int32)
+
+        return {"with_num_options": Variant(inputs=counted, more_inputs={"num_options": counts})}
 
     def widest(self, output: str) -> int:
         return self.limits.options
 
-    def checks(self, inputs: Tensors) -> Iterator[tf.Operation]:
+    def refusals(self, inputs: Tensors) -> Iterator[tf.Operation]:
         if "num_options" in inputs:
             rule = "num_options must be from 1 to the width of options"
             yield require_between(inputs["num_options"], 1, tf.shape(inputs["options"])[1], rule)
 
     def run(self, forward: Forward, batch: Tensors) -> Tensors:
-        """Each option is read by itself, so a piece may end within a question."""
+        """Each option is read by itself, so a chunk may end within a question."""
         batch = batch | {"padding_mask": _without_added_options(batch)}
         shape = tf.shape(batch["token_ids"])  # B, O, T
         alone = {
@@ -101,14 +102,6 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
             "truncated": tf.reduce_any(options.with_values(is_cut).to_tensor(), 1),
             **self.uncertainty(tf.reduce_max(probabilities, 1)),
         }
-
-    def samples(self) -> list[Sample]:
-        samples = [
-            {**sample, "options": ["At noon.", "Never", "By the café"][: 3 - index % 2]}
-            for index, sample in enumerate(super().samples())
-        ]
-        samples[1]["question"] = f"The ferry left {BLANK} ."
-        return list(samples)
 
     def _ends(self, texts: tf.Tensor, tokenizer: "GraphTokenizer") -> tf.Tensor:
         """Of questions and options [n], it is the end that is read."""

@@ -1,12 +1,11 @@
 """Question answering: windows, the best span among them, and its slice of the raw passage."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors
-from xlnet_tf.exports.request import Sample
-from xlnet_tf.task import Prediction
+from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint
+from xlnet_tf.exports.limits import Tensors
 from xlnet_tf.tasks.squad.answers import NO_CANDIDATE_LOG_PROB, is_valid_span
 from xlnet_tf.tasks.squad.task import SquadTask
 from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces, valid_utf8
@@ -28,7 +27,7 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
         return (self.options.max_windows - 1) * stride + self.task.room
 
     def takes(self, sample: Sample) -> bool:
-        return len(self.rows(sample)) <= self.options.max_windows
+        return len(self.encode(sample).rows) <= self.options.max_windows
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, settings = self.task, self.task.settings
@@ -50,9 +49,6 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
             "null_odds": null_odds,
             "truncated": lengths_of(whole_question) > task.question_limit,
         }
-
-    def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
-        return {name: value for name, value in prediction.items() if name != "candidates"}
 
 
 def _best_span(windows: Windows, outputs: Tensors, max_answer_length: int) -> list[tf.Tensor]:

@@ -1,20 +1,19 @@
 """Tagging: words, windows of their pieces, and each word's tag from its best window."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from xlnet_tf.exports.endpoint import Forward, TaskEndpoint, Tensors
+from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint
+from xlnet_tf.exports.limits import Tensors
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.request import Sample
-from xlnet_tf.inference.keras_predictor import KerasPredictor
-from xlnet_tf.task import Prediction
 from xlnet_tf.tasks.tagging.task import TaggingTask
-from xlnet_tf.text.graph_packing import lengths_of, pack
-from xlnet_tf.text.graph_ragged import joined, merged, repeated, row_ids
+from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces
+from xlnet_tf.text.graph_packing import joined, lengths_of, merged, pack, repeated, row_ids
 from xlnet_tf.text.graph_windows import Windows, first_greatest
-from xlnet_tf.text.graph_words import split_words
 from xlnet_tf.text.symbols import UNK_ID
+from xlnet_tf.text.words import WORD_PATTERN
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
@@ -31,8 +30,8 @@ def _in_iob2(tags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
 
-    def __init__(self, predictor: KerasPredictor, options: ExportOptions) -> None:
-        super().__init__(predictor, options)
+    def __init__(self, task: TaggingTask, source: ModelSource, options: ExportOptions) -> None:
+        super().__init__(task, source, options)
         self.labels = self.task.settings.tags
 
     @property
@@ -53,13 +52,13 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         task, most = self.task, self.options.max_windows
         # One word more than the windows can hold, so that they refuse a longer text.
-        words = split_words(self.whole(inputs["text"]), most * task.room + 1)
-        pieces = _unknown_if_empty(tokenizer.encode(words.texts.values))
-        ids = merged(words.texts, pieces)
+        words, starts, ends = _split_words(self.whole(inputs["text"]), most * task.room + 1)
+        pieces = _unknown_if_empty(tokenizer.encode(words.values))
+        ids = merged(words, pieces)
         windows = Windows(ids, task.room, task.stride, most)
         logits = forward(pack(windows.ids))["logits"]  # [W, T, C]
 
-        rows = tf.cast(row_ids(words.texts.row_splits), tf.int32)
+        rows = tf.cast(row_ids(words.row_splits), tf.int32)
         firsts = tf.cast(pieces.row_starts() - tf.gather(ids.row_starts(), rows), tf.int32)
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
@@ -68,17 +67,26 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         sure = tf.reduce_max(tf.nn.softmax(logits / task.settings.temperature), 1)
         least_sure = tf.math.unsorted_segment_min(sure, rows, tf.size(inputs["text"]))
         return {
-            "tags": words.texts.with_values(tags).to_tensor(),
-            "starts": words.starts.to_tensor(),
-            "ends": words.ends.to_tensor(),
-            "length": lengths_of(words.texts),
+            "tags": words.with_values(tags).to_tensor(),
+            "starts": starts.to_tensor(),
+            "ends": ends.to_tensor(),
+            "length": lengths_of(words),
             "truncated": tf.zeros(tf.shape(inputs["text"]), tf.bool),
             **self.uncertainty(least_sure),
         }
 
-    def as_outputs(self, prediction: Prediction) -> dict[str, Any]:
-        return {name: value for name, value in prediction.items() if name != "entities"}
-
 
 def _unknown_if_empty(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
     return joined(pieces, repeated(UNK_ID, pieces.row_lengths() == 0))
+
+
+def _split_words(text: tf.Tensor, most: int) -> tuple[tf.RaggedTensor, ...]:
+    """`word_spans` for strings [B]: the first `most` words, their starts and their ends."""
+    marked = tf.strings.regex_replace(plain_spaces(text), WORD_PATTERN, "\\0\t")
+    with_spaces = tf.strings.split(marked, "\t", most)[:, :-1]  # The last part is all the rest.
+    words = tf.strings.strip(with_spaces)
+    bounds = tf.pad(tf.cumsum(num_characters(with_spaces.values)), [[1, 0]])
+    row_offsets = tf.gather(bounds, words.row_starts())
+    ends = bounds[1:] - tf.gather(row_offsets, row_ids(words.row_splits))
+    starts = ends - num_characters(words.values)
+    return words, words.with_values(starts), words.with_values(ends)
