@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.config.given import Given
-from xlnet_tf.config.options import option
 from xlnet_tf.data.options import OutputOptions
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Values, flags_of, option, resolve
 from xlnet_tf.pretraining.options import SPLITS
+from xlnet_tf.startup import import_tensorflow
 
 if TYPE_CHECKING:
     from xlnet_tf.pretraining.records.record_set import RecordSet
@@ -37,14 +37,10 @@ class _InspectionOptions(OutputOptions):
             raise XLNetError(f"{flag('picture')} must end in one of {', '.join(_PICTURE_FORMATS)}.")
 
 
-def _check(given: Given) -> None:
-    given.require("record_info_dir")
-    given.get(_InspectionOptions)
-
-
-def _run(given: Given) -> None:
-    import tensorflow as tf
-
+def _run(given: Values) -> None:
+    options = resolve(_InspectionOptions, given)
+    options.require("record_info_dir")
+    tf = import_tensorflow()
     from xlnet_tf.pretraining.records.display import check_replaceable_picture
     from xlnet_tf.pretraining.records.record_set import find_all_records
     from xlnet_tf.pretraining.records.survey import survey
@@ -52,7 +48,6 @@ def _run(given: Given) -> None:
     # The masks are made by a few ops, the first of which would take all of each GPU's memory.
     with contextlib.suppress(RuntimeError):  # The caller has started TensorFlow already.
         tf.config.set_visible_devices([], "GPU")
-    options = given.get(_InspectionOptions)
     if options.picture:
         check_replaceable_picture(options.picture, options.overwrite)
     for number, records in enumerate(find_all_records(options.record_info_dir, options.split)):
@@ -99,8 +94,7 @@ def _print_table(values: dict) -> None:
 main = Command(
     "Checks pretraining records, and shows their settings, their text and their masks.",
     _run,
-    [_InspectionOptions],
-    check=_check,
+    flags_of(_InspectionOptions),
 )
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ from unittest import mock
 import pytest
 import tensorflow as tf
 
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.devices import strategies
+from xlnet_tf.devices.options import DeviceOptions
 
 CLUSTER = {"worker": ["localhost:1", "localhost:2"]}
 

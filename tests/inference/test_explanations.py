@@ -12,11 +12,11 @@ import pytest
 import xlnet_tf
 from run_scripts import predict
 from tests import support
-from xlnet_tf.config.catalog import task_kind
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.runner import KerasPredictor
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.text.words import word_spans
 
 pytestmark = pytest.mark.slow
@@ -61,9 +61,9 @@ def untrained(tiny_vocabulary):
     """Makes a predictor of any task, with seeded weights."""
 
     def make(kind, devices=1, **settings):
-        config, task_type = support.TINY, task_kind(kind).imported("task")
+        config, task_type = support.TINY, TASKS[kind]
         tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
-        task = task_type(task_type.settings_type(**settings), tokenizer)
+        task = task_type(task_type.options_type(**settings), tokenizer)
         replicas = connect(DeviceOptions(cpu_devices=devices))
         options = task.backbone_options() | {"init_std": config.d_model**-0.5}
         keras_model = build_model(config, replicas, task.build_model, **options)

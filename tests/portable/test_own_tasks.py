@@ -15,7 +15,6 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import write_description
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights
-from xlnet_tf.config.task import TaskSettings
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.exports import saved_model
 from xlnet_tf.exports.checks import Check
@@ -29,6 +28,7 @@ from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.layers import Dense
 from xlnet_tf.task import TOKEN_AXES, Encoded, Task, text_inputs
+from xlnet_tf.task_options import TaskOptions
 from xlnet_tf.text.packing import fitted_row
 
 INPUTS = [
@@ -50,14 +50,11 @@ class Head(keras.Model):
 class Plain(Task):
     """Its rows are a classifier's, and its answer is not its model's output."""
 
-    kind, settings_type, input_fields, axes = "own", TaskSettings, ("text",), TOKEN_AXES
+    kind = "own"
     loss = score = None
 
     def build_model(self, backbone):
         return Head(backbone)
-
-    def example(self, value):
-        return dict(zip(self.input_fields, self.fields_of(value), strict=True))
 
     def encode(self, example, training=False):
         row, truncated = fitted_row([self.tokenizer.encode(example["text"])], self.max_length)
@@ -106,7 +103,7 @@ def endpoint_of(tmp_path_factory, tiny_vocabulary):
     write_description(folder, config, tiny_vocabulary.read_bytes(), None)
 
     def make(task_type, format):
-        task = task_type(TaskSettings(max_seq_length=32), XLNetTokenizer.from_file(tiny_vocabulary))
+        task = task_type(TaskOptions(max_seq_length=32), XLNetTokenizer.from_file(tiny_vocabulary))
         options = ExportOptions(export_dir=str(tmp_path_factory.mktemp("export")), format=format)
         return LogitsEndpoint(task, ModelSource.open(folder), options)
 

@@ -11,10 +11,22 @@ import sentencepiece
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
-from xlnet_tf.config.model import ModelConfig
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Options, option
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceOptions(Options):
+    """Where a model is read from."""
+
+    section = "The model"
+
+    model_dir: str = option("", "The model: a folder, a zip, a checkpoint, or xlnet-base-cased.")
+    model_config_path: str | None = option(None, "The config, if not beside the checkpoint.")
+    spiece_model_file: str = option("", "The vocabulary, if not beside the checkpoint.")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import io
 from dataclasses import dataclass
 
-from xlnet_tf.config.options import InMemory, Options, option
 from xlnet_tf.data.cells import as_cell
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.options import Options, option, setting
 
 NO_DELIMITER = "none"
 
@@ -50,7 +50,7 @@ class TableOptions(EncodingOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.delimiter in ("tab", r"\t"):
-            object.__setattr__(self, "delimiter", "\t")
+            self._set("delimiter", "\t")
         mark = self.delimiter
         if mark is not None and mark != NO_DELIMITER and (len(mark) != 1 or mark in '"\r\n'):
             raise XLNetError(
@@ -65,16 +65,19 @@ class LabelOptions(Options):
 
     section = "Reading files"
 
-    labels: tuple[str, ...] = option(
-        (), "The classes, or kinds of entity, in their order. By default, the training data's."
+    labels: tuple[str, ...] = setting(
+        (),
+        "The classes, or kinds of entity, in their order. By default, the training data's.",
+        inherited="with its labels",
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = tuple(str(as_cell(label)).strip() for label in self.labels)
-        if "" in names or len(set(names)) < len(names):
+        if "labels" in self.given and ("" in names or len(set(names)) < len(names)):
             raise XLNetError(f"{flag('labels')} must name each class once, not {[*names]!r:.200}.")
-        object.__setattr__(self, "labels", names)
+        if "labels" in self.given:
+            self._set("labels", names)
 
 
 @dataclass(frozen=True)
@@ -118,21 +121,7 @@ class TaggedOptions(LabelOptions, TableOptions):
         super().__post_init__()
         for name in ("word_column", "tag_column", "sentence_column"):
             column = "" if getattr(self, name) is None else str(getattr(self, name)).strip()
-            object.__setattr__(self, name, column or None)
-
-
-@dataclass(frozen=True)
-class BenchmarkFolder(Options):
-    data_dir: str = option("", "The folder of the data set that --task_name names.")
-
-
-@dataclass(frozen=True)
-class DataFiles(Options):
-    """A user's own data."""
-
-    train_file: str | InMemory = option("", "The examples to train on.")
-    dev_file: str | InMemory = option("", "The examples to evaluate on.")
-    test_file: str | InMemory = option("", "The examples to predict, with or without labels.")
+            self._set(name, column or None)
 
 
 @dataclass(frozen=True)
@@ -141,14 +130,17 @@ class TextColumns(Options):
 
     section = "Reading files"
 
-    text_column: str = option("text", "The column of the text.")
-    text_pair_column: str = option(
-        "", "The column of the second text, for pairs. By default `text_pair`, if that has any."
+    text_column: str = setting("text", "The column of the text.", decides_weights=False)
+    text_pair_column: str = setting(
+        "",
+        "The column of the second text, for pairs. By default `text_pair`, if that has any.",
+        decides_weights=False,
     )
-    label_column: str = option(
+    label_column: str = setting(
         "label",
         "The column of the labels. With --multi_label, it may be a column of 0 and 1 for each "
         "class, with commas between their names.",
+        decides_weights=False,
     )
 
     def __post_init__(self) -> None:

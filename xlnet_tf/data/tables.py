@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from xlnet_tf import files
-from xlnet_tf.config.options import InMemory
 from xlnet_tf.data import folders, grid, json_lines
 from xlnet_tf.data.cells import NULL, Cell, as_cell
 from xlnet_tf.data.columns import Columns, MissingColumn, Record
@@ -26,6 +25,7 @@ from xlnet_tf.data.numbers import is_number
 from xlnet_tf.data.options import NO_DELIMITER, TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from xlnet_tf.config.devices import DeviceOptions
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.model.base import Fuse, op_by_op
 from xlnet_tf.model.fast.fusion import fused, fused_at_few_lengths

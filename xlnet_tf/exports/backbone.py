@@ -9,12 +9,12 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.vectors import VectorSettings
 from xlnet_tf.exports.endpoint import Endpoint, Forward, Sample, Variant
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
 from xlnet_tf.exports.limits import Tensors, require, require_between
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.model.backbone import XLNetBackbone
 from xlnet_tf.model.summary import mean_of_real
 from xlnet_tf.task import TOKEN_AXES, Encoded

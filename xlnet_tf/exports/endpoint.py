@@ -5,21 +5,21 @@ import dataclasses
 import functools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.devices import DeviceOptions
 from xlnet_tf.data.rows import Axes, Batch
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports.chunks import in_chunks
 from xlnet_tf.exports.limits import Limits, Tensors, after, require, require_enough
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.loading import trained_model
 from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.task import Encoded, Prediction, Task
 from xlnet_tf.text.graph_packing import pack_to_fit
@@ -265,23 +265,18 @@ class TaskEndpoint(Endpoint, Generic[TaskT]):
     """Whether `answer` gives the task's answers, and not only its model's outputs."""
 
     def __init__(self, task: TaskT, source: ModelSource, options: ExportOptions) -> None:
-        settings = task.settings.to_dict()
-        super().__init__(source, options, task.tokenizer, task.max_length, task.axes, settings)
-        self.task, self.fields, self.labels = task, task.input_fields, settings.get("labels", ())
-        self.mem_len = task.backbone_options().get("mem_len", 0)
+        super().__init__(source, options, task.tokenizer, task.max_length, task.axes, task.settings)
+        self.task, self.fields, self.labels = task, task.input_fields, task.options.logit_names
+        self.mem_len = cast(int, task.backbone_options().get("mem_len", 0))
 
     def build(self, **options: object) -> keras.Model:
-        task, replicas, source = self.task, self.replicas, self.source
-        own = task.backbone_options() | replicas.options_for_rows(task.settings.max_seq_length)
-        return build_model(
-            source.config, replicas, task.build_model, source.checkpoint, **own | options
-        )
+        return trained_model(self.task, self.source, self.replicas, **options)
 
     @functools.cached_property
     def model(self) -> keras.Model:
         model = self.build()
         with self.replicas.scope():
-            model.backbone.positions.keep(min(self.task.settings.max_seq_length, _MOST_KEPT_KEYS))
+            model.backbone.positions.keep(min(self.task.options.max_seq_length, _MOST_KEPT_KEYS))
         return model
 
     def predict(self, model: keras.Model, batch: Tensors) -> Tensors:

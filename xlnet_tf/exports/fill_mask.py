@@ -8,18 +8,18 @@ import numpy as np
 import tensorflow as tf
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.config.generation import MASK, GeneratorSettings
-from xlnet_tf.config.task import MAX_SEQ_LENGTH
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports.endpoint import Endpoint, Forward, Sample
 from xlnet_tf.exports.limits import Tensors
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.options import MASK, GeneratorSettings
 from xlnet_tf.inference.prompts import Prompts
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.task import Encoded
 from xlnet_tf.text.graph_cleaning import valid_utf8
 from xlnet_tf.text.graph_packing import cut, joined, lengths_of, merged, repeated
+from xlnet_tf.text.options import MAX_SEQ_LENGTH
 from xlnet_tf.text.symbols import EOP_ID, MASK_ID, SPECIAL_SYMBOLS, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xlnet_tf.config.explanation import ExplanationOptions
 from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.explanation import Explanation
+from xlnet_tf.inference.options import ExplanationOptions
 from xlnet_tf.task import Prediction, Task
 from xlnet_tf.text.words import word_spans
 

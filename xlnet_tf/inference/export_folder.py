@@ -9,8 +9,8 @@ from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
-from xlnet_tf.config.devices import DeviceOptions
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag
 
 SAVED_MODEL = "saved_model"

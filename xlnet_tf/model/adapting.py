@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import keras
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.layers import Matrix
 from xlnet_tf.model.transformer import AttentionBiases, Block, Embeddings

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from keras import ops
 
-from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.base import Size, Tensor
 from xlnet_tf.model.fast.grid import Grid, pick
 from xlnet_tf.model.fast.positions import shift_at, shift_in_order
 from xlnet_tf.model.inputs import tokens_shape
+from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.transformer import AttentionMask, Queries, Shift
 
 _HIDDEN_SCORE = -1e30

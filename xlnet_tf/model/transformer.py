@@ -21,7 +21,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from keras import ops
 
-from xlnet_tf.config.model import ModelConfig
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.model.base import Scope, ScopedLayer, Size, Tensor
 from xlnet_tf.model.layers import (
     Dense,

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from keras import ops
 
-from xlnet_tf.config.model import BackboneOptions
 from xlnet_tf.model.base import Size, Tensor
 from xlnet_tf.model.layers import dropout
+from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.transformer import RelativeAttention, Shift, encode_distances
 
 

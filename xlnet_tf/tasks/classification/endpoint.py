@@ -28,7 +28,7 @@ class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         outputs = super().answer(inputs, tokenizer, forward)
-        settings, logits = self.task.settings, outputs["logits"]
+        settings, logits = self.task.options, outputs["logits"]
         labels, threshold = settings.labels, settings.predict_threshold
         if not labels:
             return outputs

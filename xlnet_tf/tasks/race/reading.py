@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from xlnet_tf import files
-from xlnet_tf.config.reading import ChoiceColumns
 from xlnet_tf.data.cells import FAILED, NULL, Cell, Missing, as_cell, parsed
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.folders import only
@@ -15,6 +14,7 @@ from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_whole_table
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.race.answer_keys import AnswerKey, letter_index, option_indices
+from xlnet_tf.tasks.race.options import RaceOptions
 
 LEVELS = ("middle", "high")
 
@@ -51,7 +51,7 @@ def read_split(
 
 
 def read_records(
-    source: Source, columns: ChoiceColumns, options: TableOptions, labelled: bool
+    source: Source, columns: RaceOptions, options: TableOptions, labelled: bool
 ) -> list[MultipleChoice]:
     """Returns the questions of a table. A label is an option's number, its letter or its key."""
     named = {columns.text_column: "text_column", columns.text_pair_column: "text_pair_column"}

@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint
 from xlnet_tf.exports.limits import Tensors
-from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.tasks.tagging.task import TaggingTask
 from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces
 from xlnet_tf.text.graph_packing import joined, lengths_of, merged, pack, repeated, row_ids
@@ -29,10 +27,6 @@ def _in_iob2(tags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 
 class TaggingEndpoint(TaskEndpoint[TaggingTask]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
-
-    def __init__(self, task: TaggingTask, source: ModelSource, options: ExportOptions) -> None:
-        super().__init__(task, source, options)
-        self.labels = self.task.settings.tags
 
     @property
     def tokens_read(self) -> int:
@@ -63,8 +57,8 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         logits = tf.gather_nd(logits, places)  # [words, C]
-        tags = tf.gather(task.settings.tags, _in_iob2(first_greatest(logits), rows))
-        sure = tf.reduce_max(tf.nn.softmax(logits / task.settings.temperature), 1)
+        tags = tf.gather(task.options.logit_names, _in_iob2(first_greatest(logits), rows))
+        sure = tf.reduce_max(tf.nn.softmax(logits / task.options.temperature), 1)
         least_sure = tf.math.unsorted_segment_min(sure, rows, tf.size(inputs["text"]))
         return {
             "tags": words.with_values(tags).to_tensor(),
