@@ -70,8 +70,7 @@ def write_export(release: str, folder: Path, kind: str) -> None:
 @contextlib.contextmanager
 def loaded(version: str | Path) -> Iterator[Callable[[Samples], Callable[[], object]]]:
     """Loads an export as the server does. It turns samples into a call that asks for them."""
-    from xlnet_tf.exports.request import Request, text_inputs
-    from xlnet_tf.exports.session import load_export
+    from xlnet_tf.exports.client import Request, load_export, text_inputs
 
     importlib.import_module("tensorflow_text")
     with load_export(version) as ask:

@@ -251,7 +251,10 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         return {"logits": model(text_inputs(batch))}
 
     def endpoint_type(self) -> type | None:
-        """Returns the `TaskEndpoint` that does `encode` and `decode` in a SavedModel's graph."""
+        """Returns the `TaskEndpoint` that does `encode` and `decode` in a SavedModel's graph.
+
+        Without one, a SavedModel gives the outputs of `predict`.
+        """
         return None
 
     # Answers and scores.
@@ -288,6 +291,13 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         That needs an answer whose `logits` are a list of numbers, each for the whole input.
         """
         return ()
+
+    def sample_input(self, texts: Sequence[str]) -> Mapping[str, object]:
+        """Makes a valid input of a made-up text for each of `input_fields`, to check an export on.
+
+        A task needs its own if a field is not any text. Some of the texts are empty, or long.
+        """
+        return dict(zip(self.input_fields, texts, strict=True))
 
     def pictures(
         self, examples: Sequence[Example], predictions: Sequence[Prediction]

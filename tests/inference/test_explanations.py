@@ -14,8 +14,8 @@ from run_scripts import predict
 from tests import support
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.keras_predictor import KerasPredictor
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.tasks import TASKS
 from xlnet_tf.text.words import word_spans
 

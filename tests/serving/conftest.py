@@ -6,10 +6,10 @@ import pytest
 
 from tests.serving.models import FIXED, MAX_WINDOWS, MODELS, write_model
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.exports.export import export
+from xlnet_tf.exports.client import load_export
 from xlnet_tf.exports.loading import load_endpoint
 from xlnet_tf.exports.options import ExportOptions
-from xlnet_tf.exports.session import load_export
+from xlnet_tf.exports.saved_model import export
 from xlnet_tf.jobs.exporting import task_to_export
 
 
@@ -37,7 +37,7 @@ def exported(tmp_path_factory, tiny_vocabulary, tiny_release):
         endpoint = load_endpoint(
             source, None if options.backbone_only else task_to_export(source, given), options, given
         )
-        version = export(endpoint, source)
+        version = export(endpoint)
         loaded = sessions.enter_context(load_export(version))
         return Exported(endpoint, version, options.ids_only, loaded)
 

@@ -55,9 +55,14 @@ def build_model(
     return model
 
 
-def trained_model(task: Task, source: ModelSource, replicas: Replicas) -> keras.Model:
-    options = task.backbone_options() | replicas.options_for_rows(task.options.max_seq_length)
-    return build_model(source.config, replicas, task.build_model, source.checkpoint, **options)
+def trained_model(
+    task: Task, source: ModelSource, replicas: Replicas, **options: object
+) -> keras.Model:
+    """Returns a task's model with its weights. `options` replace the task's for the backbone."""
+    own = task.backbone_options() | replicas.options_for_rows(task.options.max_seq_length)
+    return build_model(
+        source.config, replicas, task.build_model, source.checkpoint, **own | options
+    )
 
 
 def text_handling(

@@ -66,22 +66,22 @@ def export(given: Values) -> str:
     reading = {name: value for name, value in given.items() if name in READING_FLAGS}
     _check(options, portable, reading)
     start_tensorflow()
-    from xlnet_tf.exports.loading import load_endpoint, load_subject
+    from xlnet_tf.exports.loading import load_endpoint
 
     source = ModelSource.open(
         options.model_dir, options.model_config_path, options.spiece_model_file
     )
     task = None if options.backbone_only else task_to_export(source, changed)
+    endpoint = load_endpoint(source, task, options, changed)
     if options.format == SAVED_MODEL:
-        from xlnet_tf.exports.export import export
+        from xlnet_tf.exports.saved_model import export
 
-        return export(load_endpoint(source, task, options, changed), source)
+        return export(endpoint)
 
     from xlnet_tf.exports.portable.export import export_portable
 
-    subject = load_subject(source, task, options, changed)
     examples = _examples(task, portable.check_file, reading) if portable.check_file else []
-    return export_portable(subject, source, options, portable, examples)
+    return export_portable(endpoint, portable, examples)
 
 
 def _check(options: ExportOptions, portable: PortableOptions, reading: Values) -> None:

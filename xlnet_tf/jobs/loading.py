@@ -14,9 +14,9 @@ from xlnet_tf.devices.environment import prepare, start_devices
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.inference.export_folder import PortableExport
-from xlnet_tf.inference.exported import refuse_fixed, runner_of
-from xlnet_tf.inference.loading import open_tokenizer
+from xlnet_tf.inference.loading import open_tokenizer, trained_model
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.options import Rule, Values, checked_given, flags_of, plain, resolve
 from xlnet_tf.task import Task
@@ -104,16 +104,14 @@ def open_predictor(path: files.Path, batch_size: object, given: Values) -> Predi
     if export := PortableExport.find(path):
         if not (kind := export.description.task):
             raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
-        refuse_fixed(export, given)
+        export.refuse_fixed(given)
         task = task_from(export, StoredTask(kind, export.settings), settings)
-        predictor = Predictor(task, runner_of(export, task.axes, batch_size))
+        predictor = Predictor(task, open_runner(export.folder, task.axes, batch_size))
         predictor.pickle_as(load, export, {**given, "batch_size": batch_size})
         return predictor
 
     replicas, named = start_devices(devices), resolve(SourceOptions, others)
-    from xlnet_tf.inference.freezing import freeze
-    from xlnet_tf.inference.keras_predictor import KerasPredictor
-    from xlnet_tf.inference.loading import trained_model
+    from xlnet_tf.inference.runner import KerasPredictor, freeze
 
     source = ModelSource.open(path, named.model_config_path, named.spiece_model_file)
     model = trained_model(task := trained_task(source, settings), source, replicas)

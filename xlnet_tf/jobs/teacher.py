@@ -51,8 +51,8 @@ class Teacher:
     def logits(self, student: Task, examples: Sequence[object]) -> Iterator[np.ndarray]:
         """Yields each example's logits, [..., C], with the classes in the student's order."""
         task, replicas = self._task, self._start.replicas
-        from xlnet_tf.inference.keras_predictor import KerasPredictor
         from xlnet_tf.inference.loading import trained_model
+        from xlnet_tf.inference.runner import KerasPredictor
 
         place = {name: index for index, name in enumerate(task.options.logit_names)}
         order = [place[name] for name in student.options.logit_names] or slice(None)

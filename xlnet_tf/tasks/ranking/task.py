@@ -111,11 +111,6 @@ class RankingTask(Task[RankingOptions, Query]):
             losses = self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
         return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
 
-    def endpoint_type(self) -> type:
-        from xlnet_tf.tasks.classification.endpoint import LogitsEndpoint
-
-        return LogitsEndpoint
-
     def decode(
         self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
