@@ -16,7 +16,7 @@ Turns a corpus into records for pretraining.
 
 The text has a sentence a line, and a blank line between documents.
 """
-_DEFAULTS = {"uncased": True}
+_DERIVED = dict.fromkeys(["uncased", "keep_accents", "reuse_len", "num_predict"])
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class _WorkOptions(Options):
 
 
 def _run(given: Values) -> None:
-    options, work = resolve(ShardOptions, given, derived=_DEFAULTS), resolve(_WorkOptions, given)
+    lengths = ShardOptions.following_length(given)
+    options, work = resolve(ShardOptions, given, derived=lengths), resolve(_WorkOptions, given)
     options.require("sp_path")
     if work.beam_options:
         work.require("runner", reason=f"for {flag('beam_options')}")
@@ -41,18 +42,16 @@ def _run(given: Values) -> None:
     from xlnet_tf.pretraining.writing import cluster, corpus, shard_writer, workers
 
     tokenizer = shard_writer.load_tokenizer(options)
+    options = replace(options, uncased=tokenizer.uncased, keep_accents=tokenizer.keep_accents)
     paths = corpus.find_files(options.input_glob)
-    if "keep_accents" not in given:
-        corpus.check_marks(paths, options)
     passes = [replace(options, pass_id=options.pass_id + n) for n in range(work.num_passes)]
     if work.runner:
         shards = [replace(one, task=task) for one in passes for task in range(options.num_task)]
         cluster.write_shards_on_beam(paths, tokenizer, shards, work.runner, work.beam_options)
         _log.info("Wrote %d shards under %s", len(shards), options.save_dir)
         return
-    casing = (
-        f"lower-cased ({flag('uncased', False)} keeps the case)" if options.uncased else "cased"
-    )
+    casing = "lower-cased" if options.uncased else "cased"
+    casing += " with accents" if options.keep_accents else " without accents"
     processes = work.num_workers or workers.usable_cores()
     for shard in passes:
         share = shard_writer.share_of_files(paths, shard)
@@ -60,7 +59,7 @@ def _run(given: Values) -> None:
         shard_writer.write_shard(share, tokenizer, shard, processes)
 
 
-main = Command(_DESCRIPTION, _run, flags_of(ShardOptions, _WorkOptions), _DEFAULTS)
+main = Command(_DESCRIPTION, _run, flags_of(ShardOptions, _WorkOptions), _DERIVED)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import keras
+from keras import ops
 
 from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.weights import ADDED_ROWS, BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.layers import Matrix
 from xlnet_tf.model.transformer import AttentionBiases, Block, Embeddings
 
@@ -96,6 +99,23 @@ class Adaptable(FloatWeights):
             weight.trainable = False
         for matrix in matrices:
             matrix.enable_lora(rank)
+
+
+def train_added_rows(embeddings: Embeddings, count: int) -> None:
+    """Lets the last rows of a frozen table learn, as a weight of their own that stands for them."""
+    n_token, width = embeddings.table.shape
+    first = n_token - count
+    embeddings._tracker.unlock()  # Keras takes no new weight into a built layer otherwise.
+    rows = embeddings.weight(ADDED_ROWS.removeprefix(f"{BACKBONE_SCOPE}/"), (count, width), "zeros")
+    embeddings._tracker.lock()
+    rows.trainable = True
+
+    def look_up(ids: Tensor) -> Tensor:
+        added = ops.take(rows, ops.maximum(ids - first, 0), axis=0)
+        is_added = ops.expand_dims(ids >= first, -1)
+        return embeddings.cast(ops.where(is_added, added, ops.take(embeddings.table, ids, axis=0)))
+
+    embeddings.stand_in = look_up
 
 
 def large_matrices(backbone: Adaptable) -> list[Matrix]:

@@ -1,16 +1,18 @@
 """The options of pretraining, from the corpus to the training run."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from xlnet_tf.data.options import OutputOptions, TableOptions
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.options import Options, option, run_option
-from xlnet_tf.text.options import MAX_SEQ_LENGTH, TextSettings
+from xlnet_tf.options import Options, Values, option, run_option
+from xlnet_tf.text.options import MAX_SEQ_LENGTH, AddedTokens, TextSettings
 
 SPLITS = ("train", "dev", "test")
 
 _SHORTEST_PAIR = 5  # A <sep> B <sep> <cls>
 _LARGEST_SEED = 2**31 - 1
+_INPUT_GLOB = "Text files or tables: a folder, a pattern, or several with commas between."
 
 
 @dataclass(frozen=True)
@@ -21,14 +23,31 @@ class RecordSettings(TextSettings):
 
     seq_len: int = option(512, "Tokens in a record.", minimum=1, maximum=MAX_SEQ_LENGTH, fixed=True)
     reuse_len: int = option(
-        256, "Leading tokens of a record that become the next one's memory.", minimum=1, fixed=True
+        256,
+        "Leading tokens of a record that become the next one's memory; by default, half of them.",
+        minimum=1,
+        fixed=True,
     )
     bi_data: bool = option(True, "Half of the rows hold the text backwards.", fixed=True)
     mask_alpha: int = option(
         6, "Of every mask_alpha tokens, about mask_beta are targets.", minimum=1, fixed=True
     )
     mask_beta: int = option(1, "See --mask_alpha.", minimum=1, fixed=True)
-    num_predict: int | None = option(85, "Tokens to predict in a record.", minimum=1, fixed=True)
+    num_predict: int | None = option(
+        85,
+        "Tokens to predict in a record; by default, mask_beta of every mask_alpha.",
+        minimum=1,
+        fixed=True,
+    )
+
+    @classmethod
+    def following_length(cls, values: Values) -> Values:
+        """Returns the `reuse_len` and `num_predict` that suit the `seq_len` among the values."""
+        length, alpha, beta = (
+            cast(int, values.get(name, getattr(cls, name)))
+            for name in ("seq_len", "mask_alpha", "mask_beta")
+        )
+        return {"reuse_len": max(1, length // 2), "num_predict": max(1, length * beta // alpha)}
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,12 +101,8 @@ class PermutationOptions(Options):
 
 @dataclass(frozen=True)
 class CorpusOptions(TableOptions):
-    """Where the text is, and how its lines are read."""
+    """How the lines of a corpus are read."""
 
-    input_glob: str = option(
-        "data/example/*.txt",
-        "Text files or tables: a folder, a pattern, or several with commas between.",
-    )
     text_column: str = option("text", "Where a table, which has a document a row, has the text.")
     join_lines: bool = option(
         False, "For hard-wrapped text: join a paragraph's lines, and split it into sentences."
@@ -95,7 +110,11 @@ class CorpusOptions(TableOptions):
 
 
 @dataclass(frozen=True)
-class VocabularyOptions(OutputOptions, TextSettings):
+class VocabularyOptions(OutputOptions, CorpusOptions, TextSettings):
+    section = "The vocabulary"
+
+    input_glob: str = option("", _INPUT_GLOB)
+    keep_accents: bool = True
     sp_path: str = option("", "The SentencePiece model to write, such as spiece.model.")
     vocab_size: int = option(32000, "Number of pieces.", minimum=32)
     character_coverage: float = option(
@@ -108,12 +127,15 @@ class VocabularyOptions(OutputOptions, TextSettings):
 
 
 @dataclass(frozen=True)
-class ShardOptions(OutputOptions, CorpusOptions, PermutationOptions, RecordSettings):
+class ShardOptions(
+    OutputOptions, CorpusOptions, AddedTokens, PermutationOptions, RecordSettings
+):
     """All that decides the content of one file of records."""
 
     section = "Records"
 
-    sp_path: str = option("", "The SentencePiece model.")
+    input_glob: str = option("data/example/*.txt", _INPUT_GLOB)
+    sp_path: str = option("", "The SentencePiece model, whose casing and accents are the default.")
     save_dir: str = option("proc_data/example", "Folder for the records.")
     split: str = option("train", "What the records are for.", choices=SPLITS)
     from_raw_text: bool = option(True, "Lines are text. If false, they are ids between spaces.")

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import tensorflow as tf
 import tensorflow_text
 
-from xlnet_tf.text.graph_cleaning import GraphCleaner
-from xlnet_tf.text.graph_packing import merged, row_ids
+from xlnet_tf.text.graph_cleaning import GraphCleaner, num_characters, valid_utf8
+from xlnet_tf.text.graph_packing import joined, merged, repeated, row_ids
 from xlnet_tf.text.offsets import characters_after_parts
 from xlnet_tf.text.symbols import WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 _ITSELF = -1
+_CUT = b"\xff"  # No valid UTF-8 has this byte.
 
 
 class GraphPieces(NamedTuple):
@@ -30,6 +31,9 @@ class GraphTokenizer(tf.Module):
         self._clean = GraphCleaner(tokenizer.uncased, tokenizer.keep_accents)
         self._sentencepiece = tensorflow_text.SentencepieceTokenizer(tokenizer.vocabulary)
         self._marker_id = tokenizer.processor.piece_to_id(WORD_MARKER)
+        self._added = tuple(tokenizer.added_ids)
+        self._added_pattern = tokenizer.added_pattern
+        self._first_added = tokenizer.vocabulary_size - len(self._added)
         # A row for each piece like `1994,`, and a last one for any piece that is not split.
         splits = dict(sorted(tokenizer.comma_splits.items()))
         self._split_ids = tf.constant([*splits, tokenizer.vocabulary_size])
@@ -39,10 +43,45 @@ class GraphTokenizer(tf.Module):
 
     def encode(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Returns int32 ids [B, None], without special tokens, for strings [B]."""
-        return self._split_commas(self._sentencepiece.tokenize(self._clean(text).text))
+        if not self._added:
+            return self._plain_ids(text)
+        parts, plain, added = self._split_at_added(text)
+        return merged(parts, joined(self._plain_ids(plain), added))
 
     def encode_with_offsets(self, text: tf.Tensor) -> GraphPieces:
         """Returns the ids with their offsets in the raw text, by `offsets.Pieces`' rules."""
+        if not self._added:
+            return self._plain_pieces(text)
+        parts, plain, added = self._split_at_added(text)
+        lengths = num_characters(parts.values)
+        added_ends = added.with_values(tf.gather(lengths, row_ids(added.row_splits)))
+        of_added = added, tf.zeros_like(added), added_ends
+        ids, starts, ends = map(joined, self._plain_pieces(plain), of_added)
+        before = tf.cumsum(lengths, exclusive=True)
+        before -= tf.gather(before, tf.gather(parts.row_splits, row_ids(parts.row_splits)))
+        offsets = tf.gather(before, row_ids(ids.row_splits))
+        in_text = (places.with_values(places.values + offsets) for places in (starts, ends))
+        return GraphPieces(*(merged(parts, values) for values in (ids, *in_text)))
+
+    def _split_at_added(
+        self, text: tf.Tensor
+    ) -> tuple[tf.RaggedTensor, tf.Tensor, tf.RaggedTensor]:
+        """Returns the n parts that `XLNetTokenizer.split_at_added` gives, [B, None].
+
+        With them come each part's plain text [n], and its id if it is an added token [n, None].
+        """
+        rewrite = _CUT + rb"\0" + _CUT
+        marked = tf.strings.regex_replace(valid_utf8(text), self._added_pattern, rewrite)
+        parts = tf.strings.split(marked, _CUT)
+        matches = tf.equal(parts.values[:, None], self._added)
+        is_added = tf.reduce_any(matches, 1)
+        ids = self._first_added + tf.cast(tf.where(matches)[:, 1], tf.int32)
+        return parts, tf.where(is_added, "", parts.values), repeated(0, is_added).with_values(ids)
+
+    def _plain_ids(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return self._split_commas(self._sentencepiece.tokenize(self._clean(text).text))
+
+    def _plain_pieces(self, text: tf.Tensor) -> GraphPieces:
         cleaned, origins = self._clean(text)
         wholes, first_bytes, end_bytes = self._sentencepiece.tokenize_with_offsets(cleaned)
         ids = self._split_commas(wholes)

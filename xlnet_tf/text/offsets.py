@@ -33,6 +33,20 @@ class Pieces(NamedTuple):
 
 def encode_with_offsets(tokenizer: XLNetTokenizer, text: str) -> Pieces:
     """Returns the ids of `tokenizer.encode(text)`, with their offsets."""
+    ids, starts, ends, offset = [], [], [], 0
+    for part in tokenizer.split_at_added(text):
+        if part in tokenizer.added_ids:
+            pieces = Pieces([tokenizer.added_ids[part]], np.array([0]), np.array([len(part)]))
+        else:
+            pieces = _plain_pieces(tokenizer, part)
+        ids += pieces.ids
+        starts.append(pieces.starts + offset)
+        ends.append(pieces.ends + offset)
+        offset += len(part)
+    return Pieces(ids, np.concatenate(starts), np.concatenate(ends))
+
+
+def _plain_pieces(tokenizer: XLNetTokenizer, text: str) -> Pieces:
     cleaned = tokenizer.clean(text)
     ids, bounds = _encode_cleaned(tokenizer, cleaned)
     is_marker = np.equal(ids, tokenizer.processor.piece_to_id(WORD_MARKER))

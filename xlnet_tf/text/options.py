@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xlnet_tf.options import Options, setting
+from xlnet_tf.options import Options, run_option, setting
 
 MAX_SEQ_LENGTH = 16_384
 
@@ -15,6 +15,15 @@ class TextSettings(Options):
 
     uncased: bool = setting(False, "Lower-case the text.", fixed=True)
     keep_accents: bool = setting(False, "Leave accents on letters.", fixed=True)
+
+
+@dataclass(frozen=True)
+class AddedTokens(Options):
+    section = "The model"
+
+    add_tokens: tuple[str, ...] = run_option(
+        (), "Markers such as [E1], each of which gets an id and is never split.", fixed=True
+    )
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import functools
 import logging
 import operator
+import re
 from collections.abc import Iterable, Mapping, Set
 
 import numpy as np
@@ -10,7 +11,8 @@ import sentencepiece
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.checkpoints.vocabulary import added_tokens, casing_of, with_added_tokens
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.text.cleaning import clean
 from xlnet_tf.text.options import RowOptions
 from xlnet_tf.text.packing import fitted_row, padded_batch
@@ -32,15 +34,25 @@ class XLNetTokenizer:
 
     Args:
         vocabulary: The content of a `spiece.model` file.
-        uncased: Whether to lower-case text.
-        keep_accents: Whether to leave accents on letters.
+        uncased: Whether to lower-case text. By default, as for the text that the vocabulary was
+            learned from.
+        keep_accents: Whether to leave accents on letters. By default, likewise.
     """
 
-    def __init__(self, vocabulary: bytes, uncased: bool = False, keep_accents: bool = False):
+    def __init__(
+        self, vocabulary: bytes, uncased: bool | None = None, keep_accents: bool | None = None
+    ) -> None:
         self.vocabulary = vocabulary
-        self.uncased = uncased
-        self.keep_accents = keep_accents
         self.processor = _load(vocabulary)
+        own = casing_of(vocabulary) if None in (uncased, keep_accents) else {}
+        self.uncased = own["uncased"] if uncased is None else uncased
+        self.keep_accents = own["keep_accents"] if keep_accents is None else keep_accents
+        tokens = added_tokens(vocabulary)
+        first = self.vocabulary_size - len(tokens)
+        self.added_ids = {token: token_id for token_id, token in enumerate(tokens, first)}
+        """The id of each token that `add_tokens` added."""
+        self.added_pattern = "|".join(map(re.escape, sorted(tokens, key=len, reverse=True)))
+        """Matches the longest of them, in Python and in RE2. It is empty if there are none."""
 
     def __call__(
         self,
@@ -73,7 +85,7 @@ class XLNetTokenizer:
 
     @classmethod
     def from_file(
-        cls, path: files.Path, uncased: bool = False, keep_accents: bool = False
+        cls, path: files.Path, uncased: bool | None = None, keep_accents: bool | None = None
     ) -> "XLNetTokenizer":
         """Reads a `spiece.model` file. The other arguments are the constructor's."""
         vocabulary = files.read_bytes(path)
@@ -108,11 +120,35 @@ class XLNetTokenizer:
 
     def encode(self, text: str) -> list[int]:
         """Returns the ids of `text`, without special tokens. A typed `<sep>` is just text."""
-        ids = self.processor.encode(self.clean(text))
-        splits = self.comma_splits
-        if splits.keys().isdisjoint(ids):
-            return ids
-        return [part for whole in ids for part in splits.get(whole, (whole,))]
+        ids = []
+        for part in self.split_at_added(text):
+            ids += [self.added_ids[part]] if part in self.added_ids else self._encode_plain(part)
+        return ids
+
+    def split_at_added(self, text: str) -> list[str]:
+        """Returns the added tokens in `text`, as typed, and the stretches around them, in order.
+
+        Each stretch is encoded by itself, as transformers does, so it starts with a new word.
+        """
+        if not isinstance(text, str):
+            raise XLNetError(f"Expected a string, not {type(text).__name__}: {text!r:.60}")
+        return re.split(f"({self.added_pattern})", text) if self.added_ids else [text]
+
+    def with_tokens(self, tokens: Iterable[str]) -> "XLNetTokenizer":
+        """Returns a tokenizer that never splits these tokens. Their ids follow this one's."""
+        tokens = list(tokens)
+        for token in tokens:
+            is_word = isinstance(token, str) and token.isprintable() and token.split() == [token]
+            if not is_word or token in SPECIAL_SYMBOLS:
+                raise XLNetError(
+                    f"{flag('add_tokens')} takes texts without spaces that are none of XLNet's own "
+                    f"symbols, such as [E1]. It cannot take {token!r:.60}."
+                )
+        vocabulary = with_added_tokens(self.vocabulary, tokens)
+        longer = XLNetTokenizer(vocabulary, self.uncased, self.keep_accents)
+        if known := [token for token in tokens if token not in longer.added_ids]:
+            _log.info("The vocabulary has these words already: %.200s", " ".join(known))
+        return longer
 
     def decode(self, ids: Iterable[int]) -> str:
         """Returns the cleaned text of one row of ids, without `<sep>` and `<cls>`."""
@@ -124,8 +160,6 @@ class XLNetTokenizer:
 
     def clean(self, text: str) -> str:
         """Returns `text` as SentencePiece gets it: single spaces, and case and accents as set."""
-        if not isinstance(text, str):
-            raise XLNetError(f"Expected a string, not {type(text).__name__}: {text!r:.60}")
         return clean(text, self.uncased, self.keep_accents)
 
     def check_fits(self, n_token: int) -> None:
@@ -149,8 +183,15 @@ class XLNetTokenizer:
         return {
             piece_id: self.processor.piece_to_id([*self._number_pieces(piece[:-1]), ","])
             for piece_id, piece in enumerate(self.pieces(range(self.vocabulary_size)))
-            if piece.endswith(",") and piece[-2:-1].isdigit()
+            if piece.endswith(",") and piece[-2:-1].isdigit() and piece[1:] not in self.added_ids
         }
+
+    def _encode_plain(self, text: str) -> list[int]:
+        ids = self.processor.encode(self.clean(text))
+        splits = self.comma_splits
+        if splits.keys().isdisjoint(ids):
+            return ids
+        return [part for whole in ids for part in splits.get(whole, (whole,))]
 
     def _number_pieces(self, number: str) -> list[str]:
         first, *rest = self.processor.encode(number.replace(WORD_MARKER, ""), out_type=str)

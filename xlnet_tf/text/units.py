@@ -62,8 +62,11 @@ def split_units(
         spans = np.stack([pieces.starts, pieces.ends], 1)
         runs = np.arange(len(spans))[:, None] + [0, 1]
     else:
-        words = [m.span() for m in _BETWEEN_SPACES.finditer(text)] if pretokenized else None
-        spans = np.array(word_spans(text) if words is None else words, int).reshape(-1, 2)
+        if pretokenized:
+            words = [match.span() for match in _BETWEEN_SPACES.finditer(text)]
+        else:
+            words = word_spans(text, tokenizer.added_ids)
+        spans = np.array(words, int).reshape(-1, 2)
         starts = np.searchsorted(np.maximum.accumulate(pieces.ends), spans[:, 0], "right")
         stops = np.searchsorted(pieces.starts, spans[:, 1])
         runs = np.stack([starts, np.maximum(starts, stops)], 1)

@@ -6,6 +6,7 @@ lists its characters: the two disagree on what `\\w` and `\\s` hold.
 
 import re
 import string
+from collections.abc import Iterable
 
 _SPACES = "\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
 _STAND_ALONE = (
@@ -28,6 +29,13 @@ WORD_PATTERN = "|".join(
 _WORD = re.compile(WORD_PATTERN, re.ASCII)
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
+def word_pattern(added: Iterable[str]) -> str:
+    """Returns `WORD_PATTERN`, in which each of a tokenizer's added tokens is also one word."""
+    markers = sorted((token for token in added if not _WORD.fullmatch(token)), key=len)
+    return "|".join([*map(re.escape, reversed(markers)), WORD_PATTERN])
+
+
+def word_spans(text: str, added: Iterable[str] = ()) -> list[tuple[int, int]]:
     """Returns each word's start and end, in code points. Only whitespace belongs to no word."""
-    return [match.span() for match in _WORD.finditer(text)]
+    pattern = re.compile(word_pattern(added), re.ASCII) if added else _WORD
+    return [match.span() for match in pattern.finditer(text)]

@@ -41,13 +41,17 @@ class RecordSet:
     def num_records(self) -> int:
         return sum(file.width * file.num_batch for file in self.files)
 
-    def tokenizer(self, path: str | None = None) -> XLNetTokenizer | None:
-        """Reads the vocabulary at `path`, or else any that lies with the records, and checks it."""
+    def tokenizer(self, path: str | None = None, added: Sequence[str] = ()) -> XLNetTokenizer | None:
+        """Reads the vocabulary at `path`, or else any that lies with the records.
+
+        With the `added` tokens, it must be the one that the records were made with.
+        """
         own = next(filter(None, (shard.vocabulary for shard in self.shards)), None)
         if not (path := path or own):
             return None
         settings = self.settings
         tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
+        tokenizer = tokenizer.with_tokens(added)
         size, digest = self.known("vocab_size"), self.known("vocabulary_sha256")
         if own and not digest:  # The 2019 code stores no hash.
             check_same_pieces(path, own, "the records'")

@@ -1,11 +1,9 @@
 """A corpus: finding its files, and reading their lines in bounded memory."""
 
-import collections
 import io
 import itertools
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from xlnet_tf import files
 from xlnet_tf.data import folders, formats
@@ -20,14 +18,13 @@ from xlnet_tf.data.lines import (
     read_lines,
     suffix_of,
 )
+from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import first_row, read_table
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import CorpusOptions
 
 _DOC_START = re.compile(r"\s*<doc id=.*>\s*")
 _LINES_SAMPLED = 50
-_SENTENCES_SAMPLED = 10_000
-_MANY_MARKS = 0.01
 _SENTENCE_END = re.compile(
     r"""
     (?: (?<!\b[A-Z]) (?<!\b(?:Mr|Ms|Dr|St)) (?<!\bMrs) \. | [!?] ) ["'”’)\]]* \s+ (?=[^\sa-z])
@@ -39,28 +36,29 @@ _LONGEST_ENDING = 8  # A full stop, and the quotes and brackets that close after
 _LONGEST_JOINED = 10_000
 
 
-def find_files(input_glob: str) -> list[str]:
+def find_files(input_glob: str, option: str = "input_glob") -> list[str]:
     """Returns the sorted files that folders or patterns, with commas between them, name."""
     paths: set[str] = set()
     for pattern in [input_glob] if files.exists(input_glob) else input_glob.split(","):
         matches = [pattern] if files.exists(pattern) else files.glob(pattern)
         if not (found := [path for match in matches for path in _files_under(match)]):
-            raise XLNetError(f"No files match {flag('input_glob', pattern)}.")
+            raise XLNetError(f"No files match {flag(option, pattern)}.")
         paths.update(found)
     return sorted(paths)
 
 
-def read_sentences(path: str, options: CorpusOptions) -> Iterator[str]:
+def read_sentences(path: Source, options: CorpusOptions) -> Iterator[str]:
     """Yields a file's sentences, stripped, and "" at each end of a document."""
 
     def sentences(lines: Iterable[str]) -> Iterator[str]:
         stripped = map(str.strip, lines)
         return _rejoined(stripped) if options.join_lines else stripped
 
-    first = next(filter(str.strip, _lines(path, options)), "") if is_text(path) else None
-    if first and _DOC_START.fullmatch(first):
+    if not is_text(path):
+        documents = _rows(path, options)
+    elif _DOC_START.fullmatch(first := next(filter(str.strip, _lines(path, options)), "")):
         documents = _marked_documents(_lines(path, options))
-    elif first is None or (first and _is_table(path, options)):
+    elif first and _is_table(path, options):
         documents = _rows(path, options)
     else:
         yield from sentences(_lines(path, options))
@@ -71,27 +69,7 @@ def read_sentences(path: str, options: CorpusOptions) -> Iterator[str]:
             yield from itertools.chain([opening], found, [""])
 
 
-def check_marks(paths: Sequence[str], options: CorpusOptions) -> None:
-    """Refuses text in which dropping accents changes many letters of a script other than Latin."""
-    sentences = (sentence for path in paths for sentence in read_sentences(path, options))
-    characters = collections.Counter("".join(itertools.islice(sentences, _SENTENCES_SAMPLED)))
-    marked = [letter for letter, _ in characters.most_common() if _loses_a_mark(letter)]
-    if (count := sum(characters[letter] for letter in marked)) > _MANY_MARKS * characters.total():
-        raise XLNetError(
-            f"{count / characters.total():.0%} of the characters would lose a mark, as {marked[0]} "
-            f"does, so different words would become one. To keep the marks, pass "
-            f"{flag('keep_accents', True)}, for the vocabulary and for the records. To drop them, "
-            f"pass {flag('keep_accents', False)}."
-        )
-
-
-def _loses_a_mark(character: str) -> bool:
-    is_latin = unicodedata.name(character, "").startswith("LATIN")
-    parts = unicodedata.normalize("NFKD", character)
-    return not is_latin and any(map(unicodedata.combining, parts))
-
-
-def _is_table(path: str, options: CorpusOptions) -> bool:
+def _is_table(path: files.Path, options: CorpusOptions) -> bool:
     """A .csv or .tsv of one column needs no header: without the text's, it is plain text."""
     columns = Columns([options.text_column])
     if suffix_of(path) not in DELIMITER_OF_SUFFIX or options.delimiter:
@@ -100,13 +78,13 @@ def _is_table(path: str, options: CorpusOptions) -> bool:
     return has_columns or first_row(path, columns, options) is not None
 
 
-def _lines(path: str, options: CorpusOptions) -> Iterator[str]:
+def _lines(path: files.Path, options: CorpusOptions) -> Iterator[str]:
     lines = read_lines(path, options.encoding)
     is_column = suffix_of(path) in DELIMITER_OF_SUFFIX and not options.delimiter
     return map(unquoted, map(str.strip, lines)) if is_column else lines
 
 
-def _rows(path: str, options: CorpusOptions) -> Iterator[Iterable[str]]:
+def _rows(path: Source, options: CorpusOptions) -> Iterator[Iterable[str]]:
     name, warnings = options.text_column, ReadWarnings(path)
     columns = Columns([name], hints={name: f"Set {flag('text_column')}."})
     for line, cells in read_table(path, columns, options, warnings):

@@ -17,9 +17,10 @@ from xlnet_tf.pretraining.records.record_file import BATCHES_PER_OFFSET
 from xlnet_tf.pretraining.records.shard import Provenance, read_shard, sha256, write_info
 from xlnet_tf.pretraining.writing.record_maker import RecordMaker
 from xlnet_tf.pretraining.writing.targets import word_start_table
-from xlnet_tf.pretraining.writing.token_stream import CHUNK_CHARACTERS, write_token_stream
+from xlnet_tf.pretraining.writing.token_stream import CHUNK_CHARACTERS, TokenStream, write_token_stream
 from xlnet_tf.pretraining.writing.workers import ordered_map
 from xlnet_tf.progress import progress_bar
+from xlnet_tf.text.options import TextSettings
 from xlnet_tf.text.symbols import EOD_ID, SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -30,7 +31,8 @@ _CORPUS_INFO_KEYS = ("bsz_per_host", "use_eod", "sp_path", "input_glob")
 
 def load_tokenizer(options: ShardOptions) -> XLNetTokenizer:
     """Reads the vocabulary, and refuses one that is not that of the records already there."""
-    tokenizer = XLNetTokenizer.from_file(options.sp_path, options.uncased, options.keep_accents)
+    casing = {name: getattr(options, name) for name in options.given & TextSettings.rules().keys()}
+    tokenizer = XLNetTokenizer.from_file(options.sp_path, **casing).with_tokens(options.add_tokens)
     if options.use_eod and tokenizer.processor.piece_to_id(SPECIAL_SYMBOLS[EOD_ID]) != EOD_ID:
         raise XLNetError(
             f"{options.sp_path} has no <eod> at id {EOD_ID}. Add {flag('use_eod', False)}."
@@ -62,31 +64,26 @@ def write_shard(
     paths: Sequence[str], tokenizer: XLNetTokenizer, options: ShardOptions, processes: int = 1
 ) -> None:
     """Writes the records of these files. They do not depend on `processes`."""
-    folder = files.join(options.save_dir, RECORDS_FOLDER)
-    files.make_folder(folder)
     with tempfile.TemporaryDirectory(prefix="xlnet-tf-") as scratch:
         encoders = min(processes, sum(map(files.size, paths)) // CHUNK_CHARACTERS)
-        try:
-            stream = write_token_stream(paths, tokenizer, options, scratch, encoders)
-        except OSError as error:
-            raise XLNetError(
-                f"Cannot keep the corpus's ids in {tempfile.gettempdir()}: "
-                f"{error.strerror or error}. Set TMPDIR to use another folder."
-            ) from None
-        maker = RecordMaker(stream, options, word_start_table(tokenizer))
-        if not maker.num_batch:
-            raise XLNetError(
-                f"The text of task {options.task} is too small for one batch: it has "
-                f"{stream.length:,} tokens, and needs {maker.num_rows * options.seq_len:,}. "
-                f"Lower {flag('bsz_per_host')} or {flag('seq_len')}."
-            )
-        _write_records(folder, maker, tokenizer, min(processes, len(maker.blocks())))
+        stream = write_token_stream(paths, tokenizer, options, scratch, encoders)
+        path, num_batch = write_records(stream, tokenizer, options, processes)
+    counts = (num_batch, options.bsz_per_host, stream.length)
+    _log.info("Wrote {:,} batches of {} records, from {:,} tokens, to %s".format(*counts), path)
 
 
-def _write_records(
-    folder: str, maker: RecordMaker, tokenizer: XLNetTokenizer, processes: int
-) -> None:
-    options = maker.options
+def write_records(
+    stream: TokenStream, tokenizer: XLNetTokenizer, options: ShardOptions, processes: int = 1
+) -> tuple[str, int]:
+    """Writes a stream of ids as one file of records. Returns its path and its batches' number."""
+    maker = RecordMaker(stream, options, word_start_table(tokenizer))
+    if not maker.num_batch:
+        raise XLNetError(
+            f"The text of task {options.task} is too small for one batch: it has "
+            f"{stream.length:,} tokens, and needs {maker.num_rows * options.seq_len:,}. "
+            f"Lower {flag('bsz_per_host')} or {flag('seq_len')}."
+        )
+    files.make_folder(folder := files.join(options.save_dir, RECORDS_FOLDER))
     settings = RecordSettings.from_dict(options.to_dict()).to_dict()
     name = ShardName(options.split, options.task, options.pass_id, options.bsz_per_host, settings)
     provenance = Provenance(
@@ -96,12 +93,12 @@ def _write_records(
         num_core_per_host=options.cores,
         perm_size=options.block_size(options),
         num_task=options.num_task,
-        text_sha256=maker.stream.sha256,
+        text_sha256=stream.sha256,
     )
     path, info_path = files.join(folder, name.records), files.join(folder, name.info)
     if not options.overwrite:
         _check_replaceable(folder, name, maker)
-    blocks = ordered_map(maker.encode_block, maker.blocks(), processes)
+    blocks = ordered_map(maker.encode_block, maker.blocks(), min(processes, len(maker.blocks())))
     batches = (batch for block in blocks for batch in block)
     offsets, size = [], 0
     # All is written before an earlier run's files are touched, and the info takes its name last.
@@ -115,8 +112,7 @@ def _write_records(
         write_info(info_draft, name, provenance, maker.num_batch, size, offsets)
         _describe_corpus(options, tokenizer, settings)
         files.remove(info_path)  # An earlier run's must not vouch for these.
-    counts = (maker.num_batch, options.bsz_per_host, maker.stream.length)
-    _log.info("Wrote {:,} batches of {} records, from {:,} tokens, to %s".format(*counts), path)
+    return path, maker.num_batch
 
 
 def _check_replaceable(folder: str, name: ShardName, maker: RecordMaker) -> None:

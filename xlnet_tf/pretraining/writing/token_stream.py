@@ -1,9 +1,11 @@
 """The corpus as one stream of ids, kept on the local disk so that memory stays flat."""
 
+import contextlib
 import functools
 import hashlib
 import logging
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from xlnet_tf.data.lines import error_at
+from xlnet_tf.data.sources import Source
 from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.pretraining.options import ShardOptions
@@ -43,13 +46,13 @@ class TokenStream:
 
 
 class _Chunk(NamedTuple):
-    path: str
+    path: Source
     first_line: int
     sentences: list[str]
 
 
 def write_token_stream(
-    paths: Sequence[str],
+    paths: Sequence[Source],
     tokenizer: XLNetTokenizer,
     options: ShardOptions,
     folder: str,
@@ -59,6 +62,7 @@ def write_token_stream(
     encode = functools.partial(_encode, tokenizer, options)
     length, unknown, digest = 0, UnknownTokens(), hashlib.sha256()
     with (
+        _advising_on_space(),
         open(os.path.join(folder, "ids"), "wb") as ids_file,
         open(os.path.join(folder, "boundaries"), "wb") as boundaries_file,
         progress_bar("Encoding", unit=" tokens", unit_scale=True) as bar,
@@ -79,7 +83,18 @@ def write_token_stream(
     return TokenStream(folder, length, digest.hexdigest())
 
 
-def _chunks(paths: Sequence[str], options: ShardOptions) -> Iterator[_Chunk]:
+@contextlib.contextmanager
+def _advising_on_space() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise XLNetError(
+            f"Cannot keep the corpus's ids in {tempfile.gettempdir()}: "
+            f"{error.strerror or error}. Set TMPDIR to use another folder."
+        ) from None
+
+
+def _chunks(paths: Sequence[Source], options: ShardOptions) -> Iterator[_Chunk]:
     for path in paths:
         chunk, size = _Chunk(path, 1, []), 0
         for sentence in corpus.read_sentences(path, options):

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import sentencepiece
 
+from xlnet_tf.checkpoints.vocabulary import with_casing
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.pretraining.options import CorpusOptions, VocabularyOptions
+from xlnet_tf.pretraining.options import VocabularyOptions
 from xlnet_tf.pretraining.writing import corpus
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.text.cleaning import clean
@@ -28,14 +29,12 @@ _SIZE_ERRORS = {
 }
 
 
-def learn_vocabulary(
-    paths: Sequence[str], corpus_options: CorpusOptions, options: VocabularyOptions
-) -> bytes:
+def learn_vocabulary(paths: Sequence[str], options: VocabularyOptions) -> bytes:
     """Returns the content of a `spiece.model`, learned from the text as the tokenizer cleans it."""
-    lines = progress_bar("Reading", _cleaned(paths, corpus_options, options), unit=" lines")
+    lines = progress_bar("Reading", _cleaned(paths, options), unit=" lines")
     sample, total = _sample(lines, options.input_sentence_size, random.Random(options.seed))
     if not sample:
-        raise XLNetError(f"There is no text in {corpus_options.input_glob}.")
+        raise XLNetError(f"There is no text in {options.input_glob}.")
     _log.info(f"Learning {options.vocab_size:,} pieces from {len(sample):,} of {total:,} lines.")
     model = io.BytesIO()
     try:
@@ -57,13 +56,11 @@ def learn_vocabulary(
                 message = f"{flag('vocab_size', options.vocab_size)} is {remedy.format(limit[1])}"
                 raise XLNetError(message) from None
         raise XLNetError(f"SentencePiece cannot learn from this text: {error}") from None
-    return model.getvalue()
+    return with_casing(model.getvalue(), options.uncased, options.keep_accents)
 
 
-def _cleaned(
-    paths: Sequence[str], corpus_options: CorpusOptions, options: VocabularyOptions
-) -> Iterator[str]:
-    sentences = (line for path in paths for line in corpus.read_sentences(path, corpus_options))
+def _cleaned(paths: Sequence[str], options: VocabularyOptions) -> Iterator[str]:
+    sentences = (line for path in paths for line in corpus.read_sentences(path, options))
     for sentence in sentences:
         yield from _STRETCH.findall(clean(sentence, options.uncased, options.keep_accents))
 
