@@ -20,6 +20,7 @@ from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.weights import Weights, weights_in, with_weights
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
@@ -60,6 +61,8 @@ class Split(NamedTuple):
     """The options that follow from the examples, such as their `labels`."""
     cells: Sequence[Mapping[str, object]] = ()
     """For each example, other columns of the source to copy into its prediction."""
+    weights: Weights = None
+    """With `weight_column`, how much each example counts in training."""
 
 
 class Encoded(NamedTuple):
@@ -155,11 +158,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
             labelled: Whether the examples need labels. If not, every row must give one example.
         """
         columns = Columns([*cls.input_fields, *(cls.label_fields if labelled else ())])
-        examples = [
-            cells for _, cells in read_table(source, columns, options, ReadWarnings(source))
-        ]
+        rows = [*read_table(source, with_weights(columns, options), options, ReadWarnings(source))]
+        examples = [{name: cells[name] for name in columns.required} for _, cells in rows]
         labels = {label for example in examples if labelled for label in cls.labels_of(example)}
-        return Split(examples, {"labels": sorted(x for x in labels if isinstance(x, str))})
+        found = {"labels": sorted(x for x in labels if isinstance(x, str))}
+        return Split(examples, found, weights=weights_in(source, rows, options))
 
     @classmethod
     def holds_splits(cls, source: Source, task_name: str | None) -> bool:
@@ -170,6 +173,14 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def records(cls, examples: Sequence[Example]) -> list[Record]:
         """Returns examples as users see them."""
         return [dict(e) if isinstance(e, Mapping) else {"example": e} for e in examples]
+
+    @classmethod
+    def records_of(cls, data: Split) -> list[Record]:
+        """Returns what `xlnet_tf.read` gives: the `records`, each with any `weight`."""
+        if data.weights is None:
+            return cls.records(data.examples)
+        weighted = zip(data.examples, data.weights, strict=True)
+        return [record | {"weight": w} for e, w in weighted for record in cls.records([e])]
 
     @staticmethod
     def labels_of(example: Any) -> Sequence[Any]:

@@ -1,9 +1,10 @@
 """The options that every task has, and those that several of them share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import ExampleOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.splits import split_of
 from xlnet_tf.errors import XLNetError, flag
@@ -17,7 +18,7 @@ UNLABELLED = "unlabelled"
 
 
 @dataclass(frozen=True)
-class TaskOptions(RowOptions, TableOptions):
+class TaskOptions(RowOptions, ExampleOptions):
     """Where a task's data is, how it is read, and what its model keeps in `task.json`."""
 
     section = "The task"
@@ -79,6 +80,10 @@ class TaskOptions(RowOptions, TableOptions):
     def split_in(self, source: Source, split: str) -> Source:
         """Returns the examples of a split, where its source may be a whole data set."""
         return split_of(source, "train" if split == UNLABELLED else split)
+
+    def to_read(self, split: str) -> Self:
+        """Returns the options with which a split is read. Only training data needs weights."""
+        return self if split == "train" else replace(self, weight_column="")
 
     def has(self, split: str) -> bool:
         return bool(self.source("train" if split == "dev" and self.holds_out else split))

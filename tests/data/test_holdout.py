@@ -20,15 +20,19 @@ def parts(labels, fraction=0.2, seed=0):
     examples = [TextExample(f"text {i}", label=label) for i, label in enumerate(labels)]
     task = ClassificationTask
     kept, held = hold_out(examples, fraction, seed, task.group_of, task.labels_of)
-    assert sorted(kept + held, key=examples.index) == examples
-    assert kept == sorted(kept, key=examples.index)
-    return kept, held
+    assert sorted(kept + held) == list(range(len(labels)))
+    assert kept == sorted(kept)
+    return [examples[index] for index in kept], [examples[index] for index in held]
+
+
+def job_data(kind, rows, fraction=0.3, **given):
+    given |= {"train_file": as_source(rows, "train"), "dev_fraction": fraction, "model_dir": "none"}
+    request = Request.of(TASKS[kind], given | {"do_train": True, "do_eval": True})
+    return read_data(request.members[0], request, Start(request.asked, given), validates=False)
 
 
 def read_both(kind, rows, fraction=0.3):
-    given = {"train_file": as_source(rows, "train"), "dev_fraction": fraction, "model_dir": "none"}
-    request = Request.of(TASKS[kind], given | {"do_train": True, "do_eval": True})
-    data = read_data(request.members[0], request, Start(request.asked, given), validates=False)
+    data = job_data(kind, rows, fraction)
     return [TASKS[kind].records(data.splits[split]) for split in ("train", "dev")]
 
 
@@ -74,6 +78,13 @@ def test_what_belongs_together_stays_together(kind, field, others):
     train, dev = read_both(kind, rows, fraction=0.4)
     assert 0 < len(dev) == len(rows) - len(train)
     assert not {str(row[field]) for row in train} & {str(row[field]) for row in dev}
+
+
+def test_the_examples_that_are_kept_keep_their_weights():
+    rows = [{"text": str(n), "label": n % 2, "w": n} for n in range(20)]
+    data = job_data("classification", rows, weight_column="w")
+    assert data.weights == [int(example.text) for example in data.splits["train"]]
+    assert len(data.weights) == 14
 
 
 def test_too_little_data_is_refused():

@@ -16,7 +16,7 @@ TABLE = "qid,doc,query,answer,label\nq7,a,Who?,She,2.0\nq8,a,Who?,He,TRUE\nq7,b,
 
 def read(folder, content, options=WITH_IDS, **more):
     (folder / "a.csv").write_text(content)
-    return read_queries(folder / "a.csv", COLUMNS, options, **more)
+    return read_queries(folder / "a.csv", COLUMNS, options, **more).examples
 
 
 def test_rows_are_grouped_by_id_or_else_by_text(tmp_path):
@@ -47,7 +47,8 @@ def test_mistakes_are_named(tmp_path, row, message):
 def test_a_damaged_table_gives_whole_trec_lines_or_is_refused_plainly(content):
     files.write_bytes("ram://ranking/a.csv", content)
     with contextlib.suppress(XLNetError):
-        write_qrels("ram://ranking/qrels", read_queries("ram://ranking/a.csv", COLUMNS, WITH_IDS))
+        queries = read_queries("ram://ranking/a.csv", COLUMNS, WITH_IDS).examples
+        write_qrels("ram://ranking/qrels", queries)
         lines = files.read_bytes("ram://ranking/qrels").decode().splitlines()
         assert {len(line.split()) for line in lines} == {4}
 
@@ -64,5 +65,5 @@ def test_trec_files(tmp_path):
 @pytest.mark.parametrize(("split", "pairs"), [("train", 4718), ("dev", 1148), ("test", 1517)])
 def test_trecqa_loses_no_pair(shared, split, pairs):
     path = shared / f"data/ranking/trecqa/{split}.csv"
-    queries = read_queries(path, TextColumns("qtext", "atext"))
+    queries = read_queries(path, TextColumns("qtext", "atext")).examples
     assert sum(len(query.candidates) for query in queries) == pairs

@@ -46,7 +46,7 @@ def test_a_missing_label_is_no_class(dtype, caplog):
     frame = pandas.DataFrame(
         {"Text": list("abc"), "label": pandas.Series([1, None, 0], dtype=dtype)}
     )
-    examples, from_data, _ = read("classification", frame)
+    examples, from_data, *_ = read("classification", frame)
     assert [(e.text, e.label) for e in examples] == [("a", "1"), ("c", "0")]
     assert from_data["labels"] == ("0", "1")
     assert "without a label skipped in train: 1. The first is row 1" in caplog.text

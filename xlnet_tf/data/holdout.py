@@ -16,8 +16,8 @@ def hold_out(
     seed: int,
     group_of: Callable[[Example], Hashable],
     labels_of: Callable[[Example], Iterable[Any]],
-) -> tuple[list[Example], list[Example]]:
-    """Returns the examples to train on and those held out, each in their first order.
+) -> tuple[list[int], list[int]]:
+    """Returns the indices of the examples to train on, and of those held out.
 
     Groups are shuffled, lined up by their labels, and then taken at even intervals. So each class
     gives its share, as does each range of numeric labels, and no class loses its last group.
@@ -46,6 +46,6 @@ def hold_out(
             held.add(group)
             left.subtract(labels[group])
     return (
-        [example for example in examples if group_of(example) not in held],
-        [example for example in examples if group_of(example) in held],
+        [index for index, example in enumerate(examples) if group_of(example) not in held],
+        [index for index, example in enumerate(examples) if group_of(example) in held],
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from xlnet_tf.data.cells import as_cell
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.options import Options, option, setting
+from xlnet_tf.options import Options, option, run_option, setting
 
 NO_DELIMITER = "none"
 
@@ -60,6 +60,20 @@ class TableOptions(EncodingOptions):
 
 
 @dataclass(frozen=True)
+class ExampleOptions(TableOptions):
+    """For the examples of any task."""
+
+    weight_column: str = run_option(
+        "", "The column that says how much each example counts in training, from 0 up."
+    )
+    decimal_mark: str | None = option(
+        None,
+        "The decimal mark of numeric labels and of weights. By default, the one that fits all.",
+        choices=(".", ","),
+    )
+
+
+@dataclass(frozen=True)
 class LabelOptions(Options):
     """For data whose labels have names."""
 
@@ -81,14 +95,9 @@ class LabelOptions(Options):
 
 
 @dataclass(frozen=True)
-class LabelledTableOptions(LabelOptions, TableOptions):
+class LabelledTableOptions(LabelOptions, ExampleOptions):
     """For tables with a column of labels."""
 
-    decimal_mark: str | None = option(
-        None,
-        "The decimal mark of numeric labels. By default, the one that fits them all.",
-        choices=(".", ","),
-    )
     label_separator: str | None = option(
         None,
         "What stands between several labels in a cell. By default, whichever of , ; | # is there.",
@@ -99,7 +108,7 @@ class LabelledTableOptions(LabelOptions, TableOptions):
 
 
 @dataclass(frozen=True)
-class TaggedOptions(LabelOptions, TableOptions):
+class TaggedOptions(LabelOptions, ExampleOptions):
     """For CoNLL files, and tables of tagged text."""
 
     word_column: str | int | None = option(
@@ -139,8 +148,8 @@ class TextColumns(Options):
     )
     label_column: str = setting(
         "label",
-        "The column of the labels. With --multi_label, it may be a column of 0 and 1 for each "
-        "class, with commas between their names.",
+        "The column of the labels. It may list several, with commas: one for each number with "
+        "--is_regression, or one of 0 and 1 for each class with --multi_label.",
         decides_weights=False,
     )
 
@@ -158,7 +167,7 @@ class TextColumns(Options):
 
 
 @dataclass(frozen=True)
-class RankingTableOptions(TableOptions):
+class RankingTableOptions(ExampleOptions):
     """For tables of queries and candidates."""
 
     query_id_column: str = option(

@@ -6,9 +6,10 @@ from xlnet_tf.data.cells import FAILED, Cell, Missing
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.formats import has_types
 from xlnet_tf.data.lines import ReadWarnings, error_at
-from xlnet_tf.data.options import TableOptions, TextColumns
+from xlnet_tf.data.options import ExampleOptions, TextColumns
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_whole_table
+from xlnet_tf.data.weights import with_weights
 from xlnet_tf.errors import XLNetError, flag
 
 _NO_TEXT = {"NA", "NaN", "nan", "NULL"}
@@ -18,28 +19,28 @@ _NO_TEXT = {"NA", "NaN", "nan", "NULL"}
 def read_rows(
     source: Source,
     columns: TextColumns,
-    options: TableOptions,
+    options: ExampleOptions,
     need_labels: bool,
     keep_empty_labels: bool = False,
     others: Mapping[str, str] | None = None,
-    by_class: Sequence[str] = (),
+    label_columns: Sequence[str] = (),
     optional: Sequence[str] = (),
 ) -> list[Record]:
     """Returns the usable rows. One without a label has no such cell, or is skipped if it needs one.
 
-    `others` maps further options to the text columns that they name. `by_class` are columns of 0
-    and 1 that stand in for the label's. `optional` are any further ones to take.
+    `others` maps further options to the text columns that they name. `label_columns` are several
+    that stand in for the label's. `optional` are any further ones to take.
     """
     texts = {"text_column": columns.text_column, "text_pair_column": columns.text_pair_column}
     texts = {option: name for option, name in (texts | dict(others or {})).items() if name}
-    labels = list(by_class) or [columns.label_column]
+    labels = list(label_columns) or [columns.label_column]
     hints = {name: f"Set {flag(option)}." for option, name in texts.items()}
     hints |= dict.fromkeys(labels, f"Set {flag('label_column')}.")
     required, optional = (labels, optional) if need_labels else ([], [*labels, *optional])
     wanted = Columns([*texts.values(), *required], optional, hints, every_row=not need_labels)
     no_text = set() if has_types(source, options.encoding) else _NO_TEXT
     warnings, records = ReadWarnings(source), []
-    for line, cells in read_whole_table(source, wanted, options, warnings):
+    for line, cells in read_whole_table(source, with_weights(wanted, options), options, warnings):
         for name in texts.values():
             if not isinstance(cells[name], str):
                 raise error_at(source, line, f"{name!r} must be a string, not {cells[name]!r:.40}.")

@@ -11,6 +11,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.about import Fingerprint, last_name
 from xlnet_tf.checkpoints.folder import MULTITASK, PRETRAINING
 from xlnet_tf.data.holdout import hold_out
+from xlnet_tf.data.weights import Weights
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.jobs.loading import member_named
 from xlnet_tf.jobs.request import NOT_FOR_MEMBERS, Member, MultiTaskOptions, Request
@@ -44,6 +45,8 @@ class TaskData:
     teacher: Teacher | None
     splits: dict[str, Examples] = dataclasses.field(default_factory=dict)
     """The labelled ones; and `UNLABELLED`, which a teacher labels."""
+    weights: Weights = None
+    """Those of the training examples."""
     to_predict: Split = Split(())  # noqa: RUF009
     fingerprints: dict[str, Fingerprint] = dataclasses.field(default_factory=dict)
 
@@ -73,7 +76,7 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
     def read(split: str, labelled: bool) -> Split:
         """What one split shows, such as its labels, holds for those after it."""
         nonlocal options
-        given, reading = options.source(split), options
+        given, reading = options.source(split), options.to_read(split)
         if split == "train" and not (teacher or "labels" in {*options.given, *implied}):
             reading = dataclasses.replace(options, labels=())  # A run may have had others.
         source = rereadable(given) if isinstance(given, str) else given
@@ -86,9 +89,13 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
 
     held_out: Examples = ()
     if options.has("train") and (trains or options.holds_out):
-        examples = read("train", True).examples
-        kept, held_out = _held_out(member.task_type, options, examples)
-        data.splits |= {"train": kept} if trains else {}
+        whole = read("train", True)
+        if options.weight_column and whole.weights is None:
+            raise XLNetError(f"{flag('weight_column')} needs a table of examples as training data.")
+        kept, held = _held_out(member.task_type, options, whole.examples)
+        held_out = [whole.examples[index] for index in held]
+        data.splits |= {"train": [whole.examples[index] for index in kept]} if trains else {}
+        data.weights = whole.weights and [whole.weights[index] for index in kept]
     if teacher and options.has(UNLABELLED):
         data.splits[UNLABELLED] = read(UNLABELLED, False).examples
     wanted = [job.eval_split] if job.do_eval else []
@@ -218,10 +225,10 @@ def _teacher(
 
 def _held_out(
     task_type: type[Task], options: TaskOptions, examples: Examples
-) -> tuple[Examples, Examples]:
-    """Returns the examples to train on, and those that `dev_fraction` holds out."""
+) -> tuple[Sequence[int], Sequence[int]]:
+    """Returns the indices of the examples to train on, and of those that are held out."""
     if not (fraction := options.dev_fraction):
-        return examples, ()
+        return range(len(examples)), ()
     seed = options.dev_seed or 0
     kept, held = hold_out(examples, fraction, seed, task_type.group_of, task_type.labels_of)
     if not (kept and held):

@@ -23,7 +23,7 @@ TASK_FLAGS = flags_of(*(task.options_type for task in TASKS.values()))
 READING_FLAGS = {name: r for name, r in TASK_FLAGS.items() if r.section == TableOptions.section}
 """How a file is read, whatever the task."""
 
-_NOT_TEXT = {"id", "label", "tags", "answers"}
+_NOT_TEXT = {"id", "label", "tags", "answers", "weight"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,14 +64,15 @@ def read(
         **options: The flags with which the task's command reads files, such as `text_column`.
 
     Returns:
-        A dict for each example. What was skipped, mended or doubtful is logged as a warning.
+        A dict for each example, which with `weight_column` also has its `weight`. What was
+        skipped or mended is logged as a warning.
     """
     task_type = task_named(kind)
     with with_aliases(**{f"{name}_file": "source" for name in SPLITS}):
         data = as_source(source, "source")
         if split not in SPLITS and not has_split(data, split):
             raise unknown("split", str(split), dict.fromkeys([*SPLITS, *splits_of(data)]))
-        return task_type.records(_read_source(task_type, data, split, labelled, options).examples)
+        return task_type.records_of(_read_source(task_type, data, split, labelled, options))
 
 
 def labelled_examples(task: Task, source: Source, given: Values) -> Sequence[object]:
@@ -147,8 +148,8 @@ def inspect_data(given: Values) -> Iterator[Summary]:
     tokenizer, trained_on = _tokenizer(inspection, options), None
     for split in splits:
         source = options.split_in(_rereadable(options.source(split)), split)
-        found = task_type.read(source, options, split, split != "test")
-        records = task_type.records(found.examples)
+        found = task_type.read(source, options.to_read(split), split, split != "test")
+        records = task_type.records_of(found)
         texts = [repr(_texts(record)) for record in records]
         labels = [label for record in records for label in _labels(record)]
         are_numbers = bool(labels) and isinstance(labels[0], float)

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Literal, NamedTuple
 
-from xlnet_tf.data.cells import Unquoted, as_cell
+from xlnet_tf.data.cells import Cell, Unquoted, as_cell, parsed
 from xlnet_tf.data.columns import Columns, MissingColumn
 from xlnet_tf.data.formats import has_types
 from xlnet_tf.data.labels import label_key
-from xlnet_tf.data.lines import ReadWarnings
+from xlnet_tf.data.lines import ReadWarnings, error_at
 from xlnet_tf.data.numbers import read_numbers
 from xlnet_tf.data.options import LabelledTableOptions, TableOptions, TextColumns
-from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.sources import Source, chunks
+from xlnet_tf.data.tables import first_row, read_table
 from xlnet_tf.data.text_rows import read_rows
+from xlnet_tf.data.weights import Weights, weights_in
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.classification.classes import spell_names
 from xlnet_tf.tasks.classification.label_cells import Cells, one_name, several_names, ticked_names
@@ -39,8 +40,8 @@ class TextExample(NamedTuple):
 
     text: str
     text_pair: str | None = None
-    label: str | float | tuple[str, ...] | None = None
-    """A class's name, a number for regression, or names where several classes may apply."""
+    label: str | float | tuple[str, ...] | tuple[float, ...] | None = None
+    """A class's name or a number; or the names of all classes that apply, or several numbers."""
 
 
 class Labelled(NamedTuple):
@@ -49,6 +50,7 @@ class Labelled(NamedTuple):
     """The classes in their order; none for numbers."""
     label_type: LabelType = "str"
     """What the classes were in the source. Here they are always strings."""
+    weights: Weights = None
 
 
 def read_labelled(
@@ -74,8 +76,8 @@ def read_labelled(
     if kind == "number" and options.labels:
         raise XLNetError(f"{flag('labels')} lists classes, and this task predicts a number.")
     labels = labels or options.labels or None
-    by_class = _class_columns(name) if kind == "classes" and "," in name else []
-    records = read_rows(source, columns, options, need_labels, kind == "classes", by_class=by_class)
+    several = _listed_columns(source, name, options) if kind != "class" and need_labels else []
+    records = read_rows(source, columns, options, need_labels, kind == "classes", {}, several)
     examples = [
         TextExample(row[columns.text_column], row.get(columns.text_pair_column))
         for _, row in records
@@ -85,15 +87,18 @@ def read_labelled(
     cells: Cells = [(line, row.get(name)) for line, row in records]
     if kind == "class":
         cells = one_name(source, cells, labels)
-    elif by_class:
-        cells, labels = ticked_names(source, records, by_class), labels or by_class
-    elif kind == "classes":
+    elif kind == "number":
+        cells = [(n, [row[c] for c in several] or _as_list(row[name])) for n, row in records]
+    elif several:
+        cells, labels = ticked_names(source, records, several), labels or several
+    else:
         cells, labels = several_names(source, cells, options.label_separator, labels)
     kept = _kept(source, cells, options.skip_labels)
     examples, cells = list(compress(examples, kept)), list(compress(cells, kept))
+    weights = weights_in(source, compress(records, kept), options)
     if kind == "number":
-        numbers = zip(examples, read_numbers(source, cells, options.decimal_mark), strict=True)
-        return Labelled([example._replace(label=number) for example, number in numbers], ())
+        targets = zip(examples, _targets(source, cells, options.decimal_mark), strict=True)
+        return Labelled([e._replace(label=target) for e, target in targets], (), weights=weights)
     lists, labels = spell_names(source, cells, labels, several=kind == "classes")
     return Labelled(
         [
@@ -102,6 +107,7 @@ def read_labelled(
         ],
         labels,
         _label_type(labels, cells, has_types(source, options.encoding)),
+        weights,
     )
 
 
@@ -134,17 +140,35 @@ def check_learnable(source: Source, kind: LabelKind, found: Labelled) -> None:
     _log.info("Found %d classes: %.300s", len(found.labels), ", ".join(found.labels))
 
 
-def _class_columns(listed: str) -> list[str]:
+def _listed_columns(source: Source, listed: str, options: TableOptions) -> list[str]:
+    """Returns the names between commas, unless a single column has that whole name."""
+    if "," not in listed or first_row(source, Columns([listed]), options):
+        return []
     return list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
 
 
+def _as_list(cell: Cell) -> list[Cell]:
+    """Accountants write a loss as `(1,5)`, which is no list."""
+    listed = cell if str(cell).lstrip().startswith("(") else parsed(cell)
+    return as_cell(listed) if isinstance(listed, list) else [cell]
+
+
+def _targets(source: Source, cells: Cells, mark: str | None) -> list[float | tuple[float, ...]]:
+    """Returns each row's number, or its numbers if rows have several."""
+    width = len(cells[0][1])
+    for line, own in cells:
+        if len(own) != width:
+            raise error_at(source, line, f"{len(own)} numbers, where the first row has {width}.")
+    numbers = read_numbers(source, [(line, cell) for line, own in cells for cell in own], mark)
+    return [tuple(own) if width > 1 else own[0] for own in chunks(numbers, width)]
+
+
 def _kept(source: Source, cells: Cells, skip_labels: Sequence[object]) -> list[bool]:
-    """Returns whether each row's label, or list of labels, is free of `skip_labels`."""
+    """Returns whether each row's list of labels is free of `skip_labels`."""
     skipped = {label_key(as_cell(label)) for label in skip_labels}
     warnings, kept = ReadWarnings(source), []
-    for line, cell in cells:
-        names = cell if isinstance(cell, list) else [str(cell)]
-        kept.append(not skipped or skipped.isdisjoint(map(label_key, names)))
+    for line, names in cells:
+        kept.append(not skipped or skipped.isdisjoint(label_key(str(name)) for name in names))
         if not kept[-1]:
             warnings.add(f"Rows left out by {flag('skip_labels')}", line)
     warnings.report()

@@ -32,11 +32,16 @@ def read_split(source: Source, options: ClassificationOptions, split: str, label
     kind = "number" if options.is_regression else kind
     columns, allowed = _columns(source, options), options.allowed_labels(split)
     read = read_labelled(source, columns, kind, options, allowed, labelled)
-    found = {"text_pair_column": columns.text_pair_column, "pair": bool(columns.text_pair_column)}
+    second = columns.text_pair_column
+    found: dict[str, object] = {"text_pair_column": second, "pair": bool(second)}
     if split == "train" and allowed is None:
         check_learnable(source, kind, read)
+    if labelled and kind == "number":
+        first = read.examples[0].label
+        found["num_outputs"] = len(first) if isinstance(first, tuple) else 1
     if labelled:
-        return Split(read.examples, found | {"labels": read.labels})
+        found |= {"labels": read.labels, "label_type": read.label_type}
+        return Split(read.examples, found, weights=read.weights)
     if split == UNLABELLED:
         return Split([example for example in read.examples if example.text.strip()], found)
     if options.top_k and kind == "number":

@@ -9,10 +9,11 @@ from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.folders import only
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.data.lines import ReadWarnings, error_at
-from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_whole_table
+from xlnet_tf.data.weights import weights_in, with_weights
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.task import Split
 from xlnet_tf.tasks.race.answer_keys import AnswerKey, letter_index, option_indices
 from xlnet_tf.tasks.race.options import RaceOptions
 
@@ -50,21 +51,20 @@ def read_split(
     return questions
 
 
-def read_records(
-    source: Source, columns: RaceOptions, options: TableOptions, labelled: bool
-) -> list[MultipleChoice]:
+def read_records(source: Source, options: RaceOptions, labelled: bool) -> Split:
     """Returns the questions of a table. A label is an option's number, its letter or its key."""
-    named = {columns.text_column: "text_column", columns.text_pair_column: "text_pair_column"}
-    option_columns = [str(name) for name in columns.option_columns] or ["options"]
+    named = {options.text_column: "text_column", options.text_pair_column: "text_pair_column"}
+    option_columns = [str(name) for name in options.option_columns] or ["options"]
     named |= dict.fromkeys(option_columns, "option_columns")
-    named |= {columns.label_column: "label_column"} if labelled else {}
+    named |= {options.label_column: "label_column"} if labelled else {}
     hints = {name: f"Set {flag(option)}." for name, option in named.items() if name}
     warnings, questions, keys = ReadWarnings(source), list[MultipleChoice](), list[AnswerKey]()
-    rows = read_whole_table(source, Columns(list(hints), hints=hints), options, warnings)
-    has_questions = any(cells.get(columns.text_pair_column) for _, cells in rows)
+    columns = with_weights(Columns(list(hints), hints=hints), options)
+    rows = read_whole_table(source, columns, options, warnings)
+    has_questions = any(cells.get(options.text_pair_column) for _, cells in rows)
     for line, cells in rows:
         try:
-            texts = (columns.text_column, columns.text_pair_column)
+            texts = (options.text_column, options.text_pair_column)
             context, question = (checked(cells.get(name, ""), str, name) for name in texts)
             if isinstance(question, Missing) and has_questions:
                 raise XLNetError("the question is missing.")
@@ -72,14 +72,15 @@ def read_records(
         except XLNetError as error:
             raise error_at(source, line, error) from None
         questions.append(MultipleChoice(context, question, listed, id=str(len(questions))))
-        keys.append(AnswerKey(line, cells.get(columns.label_column), len(listed), own_keys))
+        keys.append(AnswerKey(line, cells.get(options.label_column), len(listed), own_keys))
     warnings.report()
     if not questions:
         raise XLNetError(f"{source} has no questions.")
     if not labelled:
-        return questions
-    answers = zip(questions, option_indices(source, keys, columns.first_option), strict=True)
-    return [question._replace(answer=answer) for question, answer in answers]
+        return Split(questions)
+    answers = zip(questions, option_indices(source, keys, options.first_option), strict=True)
+    examples = [question._replace(answer=answer) for question, answer in answers]
+    return Split(examples, weights=weights_in(source, rows, options))
 
 
 def _options(cells: list[Cell]) -> tuple[tuple[str, ...], list[str]]:

@@ -66,7 +66,7 @@ class RaceTask(Task[RaceOptions, MultipleChoice]):
     @classmethod
     def read(cls, source: Source, options: RaceOptions, split: str, labelled: bool) -> Split:
         if source != options.data_dir:
-            return Split(reading.read_records(source, options, options, labelled))
+            return reading.read_records(source, options, labelled)
         levels = [level for level in LEVELS if getattr(options, f"{level}_only")]
         questions = reading.read_split(options.data_dir, split, levels or LEVELS)
         if labelled:

@@ -1,5 +1,6 @@
 """Tables of queries and candidates in, and TREC's run and qrels files out."""
 
+import collections
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,9 @@ from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.options import RankingTableOptions, TextColumns
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.text_rows import read_rows
+from xlnet_tf.data.weights import shared_weight, weights_in
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.task import Split
 
 _RUN_NAME = "xlnet-tf"
 _HIGHEST_GRADE = 1_000_000
@@ -38,7 +41,7 @@ def read_queries(
     columns: TextColumns,
     options: RankingTableOptions | None = None,
     need_labels: bool = True,
-) -> list[Query]:
+) -> Split:
     """Groups a table's rows, one a candidate, by query. A query's rows need not be together."""
     options = options or RankingTableOptions()
     id_flags = {name: getattr(options, name) for name in ("query_id_column", "candidate_id_column")}
@@ -51,9 +54,9 @@ def read_queries(
         rows = _from_triples(path, columns, options)
     else:
         rows = read_rows(path, columns, options, need_labels, others=id_flags, optional=known_ids)
-    for line, cells in rows:
-        if not any(cells.values()):  # Answers go by id, so an empty row needs none.
-            continue
+    rows = [row for row in rows if any(row.cells.values())]  # Answers go by id, and not by row.
+    weights, weighted = weights_in(path, rows, options), collections.defaultdict(list)
+    for index, (line, cells) in enumerate(rows):
         try:
             text = cells[columns.text_column]
             given_id = _checked_id(cells[query_ids]) if query_ids in cells else ""
@@ -70,7 +73,12 @@ def read_queries(
         except XLNetError as error:
             raise error_at(path, line, error) from None
         candidates[candidate_id] = Candidate(candidate_id, cells[columns.text_pair_column], grade)
-    return [Query(key, text, list(found.values())) for key, text, found in queries.values()]
+        if weights:
+            weighted[query_id].append((line, weights[index]))
+    return Split(
+        [Query(key, text, list(found.values())) for key, text, found in queries.values()],
+        weights=weights and [shared_weight(path, own, "query") for own in weighted.values()],
+    )
 
 
 def check_learnable(source: Source, queries: Sequence[Query], is_listwise: bool) -> None:

@@ -57,10 +57,10 @@ class RankingTask(Task[RankingOptions, Query]):
 
     @classmethod
     def read(cls, source: Source, options: RankingOptions, split: str, labelled: bool) -> Split:
-        queries = read_queries(source, options, options, labelled)
+        data = read_queries(source, options, options, labelled)
         if split == "train":
-            check_learnable(source, queries, options.ranking_loss == "listwise")
-        return Split(queries)
+            check_learnable(source, data.examples, options.ranking_loss == "listwise")
+        return data
 
     @classmethod
     def records(cls, examples: Sequence[Query]) -> list[Record]:

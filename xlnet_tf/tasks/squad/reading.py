@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from xlnet_tf.data.cells import Missing, parsed
-from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.data.json_lines import whole_document
 from xlnet_tf.data.lines import (
@@ -18,13 +18,14 @@ from xlnet_tf.data.lines import (
     place_in,
     suffix_of,
 )
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf.data.options import ExampleOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_whole_table
+from xlnet_tf.data.weights import Weights, weights_in
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import InMemory
 
-_COLUMNS = Columns(["context"], ["question", "answers", "id", "is_impossible", "qas"])
+_FIELDS = ("question", "answers", "id", "is_impossible", "qas")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 
 
@@ -49,10 +50,10 @@ class Question(NamedTuple):
     id: str = ""
 
 
-def read_questions(path: Source, options: TableOptions | None = None) -> list[Question]:
+def read_questions(path: Source, options: ExampleOptions | None = None) -> list[Question]:
     """Returns a file's questions in order. Those without an id get their number, from 0."""
     questions, any_labelled = [], False
-    for number, (record, context, place) in enumerate(_records(path, options or TableOptions())):
+    for number, (record, context, place) in enumerate(_records(path, options or ExampleOptions())):
         text = field(record, "question", str, place)
         impossible = record.get("is_impossible") or False
         checked(impossible, bool, f'{place}: "is_impossible"')
@@ -64,6 +65,15 @@ def read_questions(path: Source, options: TableOptions | None = None) -> list[Qu
     if not any_labelled:  # Test sets often have an empty list of answers for every question.
         return [question._replace(answers=None) for question in questions]
     return questions
+
+
+def read_weights(source: Source, options: ExampleOptions) -> Weights:
+    """Returns each question's own weight. An error counts the questions from 0."""
+    if not options.weight_column:
+        return None
+    column = Columns([options.weight_column])
+    rows = (column.pick(record) for record, _, _ in _records(source, options))
+    return weights_in(InMemory(str(source), ()), map(Record, itertools.count(), rows), options)
 
 
 def require_labels(questions: Sequence[Question], path: Source, purpose: str) -> None:
@@ -84,7 +94,7 @@ def require_distinct_ids(questions: Sequence[Question], path: Source) -> None:
         )
 
 
-def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, str]]:
+def _records(source: Source, options: ExampleOptions) -> Iterator[tuple[Any, str, str]]:
     """Yields each question's JSON, its passage, and its place in the source."""
     items: object = source.rows if isinstance(source, InMemory) else None
     if is_text(source) and suffix_of(source) not in DELIMITER_OF_SUFFIX:
@@ -101,7 +111,8 @@ def _records(source: Source, options: TableOptions) -> Iterator[tuple[Any, str, 
     if isinstance(items, list):
         source = InMemory(str(source), items)
     warnings = ReadWarnings(source)
-    for line, cells in read_whole_table(source, _COLUMNS, options, warnings):
+    columns = Columns(["context"], [*_FIELDS, *filter(None, [options.weight_column])])
+    for line, cells in read_whole_table(source, columns, options, warnings):
         if not cells["context"]:
             raise error_at(source, line, "the context is missing.")
         yield from _questions_in(_typed(cells), place_in(source, line))

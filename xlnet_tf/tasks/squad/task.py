@@ -67,7 +67,7 @@ class SquadTask(Task[SquadOptions, Question]):
             reading.require_labels(questions, source, "training" if split == "train" else "scoring")
         else:
             reading.require_distinct_ids(questions, source)
-        return Split(questions)
+        return Split(questions, weights=reading.read_weights(source, options))
 
     @classmethod
     def records(cls, examples: Sequence[Question]) -> list[Record]:

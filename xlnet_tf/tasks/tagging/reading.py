@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, suffix_of
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import first_row, read_whole_table
+from xlnet_tf.data.weights import Weights, shared_weight, weights_in, with_weights
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.conll import read_conll
 from xlnet_tf.tasks.tagging.spans import tagged_words
@@ -30,7 +32,7 @@ from xlnet_tf.tasks.tagging.tags import (
 )
 from xlnet_tf.text.words import word_spans
 
-_UPOS = "upos"
+_UPOS, _WEIGHT = "upos", "$weight"
 _USUAL_NAMES = {
     "word_column": ("words", "tokens", "word", "token", "text"),
     "tag_column": (*TAG_HEADINGS, "spans", "entities", _UPOS),
@@ -44,6 +46,7 @@ class Tagged(NamedTuple):
     """The kinds of entity, or the words' tags."""
     scheme: str
     """That of the options, or `words` if the tags are universal parts of speech."""
+    weights: Weights = None
 
 
 def read_tagged(
@@ -52,9 +55,15 @@ def read_tagged(
     """Like `read_conll`, for a source in any layout."""
     table = _Table(source, options, tagged)
     if is_text(source) and not is_json(source, options.encoding) and not table.is_evident(source):
+        if options.weight_column:
+            raise XLNetError(f"{source} is CoNLL, which has no weights. Drop {flag('weight_column')}.")
         return Tagged(*read_conll(source, options, labels, tagged), options.tag_scheme)
-    rows, labels = table.rows(), labels or options.labels
-    return Tagged(*sentences_of(source, rows, labels, table.scheme, table.warnings), table.scheme)
+    rows, labels = list(table.rows()), labels or options.labels
+    found = Tagged(*sentences_of(source, rows, labels, table.scheme, table.warnings), table.scheme)
+    if not options.weight_column:
+        return found
+    groups = ([(w.line, w.weight) for w in own if w] for _, own in itertools.groupby(rows, bool))
+    return found._replace(weights=[shared_weight(source, own, "sentence") for own in groups if own])
 
 
 def read_untagged(source: Source, options: TaggedOptions) -> list[Sentence]:
@@ -98,7 +107,10 @@ class _Table:
 
     def rows(self) -> Iterator[Word | None]:
         """Yields each word, and None between sentences."""
-        records = read_whole_table(self._source, self._columns, self._options, self.warnings)
+        source, options = self._source, self._options
+        records = read_whole_table(source, with_weights(self._columns, options), options, self.warnings)
+        for index, weight in enumerate(weights_in(source, records, options) or ()):
+            records[index].cells[_WEIGHT] = weight
         words, tags = (
             next((parsed(row[name]) for _, row in records if row.get(name, "") != ""), None)
             for name in (self._words, self._tags)
@@ -125,9 +137,8 @@ class _Table:
                 current = sentence
                 yield None
             if word := str(row[self._words]).strip():
-                yield Word(
-                    line, word, self._tag(line, row[self._tags]) if self._tags in row else None
-                )
+                tag = self._tag(line, row[self._tags]) if self._tags in row else None
+                yield Word(line, word, tag, row.get(_WEIGHT, 1))
             else:
                 self.warnings.add("Rows without a word skipped", line)
 
@@ -144,7 +155,8 @@ class _Table:
             if not words:
                 self.warnings.add("Rows without a word skipped", line)
             for index, word in enumerate(words):
-                yield Word(line, word, self._tag(line, tags[index]) if tags else None)
+                tag = self._tag(line, tags[index]) if tags else None
+                yield Word(line, word, tag, row.get(_WEIGHT, 1))
             yield None
 
     def _of_spans(self, records: Iterable[Record]) -> Iterator[Word | None]:
@@ -158,7 +170,8 @@ class _Table:
                 raise error_at(self._source, line, error) from None
             if not words:
                 self.warnings.add("Rows without a word skipped", line)
-            yield from words if self._tags in row else (w._replace(tag=None) for w in words)
+            for word, tag in words:
+                yield Word(line, word, tag if self._tags in row else None, row.get(_WEIGHT, 1))
             yield None
 
     def _tag(self, line: int, cell: object) -> str | None:

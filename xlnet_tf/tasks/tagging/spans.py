@@ -8,7 +8,6 @@ from typing import NamedTuple
 from xlnet_tf.data.cells import Cell
 from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.tasks.tagging.tags import Word
 from xlnet_tf.text.words import word_spans
 
 _UNITS = (("utf-16-le", 2), ("utf-8", 1))
@@ -25,7 +24,7 @@ class Span(NamedTuple):
 
 def tagged_words(
     text: str, marked: Sequence[Cell], line: int, warnings: ReadWarnings
-) -> list[Word]:
+) -> list[tuple[str, str]]:
     """Splits a text as `predict` does. A span takes all the words that it touches."""
     places = word_spans(text)
     starts, ends = ([place[side] for place in places] for side in (0, 1))
@@ -40,7 +39,7 @@ def tagged_words(
         if starts[first] < start or end < ends[stop - 1]:
             warnings.add("Spans that cut a word, widened to it", line, text[start:end])
         tags[first:stop] = [f"B-{label}"] + [f"I-{label}"] * (stop - first - 1)
-    return [Word(line, text[a:b], tag) for (a, b), tag in zip(places, tags, strict=True)]
+    return [(text[a:b], tag) for (a, b), tag in zip(places, tags, strict=True)]
 
 
 def _span(marked: Cell) -> Span:

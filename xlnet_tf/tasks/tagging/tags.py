@@ -48,6 +48,7 @@ class Word(NamedTuple):
     line: int
     text: str
     tag: str | None
+    weight: float = 1
 
 
 def as_tag(cell: str, scheme: str) -> str | None:

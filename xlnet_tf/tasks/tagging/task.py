@@ -70,10 +70,10 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         if split == UNLABELLED:
             return Split(read_untagged(source, options))
         allowed = options.allowed_labels(split) if labelled else None
-        sentences, labels, _ = read_tagged(source, options, allowed, labelled)
+        sentences, labels, _, weights = read_tagged(source, options, allowed, labelled)
         if split == "train" and not labels:
             raise XLNetError(f"{source} has no entity to learn from: every tag is O.")
-        return Split(sentences, {"labels": labels})
+        return Split(sentences, {"labels": labels}, weights=weights)
 
     @classmethod
     def records(cls, examples: Sequence[Sentence]) -> list[Record]:
