@@ -45,7 +45,7 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
         "classification",
         "text,label\nx,1\ny,NA\nz,0\n",
         {},
-        {"labels": ["1", "NA", "0"], "skip_labels": ["1", "0"]},
+        {"labels": ["1", "NA", "0"], "skip_labels": [1, 0]},
     ),
     "NA in a list": (
         "classification",
@@ -57,13 +57,13 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
         "classification",
         CASES / "zero-padded.csv",
         {},
-        {"labels": ["01", "1", "01", "1", "2", "2"], "skip_labels": [*"1122"]},
+        {"labels": ["01", "1", "01", "1", "2", "2"], "skip_labels": [1, 1, 2, 2]},
     ),
     "a fraction": (
         "classification",
         labelled(0, 0.73, 1),
         {},
-        {"labels": ["0", "0.73", "1"], "skip_labels": ["0", "1"], "is_regression": [0, 0.73, 1]},
+        {"labels": ["0", "0.73", "1"], "skip_labels": [0, 1], "is_regression": [0, 0.73, 1]},
     ),
     "two classes in a cell": (
         "classification",
@@ -125,7 +125,7 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
         "classification",
         "3,5;one\n2,5;two\n",
         {"header": False, "label_column": "1", "text_column": "2"},
-        {"delimiter=','": ["3", "2"], "delimiter=';'": ["3,5", "2,5"]},
+        {"delimiter=','": [3, 2], "delimiter=';'": ["3,5", "2,5"]},
     ),
     "two columns of entities": (
         "tagging",

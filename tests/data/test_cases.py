@@ -75,19 +75,19 @@ def test_the_encoding_that_was_given_is_never_advised(tmp_path):
 def test_ids_totals_and_unlabelled_rows_are_no_examples():
     assert read("tagging", CASES / "ner-document-column.conll")[1]["words"] == ["Bob", "ran"]
     assert labels("totals.csv", label_column="score", is_regression=True) == [1.5, 2, 4]
-    assert labels("no-gold-label.jsonl", skip_labels=-1, **NO_GOLD) == list("012012")
+    assert labels("no-gold-label.jsonl", skip_labels=-1, **NO_GOLD) == [0, 1, 2] * 2
     assert labels("folder-a-class/train") == sorted(["neg", "neutral", "pos"] * 2)
     assert labels("first-unlabelled.jsonl") == ["x", "y"]
 
 
 def test_tuples_and_sets_are_lists_and_a_vector_has_a_class_a_position():
     assert labels("labels-tuple.csv", multi_label=True)[:3] == [["x", "y"], ["x"], ["y"]]
-    assert labels("labels-numpy.csv", multi_label=True)[:3] == [["0"], ["0", "1"], ["2"]]
-    assert labels("labels-zero-one.jsonl", multi_label=True) == [["0"], ["1"], ["0", "1"], []]
+    assert labels("labels-numpy.csv", multi_label=True)[:3] == [[0], [0, 1], [2]]
+    assert labels("labels-zero-one.jsonl", multi_label=True) == [[0], [1], [0, 1], []]
     for cells, expected in [
         (["{'x', 'y'}", "set()", "['x' 'y']"], [["x", "y"], [], ["x", "y"]]),
-        (["[ True False]", [False, True], "[1. 1.]", "0 1"], [["0"], ["1"], ["0", "1"], ["1"]]),
-        (["[0 1]", "[1]", "[np.int64(3)]"], [["0", "1"], ["1"], ["3"]]),
+        (["[ True False]", [False, True], "[1. 1.]", "0 1"], [[0], [1], [0, 1], [1]]),
+        (["[0 1]", "[1]", "[np.int64(3)]"], [[0, 1], [1], [3]]),
         (["(none)", "a"], [["(none)"], ["a"]]),
     ]:
         records = read(
@@ -98,7 +98,7 @@ def test_tuples_and_sets_are_lists_and_a_vector_has_a_class_a_position():
 
 def test_columns_go_by_number_without_a_header(tmp_path):
     numbered = {"header": False, "label_column": "1", "text_column": "2"}
-    assert labels("csv-without-header.csv", text_pair_column="3", **numbered) == list("12341234")
+    assert labels("csv-without-header.csv", text_pair_column="3", **numbered) == [1, 2, 3, 4] * 2
     (path := tmp_path / "a.csv").write_text("a;one, two\nb;three\n")
     assert read("classification", path, **numbered)[0]["text"] == "one, two"
     path.write_text("3,5;one\n2,5;two\n")

@@ -18,7 +18,7 @@ def read(cells, kind, labels=None, need_labels=True, **options):
     with files.writing_text("ram://labelled/a.csv") as text:
         csv.writer(text).writerows([["text", "label"], *(["words", cell] for cell in cells)])
     options = LabelledTableOptions(**options)
-    examples, classes, _ = read_labelled(
+    examples, classes, *_ = read_labelled(
         "ram://labelled/a.csv", TextColumns(), kind, options, labels, need_labels
     )
     return [example.label for example in examples], classes
@@ -108,7 +108,7 @@ def test_flags_settle_unclear_labels():
 def test_each_class_may_have_a_column(tmp_path):
     path, columns = tmp_path / "a.csv", TextColumns(label_column="rude, off_topic")
     path.write_text("text;Off topic;rude\nA;1;TRUE\nB;0;\nC;1,0;no\n")
-    examples, classes, _ = read_labelled(path, columns, "classes")
+    examples, classes, *_ = read_labelled(path, columns, "classes")
     assert classes == ("rude", "off_topic")
     assert [example.label for example in examples] == [("off_topic", "rude"), (), ("off_topic",)]
     with pytest.raises(XLNetError, match=r"Set label_column"):
@@ -124,7 +124,11 @@ def test_json_lines_give_pairs_and_lists(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text('{"q": "A", "r": "B", "tags": [2, 1]}\n')
     columns = TextColumns("q", "r", "tags")
-    assert read_labelled(path, columns, "classes") == ([("A", "B", ("1", "2"))], ("1", "2"), "int")
+    assert read_labelled(path, columns, "classes")[:3] == (
+        [("A", "B", ("1", "2"))],
+        ("1", "2"),
+        "int",
+    )
     with pytest.raises(XLNetError, match=r"line 1: .*multi_label"):
         read_labelled(path, columns, "class")
     with pytest.raises(XLNetError, match=r"Unknown column 'label'.*Set label_column"):
@@ -150,7 +154,7 @@ def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(content, case)
     kind, column = case
     files.write_bytes("ram://labelled/any", content)
     with contextlib.suppress(XLNetError):
-        examples, classes, _ = read_labelled(
+        examples, classes, *_ = read_labelled(
             "ram://labelled/any", TextColumns("text", "", column), kind
         )
         for text, _, label in examples:
@@ -161,6 +165,6 @@ def test_a_damaged_table_gives_known_labels_or_is_refused_plainly(content, case)
 
 def test_banking77_keeps_the_newlines_in_its_cells(shared):
     path = shared / "data/intent/banking77/train.csv"
-    examples, classes, _ = read_labelled(path, TextColumns(label_column="category"))
+    examples, classes, *_ = read_labelled(path, TextColumns(label_column="category"))
     assert (len(examples), len(classes)) == (10_003, 77)
     assert any("\n" in example.text for example in examples)

@@ -76,7 +76,10 @@ def test_several_labels_of_each_tool(name, options):
 def test_a_first_row_like_the_columns_numbers_is_no_header():
     numbered = {"header": False, "label_column": "1", "text_column": "2"}
     assert field(read("classification", CASES / "first-row-like-numbers.csv", **numbered)) == [
-        *"1122"
+        1,
+        1,
+        2,
+        2,
     ]
 
 

@@ -57,7 +57,7 @@ def test_labels_that_are_listed_keep_their_own_case():
 def test_a_row_of_totals_is_dropped_and_a_review_is_not(tmp_path):
     start = "text,label\nfine,1\nbad,0\ngood,1\n"
     for end in ("Total,2", "Sum:,1", "TOTAL,3\nAverage,0.67"):
-        assert field(read("classification", saved(tmp_path, start + end))) == [*"101"]
+        assert field(read("classification", saved(tmp_path, start + end))) == [1, 0, 1]
     for end in ("Average,0", "Total,pos", "Total loss,0"):
         assert len(read("classification", saved(tmp_path, start + end))) == 4
     assert len(read("classification", saved(tmp_path, start + "Total,2"), labelled=False)) == 4

@@ -104,7 +104,12 @@ def test_labels_keep_their_type(cells, expected):
 
 @pytest.mark.parametrize(
     ("cells", "expected"),
-    [("0 1", [0, 1]), ("TRUE FALSE", [True, False]), ("01 02", ["01", "02"]), ("+1 0", ["+1", "0"])],
+    [
+        ("0 1", [0, 1]),
+        ("TRUE FALSE", [True, False]),
+        ("01 02", ["01", "02"]),
+        ("+1 0", ["+1", "0"]),
+    ],
 )
 def test_in_a_csv_the_spelling_tells_the_type(tmp_path, cells, expected):
     assert repr(labels(written(tmp_path, "csv", labelled(*cells.split())))) == repr(expected)

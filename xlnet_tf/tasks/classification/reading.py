@@ -111,6 +111,15 @@ def read_labelled(
     )
 
 
+def with_typed_label(record: dict[str, object], label_type: object) -> dict[str, object]:
+    """Gives a record's classes the type that they had in the source."""
+    if label_type not in _SPELLING_OF_TYPE:
+        return record
+    convert = int if label_type == "int" else lambda name: name.lower() == "true"
+    label = record["label"]
+    return record | {"label": [*map(convert, label)] if isinstance(label, list) else convert(label)}
+
+
 def find_pair_column(source: Source, columns: TextColumns, options: TableOptions) -> str:
     """Returns `text_pair` if that column holds second texts, and else nothing."""
     if PAIR_COLUMN in (columns.text_column, columns.label_column):

@@ -21,7 +21,7 @@ from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
 from xlnet_tf.tasks.classification.foreign import ClassificationHead
 from xlnet_tf.tasks.classification.options import ClassificationOptions
-from xlnet_tf.tasks.classification.reading import TextExample
+from xlnet_tf.tasks.classification.reading import TextExample, with_typed_label
 from xlnet_tf.tasks.classification.scores import (
     Classes,
     class_scores,
@@ -108,6 +108,11 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
             | ({"label": [*example.label]} if isinstance(example.label, tuple) else {})
             for example in examples
         ]
+
+    @classmethod
+    def records_of(cls, data: Split) -> list[Record]:
+        label_type = data.found.get("label_type")
+        return [with_typed_label(record, label_type) for record in super().records_of(data)]
 
     @property
     def max_length(self) -> int:

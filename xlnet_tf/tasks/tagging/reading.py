@@ -56,7 +56,9 @@ def read_tagged(
     table = _Table(source, options, tagged)
     if is_text(source) and not is_json(source, options.encoding) and not table.is_evident(source):
         if options.weight_column:
-            raise XLNetError(f"{source} is CoNLL, which has no weights. Drop {flag('weight_column')}.")
+            raise XLNetError(
+                f"{source} is CoNLL, which has no weights. Drop {flag('weight_column')}."
+            )
         return Tagged(*read_conll(source, options, labels, tagged), options.tag_scheme)
     rows, labels = list(table.rows()), labels or options.labels
     found = Tagged(*sentences_of(source, rows, labels, table.scheme, table.warnings), table.scheme)
@@ -108,7 +110,9 @@ class _Table:
     def rows(self) -> Iterator[Word | None]:
         """Yields each word, and None between sentences."""
         source, options = self._source, self._options
-        records = read_whole_table(source, with_weights(self._columns, options), options, self.warnings)
+        records = read_whole_table(
+            source, with_weights(self._columns, options), options, self.warnings
+        )
         for index, weight in enumerate(weights_in(source, records, options) or ()):
             records[index].cells[_WEIGHT] = weight
         words, tags = (
