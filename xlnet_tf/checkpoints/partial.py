@@ -16,7 +16,7 @@ from xlnet_tf.checkpoints import cache
 from xlnet_tf.checkpoints.bundle import BASE_HASH, Checkpoint, fingerprint_of
 from xlnet_tf.checkpoints.folder import BASE_FILE, BEST_FOLDER, list_checkpoints, read_versioned
 from xlnet_tf.checkpoints.views import with_layers
-from xlnet_tf.checkpoints.weights import adapter_names, is_adapter, merged
+from xlnet_tf.checkpoints.weights import ADDED_ROWS, EMBEDDINGS, adapter_names, is_adapter, merged
 from xlnet_tf.errors import XLNetError
 
 BASE_FORMAT = 1
@@ -127,6 +127,8 @@ class PartialCheckpoint(Checkpoint):
         if shapes.pop(BASE_HASH, None) is not None:  # Or it is whole, and was copied here.
             base, frozen = self._base
             shapes |= {name: base.shapes[name] for name in frozen if name in base.shapes}
+        if ADDED_ROWS in shapes:
+            shapes[EMBEDDINGS] = (shapes[EMBEDDINGS][0] + shapes[ADDED_ROWS][0], shapes[ADDED_ROWS][1])
         names = (name for name in sorted(shapes) if not (self._merges and is_adapter(name)))
         return {name: shapes[name] for name in names}
 
@@ -134,6 +136,8 @@ class PartialCheckpoint(Checkpoint):
         if name in self._own.shapes:
             return self._own.read(name)
         value, (a, b) = self._base[0].read(name), adapter_names(name)
+        if name == EMBEDDINGS and ADDED_ROWS in self._own.shapes:
+            return np.concatenate([value, self._own.read(ADDED_ROWS)])
         if self._merges and name.endswith("/kernel") and a in self._own.shapes:
             return merged(value, self._own.read(a), self._own.read(b))
         return value

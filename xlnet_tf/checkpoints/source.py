@@ -13,6 +13,7 @@ from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
+from xlnet_tf.checkpoints.vocabulary import stated_casing
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Options, option
@@ -85,7 +86,13 @@ class ModelSource:
     @property
     def settings(self) -> dict[str, Any]:
         """The stored task's settings, with any that were tuned for this checkpoint."""
-        return {**(self.task.settings if self.task else {}), **folder.read_tuned(self.checkpoint)}
+        own = self.task.settings if self.task else self._stated_casing
+        return {**own, **folder.read_tuned(self.checkpoint)}
+
+    @functools.cached_property
+    def _stated_casing(self) -> dict[str, bool]:
+        path = self.own_vocabulary_path or self.spiece_model_file
+        return stated_casing(files.read_bytes(path)) if path else {}
 
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that has just the weights of this checkpoint."""

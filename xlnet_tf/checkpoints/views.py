@@ -1,4 +1,4 @@
-"""A checkpoint as a new run starts from it: with fewer layers, or with a head for other labels."""
+"""A checkpoint as a new run starts from it: with fewer layers, more tokens, or other labels."""
 
 import functools
 import re
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
+from xlnet_tf.checkpoints.weights import ADDED_ROWS, BACKBONE_SCOPE, EMBEDDINGS, OUTPUT_SCOPE
 from xlnet_tf.errors import XLNetError
 
 _LAYER = re.compile(rf"{BACKBONE_SCOPE}/layer_(?P<index>\d+)/(?P<rest>.*)")
@@ -52,6 +52,22 @@ def with_layers(checkpoint: Checkpoint, layers: Sequence[int]) -> Checkpoint:
             sources[name] = checkpoint.read(name)[list(layers)]
         else:
             sources[name] = name
+    return _View(checkpoint, sources)
+
+
+def with_token_rows(
+    checkpoint: Checkpoint, num_pieces: int, spellings: Sequence[list[int]]
+) -> Checkpoint:
+    """Returns the model with new tokens after its first `num_pieces`, one for each spelling.
+
+    A token starts as the mean of the pieces that spelled it, so it means what it meant.
+    """
+    sources: dict[str, str | np.ndarray] = {name: name for name in checkpoint.shapes}
+    for name in sources.keys() & {EMBEDDINGS, f"{OUTPUT_SCOPE}/bias"}:
+        old = checkpoint.read(name)
+        new = np.stack([old[ids].mean(0) for ids in spellings])
+        sources[name] = np.concatenate([old[:num_pieces], new])
+        sources |= {ADDED_ROWS: new} if name == EMBEDDINGS else {}
     return _View(checkpoint, sources)
 
 

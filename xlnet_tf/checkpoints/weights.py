@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 BACKBONE_SCOPE = "model/transformer"
 OUTPUT_SCOPE = "model/lm_loss"
 """A language model's output bias."""
+EMBEDDINGS = f"{BACKBONE_SCOPE}/word_embedding/lookup_table"
+ADDED_ROWS = f"{BACKBONE_SCOPE}/word_embedding/added_rows"
+"""The embeddings of added tokens, in a run that froze the others. They count as an adapter."""
 
 
 def named_weights(model: "keras.Layer") -> dict[str, "keras.Variable"]:
@@ -30,7 +33,7 @@ def adapter_names(kernel: str) -> tuple[str, str]:
 
 
 def is_adapter(name: str) -> bool:
-    return name in adapter_names(name)
+    return name in (*adapter_names(name), ADDED_ROWS)
 
 
 def merged(kernel: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -59,7 +62,7 @@ def restore(
     is how a run starts, so adapters are then new too, and those of the checkpoint stay merged.
     """
     if allow_new_head:
-        variables = {name: v for name, v in variables.items() if not is_adapter(name)}
+        variables = {name: v for name, v in variables.items() if name not in adapter_names(name)}
     elif any(map(is_adapter, variables)):
         checkpoint = checkpoint.unmerged()
     unfit = [n for n, v in variables.items() if checkpoint.shapes.get(n) != tuple(v.shape)]

@@ -17,13 +17,18 @@ from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.locate import locate, model_of
 from xlnet_tf.checkpoints.partial import follow_base
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.views import evenly_spaced, with_layers, with_outputs
+from xlnet_tf.checkpoints.views import evenly_spaced, with_layers, with_outputs, with_token_rows
+from xlnet_tf.checkpoints.vocabulary import casing_of, with_added_tokens
+from xlnet_tf.checkpoints.weights import ADDED_ROWS
 from xlnet_tf.devices.environment import start_devices
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.jobs.options import TrainingOptions
 from xlnet_tf.model.options import AdaptingOptions
 from xlnet_tf.options import Values, resolve
 from xlnet_tf.task import Task
+from xlnet_tf.text.options import TextSettings
+from xlnet_tf.text.symbols import UNK_ID
+from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -90,10 +95,11 @@ class Start:
             checkpoint = own or initial or self.locate(options.model_dir)
         if not checkpoint:
             return None
-        is_cut = own and not self.is_new_run and self.folder.stored_options().get("keep_layers")
-        config = None if is_cut else options.model_config_path  # That one has all the layers.
-        others = (initial.folder,) if initial else ()
-        return ModelSource(checkpoint, config, options.spiece_model_file, others)
+        # The same flags serve a whole run, but name the files of its first model, as that was.
+        run = self.folder.stored_options() if own and not self.is_new_run else {}
+        config = None if run.get("keep_layers") or run.get("add_tokens") else options.model_config_path
+        vocabulary = None if run.get("add_tokens") else options.spiece_model_file
+        return ModelSource(checkpoint, config, vocabulary, (initial.folder,) if initial else ())
 
     @functools.cached_property
     def trained(self) -> StoredTask | None:
@@ -109,18 +115,66 @@ class Start:
 
     @functools.cached_property
     def config(self) -> ModelConfig:
+        """The shape of the job's model: the first one's, with its own layers and tokens."""
         if self.source:
-            return dataclasses.replace(self.source.config, n_layer=len(self.layers))
-        if not (self.options.model_config_path and self.options.spiece_model_file):
+            config = dataclasses.replace(self.source.config, n_layer=len(self.layers))
+        elif self.options.model_config_path and self.options.spiece_model_file:
+            config = folder.read_config(self.options.model_config_path)
+        else:
             raise XLNetError(
                 f"Missing {flag('init_checkpoint')}, the model to start from. For new weights, "
                 f"give {flag('model_config_path')} and {flag('spiece_model_file')}."
             )
-        return folder.read_config(self.options.model_config_path)
+        if not self._new_tokens:
+            return config
+        self._first_tokenizer.check_fits(config.n_token)
+        n_token = self._first_tokenizer.vocabulary_size + len(self._new_tokens)
+        return dataclasses.replace(config, n_token=n_token)
 
     @property
-    def vocabulary_path(self) -> files.Path:
-        return self.source.vocabulary_path if self.source else self.options.spiece_model_file
+    def casing(self) -> Values:
+        """`uncased` and `keep_accents`: the first model's, or for new weights the vocabulary's."""
+        if self.source:
+            return {k: v for k, v in self.source.settings.items() if k in TextSettings.rules()}
+        path = self.options.spiece_model_file
+        return casing_of(files.read_bytes(path)) if path else {}
+
+    def tokenizer(self, settings: TextSettings) -> XLNetTokenizer:
+        """Returns the job's: the first model's vocabulary, with any `add_tokens`."""
+        vocabulary = with_added_tokens(self._first_tokenizer.vocabulary, self._new_tokens)
+        return XLNetTokenizer(vocabulary, settings.uncased, settings.keep_accents)
+
+    @property
+    def num_added_rows(self) -> int:
+        """How many rows of the embeddings this run has added, to train even if it freezes them."""
+        if self.resumed:
+            return self.resumed.unmerged().shapes.get(ADDED_ROWS, (0,))[0]
+        if self._new_tokens and self.source:
+            if self._first_tokenizer.vocabulary_size < self.source.config.n_token:
+                raise XLNetError(
+                    f"{flag('add_tokens')} cannot add to frozen embeddings that have more rows "
+                    "than the vocabulary has pieces. Train the whole model."
+                )
+        return len(self._new_tokens)
+
+    @functools.cached_property
+    def _first_tokenizer(self) -> XLNetTokenizer:
+        path = self.source.vocabulary_path if self.source else self.options.spiece_model_file
+        return XLNetTokenizer.from_file(path, **TextSettings.from_dict(self.casing).to_dict())
+
+    @functools.cached_property
+    def _new_tokens(self) -> list[str]:
+        """Those of `add_tokens` that the first model lacks. Only a new run can add any."""
+        if not (tokens := self.options.add_tokens):
+            return []
+        first = self._first_tokenizer
+        new = list(first.with_tokens(tokens).added_ids)[len(first.added_ids) :]
+        if new and not (self.is_new_run or self._given.get("do_prepro")):
+            raise XLNetError(
+                f"The trained model lacks {flag('add_tokens', new)}, and only a new run can add "
+                f"tokens. {self.advice}".strip()
+            )
+        return new
 
     @property
     def has_folder(self) -> bool:
@@ -137,13 +191,17 @@ class Start:
         return self.source is not None and name in self.source.checkpoint.shapes
 
     def first_weights(self, tasks: Sequence[Task] = ()) -> Checkpoint | None:
-        """Returns those of a new run: its layers, and the rows of its heads for known labels."""
+        """Returns those of a new run: its layers, its tokens, and its heads' known labels."""
         if not (self.source and self.is_new_run):
             return None
         initial = self.source.checkpoint
         if len(self.layers) < self.source.config.n_layer:
             _log.info("Keeping the layers %s, counted from 0.", ", ".join(map(str, self.layers)))
             initial = with_layers(initial, self.layers)
+        if self._new_tokens:
+            first = self._first_tokenizer
+            spellings = [first.encode(token) or [UNK_ID] for token in self._new_tokens]
+            initial = with_token_rows(initial, first.vocabulary_size, spellings)
         stored = self.source.task.members().values() if self.source.task else ()
         for task in tasks:
             alike = (own.settings for own in stored if own.kind == task.kind)
