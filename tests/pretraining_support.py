@@ -17,7 +17,6 @@ SMALL = {
     "num_predict": 5,
     "bsz_per_host": 8,
     "num_core_per_host": 1,
-    "uncased": False,
 }
 
 

@@ -18,10 +18,13 @@ MODES = {
     "uncased": {"uncased": True},
     "keep_accents": {"keep_accents": True},
     "both": {"uncased": True, "keep_accents": True},
+    "added tokens": {"uncased": True},
 }
+ADDED = ["[E1]", "[E1]]", "1,", "é\\", "😀"]
 AWKWARD = [
     *" \t\n\x00\x1c\x85\xa0\u200b\u3000\ufeff\ufffd\u0301¨`'\",.aAΣ𝚺İßﬁ½…한中😀▁",
-    *["``", "''", "1994,", "10,", "666", "!!!!!", "<sep>", "<eop>", " the ", "é"],
+    *["``", "''", "1994,", "10,", "666", "!!!!!", "<sep>", "<eop>", " the ", "é", "[e1]"],
+    *ADDED,
 ]
 TEXTS = st.lists(st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4)).map("".join), max_size=6)
 STRINGS = [tf.TensorSpec([None], tf.string)]
@@ -37,6 +40,7 @@ def vocabulary(request, tiny_vocabulary):
 @functools.cache
 def tokenizers(vocabulary, mode):
     python = XLNetTokenizer.from_file(vocabulary, **MODES[mode])
+    python = python.with_tokens(ADDED if mode == "added tokens" else ())
     graph = GraphTokenizer(python)
     methods = graph.encode, graph.encode_with_offsets
     return python, *(tf.function(m, input_signature=STRINGS, autograph=False) for m in methods)
@@ -53,6 +57,7 @@ def test_ids_equal_the_originals(shared, mode):
 @pytest.mark.parametrize("mode", MODES)
 @given(texts=TEXTS)
 @example(texts=["", "  ", "ΟΔΟΣ ΑΣ.Σ Σ aΣ'a", "a\x00B", "```'''", "a ", " b"])
+@example(texts=["[E1]", " a [E1]]b😀😀 é\\ ", "", "[E1] 1994,"])
 def test_ids_and_offsets_equal_the_python_tokenizers(vocabulary, mode, texts):
     python, encode, with_offsets = tokenizers(vocabulary, mode)
     ids = encode(tf.constant(texts, tf.string))

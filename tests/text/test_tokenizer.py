@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.text.offsets import encode_with_offsets
 from xlnet_tf.text.packing import kept_lengths, pack
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.text.words import word_spans
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +50,28 @@ def test_bad_arguments_are_refused(tokenizer):
         tokenizer.encode(None)
     with pytest.raises(XLNetError, match="outside the vocabulary"):
         tokenizer.decode([500])
+
+
+def test_an_added_token_is_found_as_typed_and_cuts_the_text(tiny_vocabulary):
+    plain = XLNetTokenizer.from_file(tiny_vocabulary, uncased=True)
+    marked = plain.with_tokens(["[E1]", "the", "[E1]]", "[E1]"])
+    assert marked.added_ids == {"[E1]": 500, "[E1]]": 501}
+    text = "A [E1]Name[E1]]. [e1]"
+    ids = [*plain.encode("a"), 500, *plain.encode("name"), 501, *plain.encode(". [e1]")]
+    assert (
+        marked.encode(text) == XLNetTokenizer(marked.vocabulary, uncased=True).encode(text) == ids
+    )
+    assert marked.decode(ids) == "a [E1] name [E1]] . [e1]"
+    pieces = encode_with_offsets(marked, text)
+    assert pieces.ids == ids
+    assert text[pieces.starts[ids.index(501)] : pieces.ends[ids.index(501)]] == "[E1]]"
+    assert word_spans("a[E1]b", marked.added_ids) == [(0, 1), (1, 5), (5, 6)]
+
+
+@pytest.mark.parametrize("token", ["", "two words", "<sep>", 5, "\0"])
+def test_what_cannot_be_a_token_is_refused(tokenizer, token):
+    with pytest.raises(XLNetError, match="add_tokens takes texts without spaces"):
+        tokenizer.with_tokens([token])
 
 
 def test_a_pair_is_laid_out_with_its_segments():

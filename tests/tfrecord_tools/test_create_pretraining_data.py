@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+import sentencepiece
 
 from tests import support
 from tests.pretraining_support import (
@@ -56,7 +57,41 @@ def stream_of(save_dir):
 
 
 def test_the_originals_flags():
-    support.assert_original_flags(main, "data_utils")
+    support.assert_original_flags(main, "data_utils", ["uncased", "reuse_len", "num_predict"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({}, "seqlen-512.reuse-256.bi.alpha-6.beta-1.fnp-85"),
+        ({"seq_len": 128}, "seqlen-128.reuse-64.bi.alpha-6.beta-1.fnp-21"),
+        ({"seq_len": 128, "reuse_len": 32, "mask_alpha": 4}, "reuse-32.bi.alpha-4.beta-1.fnp-32"),
+        ({"seq_len": 64, "num_predict": 3, "uncased": True}, "32.uncased.bi.alpha-6.beta-1.fnp-3"),
+    ],
+)
+def test_lengths_follow_seq_len_and_a_cased_vocabulary_gives_cased_records(
+    corpus, tiny_vocabulary, tmp_path, flags, expected
+):
+    flags = {"input_glob": corpus, "bsz_per_host": 2, "use_tpu": False, **flags}
+    support.run(main, sp_path=tiny_vocabulary, save_dir=tmp_path, **flags)
+    assert all(expected in name for name in record_bytes(tmp_path))
+
+
+def test_a_vocabulary_that_states_no_casing_shows_it_by_its_pieces(shared, tmp_path):
+    def casing(path):
+        tokenizer = XLNetTokenizer.from_file(path)
+        return tokenizer.uncased, tokenizer.keep_accents
+
+    assert casing(shared / "data/official/spiece.model") == (False, False)
+    text = write_corpus(tmp_path, prose().lower() + "déjà vu\n" * 20) / "0.txt"
+    sentencepiece.SentencePieceTrainer.train(
+        input=text,
+        model_prefix=tmp_path / "old",
+        vocab_size=100,
+        control_symbols=["<cls>", "<sep>"],
+        minloglevel=2,
+    )
+    assert casing(tmp_path / "old.model") == (True, True)
 
 
 def test_the_originals_file_names(make):

@@ -1,11 +1,14 @@
+import dataclasses
 import re
 
 import pytest
 
+import xlnet_tf
 from tests import support
-from tests.pretraining_support import prose, write_corpus
+from tests.pretraining_support import create, prose, write_corpus
 from tfrecord_tools.train_vocabulary import main
 from xlnet_tf import files
+from xlnet_tf.pretraining.records.record_set import find_records
 from xlnet_tf.text.symbols import CLS_ID, EOP_ID, SEP_ID, SPECIAL_SYMBOLS, UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -21,7 +24,7 @@ def test_the_vocabulary_is_xlnets_and_covers_long_lines(corpus):
     tokenizer = XLNetTokenizer.from_file("ram://learned/spiece.model")
     assert tokenizer.vocabulary_size == 300
     assert tokenizer.pieces(range(11)) == [*SPECIAL_SYMBOLS, ".", "("]
-    assert tokenizer.pieces(tokenizer.encode("Żubr")) == ["▁Zubr"]
+    assert tokenizer.pieces(tokenizer.encode("Żubr")) == ["▁Żubr"]
     assert EOP_ID in tokenizer.encode("the end<eop>")
     assert {SEP_ID, CLS_ID}.isdisjoint(tokenizer.encode("<sep> <cls>"))
 
@@ -32,7 +35,8 @@ def test_a_sample_is_seeded_and_uncased_text_has_no_capitals(corpus, tmp_path):
         support.run(main, sp_path=tmp_path / name, seed=seed, **flags)
     first, again, other = (files.read_bytes(tmp_path / name) for name in "abc")
     assert first == again != other
-    assert UNK_ID in XLNetTokenizer(first).encode("T")
+    assert UNK_ID in XLNetTokenizer(first, uncased=False).encode("T")
+    assert XLNetTokenizer(first).encode("The") == XLNetTokenizer(first).encode("the")
 
 
 @pytest.mark.parametrize(("size", "bound"), [(32000, "at most"), (32, "at least")])
@@ -52,11 +56,33 @@ def test_no_text_and_an_existing_file_are_refused(corpus, tmp_path, capsys):
     assert XLNetTokenizer.from_file(blank / "0.txt").vocabulary_size == 200
 
 
-def test_dropping_the_marks_of_another_script_must_be_asked_for(tmp_path, capsys):
-    flags = {"input_glob": support.ROOT / "tests/cases/marks-dropped.txt", "vocab_size": 45}
-    message = support.refusal(main, capsys, sp_path=tmp_path / "a", **flags)
-    assert "pass --keep_accents, " in message
-    assert "pass --keep_accents=false" in message
-    for keep in (True, False):
-        support.run(main, sp_path=tmp_path / str(keep), keep_accents=keep, **flags)
-    assert files.read_bytes(tmp_path / "True") != files.read_bytes(tmp_path / "False")
+VIETNAMESE = "ma má mà mả mã mạ ba bá bà bả bã bạ la lá là lả lạ"
+
+
+@pytest.mark.parametrize(("flags", "words"), [({}, 17), ({"keep_accents": False}, 3)])
+def test_records_and_models_follow_the_marks_that_a_vocabulary_kept(tmp_path, flags, words):
+    def distinct(tokenizer):
+        return len({tuple(tokenizer.encode(word)) for word in VIETNAMESE.split()})
+
+    corpus, path = write_corpus(tmp_path / "text", f"{VIETNAMESE}\n" * 20 + prose()), tmp_path / "v"
+    support.run(main, input_glob=corpus, sp_path=path, vocab_size=200, **flags)
+    assert distinct(XLNetTokenizer.from_file(path)) == words
+    records = create(corpus, path, tmp_path / "records")
+    assert distinct(find_records([records]).tokenizer()) == words
+    config = dataclasses.replace(support.TINY, n_layer=1, n_token=200)
+    release = support.write_release(tmp_path / "release", path, config)
+    assert distinct(XLNetTokenizer.from_checkpoint(release)) == words
+    if not flags:
+        rows = [{"text": word, "label": word[0]} for word in VIETNAMESE.split()]
+        new = {"model_config_path": release / "xlnet_config.json", "spiece_model_file": path}
+        run = xlnet_tf.fine_tune(
+            "classification", rows, model_dir=tmp_path / "run", train_steps=1, **new
+        )
+        assert distinct(XLNetTokenizer.from_checkpoint(run.model_dir)) == words
+
+
+def test_japanese_keeps_its_voicing_marks(tmp_path):
+    text = support.ROOT / "tests/cases/marks-dropped.txt"
+    support.run(main, input_glob=text, sp_path=tmp_path / "v", vocab_size=45)
+    tokenizer = XLNetTokenizer.from_file(tmp_path / "v")
+    assert tokenizer.decode(tokenizer.encode("ガラスとカラス")) == "ガラスとカラス"

@@ -128,7 +128,10 @@ class PartialCheckpoint(Checkpoint):
             base, frozen = self._base
             shapes |= {name: base.shapes[name] for name in frozen if name in base.shapes}
         if ADDED_ROWS in shapes:
-            shapes[EMBEDDINGS] = (shapes[EMBEDDINGS][0] + shapes[ADDED_ROWS][0], shapes[ADDED_ROWS][1])
+            shapes[EMBEDDINGS] = (
+                shapes[EMBEDDINGS][0] + shapes[ADDED_ROWS][0],
+                shapes[ADDED_ROWS][1],
+            )
         names = (name for name in sorted(shapes) if not (self._merges and is_adapter(name)))
         return {name: shapes[name] for name in names}
 

@@ -40,6 +40,7 @@ from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.run_folder import Description, RunFolder
 
 if TYPE_CHECKING:
+    from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.model.headed import ManyHeads
 
 _log = logging.getLogger(__name__)
@@ -151,13 +152,16 @@ def _cache_place(options: FineTuningOptions) -> str:
 def _build(tasks: TaskList, options: FineTuningOptions, start: Start) -> ManyHeads:
     if not start.source and any(options.stored()[name] for name in AdaptingOptions.rules()):
         options.require("init_checkpoint", reason="to train or to keep only a part of it")
-    return training.build(
-        start,
-        options,
-        start.config,
-        lambda backbone: tasks.build_model(backbone, options if options.do_train else None),
-        tasks.first.backbone_options(),
-    )
+
+    def add_heads(backbone: XLNetBackbone) -> ManyHeads:
+        from xlnet_tf.model.adapting import train_added_rows
+
+        model = tasks.build_model(backbone, options if options.do_train else None)
+        if not backbone.embeddings.table.trainable:
+            train_added_rows(backbone, start.num_added_rows)
+        return model
+
+    return training.build(start, options, start.config, add_heads, tasks.first.backbone_options())
 
 
 def _train(

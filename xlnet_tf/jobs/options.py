@@ -6,6 +6,7 @@ from xlnet_tf.checkpoints.source import SourceOptions
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.model.options import AdaptingOptions, WeightOptions
 from xlnet_tf.options import option
+from xlnet_tf.text.options import AddedTokens
 from xlnet_tf.training.options import BatchOptions, LoopOptions, OptimizerOptions
 
 _RESULTS = "Scoring and predicting"
@@ -13,7 +14,13 @@ _RESULTS = "Scoring and predicting"
 
 @dataclass(frozen=True)
 class TrainingOptions(
-    DeviceOptions, WeightOptions, LoopOptions, BatchOptions, OptimizerOptions, SourceOptions
+    DeviceOptions,
+    WeightOptions,
+    LoopOptions,
+    BatchOptions,
+    OptimizerOptions,
+    AddedTokens,
+    SourceOptions,
 ):
     """What fine-tuning and pretraining share."""
 

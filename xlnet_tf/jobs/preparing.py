@@ -22,8 +22,6 @@ from xlnet_tf.model.options import WeightOptions
 from xlnet_tf.options import InMemory, Values, plain, resolve
 from xlnet_tf.task import Split, Task
 from xlnet_tf.task_options import UNLABELLED, TaskOptions
-from xlnet_tf.text.options import TextSettings
-from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.options import TeacherOptions
 
 _log = logging.getLogger(__name__)
@@ -137,7 +135,8 @@ def _make_task(data: TaskData, start: Start, is_for_features: bool) -> Task:
     member, source = data.member, start.source
     stored, derived = {**data.stored, **data.implied}, data.derived
     if start.is_new_run and source:  # A model keeps its casing for good.
-        stored |= {k: v for k, v in source.settings.items() if k in TextSettings.rules()}
+        stored |= start.casing
+    derived = {**start.casing, **derived}
     resolved = functools.partial(resolve, member.task_type.options_type, member.given, stored)
     usual = resolved(derived=derived)
     inherited = dict(start.inherited(member.task_type, usual.task_name or "", usual.labels))
@@ -146,9 +145,7 @@ def _make_task(data: TaskData, start: Start, is_for_features: bool) -> Task:
     options = resolved(inherited, derived)
     if taken := [f"{n}={v}" for n, v in options.to_dict().items() if v != getattr(usual, n)]:
         _log.info("As in the initial model: %.300s.", ", ".join(taken))
-    tokenizer = XLNetTokenizer.from_file(
-        start.vocabulary_path, options.uncased, options.keep_accents
-    )
+    tokenizer = start.tokenizer(options)
     if source or not is_for_features:
         tokenizer.check_fits(start.config.n_token)
     if (

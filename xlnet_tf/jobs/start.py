@@ -97,7 +97,9 @@ class Start:
             return None
         # The same flags serve a whole run, but name the files of its first model, as that was.
         run = self.folder.stored_options() if own and not self.is_new_run else {}
-        config = None if run.get("keep_layers") or run.get("add_tokens") else options.model_config_path
+        config = (
+            None if run.get("keep_layers") or run.get("add_tokens") else options.model_config_path
+        )
         vocabulary = None if run.get("add_tokens") else options.spiece_model_file
         return ModelSource(checkpoint, config, vocabulary, (initial.folder,) if initial else ())
 
@@ -149,12 +151,12 @@ class Start:
         """How many rows of the embeddings this run has added, to train even if it freezes them."""
         if self.resumed:
             return self.resumed.unmerged().shapes.get(ADDED_ROWS, (0,))[0]
-        if self._new_tokens and self.source:
-            if self._first_tokenizer.vocabulary_size < self.source.config.n_token:
-                raise XLNetError(
-                    f"{flag('add_tokens')} cannot add to frozen embeddings that have more rows "
-                    "than the vocabulary has pieces. Train the whole model."
-                )
+        rows = self.source.config.n_token if self.source else 0
+        if self._new_tokens and self._first_tokenizer.vocabulary_size < rows:
+            raise XLNetError(
+                f"{flag('add_tokens')} cannot add to frozen embeddings that have more rows than "
+                "the vocabulary has pieces. Train the whole model."
+            )
         return len(self._new_tokens)
 
     @functools.cached_property

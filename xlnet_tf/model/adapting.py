@@ -101,21 +101,23 @@ class Adaptable(FloatWeights):
             matrix.enable_lora(rank)
 
 
-def train_added_rows(embeddings: Embeddings, count: int) -> None:
-    """Lets the last rows of a frozen table learn, as a weight of their own that stands for them."""
-    n_token, width = embeddings.table.shape
-    first = n_token - count
-    embeddings._tracker.unlock()  # Keras takes no new weight into a built layer otherwise.
-    rows = embeddings.weight(ADDED_ROWS.removeprefix(f"{BACKBONE_SCOPE}/"), (count, width), "zeros")
-    embeddings._tracker.lock()
+def train_added_rows(backbone: Adaptable, count: int) -> None:
+    """Lets the last rows of frozen embeddings learn, as a weight that stands in for them."""
+    if not count:
+        return
+    layer, first = backbone.embeddings, backbone.config.n_token - count
+    name = ADDED_ROWS.removeprefix(f"{BACKBONE_SCOPE}/")
+    layer._tracker.unlock()  # Keras takes no new weight into a built layer otherwise.
+    rows = layer.weight(name, (count, backbone.config.d_model), "zeros")
+    layer._tracker.lock()
     rows.trainable = True
 
     def look_up(ids: Tensor) -> Tensor:
         added = ops.take(rows, ops.maximum(ids - first, 0), axis=0)
-        is_added = ops.expand_dims(ids >= first, -1)
-        return embeddings.cast(ops.where(is_added, added, ops.take(embeddings.table, ids, axis=0)))
+        frozen = ops.take(layer.table, ids, axis=0)
+        return layer.cast(ops.where(ops.expand_dims(ids >= first, -1), added, frozen))
 
-    embeddings.stand_in = look_up
+    layer.stand_in = look_up
 
 
 def large_matrices(backbone: Adaptable) -> list[Matrix]:

@@ -127,9 +127,7 @@ class VocabularyOptions(OutputOptions, CorpusOptions, TextSettings):
 
 
 @dataclass(frozen=True)
-class ShardOptions(
-    OutputOptions, CorpusOptions, AddedTokens, PermutationOptions, RecordSettings
-):
+class ShardOptions(OutputOptions, CorpusOptions, AddedTokens, PermutationOptions, RecordSettings):
     """All that decides the content of one file of records."""
 
     section = "Records"

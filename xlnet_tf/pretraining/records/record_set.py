@@ -41,7 +41,9 @@ class RecordSet:
     def num_records(self) -> int:
         return sum(file.width * file.num_batch for file in self.files)
 
-    def tokenizer(self, path: str | None = None, added: Sequence[str] = ()) -> XLNetTokenizer | None:
+    def tokenizer(
+        self, path: str | None = None, added: Sequence[str] = ()
+    ) -> XLNetTokenizer | None:
         """Reads the vocabulary at `path`, or else any that lies with the records.
 
         With the `added` tokens, it must be the one that the records were made with.

@@ -17,7 +17,11 @@ from xlnet_tf.pretraining.records.record_file import BATCHES_PER_OFFSET
 from xlnet_tf.pretraining.records.shard import Provenance, read_shard, sha256, write_info
 from xlnet_tf.pretraining.writing.record_maker import RecordMaker
 from xlnet_tf.pretraining.writing.targets import word_start_table
-from xlnet_tf.pretraining.writing.token_stream import CHUNK_CHARACTERS, TokenStream, write_token_stream
+from xlnet_tf.pretraining.writing.token_stream import (
+    CHUNK_CHARACTERS,
+    TokenStream,
+    write_token_stream,
+)
 from xlnet_tf.pretraining.writing.workers import ordered_map
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.text.options import TextSettings
