@@ -7,8 +7,9 @@ import re
 import pytest
 
 import xlnet_tf
+from docs import make_options
 from run_scripts.__main__ import COMMANDS, command
-from tests.docs.pages import DOCS, PAGES, prose
+from tests.docs.pages import DOCS, PAGES, prose, read
 from tests.support import GOLDEN, read_json
 
 # absl's own, and TF Serving's.
@@ -38,6 +39,16 @@ def test_every_flag_that_is_named_exists():
     known = OTHER_FLAGS.union(*(command(name).flag_values() for name in COMMANDS))
     for page in PAGES:
         assert not set(re.findall(r"`--(\w+)", prose(page))) - known, page.name
+
+
+def test_the_page_of_options_is_current():
+    assert read(make_options.PAGE) == make_options.page(), "Run: python -m docs.make_options"
+
+
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    linked = {DOCS / path for path in re.findall(r"\]\(([^)#]*)", prose(index))}
+    assert {*DOCS.rglob("*.md")} - linked == {index}
 
 
 def test_the_public_names_are_listed():

@@ -30,7 +30,7 @@ NOT_RUN = {
 
 AT_MOST = {"train_steps": 3, "vocab_size": 200, "n_layer": 1, "d_model": 32, "n_head": 1}
 TRAINED = "runs/sst-2"
-"""The model that fine-tuning.md trains, and that other pages go on with."""
+"""The model that recipes.md trains, and that other pages go on with."""
 _OUTPUTS = ("output_dir", "output_file", "export_dir", "save_dir", "picture")
 
 
