@@ -19,6 +19,7 @@ COMMANDS = {
     "run_pretraining": "run_scripts",
     "inspect_data": "run_scripts",
     "predict": "run_scripts",
+    "pack_glue": "run_scripts",
     "extract_features": "run_scripts",
     "generate": "run_scripts",
     "describe": "run_scripts",

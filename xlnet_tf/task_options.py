@@ -6,7 +6,7 @@ from typing import Self
 
 from xlnet_tf.data.options import ExampleOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.splits import split_of
+from xlnet_tf.data.splits import has_split, split_of
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import NOTHING, InMemory, Options, Values, option, run_option, setting
 from xlnet_tf.text.options import RowOptions
@@ -74,8 +74,13 @@ class TaskOptions(RowOptions, ExampleOptions):
         return False
 
     def source(self, split: str) -> str | InMemory:
-        """Returns where the examples of a split are; "" if that is not given."""
-        return getattr(self, f"{split}_file", "")
+        """Returns where the examples of a split are; "" if that is not given.
+
+        Without another dev set, training data that is a whole data set gives its own.
+        """
+        given = getattr(self, f"{split}_file", "")
+        may_share = split == "dev" and self.train_file and not (given or self.dev_fraction)
+        return self.train_file if may_share and has_split(self.train_file, split) else given
 
     def split_in(self, source: Source, split: str) -> Source:
         """Returns the examples of a split, where its source may be a whole data set."""

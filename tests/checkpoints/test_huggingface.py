@@ -176,7 +176,7 @@ def test_a_head_that_we_cannot_run_is_reported_and_left_out(hf_folder, caplog, c
     assert message in caplog.text
 
 
-@pytest.mark.parametrize("tags", ["NOUN VERB ADJ", "O I-PER I-LOC", "O B-PER B-PER"])
+@pytest.mark.parametrize("tags", ["O I-PER I-LOC", "O B-PER B-PER"])
 def test_a_tagger_with_other_tags_is_reported_and_left_out(hf_folder, caplog, tags):
     head = {"classifier.weight": np.ones((3, 32), "f"), "classifier.bias": np.ones(3, "f")}
     change_tensors(hf_folder, head)

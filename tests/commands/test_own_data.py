@@ -54,7 +54,7 @@ def topics(tmp_path_factory, one_layer_release):
 
 def test_classes_are_found_learned_and_scored_one_by_one(topics):
     scores = support.read_json(topics / "model/eval_results.json")
-    assert (scores["eval_accuracy"], scores["global_step"]) == (1, 40)
+    assert (scores["eval_accuracy"], scores["global_step"]) == (1, 20)  # The first best one.
     assert (scores["eval_f1/Flow"], scores["eval_support/Flow"]) == (1, 4)
     best = xlnet_tf.load(topics / "model/best")
     assert best.task.options.labels == ("=Text", "Flow", "Types")
@@ -150,11 +150,11 @@ def test_regression_on_pairs_with_decimal_commas(tmp_path, one_layer_release):
     [
         ({"do_train": True}, "Missing --train_file"),
         ({"do_eval": True, "eval_split": "test"}, "Missing --test_file"),
-        ({"do_train": True, "task_name": "sst-2"}, "either a benchmark's"),
+        ({"do_train": True, "task_name": "sst-2", "data_dir": "."}, "either a benchmark's"),
         ({"do_eval": True, "task_name": "sst-2"}, "was not made for --task_name=sst-2"),
         ({"do_eval": True, "is_regression": True, "multi_label": True}, "not both"),
-        ({"do_eval": True, "is_regression": True}, "contradicts the trained model"),
-        ({"do_eval": True, "multi_label": True}, "--multi_label=True contradicts"),
+        ({"do_eval": True, "is_regression": True}, "contradicts the model"),
+        ({"do_eval": True, "multi_label": True}, "--multi_label contradicts"),
         ({"do_eval": True, "text_pair_column": "id"}, "reads no pairs"),
         ({"do_eval": True, "label_column": "topics"}, "Did you mean 'topic'"),
         ({"do_eval": True, "label_column": "body"}, "must differ"),
@@ -184,6 +184,8 @@ def test_a_release_cannot_predict(topics, one_layer_release, capsys):
     flags = {
         "init_checkpoint": one_layer_release,
         "dev_file": topics / "dev.jsonl",
+        "text_column": "body",
+        "label_column": "topic",
         "do_eval": True,
     }
     assert "Fine-tune it first" in support.refusal(main, capsys, **flags)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.data.formats import written
 from tests.support import ROOT
-from xlnet_tf import XLNetError, files, read
+from xlnet_tf import XLNetError, files, fine_tune, read
 
 CASES = ROOT / "tests/cases"
 TOPICS = [{"text": "a", "label": "x"}, {"text": "b", "label": "y"}]
@@ -101,6 +101,18 @@ def test_read_takes_the_named_split_of_a_dataset_dict(tmp_path):
     whole.save_to_disk(tmp_path)
     for source in (whole, tmp_path):
         assert [texts(source, split) for split in (*names, "dev")] == [*"abcb"]
+
+
+@pytest.mark.slow
+def test_fine_tune_takes_a_dataset_dicts_train_and_validation_splits(tiny_release, tmp_path):
+    datasets = pytest.importorskip("datasets")
+    sizes = {"test": 1, "validation": 3, "train": 5}
+    whole = datasets.DatasetDict({n: datasets.Dataset.from_list(TOPICS * sizes[n]) for n in sizes})
+    options = {"init_checkpoint": tiny_release, "train_steps": 1, "max_seq_length": 8}
+    run = fine_tune("classification", whole, test=whole, model_dir=tmp_path, **options)
+    assert run.scores["eval_support/x"] == 3
+    assert files.read_json(tmp_path / "about.json")["data"]["train"]["examples"] == 10
+    assert len((tmp_path / "test_predictions.jsonl").read_text().splitlines()) == 2
 
 
 def test_what_a_mac_packs_beside_the_classes_is_no_class(tmp_path):

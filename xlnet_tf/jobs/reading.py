@@ -52,7 +52,7 @@ def read(
     Args:
         kind: The task, which decides the fields of a record.
             "classification": `text`, `text_pair`, `label`.
-            "tagging": `words`, `tags` in IOB2.
+            "tagging": `words`, `tags` in IOB2, or each word's own.
             "ranking": `query`, `candidate`, `label`.
             "squad": `id`, `context`, `question`, `answers` of `text` and `answer_start`.
             "race": `context`, `question`, `options`, `label` as an index.
@@ -184,7 +184,9 @@ def _texts(record: Record) -> dict[str, Any]:
 def _labels(record: Record) -> list[Any]:
     """Returns what is to be learned of a record: classes, a number, entities or answerability."""
     if "tags" in record:
-        return [tag[2:] for tag in record["tags"] or () if tag.startswith("B-")]
+        tags = record["tags"] or []
+        are_entities = all(tag == "O" or tag.startswith(("B-", "I-")) for tag in tags)
+        return [tag[2:] for tag in tags if tag.startswith("B-")] if are_entities else tags
     if record.get("answers") is not None:
         return ["answerable" if record["answers"] else "unanswerable"]
     label = record.get("label")

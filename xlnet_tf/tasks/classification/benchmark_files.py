@@ -85,8 +85,11 @@ def _read_hubs(benchmark: Benchmark, source: Source, split: str) -> list[TextExa
         raise XLNetError(f"Give this data set's folder, or drop {flag('task_name')}.")
     source = split_of(source, split, benchmark.hub_split(split))
     known, warnings, examples = LabelSet(benchmark.labels), ReadWarnings(source), []
-    wanted = Columns(benchmark.hub_columns, ["label"], every_row=True)
-    for line, cells in read_whole_table(source, wanted, TableOptions(), warnings):
+    wanted = Columns(benchmark.hub_columns, ["label", "idx"], every_row=True)
+    rows = read_whole_table(source, wanted, TableOptions(), warnings)
+    if split == "test":  # GLUE's server knows a row by its place.
+        rows.sort(key=lambda row: parse_number(str(row.cells.get("idx")), ".") or 0)
+    for line, cells in rows:
         label = cells.get("label", "")
         if isinstance(label, ClassName) and label not in known.names:
             label = str(label.names.index(label))

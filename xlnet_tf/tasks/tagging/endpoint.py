@@ -57,7 +57,8 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         best = windows.best_for(firsts, rows)
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         logits = tf.gather_nd(logits, places)  # [words, C]
-        tags = tf.gather(task.options.logit_names, _in_iob2(first_greatest(logits), rows))
+        chosen = first_greatest(logits)
+        tags = tf.gather(self.labels, chosen if task.options.word_tags else _in_iob2(chosen, rows))
         sure = tf.reduce_max(tf.nn.softmax(logits / task.options.temperature), 1)
         least_sure = tf.math.unsorted_segment_min(sure, rows, tf.size(inputs["text"]))
         return {

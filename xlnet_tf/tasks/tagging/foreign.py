@@ -28,6 +28,9 @@ class TaggingHead(Head):
 
     def to_ours(self, theirs: Values, shapes: Shapes, known: Values) -> dict[str, object]:
         tags = label_names(theirs, shapes[self.their_mark][0])
+        has_prefixes = any(tag[1:2] == "-" and tag[0] in "BIESLU" for tag in tags)
+        if len(set(tags)) == len(tags) and (known.get("word_tags") or not has_prefixes):
+            return {"labels": tags, "word_tags": True}
         labels = [tag.removeprefix("B-") for tag in tags if tag.startswith("B-")]
         ours = list(TaggingOptions(labels=tuple(labels)).logit_names)
         if sorted(tags) != sorted(set(ours)):

@@ -39,6 +39,19 @@ def to_iob2(tags: Sequence[str]) -> list[str]:
     return converted
 
 
+def word_scores(
+    gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]
+) -> dict[str, float]:
+    """Scores tags that are each a word's own: over all words, and by tag."""
+    pairs = [p for both in zip(gold, predicted, strict=True) for p in zip(*both, strict=True)]
+    wanted, found = (collections.Counter(pair[side] for pair in pairs) for side in (0, 1))
+    right = collections.Counter(tag for tag, guess in pairs if tag == guess)
+    names = sorted(wanted | found)
+    by_tag = label_scores((name, right[name], found[name], wanted[name]) for name in names)
+    macro_f1 = sum(by_tag[f"eval_f1/{name}"] for name in names) / len(names)
+    return {"eval_accuracy": right.total() / len(pairs), "eval_macro_f1": macro_f1} | by_tag
+
+
 def entity_scores(
     gold: Iterable[Sequence[str]], predicted: Iterable[Sequence[str]]
 ) -> dict[str, float]:

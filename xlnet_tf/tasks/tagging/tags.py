@@ -9,6 +9,7 @@ from xlnet_tf.data.labels import LabelSet
 from xlnet_tf.data.lines import ReadWarnings, error_at
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.tasks.tagging.scores import OUTSIDE, to_iob2
 
 TAG = re.compile(r"O|[BIESLUM](?:[-_]\s*\S.*)?", re.IGNORECASE)
 TAG_HEADINGS = ("tags", "ner_tags", "ner", "tag", "ner_tag", "labels", "label")
@@ -42,6 +43,28 @@ class Sentence(NamedTuple):
     @property
     def words(self) -> list[str]:
         return [self.text[start:end] for start, end in self.spans]
+
+    @property
+    def targets(self) -> list[str]:
+        """The tags as a model gives them."""
+        return to_iob2(self.tags or ())
+
+    @property
+    def labels(self) -> list[str]:
+        """Each word's class: B-PER and I-PER are one."""
+        return [tag.partition("-")[2] or OUTSIDE for tag in self.targets]
+
+
+class TaggedWords(Sentence):
+    """A sentence whose tags are each a word's own, such as parts of speech."""
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self.tags or ())
+
+    @property
+    def labels(self) -> list[str]:
+        return self.targets
 
 
 class Word(NamedTuple):
@@ -91,7 +114,7 @@ def sentences_of(
     if not labels and scheme == WORDS:  # Some sets of tags tell `a` from `A`.
         labels = sorted(set(tags))
     known = LabelSet(labels) if labels else LabelSet.found_in(filter(None, map(_label_of, tags)))
-    sentences = []
+    sentences, kind = [], TaggedWords if scheme == WORDS else Sentence
     for is_sentence, group in itertools.groupby(rows, bool):
         if is_sentence:
             words = list(filter(None, group))
@@ -99,9 +122,7 @@ def sentences_of(
                 warnings.add("Very long sentences, read in windows", words[0].line)
             spelled = tuple(_spell(source, word, known, scheme) for word in words if word.tag)
             is_tagged = len(spelled) == len(words)
-            sentences.append(
-                Sentence.of_words([w.text for w in words], spelled if is_tagged else None)
-            )
+            sentences.append(kind.of_words([w.text for w in words], spelled if is_tagged else None))
     warnings.report()
     if not sentences:
         raise XLNetError(f"{source} holds no sentences.")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from xlnet_tf.data.sources import Source
+from xlnet_tf.data.sources import Source, plain
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, softmax
@@ -18,8 +19,15 @@ from xlnet_tf.tasks.tagging.conll import write_conll
 from xlnet_tf.tasks.tagging.foreign import TaggingHead
 from xlnet_tf.tasks.tagging.options import TaggingOptions
 from xlnet_tf.tasks.tagging.reading import read_tagged, read_untagged
-from xlnet_tf.tasks.tagging.scores import OUTSIDE, entity_scores, find_entities, to_iob2
-from xlnet_tf.tasks.tagging.tags import Sentence
+from xlnet_tf.tasks.tagging.scores import (
+    OUTSIDE,
+    Entity,
+    entity_scores,
+    find_entities,
+    to_iob2,
+    word_scores,
+)
+from xlnet_tf.tasks.tagging.tags import WORDS, Sentence
 from xlnet_tf.text.packing import pack, room_for_text
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -41,6 +49,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
 
     An entity's `score` is the mean probability of its words' tags. With `min_confidence`, an entity
     is `uncertain` if its score is less, and so is an answer if any word's tag is less likely.
+    With `word_tags`, each word is an entity of its own.
 
     Each word is encoded by itself, as `<unk>` if cleaning leaves nothing of it. Its tag is read at
     its first piece, in the window that surrounds that piece best.
@@ -50,7 +59,6 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
     foreign_head = TaggingHead()
     options_type = TaggingOptions
     input_fields = ("text",)
-    main_metric = "eval_f1"
     has_probabilities = True
     private_keys = ("logits",)
 
@@ -58,7 +66,9 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         super().__init__(options, tokenizer)
         self.axes = {**TOKEN_AXES, "tags": "T", "is_tagged": "T"}
         self.axes |= {TEACHER_LOGITS: "TC", IS_LABELLED: "T"}
-        self.classes, self._tags = (OUTSIDE, *options.labels), options.logit_names
+        self._tags = options.logit_names
+        self.classes = self._tags if options.word_tags else (OUTSIDE, *options.labels)
+        self.main_metric = "eval_accuracy" if options.word_tags else "eval_f1"
         self.room = room_for_text(options.max_seq_length, 1)
         """The most pieces in a window."""
         self.stride = self.room // 2
@@ -67,17 +77,21 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
 
     @classmethod
     def read(cls, source: Source, options: TaggingOptions, split: str, labelled: bool) -> Split:
+        if options.word_tags:
+            options = dataclasses.replace(options, tag_scheme=WORDS)
         if split == UNLABELLED:
             return Split(read_untagged(source, options))
         allowed = options.allowed_labels(split) if labelled else None
-        sentences, labels, _, weights = read_tagged(source, options, allowed, labelled)
+        sentences, labels, scheme, weights = read_tagged(source, options, allowed, labelled)
+        if scheme == WORDS and options.word_tags is False and not labelled:
+            return Split([Sentence(text, spans) for text, spans, _ in sentences])
         if split == "train" and not labels:
             raise XLNetError(f"{source} has no entity to learn from: every tag is O.")
-        return Split(sentences, {"labels": labels}, weights=weights)
+        return Split(sentences, {"labels": labels, "word_tags": scheme == WORDS}, weights=weights)
 
     @classmethod
     def records(cls, examples: Sequence[Sentence]) -> list[Record]:
-        return [{"words": s.words, "tags": s.tags and to_iob2(s.tags)} for s in examples]
+        return [{"words": s.words, "tags": s.tags and s.targets} for s in examples]
 
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.tagging.model import XLNetTagger
@@ -85,12 +99,18 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         return XLNetTagger(backbone, len(self._tags), self.options.head_scope)
 
     def example(self, value: object) -> Sentence:
+        """Takes a text to split, or a dict of `words` that are split already."""
+        if isinstance(value, Mapping) and "words" in value and value.get("text") is None:
+            words = plain(value["words"])
+            if not isinstance(words, list) or not all(isinstance(w, str) and w for w in words):
+                raise XLNetError(f"words must be a list of strings, none empty, not {words!r:.60}.")
+            return Sentence.of_words(words)
         [text] = self.texts_of(value)
         return Sentence(text, word_spans(text))
 
     @staticmethod
     def labels_of(example: Sentence) -> Sequence[str]:
-        return [tag.partition("-")[2] or OUTSIDE for tag in to_iob2(example.tags or ())]
+        return example.labels
 
     @staticmethod
     def group_of(example: Sentence) -> Hashable:
@@ -120,7 +140,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
 
     def encode_with_teacher(self, example: Sentence, logits: np.ndarray) -> Encoded:
         """`logits` are [words, C]."""
-        tags = example.tags or [OUTSIDE] * len(example.spans)  # The loss leaves those out.
+        tags = example.tags or [self._tags[0]] * len(example.spans)  # The loss leaves those out.
         encoded, first = self.encode(example._replace(tags=tags), True), 0
         for row, places in zip(encoded.rows, encoded.context, strict=True):
             row[IS_LABELLED] = row["is_tagged"] & bool(example.tags)
@@ -132,7 +152,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         logits = model(text_inputs(batch), seed=seed)  # [B, T, C]
         criterion, tags = self.criterion, batch["tags"]
-        classes = (tags + 1) // 2  # A label's B- and I- are one class.
+        classes = tags if self.options.word_tags else (tags + 1) // 2  # B- and I- are one class.
         losses = criterion.weighted(criterion.softmax(tags, logits), classes)
         losses = criterion.distilled(losses, logits, batch, "softmax")
         weights = tf.cast(batch["is_tagged"], tf.float32)
@@ -148,11 +168,15 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
     ) -> Prediction:
         rows = zip(encoded.context, outputs, strict=True)
         logits = np.concatenate([output["logits"][places] for places, output in rows])  # [words, C]
-        tags = to_iob2([self._tags[index] for index in logits.argmax(-1)])
+        tags = [self._tags[index] for index in logits.argmax(-1)]
+        if self.options.word_tags:
+            found = [Entity(tag, index, index + 1) for index, tag in enumerate(tags)]
+        else:
+            found = find_entities(tags := to_iob2(tags))
         certainty = softmax(logits / self.options.temperature, -1).max(-1)
         starts, ends = ([span[side] for span in example.spans] for side in (0, 1))
         entities = []
-        for label, first, stop in find_entities(tags):
+        for label, first, stop in found:
             start, end = starts[first], ends[stop - 1]
             score = float(certainty[first:stop].mean())
             entities.append(
@@ -174,7 +198,8 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         self, examples: Sequence[Sentence], predictions: Sequence[Prediction]
     ) -> dict[str, float]:
         gold = [example.tags or () for example in examples]
-        return entity_scores(gold, [prediction["tags"] for prediction in predictions])
+        scores = word_scores if self.options.word_tags else entity_scores
+        return scores(gold, [prediction["tags"] for prediction in predictions])
 
     def choices(self, example: Sentence, prediction: Prediction) -> Choices:
         logits = prediction["logits"]
@@ -192,13 +217,14 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         write_conll(paths[0], map(_lines, data.examples, predictions))
 
     def _targets(self, example: Sentence) -> list[int]:
+        tags = example.tags or ()
         try:
-            return [self._tag_ids[tag] for tag in to_iob2(example.tags or ())]
+            return [self._tag_ids[t] for t in (tags if self.options.word_tags else to_iob2(tags))]
         except KeyError as error:
             raise unknown("tag", error.args[0], self._tag_ids) from None
 
 
 def _lines(sentence: Sentence, answer: Prediction) -> list[tuple[str, ...]]:
     """Returns each word with its true tag, if that is known, and its predicted one."""
-    tags = [to_iob2(column) for column in (sentence.tags, answer["tags"]) if column]
+    tags = filter(None, (sentence.targets, answer["tags"]))
     return list(zip(sentence.words, *tags, strict=True))
