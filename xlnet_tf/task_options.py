@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from xlnet_tf import files
 from xlnet_tf.data.options import ExampleOptions
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.splits import has_split, split_of
@@ -76,11 +77,14 @@ class TaskOptions(RowOptions, ExampleOptions):
     def source(self, split: str) -> str | InMemory:
         """Returns where the examples of a split are; "" if that is not given.
 
-        Without another dev set, training data that is a whole data set gives its own.
+        Without another dev set, training data that is a whole data set gives its own. A bucket is
+        not asked, since that would load TensorFlow before its devices are chosen.
         """
         given = getattr(self, f"{split}_file", "")
-        may_share = split == "dev" and self.train_file and not (given or self.dev_fraction)
-        return self.train_file if may_share and has_split(self.train_file, split) else given
+        if given or split != "dev" or self.dev_fraction or not (train := self.train_file):
+            return given
+        is_remote = isinstance(train, str) and files.is_remote(train)
+        return train if not is_remote and has_split(train, split) else ""
 
     def split_in(self, source: Source, split: str) -> Source:
         """Returns the examples of a split, where its source may be a whole data set."""

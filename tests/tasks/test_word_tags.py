@@ -5,7 +5,6 @@ import pytest
 import xlnet_tf
 from run_scripts import convert_checkpoint, inspect_data
 from tests import support
-from tests.long_text_support import write_one_layer_release
 from xlnet_tf import XLNetError, read
 
 CONLLU = support.ROOT / "tests/cases/pos-tags.conllu"
@@ -32,13 +31,12 @@ def test_any_layout_may_hold_such_tags(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, tiny_vocabulary):
+def run(tmp_path_factory, tiny_release):
     folder = tmp_path_factory.mktemp("pos")
-    release = write_one_layer_release(folder / "release", tiny_vocabulary)
     dev = read("tagging", CONLLU)
     dev[1]["tags"][0] = "NOUN"
     options = {"train_steps": 80, "learning_rate": 1e-2, "dropout": 0, "dropatt": 0}
-    options |= {"init_checkpoint": release, "model_dir": folder / "run", "max_seq_length": 48}
+    options |= {"init_checkpoint": tiny_release, "model_dir": folder, "max_seq_length": 48}
     return xlnet_tf.fine_tune("tagging", CONLLU, dev, CONLLU, class_weights={"ADJ": 2}, **options)
 
 
