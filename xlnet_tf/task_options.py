@@ -1,11 +1,13 @@
 """The options that every task has, and those that several of them share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
-from xlnet_tf.data.options import TableOptions
+from xlnet_tf import files
+from xlnet_tf.data.options import ExampleOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.splits import split_of
+from xlnet_tf.data.splits import has_split, split_of
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import NOTHING, InMemory, Options, Values, option, run_option, setting
 from xlnet_tf.text.options import RowOptions
@@ -17,7 +19,7 @@ UNLABELLED = "unlabelled"
 
 
 @dataclass(frozen=True)
-class TaskOptions(RowOptions, TableOptions):
+class TaskOptions(RowOptions, ExampleOptions):
     """Where a task's data is, how it is read, and what its model keeps in `task.json`."""
 
     section = "The task"
@@ -73,12 +75,24 @@ class TaskOptions(RowOptions, TableOptions):
         return False
 
     def source(self, split: str) -> str | InMemory:
-        """Returns where the examples of a split are; "" if that is not given."""
-        return getattr(self, f"{split}_file", "")
+        """Returns where the examples of a split are; "" if that is not given.
+
+        Without another dev set, training data that is a whole data set gives its own. A bucket is
+        not asked, since that would load TensorFlow before its devices are chosen.
+        """
+        given = getattr(self, f"{split}_file", "")
+        if given or split != "dev" or self.dev_fraction or not (train := self.train_file):
+            return given
+        is_remote = isinstance(train, str) and files.is_remote(train)
+        return train if not is_remote and has_split(train, split) else ""
 
     def split_in(self, source: Source, split: str) -> Source:
         """Returns the examples of a split, where its source may be a whole data set."""
         return split_of(source, "train" if split == UNLABELLED else split)
+
+    def to_read(self, split: str) -> Self:
+        """Returns the options with which a split is read. Only training data needs weights."""
+        return self if split == "train" else replace(self, weight_column="")
 
     def has(self, split: str) -> bool:
         return bool(self.source("train" if split == "dev" and self.holds_out else split))
