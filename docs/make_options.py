@@ -1,4 +1,4 @@
-"""Writes reference/options.md from the commands' options. In a clone: python -m docs.make_options"""
+"""Writes reference/options.md from the code. In a clone: python -m docs.make_options"""
 
 import re
 from collections.abc import Iterable
@@ -14,8 +14,8 @@ _INTRODUCTION = """\
 
 This page lists every option. A command takes it as a flag, as in `--learning_rate=2e-5`, and
 [the matching Python call](api.md#jobs) takes it as a keyword, as in `learning_rate=2e-5`. A list is
-written with commas in a flag. Where the default is empty, the option is off or the job chooses its value.
-A value that a model or a run has stored comes before the default, and fine-tuning
+written with commas in a flag. Where the default is empty, the option is off or the job chooses its
+value. A value that a model or a run has stored comes before the default, and training
 [fits some defaults to the data](../guide/fine-tuning.md#what-the-defaults-are).
 
 `python -m docs.make_options` writes this page from the code."""
