@@ -21,9 +21,9 @@ _IGNORED = {
     "track_mean": (False, "the log always gives the mean loss"),
 }
 
-_DECIDED_BY_RECORDS = {"seq_len": 0, "reuse_len": 0, "num_predict": None}
+_SHOWN_DEFAULTS = {"record_info_dir": None, "seq_len": 0, "reuse_len": 0, "num_predict": None}
 
-main = Command(__doc__, pretrain, FLAGS, _DECIDED_BY_RECORDS, _IGNORED)
+main = Command(__doc__, pretrain, FLAGS, _SHOWN_DEFAULTS, _IGNORED)
 
 if __name__ == "__main__":
     sys.exit(main())

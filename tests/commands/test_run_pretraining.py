@@ -175,4 +175,4 @@ def test_a_model_refuses_records_and_flags_that_are_not_its_own(
     assert "--n_layer=3 contradicts" in refusal(record_info_dir=records, n_layer=3, **going_on)
     resuming = {"record_info_dir": records, "model_dir": trained}
     assert "--seq_len=64 contradicts the run" in refusal(seq_len=64, **resuming)
-    assert "another --mem_len" in refusal(mem_len=8, **resuming)
+    assert "another --mem_len" in refusal(mem_len=8, train_steps=20, **resuming)

@@ -10,7 +10,11 @@ from xlnet_tf.errors import XLNetError
 
 MARKERS = ["[E1]", "[e1]"]
 """Lower-cased, the two would be one text, so only their own ids can tell them apart."""
-ROWS = [{"text": f"{text}{marker} a", "label": marker} for text in TEXTS for marker in MARKERS]
+ROWS = [
+    {"text": f"{text}{marker} a", "label": name}
+    for text in TEXTS
+    for name, marker in zip("ab", MARKERS, strict=True)
+]
 INPUTS, LABELS = ([row[name] for row in ROWS] for name in ("text", "label"))
 LEARNING = {"add_tokens": MARKERS, "uncased": True, "summary_type": "mean", "dropout": 0}
 LEARNING |= {"train_steps": 40, "global_batch_size": 8, "learning_rate": 0.03, "min_lr_ratio": 1}
