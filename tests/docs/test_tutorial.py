@@ -20,9 +20,19 @@ def sources(kind):
     return ["".join(cell["source"]) for cell in CELLS if cell["cell_type"] == kind]
 
 
-def test_it_stores_no_outputs_and_its_links_lead_somewhere():
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in CELLS)
-    links = re.findall(r"\]\(([^)]*)\)", "\n".join(sources("markdown")))
+def test_it_is_stored_with_the_outputs_of_one_run_and_no_path():
+    _, *cells = (cell for cell in CELLS if cell["cell_type"] == "code")  # The first installs.
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert all(cell["outputs"] for cell in cells), "Run: python -m docs.run_tutorial"
+    outputs = [output for cell in cells for output in cell["outputs"]]
+    assert "error" not in {output["output_type"] for output in outputs}
+    assert any("image/png" in output.get("data", ()) for output in outputs)
+    texts = [output.get("text") or output["data"]["text/plain"] for output in outputs]
+    assert not re.findall(r"(?<![\w.<])/\w+/\S*", str(texts))
+
+
+def test_its_links_lead_somewhere():
+    links = re.findall(r"\]\(([^)#]*)", "\n".join(sources("markdown")))
     assert links
     assert all((DOCS / link).exists() for link in links)
 
@@ -36,7 +46,8 @@ def test_it_runs_from_top_to_bottom(tiny_release, tmp_path, monkeypatch):
 
     [extra] = re.findall(r'^%pip install .*"\.\.\[(\w+)\]"', install)
     assert f'"{extra}": [' in read(ROOT / "setup.py")
-    _, name, *arguments = shlex.split(demo)  # test_demo.py runs it. A tiny release stands in here.
+    # test_demo.py runs the demo. A tiny release stands in for its model here.
+    _, name, *arguments = shlex.split(demo.partition(" 2>")[0])
     folder = tmp_path / flags.parse(command(name).flag_values(), arguments)["output_dir"]
     shutil.copytree(tiny_release, folder / "pretrained")
     write_demo_data(folder)
