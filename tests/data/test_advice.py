@@ -7,7 +7,8 @@ import shlex
 import pytest
 
 from run_scripts import inspect_data
-from tests.support import ROOT, refusal
+from tests.data.formats import write_workbook
+from tests.support import ROOT, refusal, run
 from xlnet_tf import XLNetError, read
 
 CASES = ROOT / "tests/cases"
@@ -139,6 +140,42 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
         {"tag_scheme": "io"},
         {"labels": ["B-pet B-person I-person"]},
     ),
+    "tags without a prefix": (
+        "tagging",
+        [{"words": ["Ann", "Lee"], "tags": ["PER", "PER"]}],
+        {},
+        {"tag_scheme='io'": ["B-PER I-PER"], "tag_scheme='words'": ["PER PER"]},
+    ),
+    "bare tags in CoNLL": (
+        "tagging",
+        "Ann\tPER\nLee\tPER\n",
+        {},
+        {"tag_scheme='io'": ["B-PER I-PER"], "tag_scheme='words'": ["PER PER"]},
+    ),
+    "two columns like ids": (
+        "tagging",
+        "1\t2019\tB-YEAR\n2\t747\tO\n",
+        {},
+        {"word_column=1": ["B-YEAR O"], "word_column=2": ["B-YEAR O"]},
+    ),
+    "spans that mostly cut words": (
+        "tagging",
+        [{"text": "<b>Anna left", "spans": [[0, 4, "PER"]]}] * 3,
+        {},
+        {"widen_spans": ["B-PER I-PER I-PER I-PER O"] * 3},
+    ),
+    "another encoding": (
+        "classification",
+        "text,label\nx,café\n".encode("cp1252"),
+        {},
+        {"encoding": ["café"]},
+    ),
+    "lines that look like a table": (
+        "classification",
+        "a,b\nc,d\n",
+        {"labelled": False},
+        {"delimiter": [None, None]},
+    ),
     "no first and no last option": (
         "race",
         questions(1, 2, 3),
@@ -157,16 +194,97 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
 @pytest.mark.parametrize("doubt", DOUBTS)
 def test_each_piece_of_advice_settles_the_doubt(tmp_path, doubt):
     kind, source, options, expected = DOUBTS[doubt]
-    if isinstance(source, str):
-        (tmp_path / "a.csv").write_text(source)
+    if isinstance(source, str | bytes):
+        (tmp_path / "a.csv").write_bytes(source.encode() if isinstance(source, str) else source)
         source = tmp_path / "a.csv"
     with pytest.raises(XLNetError) as refused:
         read(kind, source, **options)
     followed = {}
-    for advice in _ADVICE.finditer(str(refused.value)):
+    for advice in _ADVICE.finditer(str(refused.value).replace("header=False", "")):  # See below.
         records = read(kind, source, **options | {advice[1]: ast.literal_eval(advice[2])})
         followed[advice[0] if advice[0] in expected else advice[1]] = outcome(records)
     assert followed == expected
+
+
+WORDS = {"s": [1, 2], "words": ["Ann", "ran"], "tags": ["B-PER", "O"]}
+TO_NAME = [  # The task, the data, its options, the message, and the options that then settle it.
+    ("classification", [{"a": "x", "label": "y"}], {}, "Set text_column", {"text_column": "a"}),
+    ("classification", [{"text": "x", "a": "y"}], {}, "Set label_column", {"label_column": "a"}),
+    (
+        "classification",
+        [{"text": "x", "a": "z", "label": "y"}],
+        {"text_pair_column": "b"},
+        "Set text_pair_column",
+        {"text_pair_column": "a"},
+    ),
+    (
+        "classification",
+        [{"text": "x", "a": 2, "label": "y"}],
+        {"weight_column": "b"},
+        "Check weight_column",
+        {"weight_column": "a"},
+    ),
+    (
+        "classification",
+        [{"text": "x", "id": 2}],
+        {"keep_columns": "b", "labelled": False},
+        "Check keep_columns",
+        {"keep_columns": "id"},
+    ),
+    (
+        "classification",
+        "y,Some words\nz,More words\n",
+        {},
+        "pass header=False and number columns from 1",
+        {"header": False, "label_column": 1, "text_column": 2},
+    ),
+    ("classification", labelled("(1, 2)"), {}, "list it in labels", {"labels": ["(1, 2)"]}),
+    (
+        "classification",
+        [{"text": "x", "label": bits, "a": 1, "b": 0} for bits in ([1, 0, 1], [1, 0])],
+        {"multi_label": True},
+        "list those in label_column",
+        {"label_column": "a,b"},
+    ),
+    ("tagging", [{"a": ["x"], "tags": ["O"]}], {}, "Set word_column", {"word_column": "a"}),
+    ("tagging", [{"words": ["x"], "a": ["O"]}], {}, "Set tag_column", {"tag_column": "a"}),
+    ("tagging", WORDS, {}, "with sentence_column", {"sentence_column": "s"}),
+    ("tagging", "Ann B-PER\n", {"weight_column": "w"}, "Drop weight_col", {"weight_column": None}),
+    (
+        "race",
+        [{"context": "", "question": "?", "a": "x", "b": "y", "label": "B"}],
+        {},
+        "Set option_columns",
+        {"option_columns": "a,b"},
+    ),
+]
+
+
+@pytest.mark.parametrize(("kind", "source", "options", "message", "settling"), TO_NAME)
+def test_naming_what_a_message_asks_for_reads_the_data(
+    tmp_path, kind, source, options, message, settling
+):
+    if isinstance(source, str):
+        (tmp_path / "a.csv").write_text(source)
+        source = tmp_path / "a.csv"
+    with pytest.raises(XLNetError, match=message):
+        read(kind, source, **options)
+    assert read(kind, source, **options | settling)
+
+
+def test_the_sheet_that_is_advised_is_read(tmp_path):
+    rows = [["text", "label"], ["a", "x"]]
+    path = write_workbook(tmp_path / "a.xlsx", first=rows, notes=[["Read me"]])
+    with pytest.raises(XLNetError, match="Name one: sheet='first'"):
+        read("classification", path)
+    assert outcome(read("classification", path, sheet="first")) == ["x"]
+
+
+def test_grades_that_are_all_relevant_are_learned_listwise(tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_text("query,candidate,label\nq,a,1\nq,b,2\n")
+    flags = {"kind": "ranking", "train_file": path}
+    assert "pass --ranking_loss=listwise" in refusal(inspect_data.main, capsys, **flags)
+    run(inspect_data.main, **flags, ranking_loss="listwise")
 
 
 def test_a_commands_advice_keeps_a_label_with_a_comma_whole(tmp_path, capsys):
@@ -177,6 +295,7 @@ def test_a_commands_advice_keeps_a_label_with_a_comma_whole(tmp_path, capsys):
     assert "2 of 2 kinds" in capsys.readouterr().out
 
 
-def test_imdb_refuses_a_third_class():
-    with pytest.raises(XLNetError, match="also has the class neutral"):
+def test_imdb_refuses_a_third_class_and_names_the_folder_that_reads():
+    with pytest.raises(XLNetError, match=r"has the class neutral.*without task_name") as error:
         read("classification", CASES / "folder-a-class", task_name="imdb")
+    assert "neutral" in outcome(read("classification", str(error.value).partition(" also")[0]))

@@ -109,6 +109,29 @@ def test_answers_of_each_layout(name, unanswerable):
     assert answers == [[{"text": t, "answer_start": n}] for t, n in found] + [[]] * unanswerable
 
 
+def test_what_a_spreadsheet_or_pandas_respells_is_still_read(tmp_path):
+    folder = shutil.copytree(CASES / "beir", tmp_path / "beir")
+    rows = (qrels := folder / "qrels/train.tsv").read_text().partition("\n")[2]
+    qrels.write_text(f"Query ID\t Corpus-ID\tScore\n{rows}")
+    assert read("ranking", folder) == read("ranking", CASES / "beir")
+    assert entities(read("tagging", [{"text": "So Ana", "spans": [[3.0, 6.0, "PER"]]}])) == ["Ana"]
+    assert field(read("classification", [{"text": "a", "cats": {"x": "1e0", "y": "0e0"}}])) == ["x"]
+    rows = [{"text": "a", "label": "x", "answer": answer} for answer in (" Accept", "REJECT", "ok")]
+    assert len(read("classification", rows[:2])) == 1
+    with pytest.raises(XLNetError, match="row 2: Prodigy's answer is accept, reject or ignore"):
+        read("classification", rows)
+
+
+def test_an_mrqa_answer_whose_offsets_miss_its_text_keeps_the_text():
+    asked = {
+        "qid": "q",
+        "question": "?",
+        "detected_answers": [{"text": "six", "char_spans": [[0, 2]]}],
+    }
+    [record] = read("squad", [{"context": "At six.", "qas": [asked]}])
+    assert field(record["answers"], "text") == ["six"]
+
+
 def test_squad_may_be_gzipped(tmp_path):
     (path := tmp_path / "a.json.gz").write_bytes(
         gzip.compress((CASES / "squad-flat.json").read_bytes())

@@ -1,5 +1,7 @@
 """Tags that are each a word's own, such as parts of speech."""
 
+import dataclasses
+
 import pytest
 
 import xlnet_tf
@@ -31,12 +33,14 @@ def test_any_layout_may_hold_such_tags(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory, tiny_release):
+def run(tmp_path_factory, tiny_vocabulary):
     folder = tmp_path_factory.mktemp("pos")
+    config = dataclasses.replace(support.TINY, n_layer=1, d_head=16)  # As transformers needs.
+    release = support.write_release(tmp_path_factory.mktemp("release"), tiny_vocabulary, config)
     dev = read("tagging", CONLLU)
     dev[1]["tags"][0] = "NOUN"
     options = {"train_steps": 80, "learning_rate": 1e-2, "dropout": 0, "dropatt": 0}
-    options |= {"init_checkpoint": tiny_release, "model_dir": folder, "max_seq_length": 48}
+    options |= {"init_checkpoint": release, "model_dir": folder, "max_seq_length": 48}
     return xlnet_tf.fine_tune("tagging", CONLLU, dev, CONLLU, class_weights={"ADJ": 2}, **options)
 
 

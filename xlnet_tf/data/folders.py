@@ -55,6 +55,11 @@ class SplitIn(os.PathLike[str]):
         return f"{self.folder} ({self.split})"
 
 
+def parts_of(path: files.Path) -> list[Part]:
+    """Like `parts_in`, where a file is its table's only part."""
+    return parts_in(path) if files.is_folder(path) else [Part(os.fspath(path), {})]
+
+
 def parts_in(folder: files.Path) -> list[Part]:
     """Returns the files of a table that datasets, Spark or Hive saved, if the folder has one."""
     if saved := saved_shards(folder):

@@ -1,5 +1,6 @@
 """Rows of cells under a header, as CSV, TSV and workbooks have them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,10 +8,13 @@ from xlnet_tf import files
 from xlnet_tf.data import layouts
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, place_in
+from xlnet_tf.data.numbers import is_number
 from xlnet_tf.data.options import NO_DELIMITER
 from xlnet_tf.errors import XLNetError, flag
 
 MOST_TITLE_LINES = 50
+
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|(?P<mean>average|mean)):?", re.IGNORECASE)
 
 Rows = Iterable[tuple[int, list[str]]]
 """Each row's cells, after the number of its first line."""
@@ -57,7 +61,7 @@ def read_grid(
                 path,
                 line,
                 f"{len(cells)} cells for {width} columns. Put double quotes around a cell that "
-                f"holds {header.delimiter!r}, or see {flag('delimiter')} and {flag('quoting')}.",
+                f"holds {header.delimiter!r}.",
             )
         elif cells == header.names and width > 1 and header.line:
             warnings.add("Repeated headers skipped", line)
@@ -68,6 +72,18 @@ def read_grid(
             yield from (Record(number, dict.fromkeys(places, "")) for number in blank)
             blank.clear()
             yield Record(line, {name: cells[place] for name, place in places.items()})
+
+
+def totals_word(records: list[Record]) -> str:
+    """Returns the word that marks the last row as totals: it has only numbers beside it."""
+    filled = {name: text for name, cell in records[-1].cells.items() if (text := str(cell).strip())}
+    numbers = {name: text for name, text in filled.items() if is_number(text)}
+    words = [text for name, text in filled.items() if name not in numbers]
+    if not (numbers and len(words) == 1 and (total := _TOTAL.fullmatch(words[0]))):
+        return ""
+    # "Average" may be a review. Its label is then one that other rows have too.
+    is_label = any(numbers.items() <= cells.items() for _, cells in records[:-1])
+    return "" if total["mean"] and is_label else words[0]
 
 
 def is_blank(cells: Iterable[str]) -> bool:

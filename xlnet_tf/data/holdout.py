@@ -3,7 +3,7 @@
 import collections
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ def hold_out(
     fraction: float,
     seed: int,
     group_of: Callable[[Example], Hashable],
-    labels_of: Callable[[Example], Iterable[Any]],
+    labels_of: Callable[[Example], Iterable[str | float]],
 ) -> tuple[list[int], list[int]]:
     """Returns the indices of the examples to train on, and of those held out.
 
@@ -34,7 +34,7 @@ def hold_out(
         labels[group_of(example)].update(labels_of(example))
     left = collections.Counter(label for own in labels.values() for label in own)
 
-    def rarest_first(group: Hashable) -> list[Any]:
+    def rarest_first(group: Hashable) -> list[str | float]:
         return sorted(labels[group], key=lambda label: (left[label], label))
 
     random, groups = np.random.default_rng(seed), list(labels)

@@ -4,10 +4,9 @@ import io
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from xlnet_tf import files
-from xlnet_tf.data.cells import Unquoted
+from xlnet_tf.data.cells import Cell, Unquoted
 from xlnet_tf.data.lines import (
     MAX_LINE_LENGTH,
     TOO_LONG,
@@ -27,7 +26,7 @@ _SHAPES = "one JSON list of objects, or an object a line."
 
 def line_values(
     path: files.Path, encoding: str, warnings: ReadWarnings
-) -> Iterator[tuple[int, Any]]:
+) -> Iterator[tuple[int, Cell]]:
     for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
         if not line:
             warnings.add("Empty rows skipped", number)
@@ -40,7 +39,7 @@ def line_values(
         yield number, value
 
 
-def list_items(path: files.Path, encoding: str) -> Iterator[tuple[int, Any]]:
+def list_items(path: files.Path, encoding: str) -> Iterator[tuple[int, Cell]]:
     """Takes a list's items one by one, from a window that holds the longest item allowed."""
     pieces = read_lines(path, encoding, cut_long=True)
     text, start, line = _take(pieces), 0, 1
@@ -81,7 +80,7 @@ def _take(pieces: Iterator[str]) -> str:
     return taken.getvalue()
 
 
-def _decode(text: str, start: int, path: files.Path, line: int) -> tuple[Any, int]:
+def _decode(text: str, start: int, path: files.Path, line: int) -> tuple[Cell, int]:
     try:
         return _DECODER.raw_decode(text, start)
     except RecursionError:

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from xlnet_tf import files
 from xlnet_tf.data.cells import Cell, parsed
-from xlnet_tf.data.columns import Columns
+from xlnet_tf.data.columns import Columns, loosely
 from xlnet_tf.data.json_lines import line_values
 from xlnet_tf.data.lines import ReadWarnings, error_at, is_text
 from xlnet_tf.data.sources import Source
@@ -31,9 +31,17 @@ LEFT_OUT = "$left_out"
 QUERY_ID, CANDIDATE_ID = "$query_id", "$candidate_id"
 
 _FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+)")
-_PRODIGY_ANSWER = re.compile("accept|reject|ignore")
+_PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 _ENTITY_TAG = re.compile(r"O|[BIESLU]-.+")
-_LABEL_STUDIO_FIELDS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_LABEL_STUDIO_FIELDS = {
+    "id",
+    "annotator",
+    "annotation_id",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "agreement",
+}
 _NOT_ANNOTATED = {LEFT_OUT: "Tasks without an annotation"}
 
 
@@ -103,7 +111,10 @@ def _fields_beside_the_text(table: Table) -> list[str]:
 
 def _prodigy(row: Row, table: Table) -> Iterator[Row]:
     """A table whose `answer` is itself the label loses no row."""
-    is_wanted = row.get("answer") == "accept" or "answer" in table.columns.required
+    answer, is_label = loosely(row.get("answer") or "ignore"), "answer" in table.columns.required
+    if not is_label and answer not in _PRODIGY_ANSWERS:
+        raise XLNetError(f"Prodigy's answer is accept, reject or ignore, not {answer!r:.40}.")
+    is_wanted = is_label or answer == "accept"
     chosen = {"label": row["accept"]} if row.get("accept") is not None else {}
     yield row | chosen | ({} if is_wanted else {LEFT_OUT: "Rows that were not accepted"})
 
@@ -157,15 +168,19 @@ def _is_conllu(lines: str) -> bool:
 
 
 def _mrqa(row: Row, table: Table) -> Iterator[Row]:
-    """An answer's text is what the passage has there, to the last character that it names."""
+    """An answer's text is what the passage has there, to the last character that it names.
+
+    If its own text stands elsewhere, it keeps that, and is looked up like a misplaced one in SQuAD.
+    """
     for question in () if "header" in row else row["qas"]:
-        places = (span for one in question["detected_answers"] for span in one["char_spans"])
-        answers = [
-            {"text": row["context"][int(first) : int(last) + 1], "answer_start": int(first)}
-            for first, last in places
-        ]
-        own = {"id": question["qid"], "question": question["question"], "answers": answers}
-        yield own | {"context": row["context"]}
+        answers = []
+        for one in question["detected_answers"]:
+            for first, last in ([int(float(n)) for n in span] for span in one["char_spans"]):
+                text, own = row["context"][first : last + 1], one.get("text") or ""
+                is_shifted = loosely(own) not in loosely(text) and own in row["context"]
+                answers.append({"text": own if is_shifted else text, "answer_start": first})
+        asked = {"id": question["qid"], "question": question["question"], "answers": answers}
+        yield asked | {"context": row["context"]}
 
 
 def _beir(row: Row, table: Table) -> Iterator[Row]:
@@ -190,7 +205,8 @@ def _by_id(table: Table, name: str, column: str) -> dict[str, Row]:
         found = list(filter(files.exists, places))
     if not found:
         raise XLNetError(f"this is BEIR's table of ids, which needs {name} one folder up.")
-    ids = {str(row[column]).strip() for _, row in table.read()}
+    pick = Columns([column]).pick
+    ids = {str(pick(row)[column]).strip() for _, row in table.read()}
     records = (row for _, row in line_values(found[0], "utf-8", ReadWarnings(found[0])))
     return {row["_id"]: row for row in records if row["_id"] in ids}
 
@@ -210,7 +226,7 @@ class Layout(NamedTuple):
     plain_rows: Callable[[Row, Table], Iterable[Row]]
 
     def may_fit(self, headings: Collection[str]) -> bool:
-        return all(path.partition(".")[0] in headings for path in self.marks)
+        return not Columns(list(self.marks)).missing(list(headings))
 
     def fits(self, row: Row) -> bool:
         found = Columns(list(self.marks)).pick(row) if self.may_fit(row) else {}
@@ -221,8 +237,10 @@ class Layout(NamedTuple):
         nested = {
             p.partition(".")[0] for p, t in self.marks.items() if "." in p or t in (list, dict)
         }
+        fields = Columns([path.partition(".")[0] for path in self.marks])
         for line, row in rows:
             try:
+                row = fields.pick(row) | row  # A spreadsheet may have spelled them another way.
                 whole = row | {name: parsed(row[name]) for name in nested if name in row}
                 found = list(self.plain_rows(whole, table))
             except XLNetError as error:
@@ -238,7 +256,7 @@ LAYOUTS = (
     Layout("CoNLL-U", {BLOCK: _is_conllu}, _conllu),
     Layout("Label Studio", {"data": dict, "annotations": list}, _label_studio),
     Layout("Label Studio", {"annotator": object, "annotation_id": object}, _label_studio_short),
-    Layout("Prodigy", {"text": str, "answer": _PRODIGY_ANSWER.fullmatch}, _prodigy),
+    Layout("Prodigy", {"text": str, "answer": lambda a: loosely(a) in _PRODIGY_ANSWERS}, _prodigy),
     Layout("spaCy", {"1": str, "2": dict}, _spacy_pair),
     Layout("spaCy", {"text": str, "tokens.0.start": object}, _spacy_doc),
     Layout("spaCy", {"text": str, "cats": dict}, _spacy_cats),

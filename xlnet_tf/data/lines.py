@@ -12,7 +12,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator
-from typing import Any, TypeGuard
+from typing import TypeGuard, cast
 
 from xlnet_tf import files
 from xlnet_tf.data.sources import Source
@@ -69,9 +69,9 @@ def read_lines(path: files.Path, encoding: str = "utf-8", cut_long: bool = False
     number, longest = 1, MAX_LINE_LENGTH if cut_long else MAX_LINE_LENGTH + 1
     is_proven = False  # Whether a line above was more than ASCII, and yet fitted the encoding.
     with files.reading(path) as stream:
-        content: Any = gzip.GzipFile(fileobj=stream) if is_gzipped(path) else stream
+        content = gzip.GzipFile(fileobj=stream) if is_gzipped(path) else stream
         try:
-            marked = json.detect_encoding(content.peek(4))
+            marked = json.detect_encoding(cast(io.BufferedReader, content).peek(4))
             encoding = encoding if marked == "utf-8" else marked
             # Bad bytes are let through as surrogates, so that the error can name their line.
             text = io.TextIOWrapper(content, encoding, "surrogateescape", newline="")

@@ -126,6 +126,9 @@ class TaggedOptions(LabelOptions, ExampleOptions):
         "With words, each word has a tag of its own, such as its part of speech.",
         choices=("iob", "io", "words"),
     )
+    widen_spans: bool = option(
+        False, "Widen spans to whole words even if most cut one, as wrong offsets would."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,14 +12,14 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from xlnet_tf import files
-from xlnet_tf.data.cells import ClassName
+from xlnet_tf.data.cells import Cell, ClassName
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import InMemory
 
 Item = TypeVar("Item")
 Source = files.Path | InMemory
-Data = files.Path | Iterable[Mapping[str, Any]] | Mapping[str, Iterable[Any]]
+Data = files.Path | Iterable[Mapping[str, Cell]] | Mapping[str, Iterable[Cell]]
 """What a caller may give: a path, or records by row or by column."""
 
 
@@ -53,7 +53,7 @@ def is_table(data: object) -> bool:
     return hasattr(type(data), "columns") or hasattr(type(data), "column_names")
 
 
-def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[tuple[Any, ...]]:
+def cells_of(table: Data, name: str, choices: Sequence[Sequence[str]]) -> list[tuple[Cell, ...]]:
     """Returns each row's cells in the first of the `choices` of columns that `table` has."""
     rows = [{str(key): plain(value) for key, value in row.items()} for row in _rows(table, name)]
     if not rows:
@@ -90,14 +90,14 @@ def _rows(data: Any, name: str) -> Iterable[Any]:
     return data
 
 
-def _frame_rows(frame: Any, name: str) -> Iterable[dict[Any, Any]]:
+def _frame_rows(frame: Any, name: str) -> Iterable[dict[object, Cell]]:
     for heading, count in collections.Counter(frame.columns).items():
         if count > 1:
             raise XLNetError(f"{name} has several columns named {heading!r}. Rename all but one.")
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
-def _transposed(columns: Mapping[str, Any], name: str) -> Iterable[dict[str, Any]]:
+def _transposed(columns: Mapping[str, Cell], name: str) -> Iterable[dict[str, Cell]]:
     if any(map(is_table, columns.values())):
         raise XLNetError(f"{name} holds several tables. Give one of: {', '.join(columns)}.")
     lists = [plain(column) for column in columns.values()]
@@ -121,7 +121,7 @@ def stored_class_names(metadata: bytes | None) -> dict[str, list[ClassName]]:
     return {}
 
 
-def class_names(features: Mapping[str, Any]) -> dict[str, list[ClassName]]:
+def class_names(features: Mapping[str, Cell]) -> dict[str, list[ClassName]]:
     """Returns the names of each column of classes, from a `Dataset`'s features as JSON."""
     found = {}
     for column, feature in features.items():
@@ -134,11 +134,11 @@ def class_names(features: Mapping[str, Any]) -> dict[str, list[ClassName]]:
 
 
 def with_class_names(
-    row: Mapping[str, Any], names: Mapping[str, list[ClassName]]
-) -> dict[str, Any]:
+    row: Mapping[str, Cell], names: Mapping[str, list[ClassName]]
+) -> dict[str, Cell]:
     """A `Dataset` stores a class as its number, and -1 for none."""
 
-    def named(value: Any, column: str) -> Any:
+    def named(value: Cell, column: str) -> Cell:
         if isinstance(value, list):
             return [named(item, column) for item in value]
         if not isinstance(value, int):
@@ -150,7 +150,7 @@ def with_class_names(
     return {key: named(value, key) if key in names else value for key, value in row.items()}
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Cell:
     """Returns a value as JSON would hold it. NaN, NaT and pandas' NA are missing ones."""
     if type(value) is str:  # By far the commonest, and NumPy's is a subclass.
         return value
@@ -163,7 +163,7 @@ def plain(value: Any) -> Any:
     return value if (value != value) is False else None
 
 
-def several(inputs: Iterable[Any], method: str, *columns: Sequence[str]) -> list[Any]:
+def several(inputs: Iterable[Cell], method: str, *columns: Sequence[str]) -> list[Cell]:
     """Returns a call's inputs. Of a table, those are its `text`, or the first `columns` it has.
 
     Refuses a lone string, whose letters would each be taken for an input.

@@ -2,26 +2,32 @@
 
 import collections
 import contextlib
+import dataclasses
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from xlnet_tf.data import formats, layouts
+from xlnet_tf import files
+from xlnet_tf.data import folders, formats, grid, json_lines, layouts
 from xlnet_tf.data.cells import NULL, Cell, as_cell
 from xlnet_tf.data.columns import Columns, MissingColumn, Record
+from xlnet_tf.data.delimited import read_delimited
 from xlnet_tf.data.lines import (
+    ARROW,
+    WORKBOOK,
     ReadWarnings,
+    check_unpacked_size,
     error_at,
     is_text,
     place_in,
+    read_lines,
+    suffix_of,
 )
-from xlnet_tf.data.numbers import is_number
 from xlnet_tf.data.options import TableOptions
 from xlnet_tf.data.sources import Source, by_number
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import InMemory
 
 _MOST_INCOMPLETE_AT_THE_START = 1000
-_TOTAL = re.compile(r"((grand |sub)?totals?|sum|(?P<mean>average|mean)):?", re.IGNORECASE)
 
 
 def read_table(
@@ -30,7 +36,7 @@ def read_table(
     """Yields the wanted cells of each row, from a source in any of the formats and layouts."""
 
     def read(own: ReadWarnings) -> layouts.Rows:
-        for line, value in formats.rows_of(source, columns, options, own):
+        for line, value in _rows_of(source, columns, options, own):
             if not isinstance(row := by_number(value), dict):
                 problem = f"expected an object with the key {columns.required[0]!r}."
                 raise error_at(source, line, problem)
@@ -49,9 +55,9 @@ def read_whole_table(
     source: Source, columns: Columns, options: TableOptions, warnings: ReadWarnings
 ) -> list[Record]:
     """Returns all of `read_table`'s records but a spreadsheet's last rows of totals."""
-    formats.check_size(source, columns)
+    _check_size(source, columns)
     records = list(read_table(source, columns, options, warnings))
-    while len(records) > 2 and not columns.every_row and (word := _totals_word(records)):
+    while len(records) > 2 and not columns.every_row and (word := grid.totals_word(records)):
         warnings.add("Rows of totals skipped", records.pop().line, word)
     return records
 
@@ -111,13 +117,67 @@ def _paths_in(row: Mapping[str, Cell]) -> Iterator[str]:
             yield from [f"{key}.{inner}" for inner in value] if isinstance(value, dict) else [key]
 
 
-def _totals_word(records: list[Record]) -> str:
-    """Returns the word that marks the last row as totals: it has only numbers beside it."""
-    filled = {name: text for name, cell in records[-1].cells.items() if (text := str(cell).strip())}
-    numbers = {name: text for name, text in filled.items() if is_number(text)}
-    words = [text for name, text in filled.items() if name not in numbers]
-    if not (numbers and len(words) == 1 and (total := _TOTAL.fullmatch(words[0]))):
-        return ""
-    # "Average" may be a review. Its label is then one that other rows have too.
-    is_label = any(numbers.items() <= cells.items() for _, cells in records[:-1])
-    return "" if total["mean"] and is_label else words[0]
+def _rows_of(
+    source: Source, columns: Columns, options: TableOptions, warnings: ReadWarnings
+) -> Iterable[tuple[int, Cell]]:
+    """Returns each row as its format holds it, after its number."""
+    if isinstance(source, InMemory):
+        return enumerate(source.rows)
+    if is_text(source):
+        return _text_rows(source, columns, options, warnings)
+    if suffix_of(source) in WORKBOOK:
+        from xlnet_tf.data.workbook import read_sheet
+
+        return read_sheet(source, columns, options, warnings)
+    if parts := folders.parts_of(source):
+        return enumerate(_rows_of_parts(parts, columns, options, warnings))
+    warnings.layout = "a folder for each class"
+    return enumerate(folders.class_rows(source, options.encoding))
+
+
+def _check_size(source: Source, columns: Columns) -> None:
+    """Refuses compressed data that is too large to hold. A workbook's reader has its own limit."""
+    if isinstance(source, InMemory) or suffix_of(source) in WORKBOOK:
+        return
+    if is_text(source):
+        check_unpacked_size(source)
+    elif paths := [part.path for part in folders.parts_of(source) if not part.is_text]:
+        from xlnet_tf.data import arrow
+
+        wanted = [*columns.required, *columns.optional]  # A folder's name may give any of them.
+        arrow.check_size(source, paths, dataclasses.replace(columns, required=(), optional=wanted))
+
+
+def _text_rows(
+    path: files.Path, columns: Columns, options: TableOptions, warnings: ReadWarnings
+) -> Iterable[tuple[int, Cell]]:
+    warnings.layout = found = formats.text_format(path, columns, options)
+    if found == formats.DELIMITED:
+        return read_delimited(path, columns, options, warnings)
+    if found == formats.JSON_LIST:
+        return json_lines.list_items(path, options.encoding)
+    if found == formats.JSON_LINES:
+        return json_lines.line_values(path, options.encoding, warnings)
+    lines = read_lines(path, options.encoding)
+    if found == formats.PLAIN:
+        rows = enumerate(([line.rstrip("\r\n")] for line in lines), 1)
+        return grid.read_grid(
+            path, grid.Header(0, "", columns.required[:1]), columns, rows, warnings
+        )
+    warnings.layout = "text"
+    return layouts.text_rows(lines, found, columns.every_row)
+
+
+def _rows_of_parts(
+    parts: list[folders.Part], columns: Columns, options: TableOptions, warnings: ReadWarnings
+) -> Iterator[Cell]:
+    for part in parts:
+        own = dataclasses.replace(columns, required=columns.missing(list(part.cells)))
+        if not part.is_text:
+            from xlnet_tf.data.arrow import arrow_rows  # Its library is slow to load.
+
+            warnings.layout = "Arrow" if suffix_of(part.path) in ARROW else "Parquet"
+            rows = arrow_rows(part.path, own)
+        else:  # Spark writes an empty file for a partition without rows.
+            rows = _text_rows(part.path, own, options, warnings) if files.size(part.path) else ()
+        yield from ({**row, **part.cells} if isinstance(row, dict) else row for _, row in rows)

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from xlnet_tf.data.replacing import check_replaceable, has_only_columns
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 
-Described = tuple[Mapping[str, Any], np.ndarray]
+Described = tuple[Mapping[str, object], np.ndarray]
 """A record, and its vector [width]."""
 
 _DTYPE = "<f4"
@@ -51,7 +50,7 @@ def write_as_array(
     """Writes a `.npy` file, and the records to `index_path`. A bucket's file cannot be rewound,
     so the array's `shape` must be known first."""
 
-    def records() -> Iterator[Mapping[str, Any]]:
+    def records() -> Iterator[Mapping[str, object]]:
         count = 0
         for record, vector in vectors:
             array.write(vector.astype(_DTYPE).tobytes())

@@ -5,13 +5,13 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import python_calamine
 
 from xlnet_tf import files
 from xlnet_tf.data import grid
-from xlnet_tf.data.cells import as_cell
+from xlnet_tf.data.cells import Cell, as_cell
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.options import TableOptions
@@ -47,7 +47,7 @@ def read_sheet(
     return grid.read_grid(path, header, columns, below, warnings)
 
 
-def _sheet(path: files.Path, name: str) -> tuple[str, list[list[Any]]]:
+def _sheet(path: files.Path, name: str) -> tuple[str, list[list[Cell]]]:
     with files.reading(path) as stream:
         try:
             _check_size(path, stream)
@@ -101,6 +101,6 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
-def _text(value: Any) -> str:
+def _text(value: Cell) -> str:
     """A workbook stores the id 7 as 7.0."""
     return as_cell(int(value) if isinstance(value, float) and value.is_integer() else value)

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, TextIO
+from typing import TextIO
 
 from xlnet_tf import files
 from xlnet_tf.data.lines import ARROW, DELIMITER_OF_SUFFIX, PARQUET, WORKBOOK, suffix_of
@@ -21,7 +21,7 @@ def check_name_to_write(path: files.Path) -> None:
         raise XLNetError(f"{path} would hold plain text. End its name in .csv, .tsv or .jsonl.")
 
 
-def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> None:
+def write_records(path: files.Path, records: Iterable[Mapping[str, object]]) -> None:
     """Writes a table to `.csv` or `.tsv`, a list to `.json`, and JSON Lines to any other name.
 
     A table's columns are the first record's keys, and its lists are written as JSON. Text that a
@@ -43,7 +43,7 @@ def write_records(path: files.Path, records: Iterable[Mapping[str, Any]]) -> Non
                 text.write(_as_json(record) + "\n")
 
 
-def _write_delimited(text: TextIO, records: Iterable[Mapping[str, Any]], delimiter: str) -> None:
+def _write_delimited(text: TextIO, records: Iterable[Mapping[str, object]], delimiter: str) -> None:
     # All text is quoted: a spreadsheet may also split at semicolons, whatever the file's name.
     writer = csv.writer(
         text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n"
@@ -56,7 +56,7 @@ def _write_delimited(text: TextIO, records: Iterable[Mapping[str, Any]], delimit
         writer.writerow(_as_cell(record[name]) for name in names)
 
 
-def _as_cell(value: Any) -> Any:
+def _as_cell(value: object) -> object:
     if isinstance(value, list | tuple | dict):
         return _as_json(value)
     if isinstance(value, str) and _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value):
@@ -64,5 +64,5 @@ def _as_cell(value: Any) -> Any:
     return value
 
 
-def _as_json(value: Any) -> str:
+def _as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)

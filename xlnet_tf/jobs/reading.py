@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -177,11 +177,11 @@ def _tokenizer(inspection: InspectionOptions, options: TaskOptions) -> XLNetToke
     return None
 
 
-def _texts(record: Record) -> dict[str, Any]:
+def _texts(record: Record) -> Record:
     return {k: v for k, v in record.items() if k not in _NOT_TEXT and v is not None}
 
 
-def _labels(record: Record) -> list[Any]:
+def _labels(record: Record) -> list[str | float]:
     """Returns what is to be learned of a record: classes, a number, entities or answerability."""
     if "tags" in record:
         tags = record["tags"] or []

@@ -17,8 +17,8 @@ SEPARATORS = ",;|#"
 
 _LIST_ITEM = re.compile(r""" "([^"]*)" | '([^']*)' | ([^\s,][^,]*) """, re.VERBOSE)
 _BIT = re.compile(r"\s*([01](\.0*)?|true|false)\s*", re.IGNORECASE)
-_TICKED = re.compile(r"\s*(1([.,]0*)?|true|yes|x)\s*", re.IGNORECASE)
-_UNTICKED = re.compile(r"\s*((0([.,]0+)?|false|no)\s*)?", re.IGNORECASE)
+_TICKED = re.compile(r"\s*(1([.,]0*)?(e[+-]?0+)?|true|yes|x)\s*", re.IGNORECASE)
+_UNTICKED = re.compile(r"\s*((0([.,]0+)?(e[+-]?0+)?|false|no)\s*)?", re.IGNORECASE)
 
 
 def one_name(source: Source, cells: Cells, labels: Sequence[str] | None) -> Cells:

@@ -4,9 +4,9 @@ import collections
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xlnet_tf.data.cells import Missing, parsed
+from xlnet_tf.data.cells import Cell, Missing, parsed
 from xlnet_tf.data.columns import Columns, Record
 from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.data.json_lines import whole_document
@@ -94,7 +94,7 @@ def require_distinct_ids(questions: Sequence[Question], path: Source) -> None:
         )
 
 
-def _records(source: Source, options: ExampleOptions) -> Iterator[tuple[Any, str, str]]:
+def _records(source: Source, options: ExampleOptions) -> Iterator[tuple[Cell, str, str]]:
     """Yields each question's JSON, its passage, and its place in the source."""
     items: object = source.rows if isinstance(source, InMemory) else None
     if is_text(source) and suffix_of(source) not in DELIMITER_OF_SUFFIX:
@@ -123,7 +123,7 @@ def _has_articles(items: list[object]) -> bool:
     return any(isinstance(item, dict) and "paragraphs" in item for item in items[:1])
 
 
-def _typed(cells: dict[str, Any]) -> dict[str, Any]:
+def _typed(cells: dict[str, Cell]) -> dict[str, Cell]:
     """Returns a table's row as SQuAD's JSON would have it."""
     row = {
         name: cell
@@ -136,7 +136,7 @@ def _typed(cells: dict[str, Any]) -> dict[str, Any]:
     return row
 
 
-def _questions_in(item: Any, place: str) -> Iterator[tuple[Any, str, str]]:
+def _questions_in(item: Cell, place: str) -> Iterator[tuple[Cell, str, str]]:
     """`item` is an article, a paragraph, or a question that has its own passage."""
     if "paragraphs" in checked(item, dict, place):
         for index, paragraph in enumerate(field(item, "paragraphs", list, place)):
@@ -150,7 +150,7 @@ def _questions_in(item: Any, place: str) -> Iterator[tuple[Any, str, str]]:
         yield record, context, f"{place}.qas[{index}]"
 
 
-def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
+def _answers(record: dict[str, Cell], place: str) -> tuple[Answer, ...] | None:
     if record.get("answers") is None:
         return None
     if isinstance(record["answers"], dict):  # Hugging Face's data sets have a list a field.
@@ -163,7 +163,7 @@ def _answers(record: dict[str, Any], place: str) -> tuple[Answer, ...] | None:
     return tuple(answer for answer in answers if answer.text)
 
 
-def _answer(record: Any, place: str) -> Answer:
+def _answer(record: Cell, place: str) -> Answer:
     text = field(record, "text", str, place)
     start = record.get("answer_start")
     if isinstance(start, str) and re.fullmatch(r"\s*[0-9]{1,15}(\.0*)?\s*", start):

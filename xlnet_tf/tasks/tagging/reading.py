@@ -164,19 +164,30 @@ class _Table:
             yield None
 
     def _of_spans(self, records: Iterable[Record]) -> Iterator[Word | None]:
+        total, cutting = 0, list[int]()
         for line, row in records:
             text, spans = row[self._words], parsed(row.get(self._tags) or [])
             if not isinstance(text, str) or not isinstance(spans, list):
                 raise error_at(self._source, line, "expected a text, and a list of its spans.")
             try:
-                words = tagged_words(text, spans, line, self.warnings)
+                words, cuts = tagged_words(text, spans, line, self.warnings)
             except XLNetError as error:
                 raise error_at(self._source, line, error) from None
+            total += len(spans)
+            cutting += [line] * cuts
             if not words:
                 self.warnings.add("Rows without a word skipped", line)
             for word, tag in words:
                 yield Word(line, word, tag if self._tags in row else None, row.get(_WEIGHT, 1))
             yield None
+        if len(cutting) > max(2, total / 2) and not self._options.widen_spans:
+            raise error_at(
+                self._source,
+                cutting[0],
+                f"a span cuts a word, as {len(cutting)} of the {total} do, so the offsets may be "
+                "for another version of the texts. If they are right, pass "
+                f"{flag('widen_spans', True)}.",
+            )
 
     def _tag(self, line: int, cell: object) -> str | None:
         if cell in ("", UNTAGGED) and self._tags not in self._columns.required:

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.text.words import word_spans
 
+_OFFSET = re.compile(r"\d{1,9}(\.0*)?")  # pandas writes 12 as 12.0.
 _UNITS = (("utf-16-le", 2), ("utf-8", 1))
 """What else offsets may count: an encoding, and its bytes a unit. Browsers count UTF-16."""
 
@@ -24,13 +26,16 @@ class Span(NamedTuple):
 
 def tagged_words(
     text: str, marked: Sequence[Cell], line: int, warnings: ReadWarnings
-) -> list[tuple[str, str]]:
-    """Splits a text as `predict` does. A span takes all the words that it touches."""
+) -> tuple[list[tuple[str, str]], int]:
+    """Splits a text as `predict` does. A span takes all the words that it touches.
+
+    Returns each word with its tag, and how many spans cut a word with no text to vouch for them.
+    """
     places = word_spans(text)
     starts, ends = ([place[side] for place in places] for side in (0, 1))
     spans = _in_code_points(text, list(map(_span, marked)), {*starts, *ends})
-    tags = ["O"] * len(places)
-    for start, end, label, _ in sorted(spans, key=lambda span: span.start - span.end):
+    tags, unchecked = ["O"] * len(places), 0
+    for start, end, label, own in sorted(spans, key=lambda span: span.start - span.end):
         first, stop = bisect.bisect_right(ends, start), bisect.bisect_left(starts, end)
         if set(tags[first:stop]) != {"O"}:
             kind = "Spans skipped that overlap a longer one, or hold no word"
@@ -38,8 +43,9 @@ def tagged_words(
             continue
         if starts[first] < start or end < ends[stop - 1]:
             warnings.add("Spans that cut a word, widened to it", line, text[start:end])
+            unchecked += not own
         tags[first:stop] = [f"B-{label}"] + [f"I-{label}"] * (stop - first - 1)
-    return [(text[a:b], tag) for (a, b), tag in zip(places, tags, strict=True)]
+    return [(text[a:b], tag) for (a, b), tag in zip(places, tags, strict=True)], unchecked
 
 
 def _span(marked: Cell) -> Span:
@@ -49,10 +55,11 @@ def _span(marked: Cell) -> Span:
             | {"start": start, "end": end, "label": label}
             | {"start": start, "end": end, "labels": [label]}
             | {"start_offset": start, "end_offset": end, "label": label}
-        ) if all(str(n).isdecimal() and len(str(n)) < 10 for n in (start, end)):
+        ) if all(_OFFSET.fullmatch(str(offset)) for offset in (start, end)):
             own = marked.get("text") if isinstance(marked, dict) else None
-            if int(start) < int(end) and label is not None and str(label).strip():
-                return Span(int(start), int(end), str(label), own and str(own))
+            start, end = int(float(start)), int(float(end))
+            if start < end and label is not None and str(label).strip():
+                return Span(start, end, str(label), own and str(own))
     raise XLNetError(f"{marked!r:.80} is not a span, such as [0, 3, 'PER'].")
 
 
