@@ -60,6 +60,8 @@ class Rule:
     """When a new run takes the value of the model that it starts from."""
     decides_weights: bool = True
     """Whether a run with another stored value would have ended with other weights."""
+    follows_data: bool = False
+    """Whether `jobs/defaults.py` chooses its value. Its default then serves old runs only."""
     replaces: str = ""
     """Another option that says the same thing in another way. Only one of the two may be given."""
     types: tuple[type, ...] = ()
@@ -75,6 +77,7 @@ class _RuleFields(TypedDict, total=False):
     fixed: bool
     inherited: Inherited
     decides_weights: bool
+    follows_data: bool
     replaces: str
 
 
@@ -123,7 +126,7 @@ class Options:
                 rule,
                 section=rule.section or owner.section,
                 types=_types(annotations[field.name]),
-                default=field.default,
+                default=None if rule.follows_data else field.default,
             )
         return rules
 

@@ -1,6 +1,6 @@
 """What a task is. Training, evaluation, prediction and export know tasks by this interface only.
 
-A task imports without Keras and TensorFlow: only `build_model`, `loss` and `predict` need them.
+A task imports without Keras and TensorFlow: only `build_model`, `losses` and `predict` need them.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
 from xlnet_tf.options import NOTHING, Values
 from xlnet_tf.task_options import TaskOptions
@@ -43,8 +44,11 @@ Prediction = dict[str, Any]
 """A task's answer for one example, in plain Python values that JSON can hold."""
 Record = dict[str, Any]
 """An example as `xlnet_tf.read` gives it, and as `fine_tune` takes it."""
+Label = str | int | bool
 
 TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
+ROW_WEIGHT = "row_weight"
+"""The feature that a row for training gets from `weight_column`."""
 
 
 def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -103,7 +107,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     """A head, and the meaning of its inputs and outputs.
 
     Data goes through it in this order: `read` gives examples, `encode` gives their rows, the model
-    of `build_model` gives a `loss` or outputs, `decode` gives answers, and `score` judges them.
+    of `build_model` gives `losses` or outputs, `decode` gives answers, and `score` judges them.
     A batch is a dict of rows' features, stacked and padded at the end with zeros along each axis.
     """
 
@@ -142,6 +146,16 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Those of its options that a model needs in order to predict."""
         return self.options.stored("with the model")
 
+    @property
+    def labels(self) -> Sequence[Label]:
+        """The classes, of the type that they had in the training data."""
+        return self.options.labels
+
+    @property
+    def output_scale(self) -> float:
+        """How large the model's outputs usually are. Their rounding errors grow with that."""
+        return 1.0
+
     # Reading.
 
     @classmethod
@@ -170,6 +184,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def records(cls, examples: Sequence[Example]) -> list[Record]:
         """Returns examples as users see them."""
         return [dict(e) if isinstance(e, Mapping) else {"example": e} for e in examples]
+
+    @classmethod
+    def fit_settings(cls, options: OptionsT, examples: Sequence[Example]) -> Values:
+        """Returns the settings that a new run learns from its training examples."""
+        return NOTHING
 
     @staticmethod
     def labels_of(example: Any) -> Sequence[Any]:
@@ -238,13 +257,27 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
 
     def prepare_loss(self, examples: Sequence[Example]) -> None:
-        """Is shown the labelled training examples, once, before `loss` is traced."""
+        """Is shown the labelled training examples, once, before `losses` is traced."""
         counts = collections.Counter(label for e in examples for label in self.labels_of(e))
         self.criterion = Criterion.of(self.options, self.classes, counts)
 
     @abc.abstractmethod
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
+        """Returns each row's loss, float32 [B]. `seed` is for the model's dropout."""
+
+    def num_terms(self, batch: Mapping[str, Tensor]) -> Tensor | None:
+        """Returns how many terms the batch's `losses` sum over, if that is not one a row."""
+        return None
+
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         """Returns the batch's summed loss and the number of its terms, as float32 scalars."""
+        features = {name: value for name, value in batch.items() if name != ROW_WEIGHT}
+        losses, count = self.losses(model, features, seed), self.num_terms(features)
+        if losses.shape.rank not in (1, None):
+            raise XLNetError(f"`losses` must give a number for each row, not {losses.shape}.")
+        count = tf.size(losses) if count is None else count
+        weighted = losses * batch[ROW_WEIGHT] if ROW_WEIGHT in batch else losses
+        return tf.reduce_sum(weighted), tf.cast(count, tf.float32)
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Returns the model's outputs, each with a leading batch axis."""
@@ -279,7 +312,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the task's metrics by name."""
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric in ("eval_loss", CALIBRATION_ERROR)
+        return metric.partition("/")[0] in ("eval_loss", "eval_mae", CALIBRATION_ERROR)
 
     def is_scored_when_predicted(self, example: Example) -> bool:
         """Whether a job that only predicts this example also scores it."""

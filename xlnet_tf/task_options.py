@@ -101,6 +101,11 @@ class TaskOptions(RowOptions, TableOptions):
         """Whether `task_name=name` means the model that has these options."""
         return name == self.task_name
 
+    @property
+    def script_of_2019(self) -> str:
+        """The script of the 2019 code that had this job, if one did."""
+        return ""
+
     def job_defaults(self, given: Values) -> Values:
         """Returns defaults for the options of a job that has this task alone."""
         return NOTHING

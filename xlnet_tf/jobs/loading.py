@@ -18,6 +18,7 @@ from xlnet_tf.inference.loading import open_tokenizer, trained_model
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
+from xlnet_tf.jobs.defaults import FOR_UNKNOWN_DATA
 from xlnet_tf.options import Rule, Values, checked_given, flags_of, plain, resolve
 from xlnet_tf.task import Task
 from xlnet_tf.tasks import TASKS, task_named
@@ -209,5 +210,5 @@ def task_from(
     changeable = {name: rule for name, rule in rules.items() if rule.stored == "with the model"}
     given = {name: value for name, value in given.items() if name != "task_name"}
     given = checked_given(given, {**changeable, **_BESIDE_SETTINGS})
-    options = resolve(task_type.options_type, given, settings)
+    options = resolve(task_type.options_type, given, settings, derived=FOR_UNKNOWN_DATA)
     return task_type(options, open_tokenizer(source.vocabulary_path, options, source.config))

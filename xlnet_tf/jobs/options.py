@@ -31,13 +31,6 @@ class TrainingOptions(
 class FineTuningOptions(AdaptingOptions, TrainingOptions):
     section = _RESULTS
 
-    num_epochs: float | None = option(
-        None,
-        "Passes over the training data, in place of --train_steps.",
-        section=OptimizerOptions.section,
-        minimum=0.001,
-        replaces="train_steps",
-    )
     output_dir: str = option(
         "", "Where to cache features; by default, in the user's own cache.", section="The data"
     )

@@ -38,7 +38,9 @@ class Teacher:
 
     def check_can_teach(self, student: Task) -> None:
         def compared(task: Task) -> dict[str, object]:
-            return {**task.options.outputs, "labels": sorted(task.options.labels)}
+            rules, outputs = task.options.rules(), task.options.outputs.items()
+            decisive = {name: value for name, value in outputs if rules[name].decides_weights}
+            return decisive | {"labels": sorted(task.options.labels)}
 
         ours = compared(student)
         for name, theirs in compared(self._task).items():

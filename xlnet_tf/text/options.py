@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from xlnet_tf.options import Options, setting
 
 MAX_SEQ_LENGTH = 16_384
+PRETRAINED_LENGTH = 512
+"""The releases were pretrained on rows of this many tokens."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +23,28 @@ class TextSettings(Options):
 class RowOptions(TextSettings):
     max_seq_length: int = setting(
         128,
-        "Most tokens in a row, special ones included.",
+        "Most tokens in a row, special ones included. By default a model's own, or enough for "
+        "the training texts, from 128 to 512.",
+        follows_data=True,
         minimum=5,
         maximum=MAX_SEQ_LENGTH,
         inherited="with its task",
     )
     clamp_len: int = setting(
         -1, "If positive, longer distances count as this one.", inherited="always"
+    )
+
+
+@dataclass(frozen=True)
+class PassageOptions(RowOptions):
+    """For tasks whose rows hold as much of a passage as fits."""
+
+    max_seq_length: int = setting(
+        PRETRAINED_LENGTH,
+        "Most tokens in a row, special ones included.",
+        minimum=5,
+        maximum=MAX_SEQ_LENGTH,
+        inherited="with its task",
     )
 
 

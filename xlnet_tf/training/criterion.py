@@ -37,6 +37,8 @@ class Criterion:
     class_weights: tuple[float, ...] = ()
     teacher_weight: float = 0.0
     teacher_temperature: float = 1.0
+    target_std: tuple[float, ...] = ()
+    """The unit in which the error of each output of a regression is measured."""
 
     @classmethod
     def of(
@@ -88,6 +90,10 @@ class Criterion:
             applies = (1 - self.smoothing) * applies + self.smoothing / 2
         return tf.nn.sigmoid_cross_entropy_with_logits(applies, logits)
 
+    def squared(self, targets: Tensor, outputs: Tensor) -> Tensor:
+        """Returns [...] for a regression's `targets` and `outputs`, each [..., C]."""
+        return tf.reduce_mean(tf.square((outputs - targets) / (self.target_std or 1.0)), -1)
+
     def smoothed(self, losses: Tensor, logits: Tensor) -> Tensor:
         """Mixes `losses` [...] with those against an even spread over all that is not padding."""
         if not self.smoothing:
@@ -123,7 +129,7 @@ class Criterion:
             return losses
         theirs, temperature = batch[TEACHER_LOGITS], self.teacher_temperature
         if output == "number":
-            distance = tf.square(logits - theirs)[..., 0]
+            distance = self.squared(theirs, logits)
         else:
             divergence = _softmax_divergence if output == "softmax" else _sigmoid_divergence
             # The square keeps the gradient's size at any temperature (Hinton et al. 2015).

@@ -18,11 +18,31 @@ _GREATEST_WEIGHT = 1e6
 class OptimizerOptions(Options):
     section = "The optimizer"
 
-    train_steps: int = run_option(1000, "Number of updates in the whole run.", minimum=1)
-    learning_rate: float = run_option(
-        1e-5, "The rate at the end of the warm-up.", minimum=0, maximum=10
+    train_steps: int = run_option(
+        1000,
+        "Number of updates in the whole run. By default 3 epochs, and up to 20 of a small set.",
+        minimum=1,
+        follows_data=True,
     )
-    warmup_steps: int = run_option(0, "Steps over which the rate rises from 0.", minimum=0)
+    num_epochs: float | None = option(
+        None,
+        "Passes over the training data, in place of --train_steps.",
+        minimum=0.001,
+        replaces="train_steps",
+    )
+    learning_rate: float = run_option(
+        1e-5,
+        "The rate at the end of the warm-up. By default 3e-5; 5e-4 with LoRA; 1e-4 to pretrain.",
+        minimum=0,
+        maximum=10,
+        follows_data=True,
+    )
+    warmup_steps: int = run_option(
+        0,
+        "Steps over which the rate rises from 0. By default, a tenth of the run.",
+        minimum=0,
+        follows_data=True,
+    )
     decay_method: str = run_option(
         "poly", "How the rate then falls: in a line, or by a cosine.", choices=("poly", "cos")
     )
@@ -31,13 +51,16 @@ class OptimizerOptions(Options):
     )
     clip: float = run_option(1.0, "Largest norm of the gradient; 0 for no limit.", minimum=0)
     weight_decay: float = run_option(0.0, "Decoupled weight decay.", minimum=0)
-    adam_epsilon: float = run_option(1e-8, "Adam's epsilon.", minimum=1e-30)
+    adam_epsilon: float = run_option(
+        1e-8, "Adam's epsilon. By default 1e-6.", minimum=1e-30, follows_data=True
+    )
     lr_layer_decay_rate: float = run_option(
         1.0, "Each layer's factor, as a share of that of the layer above it.", minimum=0, maximum=1
     )
     layer_decay_on: str = run_option(
         "gradients",
-        "What that factor scales: gradients as in the 2019 code, or rates as in the paper.",
+        "What that factor scales: by default rates, as in the paper; or gradients, as in 2019.",
+        follows_data=True,
         choices=("gradients", "rates"),
     )
     warmup_ratio: float | None = run_option(
@@ -62,11 +85,17 @@ class BatchOptions(Options):
         8,
         "Rows in a step: for each device when fine-tuning on CPUs and GPUs, and in all on a TPU "
         "and in pretraining. With --global_batch_size, the most that a device takes at once.",
+        follows_data=True,
         minimum=1,
     )
-    global_batch_size: int | None = option(None, "Rows in a step, on any hardware.", minimum=1)
+    global_batch_size: int | None = option(
+        None, "Rows in a step, on any hardware. By default 32, or fewer of a small set.", minimum=1
+    )
     gradient_accumulation_steps: int = option(
-        1, "Split each step's batch into this many parts, to save memory.", minimum=1
+        1,
+        "Split each step's batch into this many parts, to save memory. By default, a batch of "
+        "long rows is split.",
+        minimum=1,
     )
     remat: bool = option(False, "Recompute each layer in the backward pass, to save memory.")
 
@@ -78,7 +107,9 @@ class LoopOptions(Options):
     overwrite: bool = option(False, "Start anew, and delete the run that --model_dir holds.")
     iterations: int = option(
         1000,
-        "Steps between log lines; and the most in one call, where whole steps are compiled.",
+        "Steps between log lines; and the most in one call, where whole steps are compiled. "
+        "By default a fiftieth of the run, and at most 1000.",
+        follows_data=True,
         minimum=1,
     )
     save_steps: int | None = option(None, "Steps between checkpoints; 0 for none.", minimum=0)
@@ -88,20 +119,32 @@ class LoopOptions(Options):
     max_save: int = option(0, "Checkpoints to keep; 0 for all.", minimum=0)
     eval_steps: int = run_option(
         0,
-        "Steps between evaluations during training; 0 for none. The best model so far is kept "
-        "in the folder best of --model_dir.",
+        "Steps between evaluations during training, in place of epochs; 0 for none. The best "
+        "model so far is kept in the folder best of --model_dir.",
+        follows_data=True,
         minimum=0,
         decides_weights=False,
+    )
+    eval_each_epoch: bool = run_option(
+        False,
+        "Evaluate after each epoch, and keep the best model. That is the default with a dev set.",
+        decides_weights=False,
+        follows_data=True,
+        replaces="eval_steps",
     )
     best_metric: str | None = run_option(
         None,
         "The score by which checkpoints are compared; by default, the task's standard one.",
         decides_weights=False,
     )
+    greater_is_better: bool | None = run_option(
+        None,
+        "Which way --best_metric improves. By default upward, but for losses and errors.",
+        decides_weights=False,
+    )
     early_stopping_patience: int = option(
         0,
-        "Stop after this many evaluations in a row, of --eval_steps, without a better score; "
-        "0 for never.",
+        "Stop after this many evaluations in a row without a better score; 0 for never.",
         minimum=0,
     )
 

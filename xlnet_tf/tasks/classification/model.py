@@ -18,18 +18,16 @@ from xlnet_tf.model.options import BackboneOptions
 from xlnet_tf.model.summary import Summary
 from xlnet_tf.options import checked_given
 from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.text.options import PRETRAINED_LENGTH
 
 Classifier = TypeVar("Classifier", bound="XLNetClassifier")
 Label = str | int | np.integer
 
 _OF_ANY_HEAD = ("summary_type", "use_summ_proj", "max_seq_length")
 """Stored settings that a new head inherits."""
-_OF_TRAINED_HEAD = ("head_scope", "labels", "multi_label", "pair", "predict_threshold")
-_OF_BACKBONE = (
-    "model_config_path",
-    "keep_layers",
-    *BackboneOptions.rules(),
-)
+_SCALE = ("target_mean", "target_std")
+_OF_TRAINED_HEAD = ("head_scope", "labels", "multi_label", "pair", "predict_threshold", *_SCALE)
+_OF_BACKBONE = ("model_config_path", "keep_layers", *BackboneOptions.rules())
 
 
 @keras.saving.register_keras_serializable("xlnet_tf")
@@ -57,6 +55,8 @@ class XLNetClassifier(HeadedModel):
         labels: The classes' names, in the order of the logits.
         max_seq_length, pair, multi_label, predict_threshold: As for `xlnet_tf.save`, which takes
             them from here. They do not change the logits.
+        target_mean, target_std: For a regression on large numbers, those of each target. The
+            outputs are multiplied by the one and moved by the other, so the weights stay small.
         **kwargs: Keras's `name` and `trainable`.
 
     Attributes:
@@ -80,6 +80,8 @@ class XLNetClassifier(HeadedModel):
         pair: bool | None = None,
         multi_label: bool = False,
         predict_threshold: float = 0.0,
+        target_mean: Sequence[float] = (),
+        target_std: Sequence[float] = (),
         **kwargs: Any,
     ) -> None:
         if not isinstance(num_classes, int | np.integer) or num_classes < 1:
@@ -98,7 +100,12 @@ class XLNetClassifier(HeadedModel):
             "summary_type": summary_type,
             "use_summ_proj": bool(use_summ_proj),
         }
-        super().__init__(backbone, head_config | settings, **kwargs)
+        mean, std = (tuple(np.ravel(x).astype(float).tolist()) for x in (target_mean, target_std))
+        if (mean or std) and not len(mean) == len(std) == num_classes:
+            raise XLNetError(f"target_mean and target_std need {num_classes} number(s) each.")
+        scale = {"target_mean": mean, "target_std": std} if std else {}
+        super().__init__(backbone, head_config | settings | scale, **kwargs)
+        self.target_mean, self.target_std = mean, std
         self.num_classes = int(num_classes)
         self.labels: tuple[str, ...] = settings["labels"]
         self.max_seq_length: int = settings["max_seq_length"]
@@ -144,11 +151,14 @@ class XLNetClassifier(HeadedModel):
             )
         names = (*_OF_ANY_HEAD, *_OF_TRAINED_HEAD) if keeps_head else _OF_ANY_HEAD
         inherited = {name: stored[name] for name in names if name in stored}
+        if keeps_head:
+            inherited.setdefault("max_seq_length", PRETRAINED_LENGTH)
 
         backbone = cls.backbone_cls.from_checkpoint(
             source.checkpoint.prefix, **{"query_stream": False, "dtype": dtype, **for_backbone}
         )
-        num_outputs = (len(labels) or 1) if num_classes is None else num_classes
+        num_outputs = len(labels) or stored.get("num_outputs", 1)
+        num_outputs = num_outputs if num_classes is None else num_classes
         classifier = cls(backbone, num_outputs, **{**inherited, **options, "labels": labels})
         if keeps_head:
             classifier._restore_head(source.checkpoint)
@@ -158,7 +168,10 @@ class XLNetClassifier(HeadedModel):
         self, inputs: Mapping[str, Tensor], training: bool | None = None, seed: Tensor | None = None
     ) -> Tensor:
         seed = self.backbone.dropout_seed(seed, training)
-        return self._read(head_inputs(inputs), seed, self.logit)
+        outputs = self._read(head_inputs(inputs), seed, self.logit)
+        if not self.target_std:
+            return outputs
+        return outputs * np.float32(self.target_std) + np.float32(self.target_mean)
 
     def pooled(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
         """Returns the vector of each row from which its logits are made, float32 [B, d_model].

@@ -8,13 +8,20 @@ from xlnet_tf.data.options import LabelledTableOptions, PredictionColumns, TextC
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.model.options import SummaryOptions
-from xlnet_tf.options import NOTHING, InMemory, Values, option, setting
+from xlnet_tf.options import NOTHING, InMemory, Values, option, run_option, setting
 from xlnet_tf.task_options import SPLITS, ConfidenceOptions, TaskOptions
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, Benchmark, head_scope
 from xlnet_tf.text.options import MemoryOptions
 from xlnet_tf.training.options import LossOptions, TeacherOptions
 
 _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)
+
+
+def typed_label(name: str, label_type: str) -> str | int | bool:
+    """Returns a class as its data had it."""
+    if label_type == "bool":
+        return name.lower() == "true"
+    return int(name) if label_type == "int" else name
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,19 @@ class ClassificationOptions(
     is_regression: bool = setting(
         False, "Predict a number. A benchmark needs no such flag.", fixed=True
     )
+    standardize_targets: bool = run_option(
+        False,
+        "Train a regression on targets of mean 0 and variance 1. It still predicts in their units.",
+        fixed=True,
+        follows_data=True,
+    )
+    num_outputs: int = setting(1, minimum=1)
+    """How many numbers a regression predicts."""
+    target_mean: tuple[float, ...] = setting((), decides_weights=False)
+    target_std: tuple[float, ...] = setting((), decides_weights=False)
+    """The model multiplies each output by this, and adds the mean. Both are empty if unscaled."""
+    label_type: str = setting("str", choices=("str", "int", "bool"), decides_weights=False)
+    """What the classes were in the training data. `labels` holds them as strings."""
     multi_label: bool = setting(False, "Any number of classes may apply to a text.", fixed=True)
     predict_threshold: float = setting(
         0.0,
@@ -96,8 +116,12 @@ class ClassificationOptions(
 
     @property
     def outputs(self) -> Values:
-        names = ("labels", "multi_label", "is_regression", "pair")
-        return {name: getattr(self, name) for name in names}
+        names = ("labels", "label_type", "multi_label", "is_regression", "pair", "num_outputs")
+        return {name: getattr(self, name) for name in (*names, "target_mean", "target_std")}
+
+    @property
+    def script_of_2019(self) -> str:
+        return "run_classifier" if self.benchmark else ""
 
     def source(self, split: str) -> str | InMemory:
         return self.data_dir if self.data_dir and split in SPLITS else super().source(split)

@@ -61,16 +61,32 @@ def scores_by_class(
     return label_scores(zip(labels, *_counts(gold, predicted, len(labels)), strict=True))
 
 
-def regression_scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
-    """Scores numbers, each [n]. The loss is the mean squared error."""
+def regression_scores(
+    gold: np.ndarray, predicted: np.ndarray, columns: Sequence[str] = ()
+) -> dict[str, float]:
+    """Scores numbers, each [n] or [n, C]. The loss is the mean squared error.
+
+    Of several targets, these are the means, and each also has its own under its column's name.
+    """
+    gold, predicted = (np.asarray(x, float).reshape(len(gold), -1).T for x in (gold, predicted))
+    by_target = list(map(_target_scores, gold, predicted))
+    scores = {name: float(np.mean([own[name] for own in by_target])) for name in by_target[0]}
+    if len(by_target) == len(columns) > 1:
+        for column, own in zip(columns, by_target, strict=True):
+            scores |= {f"{name}/{column.strip()}": score for name, score in own.items()}
+    return scores
+
+
+def _target_scores(gold: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
     from scipy import stats
 
-    gold, predicted = np.asarray(gold, float), np.asarray(predicted, float)
-    varies = np.ptp(gold) > 0 and np.ptp(predicted) > 0
+    varies, squared_error = np.ptp(gold) > 0 and np.ptp(predicted) > 0, (gold - predicted) ** 2
     return {
         "eval_pearsonr": float(stats.pearsonr(gold, predicted)[0]) if varies else 0.0,
         "eval_spearmanr": float(stats.spearmanr(gold, predicted)[0]) if varies else 0.0,
-        "eval_loss": float(np.mean((gold - predicted) ** 2)),
+        "eval_loss": float(squared_error.mean()),
+        "eval_mae": float(np.abs(gold - predicted).mean()),
+        "eval_r2": float(1 - squared_error.mean() / gold.var()) if np.ptp(gold) else 0.0,
     }
 
 

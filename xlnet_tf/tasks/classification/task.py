@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -14,13 +15,14 @@ from xlnet_tf.data.sources import Source, chunks
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, confidence, cross_entropy, sigmoid, softmax
-from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
+from xlnet_tf.options import NOTHING, Values
+from xlnet_tf.task import TOKEN_AXES, Encoded, Label, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.tasks.classification import results
 from xlnet_tf.tasks.classification.benchmark_files import is_benchmark
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
 from xlnet_tf.tasks.classification.foreign import ClassificationHead
-from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.options import ClassificationOptions, typed_label
 from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.scores import (
     Classes,
@@ -54,7 +56,8 @@ def _has_two_texts(value: object) -> bool:
 class ClassificationTask(Task[ClassificationOptions, TextExample]):
     """Predicts `label`, its probability as `score`, and every class's `probabilities` and `logits`.
 
-    With `multi_label`, `label` and `score` are lists. Regression has only `label` and `logits`.
+    With `multi_label`, `label` and `score` are lists. Regression has only `label` and `logits`,
+    and with several targets its `label` is a list.
     With `min_confidence`, `uncertain` says if the label, or the whole list, is less likely.
     """
 
@@ -66,7 +69,8 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
     def __init__(self, options: ClassificationOptions, tokenizer: XLNetTokenizer) -> None:
         super().__init__(options, tokenizer)
         self.input_fields = _PAIR_FIELDS if options.pair else ("text",)
-        self.axes = {**TOKEN_AXES, "label": "C" if options.multi_label else ""}
+        has_list = options.multi_label or options.num_outputs > 1
+        self.axes = {**TOKEN_AXES, "label": "C" if has_list else ""}
         self.axes |= {TEACHER_LOGITS: "C", IS_LABELLED: ""}
         self.classes = options.labels
         self.has_probabilities = bool(options.labels)
@@ -78,7 +82,20 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
             self.main_metric = "eval_micro_f1"
         elif benchmark and benchmark.labels == options.labels:
             self.main_metric = benchmark.metric
+        elif options.target_std:  # A correlation would not notice answers of the wrong size.
+            self.main_metric = "eval_r2"
         self._label_ids = {label: index for index, label in enumerate(options.labels)}
+        self._labels = [typed_label(name, options.label_type) for name in options.labels]
+        self._label_names = dict(zip(self._labels, options.labels, strict=True))
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        return self._labels
+
+    @property
+    def output_scale(self) -> float:
+        scales = zip(self.options.target_mean, self.options.target_std, strict=True)
+        return max((abs(mean) + std for mean, std in scales), default=1.0)
 
     @classmethod
     def read(
@@ -108,6 +125,18 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
             | ({"label": [*example.label]} if isinstance(example.label, tuple) else {})
             for example in examples
         ]
+
+    @classmethod
+    def fit_settings(
+        cls, options: ClassificationOptions, examples: Sequence[TextExample]
+    ) -> Values:
+        if not (options.is_regression and options.standardize_targets):
+            return {"target_mean": (), "target_std": ()}
+        if not examples:  # A teacher's hold.
+            return NOTHING
+        targets = np.array([example.label for example in examples]).reshape(len(examples), -1)
+        std = np.where(np.ptp(targets, 0) > 0, targets.std(0), 1.0)
+        return {"target_mean": targets.mean(0), "target_std": std}
 
     @property
     def max_length(self) -> int:
@@ -140,10 +169,12 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
         model_type = LongTextClassifier if options.mem_len else XLNetClassifier
         return model_type(
             backbone,
-            len(options.labels) or 1,
+            len(options.labels) or options.num_outputs,
             options.head_scope,
             options.summary_type,
             options.use_summ_proj,
+            target_mean=options.target_mean,
+            target_std=options.target_std,
         )
 
     def example(self, value: object) -> TextExample:
@@ -170,7 +201,8 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
 
     def encode_with_teacher(self, example: TextExample, logits: np.ndarray) -> Encoded:
         is_labelled = example.label is not None
-        any_label = next(iter(self.options.labels), 0.0)  # The loss leaves it out.
+        numbers = (0.0,) * len(logits) if len(logits) > 1 else 0.0
+        any_label = next(iter(self.options.labels), numbers)  # The loss leaves it out.
         encoded = self.encode(example if is_labelled else example._replace(label=any_label), True)
         encoded.rows[0] |= {TEACHER_LOGITS: logits, IS_LABELLED: np.array(is_labelled)}
         return encoded
@@ -178,20 +210,20 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
     def prepare_loss(self, examples: Sequence[TextExample]) -> None:
         counts = collections.Counter(str(x) for e in examples for x in self.labels_of(e))
         out_of = len(examples) if self.options.multi_label else None
-        self.criterion = Criterion.of(self.options, self.classes, counts, out_of)
+        criterion = Criterion.of(self.options, self.classes, counts, out_of)
+        self.criterion = dataclasses.replace(criterion, target_std=self.options.target_std)
 
-    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
         logits = model(text_inputs(batch), seed=seed)  # [B, C]
         criterion, label = self.criterion, batch["label"]
         if self.options.multi_label:
             by_class = criterion.weighted_where(criterion.sigmoid(label, logits), label)
-            losses = criterion.distilled(tf.reduce_mean(by_class, 1), logits, batch, "sigmoid")
-        elif self.options.labels:
+            return criterion.distilled(tf.reduce_mean(by_class, 1), logits, batch, "sigmoid")
+        if self.options.labels:
             losses = criterion.weighted(criterion.softmax(label, logits), label)
-            losses = criterion.distilled(losses, logits, batch, "softmax")
-        else:
-            losses = criterion.distilled(tf.square(logits[:, 0] - label), logits, batch, "number")
-        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+            return criterion.distilled(losses, logits, batch, "softmax")
+        errors = criterion.squared(tf.reshape(label, tf.shape(logits)), logits)
+        return criterion.distilled(errors, logits, batch, "number")
 
     def endpoint_type(self) -> type:
         from xlnet_tf.tasks.classification.endpoint import ClassificationEndpoint
@@ -201,13 +233,14 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
     def decode(
         self, example: TextExample, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
-        labels, logits = self.options.labels, outputs[0]["logits"]
+        labels, logits = self.labels, outputs[0]["logits"]
         if not labels:
-            return {"label": float(logits[0]), "logits": logits.tolist()}
+            numbers = logits.tolist()
+            return {"label": numbers[:] if len(numbers) > 1 else numbers[0], "logits": numbers}
         scaled = logits / self.options.temperature
         probabilities = sigmoid(scaled) if self.options.multi_label else softmax(scaled)
         [chosen] = self._chosen(logits[None])
-        label: str | list[str]
+        label: Label | list[Label]
         if self.options.multi_label:
             label = [labels[index] for index in np.flatnonzero(chosen)]
             [sure] = confidence(scaled[None], chosen[None])
@@ -233,7 +266,8 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
     ) -> dict[str, float]:
         labels, gold = self.options.labels, self._gold(examples)
         if not labels:
-            return regression_scores(gold, np.array([p["logits"][0] for p in predictions]))
+            predicted = np.array([prediction["logits"] for prediction in predictions])
+            return regression_scores(gold, predicted, self.options.label_column.split(","))
         chosen, loss = self._outcomes(examples, predictions)
         overall = multi_label_scores if self.options.multi_label else class_scores
         return overall(gold, chosen, len(labels), loss) | scores_by_class(gold, chosen, labels)
@@ -243,14 +277,15 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
         return Choices(logits, self._chosen(logits), self._target(example)[None])
 
     def labels_in(self, prediction: Prediction) -> Sequence[str]:
-        return prediction["label"] if self.options.multi_label else [prediction["label"]]
+        labels = prediction["label"] if self.options.multi_label else [prediction["label"]]
+        return [self._label_names[label] for label in labels]
 
     def pictures(
         self, examples: Sequence[TextExample], predictions: Sequence[Prediction]
     ) -> dict[str, np.ndarray]:
         if self.options.multi_label or not self.options.labels:
             return {}
-        chosen = np.array([self._label_ids[answer["label"]] for answer in predictions])
+        chosen = np.array([self._label_ids[self.labels_in(answer)[0]] for answer in predictions])
         gold = self._gold(examples)
         return {"confusion_matrix": confusion_picture(gold, chosen, self.options.labels)}
 

@@ -7,14 +7,14 @@ from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.model.options import SummaryOptions
 from xlnet_tf.options import InMemory, Values, option, setting
 from xlnet_tf.task_options import SPLITS, ConfidenceOptions, TaskOptions
+from xlnet_tf.text.options import PassageOptions
 from xlnet_tf.training.options import SmoothingOptions
 
 
 @dataclass(frozen=True)
-class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColumns, TaskOptions):
+class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColumns, PassageOptions, TaskOptions):
     section = TextColumns.section
 
-    max_seq_length: int = 512
     max_qa_length: int = setting(
         128,
         "Most tokens kept of a question with one option, from their end.",
@@ -52,6 +52,10 @@ class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColum
                 f"{flag('data_dir')}."
             )
 
+    @property
+    def script_of_2019(self) -> str:
+        return "run_race"
+
     def source(self, split: str) -> str | InMemory:
         return super().source(split) or (self.data_dir if split in SPLITS else "")
 
@@ -60,5 +64,4 @@ class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColum
         return super().source_option(split) if has_files else "data_dir"
 
     def job_defaults(self, given: Values) -> Values:
-        sizes = {"eval_batch_size": 32, "predict_batch_size": 32}
-        return sizes | {"adam_epsilon": 1e-6, "train_steps": 12_000, "learning_rate": 2e-5}
+        return {"eval_batch_size": 32, "predict_batch_size": 32}

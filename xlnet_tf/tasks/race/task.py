@@ -14,7 +14,6 @@ from xlnet_tf.data.folders import parts_in, splits_in
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.rows import Padding
 from xlnet_tf.data.sources import Source
-from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import Choices, log_softmax, softmax
 from xlnet_tf.options import InMemory
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
@@ -119,10 +118,9 @@ class RaceTask(Task[RaceOptions, MultipleChoice]):
             row["label"] = np.array(example.answer, np.int32)
         return Encoded([row], truncated)
 
-    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
         logits = model(text_inputs(batch), seed=seed)  # [B, O]
-        losses = self.criterion.softmax(batch["label"], logits)
-        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+        return self.criterion.softmax(batch["label"], logits)
 
     def endpoint_type(self) -> type:
         from xlnet_tf.tasks.race.endpoint import RaceEndpoint

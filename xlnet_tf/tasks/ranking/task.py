@@ -101,15 +101,12 @@ class RankingTask(Task[RankingOptions, Query]):
             truncated |= is_cut
         return Encoded(self._lists(rows) if training and self._listwise else rows, truncated)
 
-    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
         if self._listwise:
-            losses = _list_losses(model, batch, seed, self.criterion)
-        else:
-            is_relevant = batch["relevance"] > 0
-            logits = model(text_inputs(batch), seed=seed)[:, 0]
-            losses = self.criterion.sigmoid(tf.cast(is_relevant, tf.float32), logits)
-            losses = self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
-        return tf.reduce_sum(losses), tf.cast(tf.size(losses), tf.float32)
+            return _list_losses(model, batch, seed, self.criterion)
+        is_relevant, logits = batch["relevance"] > 0, model(text_inputs(batch), seed=seed)[:, 0]
+        losses = self.criterion.sigmoid(tf.cast(is_relevant, tf.float32), logits)
+        return self.criterion.weighted(losses, tf.cast(is_relevant, tf.int32))
 
     def decode(
         self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]

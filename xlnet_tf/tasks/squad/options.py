@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import InMemory, Values, option, setting
 from xlnet_tf.task_options import TaskOptions
-from xlnet_tf.text.options import MAX_SEQ_LENGTH
+from xlnet_tf.text.options import MAX_SEQ_LENGTH, PassageOptions
 from xlnet_tf.training.options import SmoothingOptions
 
 
@@ -16,10 +16,9 @@ def _for_answers(default: int, help: str, maximum: int = MAX_SEQ_LENGTH) -> int:
 
 
 @dataclass(frozen=True)
-class SquadOptions(SmoothingOptions, TaskOptions):
+class SquadOptions(SmoothingOptions, PassageOptions, TaskOptions):
     section = "The task"
 
-    max_seq_length: int = 512
     doc_stride: int = setting(
         128,
         "Tokens between the starts of a passage's windows.",
@@ -36,8 +35,9 @@ class SquadOptions(SmoothingOptions, TaskOptions):
     n_best_size: int = _for_answers(5, "Candidate answers to keep for a question.")
     no_answer_threshold: float = setting(
         0.0,
-        "Null odds above this mean that there is no answer.",
-        inherited="with its task",
+        "Null odds above this mean that there is no answer. By default 0; but a model that was "
+        "trained only on questions with answers never abstains.",
+        follows_data=True,
         decides_weights=False,
     )
     predict_file: str = option(
@@ -64,6 +64,10 @@ class SquadOptions(SmoothingOptions, TaskOptions):
     def tunes(self) -> bool:
         return self.tune_threshold
 
+    @property
+    def script_of_2019(self) -> str:
+        return "run_squad"
+
     def source(self, split: str) -> str | InMemory:
         return super().source(split) or (self.predict_file if split in ("dev", "test") else "")
 
@@ -77,11 +81,7 @@ class SquadOptions(SmoothingOptions, TaskOptions):
             "do_train": bool(self.train_file or not uses_model),
             "do_predict": self.tune_threshold,
             "max_save": 5,
-            "adam_epsilon": 1e-6,
             "eval_batch_size": 32,
             "predict_batch_size": 32,
-            "train_batch_size": 48,
-            "train_steps": 8000,
-            "learning_rate": 3e-5,
             "lr_layer_decay_rate": 0.75,
         }

@@ -12,7 +12,7 @@ from xlnet_tf import files
 from xlnet_tf.data.rows import Row
 from xlnet_tf.data.sources import Source
 from xlnet_tf.files import tf
-from xlnet_tf.options import Values
+from xlnet_tf.options import NOTHING, Values
 from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, text_inputs
 from xlnet_tf.tasks.squad import reading
 from xlnet_tf.tasks.squad.answers import best_candidates, describe, null_odds
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.model.base import Tensor
 
+_NEVER = 1e30
+"""A threshold above all null odds."""
+
 
 class SquadTask(Task[SquadOptions, Question]):
     """Predicts `answer`, which is `context[start:end]`, and "" if `no_answer` is true.
@@ -43,6 +46,7 @@ class SquadTask(Task[SquadOptions, Question]):
     foreign_head = SquadHead()
     options_type = SquadOptions
     input_fields = ("context", "question")
+    label_fields = ("answers",)
     main_metric = "best_f1"
     best_score = 100
     can_tune = True
@@ -76,6 +80,11 @@ class SquadTask(Task[SquadOptions, Question]):
             for q in examples
         ]
 
+    @classmethod
+    def fit_settings(cls, options: SquadOptions, examples: Sequence[Question]) -> Values:
+        """Null odds are also high for a window that lacks the answer, so they prove nothing."""
+        return {"no_answer_threshold": _NEVER} if all(q.answers for q in examples) else NOTHING
+
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
         from xlnet_tf.tasks.squad.model import XLNetSpanFinder
 
@@ -107,7 +116,7 @@ class SquadTask(Task[SquadOptions, Question]):
             rows = [row | _labels(row, w, span) for row, w in zip(rows, windows, strict=True)]
         return Encoded(rows, len(question) < len(whole_question), (pieces, windows))
 
-    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
         outputs = model(batch, seed=seed)
 
         def of_position(name: str) -> Tensor:
@@ -117,7 +126,7 @@ class SquadTask(Task[SquadOptions, Question]):
 
         start, end = of_position("start"), of_position("end")
         no_answer = self.criterion.sigmoid(batch["no_answer"], outputs["no_answer_logit"])
-        return tf.reduce_sum(start + end + no_answer) / 2, tf.cast(tf.size(start), tf.float32)
+        return (start + end + no_answer) / 2
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return model(text_inputs(batch))

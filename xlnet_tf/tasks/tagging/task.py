@@ -50,6 +50,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
     foreign_head = TaggingHead()
     options_type = TaggingOptions
     input_fields = ("text",)
+    label_fields = ("tags",)
     main_metric = "eval_f1"
     has_probabilities = True
     private_keys = ("logits",)
@@ -129,14 +130,16 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
             first += len(places)
         return encoded
 
-    def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
         logits = model(text_inputs(batch), seed=seed)  # [B, T, C]
         criterion, tags = self.criterion, batch["tags"]
         classes = (tags + 1) // 2  # A label's B- and I- are one class.
         losses = criterion.weighted(criterion.softmax(tags, logits), classes)
         losses = criterion.distilled(losses, logits, batch, "softmax")
-        weights = tf.cast(batch["is_tagged"], tf.float32)
-        return tf.reduce_sum(losses * weights), tf.reduce_sum(weights)
+        return tf.reduce_sum(losses * tf.cast(batch["is_tagged"], tf.float32), 1)
+
+    def num_terms(self, batch: Mapping[str, Tensor]) -> Tensor:
+        return tf.reduce_sum(tf.cast(batch["is_tagged"], tf.float32))
 
     def endpoint_type(self) -> type:
         from xlnet_tf.tasks.tagging.endpoint import TaggingEndpoint
