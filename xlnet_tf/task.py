@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from xlnet_tf.checkpoints.heads import Head
 from xlnet_tf.data.columns import Columns
@@ -20,12 +21,14 @@ from xlnet_tf.data.lines import ReadWarnings
 from xlnet_tf.data.rows import Axes, Row
 from xlnet_tf.data.sources import Source
 from xlnet_tf.data.tables import read_table
+from xlnet_tf.data.weights import Weights, weights_in, with_weights
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
 from xlnet_tf.options import NOTHING, Values
-from xlnet_tf.task_options import TaskOptions
+from xlnet_tf.task_options import OwnTaskOptions, TaskOptions
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion
 
@@ -49,6 +52,7 @@ Label = str | int | bool
 TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
 ROW_WEIGHT = "row_weight"
 """The feature that a row for training gets from `weight_column`."""
+_FEATURE_TYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32"}
 
 
 def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -64,6 +68,8 @@ class Split(NamedTuple):
     """The options that follow from the examples, such as their `labels`."""
     cells: Sequence[Mapping[str, object]] = ()
     """For each example, other columns of the source to copy into its prediction."""
+    weights: Weights = None
+    """With `weight_column`, how much each example counts in training."""
 
 
 class Encoded(NamedTuple):
@@ -112,13 +118,14 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     """
 
     kind: ClassVar[str]
-    """This task's name in `task.json`."""
-    options_type: ClassVar[type[TaskOptions]] = TaskOptions
+    """This task's name in `task.json`; by default, that of its class."""
+    options_type: ClassVar[type[TaskOptions]] = OwnTaskOptions
     input_fields: tuple[str, ...] = ("text",)
     """The fields of a record that the model reads."""
     label_fields: ClassVar[tuple[str, ...]] = ("label",)
     """Those that it learns."""
-    axes: Axes = TOKEN_AXES
+    axes: Axes = TOKEN_AXES | {"label": ""}
+    """A letter for each axis of each feature of a row. T is the tokens; a scalar has none."""
     main_metric = "eval_loss"
     """The key of `score` by which checkpoints are compared."""
     best_score: ClassVar[float] = 1
@@ -133,6 +140,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     """If so, an answer takes many times the memory of the outputs that it is decoded from."""
     foreign_head: ClassVar[Head | None] = None
     """The same head as transformers, Keras's files and the 2019 code store it."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "kind" not in vars(cls):  # Its models must not open as those of its base.
+            cls.kind = cls.__name__
 
     def __init__(self, options: OptionsT, tokenizer: XLNetTokenizer) -> None:
         self.options = options
@@ -169,11 +181,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
             labelled: Whether the examples need labels. If not, every row must give one example.
         """
         columns = Columns([*cls.input_fields, *(cls.label_fields if labelled else ())])
-        examples = [
-            cells for _, cells in read_table(source, columns, options, ReadWarnings(source))
-        ]
+        rows = [*read_table(source, with_weights(columns, options), options, ReadWarnings(source))]
+        examples = [{name: cells[name] for name in columns.required} for _, cells in rows]
         labels = {label for example in examples if labelled for label in cls.labels_of(example)}
-        return Split(examples, {"labels": sorted(x for x in labels if isinstance(x, str))})
+        found = {"labels": sorted(x for x in labels if isinstance(x, str))}
+        return Split(examples, found, weights=weights_in(source, rows, options))
 
     @classmethod
     def holds_splits(cls, source: Source, task_name: str | None) -> bool:
@@ -190,10 +202,18 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the settings that a new run learns from its training examples."""
         return NOTHING
 
+    @classmethod
+    def records_of(cls, data: Split) -> list[Record]:
+        """Returns what `xlnet_tf.read` gives: the `records`, each with any `weight`."""
+        if data.weights is None:
+            return cls.records(data.examples)
+        weighted = zip(data.examples, data.weights, strict=True)
+        return [record | {"weight": w} for e, w in weighted for record in cls.records([e])]
+
     @staticmethod
     def labels_of(example: Any) -> Sequence[Any]:
         """Returns the class of each thing to learn in a labelled example, or its number."""
-        return ()
+        return [example["label"]] if isinstance(example, Mapping) and "label" in example else ()
 
     @staticmethod
     def group_of(example: Any) -> Hashable:
@@ -232,6 +252,19 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def encode(self, example: Example, training: bool = False) -> Encoded:
         """Turns an example into rows. Only rows for training hold the labels."""
 
+    def encoded(self, *texts: str | list[int], **features: ArrayLike) -> Encoded:
+        """Returns one row, cut to fit: a text or two, or their ids, and any other `features`."""
+        ids = [self.tokenizer.encode(text) if isinstance(text, str) else text for text in texts]
+        row, truncated = fitted_row(ids, self.max_length)
+        for name, value in features.items():
+            array = np.asarray(value)
+            if array.dtype.kind not in _FEATURE_TYPES:
+                raise XLNetError(f"The feature {name} must hold numbers, not {value!r:.80}.")
+            if name not in self.axes or array.ndim != len(self.axes[name]):
+                raise XLNetError(f"The task's `axes` need {array.ndim} letter(s) for {name}.")
+            row[name] = array.astype(_FEATURE_TYPES[array.dtype.kind])
+        return Encoded([row], truncated)
+
     def encode_with_teacher(self, example: Example, logits: np.ndarray) -> Encoded:
         """Returns rows for training that also hold a teacher's `logits`. It may have no label."""
         raise NotImplementedError
@@ -252,9 +285,23 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the `BackboneOptions` that this task needs."""
         return {"clamp_len": self.options.clamp_len, "query_stream": False}
 
-    @abc.abstractmethod
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
+        """Returns the backbone with this task's head, called as `model(batch, seed=seed)`."""
+        from xlnet_tf.model.own_head import WithOwnHead
+
+        scope = str(self.settings.get("head_scope") or self.kind)
+        return WithOwnHead(backbone, scope, self.build_head, self.head_input)
+
+    def build_head(self, width: int) -> keras.Layer:
+        """Returns Keras layers, already built, for hidden states of this width."""
+        raise XLNetError(f"The task {self.kind} needs a `build_head`, or a `build_model`.")
+
+    def head_input(self, hidden: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+        """Returns what that head reads of `hidden` [B, T, D]. By default `<cls>`'s, [B, D]."""
+        from xlnet_tf.model.fast.grid import pick
+        from xlnet_tf.model.summary import last_true
+
+        return pick(hidden, last_true(batch["padding_mask"]))[:, 0]
 
     def prepare_loss(self, examples: Sequence[Example]) -> None:
         """Is shown the labelled training examples, once, before `losses` is traced."""
@@ -281,7 +328,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Returns the model's outputs, each with a leading batch axis."""
-        return {"logits": model(text_inputs(batch))}
+        return {"logits": model(batch)}
 
     def endpoint_type(self) -> type | None:
         """Returns the `TaskEndpoint` that does `encode` and `decode` in a SavedModel's graph.
@@ -300,6 +347,10 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
 
         `encoded` comes without its rows.
         """
+
+    def answers_by_record(self, prediction: Prediction) -> list[Prediction]:
+        """Returns an example's answer as users see it: a dict for each of its `records`."""
+        return [{key: v for key, v in prediction.items() if key not in self.private_keys}]
 
     def decision(self, prediction: Prediction) -> Any:
         """Returns what two models must share in order to agree: a prediction less its scores."""

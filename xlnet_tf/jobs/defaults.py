@@ -52,7 +52,7 @@ _RATE, _LORA_RATE, _PRETRAINING_RATE = 3e-5, 5e-4, 1e-4
 _FOR_NEW_RUNS = {"adam_epsilon": 1e-6, "layer_decay_on": "rates", "standardize_targets": True}
 _BATCH_SIZES, _FEWEST_STEPS_AN_EPOCH = (32, 16, 8), 40
 _FEWEST_EPOCHS, _MOST_EPOCHS, _STEPS_TO_CONVERGE = 3, 20, 800
-_SHORTEST_ROW = 128
+_SHORTEST_ROW, _TOKENS_A_STEP = 128, 128 * 128
 _POINTS_IN_HISTORY, _MOST_STEPS_A_POINT = 50, 1000
 
 _EXPLAINED = (
@@ -63,6 +63,13 @@ _EXPLAINED = (
     "warmup_steps",
     "learning_rate",
 )
+
+
+def rows_a_step(options: Options, name: str, task: Task) -> int:
+    """Returns the batch size `name`, for predicting. Unless it is given, long rows are fewer."""
+    size = getattr(options, name)
+    fitting = max(_TOKENS_A_STEP // task.options.max_seq_length, 1)
+    return size if name in options.given else min(size, fitting)
 
 
 class Defaults:
@@ -91,7 +98,8 @@ class Defaults:
     def length(self, task: Task, examples: Iterable[object]) -> Values:
         """Returns the `max_seq_length` that covers the examples. `task` has the longest allowed."""
         length = _SHORTEST_ROW
-        for example in examples:
+        reads_segments = task.max_length > task.options.max_seq_length
+        for example in () if reads_segments else examples:
             if length < PRETRAINED_LENGTH and len(ascii(example)) > length // 2:  # Or it fits.
                 rows = task.encode(example).rows
                 length = max([length, *(bucket(row["token_ids"].shape[-1]) for row in rows)])

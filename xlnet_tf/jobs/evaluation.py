@@ -6,21 +6,25 @@ import collections
 import dataclasses
 import functools
 import logging
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
-from xlnet_tf.errors import flag
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.predictor import Predictor
+from xlnet_tf.jobs.defaults import rows_a_step
 from xlnet_tf.jobs.loading import tuned_key, tuned_settings
-from xlnet_tf.jobs.preparing import Examples
+from xlnet_tf.jobs.options import FineTuningOptions
+from xlnet_tf.jobs.preparing import Examples, Labelled
 from xlnet_tf.jobs.task_list import TaskList, of_task
 from xlnet_tf.metrics.confidence import confidence_scores
 from xlnet_tf.metrics.scores import Goal, Scores, describe
-from xlnet_tf.task import Prediction, Task
+from xlnet_tf.options import plain
+from xlnet_tf.task import Prediction, Record, Split, Task
 from xlnet_tf.task_options import ConfidenceOptions
 from xlnet_tf.training import curves
 
@@ -31,20 +35,29 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-Data = Mapping[str, Examples]
-"""One split's examples, grouped by task name."""
+Data = Mapping[str, Labelled]
+"""One split, grouped by task name."""
+Metrics = Mapping[str, Callable[[list[Record], list[Prediction]], float]]
+"""A caller's own scores by name. Each is given the labelled records, and their answers."""
+
+_FEW = 128
 
 
 class Evaluator:
     """Runs a job's model: with its weights as they are, or with those of a checkpoint."""
 
     def __init__(
-        self, tasks: TaskList, model: ManyHeads, replicas: Replicas, batch_size: int
+        self,
+        tasks: TaskList,
+        model: ManyHeads,
+        replicas: Replicas,
+        options: FineTuningOptions,
+        metrics: Metrics,
     ) -> None:
         self.tasks = dict(tasks.tasks)
         """With any settings that were tuned for the checkpoint in use."""
-        self._list, self._model = tasks, model
-        self._replicas, self._batch_size = replicas, batch_size
+        self.task_list, self.model = tasks, model
+        self._replicas, self._options, self._metrics = replicas, options, metrics
         self._runner = functools.cache(self._new_runner)  # Each one traces the model.
         self._predictor = functools.cache(Predictor)  # Each one reports truncation once.
         self._never_predicted = collections.defaultdict[int, dict[str, list[str]]](dict)
@@ -52,35 +65,38 @@ class Evaluator:
 
     def use(self, checkpoint: Checkpoint, purpose: str) -> None:
         """Takes a checkpoint's weights, and the settings that were tuned for them."""
-        restore(named_weights(self._model), locate(checkpoint.prefix))  # With any base.
+        restore(named_weights(self.model), locate(checkpoint.prefix))  # With any base.
         _log.info("%s %s.", purpose, checkpoint.prefix)
-        for name, task in self._list.tasks.items():
+        for name, task in self.task_list.tasks.items():
             tuned = tuned_settings(checkpoint, task.kind, task.settings)
             open_settings = task.settings.keys() - task.options.given
             tuned = {key: value for key, value in tuned.items() if key in open_settings}
             options = dataclasses.replace(task.options, **tuned)
             self.tasks[name] = type(task)(options, task.tokenizer) if tuned else task
 
-    def answers(self, name: str, examples: Examples, batch_size: int = 0) -> Sequence[Prediction]:
-        runner = self._runner(name, batch_size or self._batch_size)
+    def answers(
+        self, name: str, examples: Examples, sized_by: str = "eval_batch_size"
+    ) -> Sequence[Prediction]:
+        runner = self._runner(name, rows_a_step(self._options, sized_by, self.tasks[name]))
         return self._predictor(self.tasks[name], runner).all_answers(examples)
 
     def scores(self, data: Data, step: int) -> dict[str, float]:
         """Returns the scores of the weights as they are. Their pictures go to TensorBoard."""
         by_task = {}
-        for name, examples in data.items():
+        for name, (examples, in_train) in data.items():
             task, answers = self.tasks[name], self.answers(name, examples)
-            by_task[name] = task.score(examples, answers) | _confidence(task, examples, answers)
+            by_task[name] = all_scores(task, examples, answers, self._metrics)
+            by_task[name] |= {"eval_in_train": in_train} if in_train else {}
             curves.show(of_task(name, task.pictures(examples, answers)), step)
             self._never_predicted[step][name] = _never_predicted(task, by_task[name], answers)
             if name:
                 _log.info("%s: %s", name, describe(by_task[name]))
-        return self._list.joined(by_task)
+        return self.task_list.joined(by_task)
 
     def check_has(self, goal: Goal, data: Data) -> None:
         """Refuses an unknown metric before training. A few examples show most of the names."""
-        few = {name: examples[: self._batch_size] for name, examples in data.items()}
-        if goal.metric not in self.scores(few, 0):
+        few = {name: Labelled(own.examples[:_FEW]) for name, own in data.items()}
+        if self._metrics or goal.metric not in self.scores(few, 0):
             goal.score(self.scores(data, 0))
 
     def best_of(
@@ -104,7 +120,7 @@ class Evaluator:
         stored = folder.read_task(checkpoint.folder)
         has_several_heads = stored is not None and stored.kind == folder.MULTITASK
         tuned = dict(folder.read_tuned(checkpoint))
-        for name, examples in dev.items():
+        for name, (examples, _) in dev.items():
             if (task := self.tasks[name]).can_tune and task.options.tunes:
                 for key, value in task.tune(examples, self.answers(name, examples)).items():
                     tuned[tuned_key(task.kind, task.settings, key, has_several_heads)] = value
@@ -128,9 +144,40 @@ class Evaluator:
     def _new_runner(self, name: str, batch_size: int) -> BatchRunner:
         from xlnet_tf.inference.runner import BatchRunner
 
-        task = self._list.tasks[name]
-        step = functools.partial(task.predict, self._model.models[name])
+        task = self.task_list.tasks[name]
+        step = functools.partial(task.predict, self.model.models[name])
         return BatchRunner(step, self._replicas, task.axes, task.max_length, batch_size)
+
+
+def checked_metrics(metrics: object) -> Metrics:
+    if metrics is None:
+        return {}
+    if not isinstance(metrics, Mapping) or not all(
+        isinstance(name, str) and callable(metric) for name, metric in metrics.items()
+    ):
+        raise XLNetError(
+            "metrics takes functions by name, as in {'hits': lambda records, answers: 0.0}, not "
+            f"{metrics!r:.80}."
+        )
+    return metrics
+
+
+def all_scores(
+    task: Task, examples: Examples, answers: Sequence[Prediction], metrics: Metrics
+) -> dict[str, float]:
+    """Returns the task's scores, with those of its confidence and the caller's own."""
+    scores = task.score(examples, answers) | _confidence(task, examples, answers)
+    if metrics:
+        records = task.records_of(Split(examples, task.settings))
+        by_record = [own for answer in answers for own in task.answers_by_record(answer)]
+    for name, metric in metrics.items():
+        if (key := f"eval_{name}") in scores:
+            raise XLNetError(f"This task has {key} already. Give your metric another name.")
+        score = plain(metric(records, by_record))
+        if not (isinstance(score, int | float) and math.isfinite(score)):
+            raise XLNetError(f"The metric {name} must give a finite number, not {score!r:.80}.")
+        scores[key] = float(score)
+    return scores
 
 
 def _confidence(task: Task, examples: Examples, answers: Sequence[Prediction]) -> dict[str, float]:

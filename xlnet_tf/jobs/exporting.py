@@ -59,7 +59,7 @@ _OF_THE_MODEL = (
 FLAGS = flags_of(ExportOptions, PortableOptions) | _OF_THE_MODEL | READING_FLAGS
 
 
-def export(given: Values) -> str:
+def export(given: Values, task_type: type[Task] | None = None) -> str:
     """Returns the new version's folder."""
     options, portable = resolve(ExportOptions, given), resolve(PortableOptions, given)
     changed = {name: value for name, value in given.items() if name in _OF_THE_MODEL}
@@ -71,7 +71,7 @@ def export(given: Values) -> str:
     source = ModelSource.open(
         options.model_dir, options.model_config_path, options.spiece_model_file
     )
-    task = None if options.backbone_only else task_to_export(source, changed)
+    task = None if options.backbone_only else task_to_export(source, changed, task_type)
     endpoint = load_endpoint(source, task, options, changed)
     if options.format == SAVED_MODEL:
         from xlnet_tf.exports.saved_model import export
@@ -100,11 +100,13 @@ def _check(options: ExportOptions, portable: PortableOptions, reading: Values) -
         raise XLNetError(f"{flag(min(idle))} {only_for('check_file')}.")
 
 
-def task_to_export(source: ModelSource, given: Values) -> Task | None:
+def task_to_export(
+    source: ModelSource, given: Values, task_type: type[Task] | None = None
+) -> Task | None:
     """Returns None for a model without a head."""
     settings = {name: value for name, value in given.items() if name != "cls_scope"}
     if source.task and source.task.kind != PRETRAINING:
-        task = task_from(source, source.task, settings)
+        task = task_from(source, source.task, settings, task_type)
         scope = str(task.settings.get("head_scope")).partition("_")[2]
         if given.get("cls_scope", scope) != scope:
             raise XLNetError(

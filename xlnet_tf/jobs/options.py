@@ -31,6 +31,11 @@ class TrainingOptions(
 class FineTuningOptions(AdaptingOptions, TrainingOptions):
     section = _RESULTS
 
+    recipe: str = option(
+        "",
+        "The paper's settings for a task, such as rte or squad. Other options win over them.",
+        section=OptimizerOptions.section,
+    )
     output_dir: str = option(
         "", "Where to cache features; by default, in the user's own cache.", section="The data"
     )

@@ -4,14 +4,16 @@ import dataclasses
 import functools
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import Fingerprint, last_name
 from xlnet_tf.checkpoints.folder import MULTITASK, PRETRAINING
 from xlnet_tf.data.holdout import hold_out
+from xlnet_tf.data.weights import Weights
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.jobs.defaults import FOR_UNKNOWN_DATA, Defaults
 from xlnet_tf.jobs.loading import member_named
 from xlnet_tf.jobs.request import NOT_FOR_MEMBERS, Member, MultiTaskOptions, Request
 from xlnet_tf.jobs.start import Start
@@ -30,6 +32,14 @@ _log = logging.getLogger(__name__)
 Examples = Sequence[Any]
 
 
+class Labelled(NamedTuple):
+    """A split to score."""
+
+    examples: Examples
+    in_train: int = 0
+    """How many of its records have the input of a training record."""
+
+
 @dataclasses.dataclass
 class TaskData:
     """All that a job has read for one of its tasks."""
@@ -44,8 +54,12 @@ class TaskData:
     teacher: Teacher | None
     splits: dict[str, Examples] = dataclasses.field(default_factory=dict)
     """The labelled ones; and `UNLABELLED`, which a teacher labels."""
+    weights: Weights = None
+    """Those of the training examples."""
     to_predict: Split = Split(())  # noqa: RUF009
     fingerprints: dict[str, Fingerprint] = dataclasses.field(default_factory=dict)
+    in_train: dict[str, int] = dataclasses.field(default_factory=dict)
+    """By split, as in `Labelled`."""
 
 
 def read_data(member: Member, request: Request, start: Start, validates: bool) -> TaskData:
@@ -56,7 +70,7 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
         resolve, member.task_type.options_type, member.given, advice=start.advice
     )
     options = resolved(stored)
-    teacher = _teacher(member, options, request, start) if trains else None
+    teacher = _teacher(member, options, start) if trains else None
     derived = dict(teacher.outputs if teacher else {})
     if member.name:  # Heads of one name would be one layer.
         derived["head_scope"] = f"{member.task_type.kind}_{member.name}"
@@ -73,7 +87,7 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
     def read(split: str, labelled: bool) -> Split:
         """What one split shows, such as its labels, holds for those after it."""
         nonlocal options
-        given, reading = options.source(split), options
+        given, reading = options.source(split), options.to_read(split)
         if split == "train" and not (teacher or "labels" in {*options.given, *implied}):
             reading = dataclasses.replace(options, labels=())  # A run may have had others.
         source = rereadable(given) if isinstance(given, str) else given
@@ -86,17 +100,28 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
 
     held_out: Examples = ()
     if options.has("train") and (trains or options.holds_out):
-        examples = read("train", True).examples
-        kept, held_out = _held_out(member.task_type, options, examples)
-        data.splits |= {"train": kept} if trains else {}
+        whole = read("train", True)
+        if options.weight_column and whole.weights is None:
+            raise XLNetError(f"{flag('weight_column')} needs a table of examples as training data.")
+        kept, held = _held_out(member.task_type, options, whole.examples)
+        held_out = [whole.examples[index] for index in held]
+        data.splits |= {"train": [whole.examples[index] for index in kept]} if trains else {}
+        data.weights = whole.weights and [whole.weights[index] for index in kept]
     if teacher and options.has(UNLABELLED):
         data.splits[UNLABELLED] = read(UNLABELLED, False).examples
     wanted = [job.eval_split] if job.do_eval else []
+    needs_dev = "dev" in wanted or request.tunes or job.validates
     for split in dict.fromkeys([*(["dev"] if validates or request.tunes else []), *wanted]):
         if split == "dev" and options.holds_out:
             data.splits[split] = held_out
         elif options.has(split):
-            data.splits[split] = read(split, True).examples
+            try:
+                data.splits[split] = read(split, True).examples
+            except XLNetError as error:
+                if split != "dev" or needs_dev:
+                    raise
+                # It may be there only to be predicted.
+                _log.warning("No epoch is scored, so the last model is kept. %s", error)
         elif split in wanted:
             _log.warning("%s has no %s split, so it is not scored.", member.name, split)
     if job.do_predict:
@@ -106,12 +131,30 @@ def read_data(member: Member, request: Request, start: Start, validates: bool) -
         data.to_predict = Split(held_out) if is_held_out else read(split, False)
     data.fingerprints = {s: fingerprint(data_name(options, s), e) for s, e in data.splits.items()}
     data.fingerprints |= {"teacher": teacher.fingerprint} if teacher else {}
+    if data.weights and trains:
+        data.fingerprints["weights"] = fingerprint(options.weight_column, data.weights)
+    if "train" in data.splits and (scored := data.splits.keys() & {"dev", "test"}):
+        seen = set(_inputs(member.task_type, data.splits["train"]))
+        for split in scored:
+            inputs = _inputs(member.task_type, data.splits[split])
+            data.in_train[split] = sum(key in seen for key in inputs)
     return data
 
 
-def make_tasks(request: Request, data: Mapping[str, TaskData], start: Start) -> TaskList:
+def _inputs(task_type: type[Task], examples: Examples) -> Iterator[int]:
+    """Yields a hash of each record, less its id and its label."""
+    left_out = {"id", *task_type.label_fields}
+    for example in examples:
+        for record in task_type.records([example]):
+            yield hash(repr([value for name, value in record.items() if name not in left_out]))
+
+
+def make_tasks(
+    request: Request, data: Mapping[str, TaskData], start: Start, defaults: Defaults
+) -> TaskList:
     """Returns the job's tasks, with their options as they hold from here on."""
-    tasks = {name: _make_task(own, start, request.asked.do_prepro) for name, own in data.items()}
+    is_for_features = request.asked.do_prepro
+    tasks = {name: _make_task(own, start, defaults, is_for_features) for name, own in data.items()}
     if not request.is_multitask:
         return TaskList(tasks)
     trained = list(start.trained.members()) if start.trained else list(tasks)
@@ -126,9 +169,10 @@ def make_tasks(request: Request, data: Mapping[str, TaskData], start: Start) -> 
     return TaskList(tasks, resolve(MultiTaskOptions, request.given, stored, derived=of_tasks))
 
 
-def _make_task(data: TaskData, start: Start, is_for_features: bool) -> Task:
+def _make_task(data: TaskData, start: Start, defaults: Defaults, is_for_features: bool) -> Task:
     member, source = data.member, start.source
-    stored, derived = {**data.stored, **data.implied}, data.derived
+    stored = {**data.stored, **data.implied}
+    derived = {**defaults.values, **data.derived, **(FOR_UNKNOWN_DATA if data.stored else {})}
     if start.is_new_run and source:  # A model keeps its casing for good.
         stored |= {k: v for k, v in source.settings.items() if k in TextSettings.rules()}
     resolved = functools.partial(resolve, member.task_type.options_type, member.given, stored)
@@ -155,7 +199,14 @@ def _make_task(data: TaskData, start: Start, is_for_features: bool) -> Task:
     ):
         path = start.outcome().prefix
         raise XLNetError(f"{path} has no head and labels for this task. Fine-tune it first.")
-    task = member.task_type(options, tokenizer)
+    examples = data.splits.get("train", ())
+    if start.is_new_run:
+        derived |= member.task_type.fit_settings(options, examples)
+    is_open = "max_seq_length" not in {*options.given, *inherited}
+    if defaults.follow_data and is_open and options.rules()["max_seq_length"].follows_data:
+        longest = member.task_type(resolved(inherited, derived | FOR_UNKNOWN_DATA), tokenizer)
+        derived |= defaults.length(longest, [*examples, *data.splits.get(UNLABELLED, ())])
+    task = member.task_type(resolved(inherited, derived), tokenizer)
     if data.teacher:
         data.teacher.check_can_teach(task)
     return task
@@ -204,24 +255,22 @@ def _check_agrees(options: TaskOptions, stored: Values, wanted: Values, start: S
             raise start.another_task(f"its {name} is {old!r:.200}, not {new!r:.200}")
 
 
-def _teacher(
-    member: Member, options: TaskOptions, request: Request, start: Start
-) -> Teacher | None:
+def _teacher(member: Member, options: TaskOptions, start: Start) -> Teacher | None:
     if not isinstance(options, TeacherOptions):
         return None
     if not options.teacher:
         if named := options.given & TeacherOptions.rules().keys() - {"teacher"}:
             options.require("teacher", reason=f"for {flag(min(named))}")
         return None
-    return Teacher(options, member.task_type, start, request.asked.eval_batch_size)
+    return Teacher(options, member.task_type, start)
 
 
 def _held_out(
     task_type: type[Task], options: TaskOptions, examples: Examples
-) -> tuple[Examples, Examples]:
-    """Returns the examples to train on, and those that `dev_fraction` holds out."""
+) -> tuple[Sequence[int], Sequence[int]]:
+    """Returns the indices of the examples to train on, and of those that are held out."""
     if not (fraction := options.dev_fraction):
-        return examples, ()
+        return range(len(examples)), ()
     seed = options.dev_seed or 0
     kept, held = hold_out(examples, fraction, seed, task_type.group_of, task_type.labels_of)
     if not (kept and held):

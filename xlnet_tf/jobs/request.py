@@ -14,6 +14,7 @@ from xlnet_tf.data.json_fields import checked, field
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.jobs import outputs
 from xlnet_tf.jobs.options import FineTuningOptions
+from xlnet_tf.jobs.recipes import with_recipe
 from xlnet_tf.model.options import SummaryOptions
 from xlnet_tf.options import (
     NOTHING,
@@ -31,9 +32,6 @@ from xlnet_tf.task_options import UNLABELLED, ConfidenceOptions, TaskOptions
 from xlnet_tf.tasks import DEFAULT_TASK, task_named
 from xlnet_tf.text.options import RowOptions
 from xlnet_tf.training.options import LossOptions
-
-RECIPES = Path(__file__).with_name("recipes")
-"""The published settings, each as a file of flags."""
 
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 _HOLDING_OUT = ("dev_fraction", "dev_seed")
@@ -67,7 +65,9 @@ def flags_for(task_type: type[Task] | None) -> dict[str, Rule]:
     for_each = flags_of(TaskOptions, ConfidenceOptions)
     shared = {name: for_each[name] for name in (*_HOLDING_OUT, "calibrate")}
     rules = flags_of(MultiTaskOptions, LossOptions, FineTuningOptions) | shared
-    return {name: rule for name, rule in rules.items() if "predict" not in name}
+    return {
+        name: rule for name, rule in rules.items() if "predict" not in name and name != "recipe"
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +92,7 @@ class Request:
 
     @classmethod
     def of(cls, task_type: type[Task] | None, given: Values) -> "Request":
+        given = with_recipe(given, flags_for(task_type))
         return cls(given, [Member("", task_type, given)] if task_type else _members(given))
 
     @property
@@ -101,6 +102,10 @@ class Request:
     @property
     def defaults(self) -> Values:
         return NOTHING if self.is_multitask else self.members[0].asked.job_defaults(self.given)
+
+    @property
+    def script_of_2019(self) -> str:
+        return "" if self.is_multitask else self.members[0].asked.script_of_2019
 
     @functools.cached_property
     def asked(self) -> FineTuningOptions:
@@ -165,6 +170,7 @@ class Request:
             ("train", "to train", trains and not task.has(UNLABELLED)),
             ("train", f"for {flag('dev_fraction')}", task.holds_out),
             ("dev", f"for {flag('eval_steps')}", trains and options.eval_steps),
+            ("dev", f"for {flag('eval_each_epoch')}", trains and options.eval_each_epoch),
             ("dev", "to tune the model on", self.tunes),
             (options.eval_split, f"for {flag('do_eval')}", options.do_eval),
             (self.split_to_predict, "to predict", options.do_predict),

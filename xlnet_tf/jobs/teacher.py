@@ -8,6 +8,7 @@ from xlnet_tf.checkpoints.about import last_name
 from xlnet_tf.checkpoints.bundle import fingerprint_of
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError, flag, with_aliases
+from xlnet_tf.jobs.defaults import rows_a_step
 from xlnet_tf.jobs.loading import trained_task
 from xlnet_tf.jobs.start import Start
 from xlnet_tf.task import Task
@@ -17,18 +18,14 @@ from xlnet_tf.training.options import TeacherOptions
 class Teacher:
     """Reads each example once, before training, with its own vocabulary and its own lengths."""
 
-    def __init__(
-        self, options: TeacherOptions, task_type: type[Task], start: Start, batch_size: int
-    ) -> None:
-        self._name, self._start, self._batch_size = options.teacher, start, batch_size
+    def __init__(self, options: TeacherOptions, task_type: type[Task], start: Start) -> None:
+        self._name, self._start = options.teacher, start
         self._source = source = ModelSource(start.locate(options.teacher))
         try:
             with with_aliases(task_name="teacher_task"):
                 self._task = trained_task(source, {"task_name": options.teacher_task}, task_type)
         except XLNetError as error:
             raise XLNetError(f"The teacher {self._name} cannot teach. {error}") from None
-        if (kind := self._task.kind) != task_type.kind:
-            raise XLNetError(f"The teacher {self._name} is for {kind}, not for {task_type.kind}.")
         self.outputs = self._task.options.outputs
         """What a student takes over, since its own examples may lack some labels, or all."""
         digest = fingerprint_of(source.checkpoint)
@@ -59,5 +56,6 @@ class Teacher:
         place = {name: index for index, name in enumerate(task.options.logit_names)}
         order = [place[name] for name in student.options.logit_names] or slice(None)
         model = trained_model(task, self._source, replicas)
-        for answer in KerasPredictor(task, model, replicas, self._batch_size).answers(examples):
+        batch_size = rows_a_step(self._start.options, "eval_batch_size", task)
+        for answer in KerasPredictor(task, model, replicas, batch_size).answers(examples):
             yield np.asarray(answer["logits"], np.float32)[..., order]

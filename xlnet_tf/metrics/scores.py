@@ -15,6 +15,9 @@ class Goal(NamedTuple):
 
     metric: str
     lower_is_better: bool = False
+    breaks_ties: bool = False
+    """Whether a later checkpoint wins a tie, unless its loss is higher. Small dev sets tie often,
+    and the first model to reach a score is the least sure of it."""
 
     def score(self, scores: Scores) -> float:
         if self.metric not in scores:
@@ -26,6 +29,8 @@ class Goal(NamedTuple):
         if not others:
             return True
         score, other = self.score(scores), self.score(others)
+        if score == other and self.breaks_ties:
+            return scores.get("eval_loss", 0) <= others.get("eval_loss", 0)
         return score < other if self.lower_is_better else score > other
 
 

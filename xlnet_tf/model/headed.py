@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, named_weights, restore
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, checkpoint_name, named_weights, restore
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.adapting import FloatWeights
 from xlnet_tf.model.backbone import XLNetBackbone
@@ -111,5 +111,5 @@ class ManyHeads:
                 if isinstance(layer, ScopedLayer):
                     setattr(model, attribute, layers.setdefault(layer.name, layer))
             for weight in model.weights:  # Keras still lists those of a layer that was replaced.
-                weights.setdefault(weight.name, weight)
+                weights.setdefault(checkpoint_name(weight), weight)
         self.weights = list(weights.values())

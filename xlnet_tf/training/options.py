@@ -130,7 +130,6 @@ class LoopOptions(Options):
         "Evaluate after each epoch, and keep the best model. That is the default with a dev set.",
         decides_weights=False,
         follows_data=True,
-        replaces="eval_steps",
     )
     best_metric: str | None = run_option(
         None,
@@ -147,6 +146,10 @@ class LoopOptions(Options):
         "Stop after this many evaluations in a row without a better score; 0 for never.",
         minimum=0,
     )
+
+    @property
+    def validates(self) -> bool:
+        return bool(self.eval_steps or self.eval_each_epoch)
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,7 @@ class ClassificationOptions(
         completed = dict(stored)
         if "labels" in stored:
             completed.setdefault("is_regression", not stored["labels"])
+            completed = {"label_type": "str", "num_outputs": 1} | completed
         if stored.get("pair") is None:
             completed.pop("pair", None)
             completed.pop("text_pair_column", None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import sys
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -137,6 +138,15 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
         targets = np.array([example.label for example in examples]).reshape(len(examples), -1)
         std = np.where(np.ptp(targets, 0) > 0, targets.std(0), 1.0)
         return {"target_mean": targets.mean(0), "target_std": std}
+
+    @classmethod
+    def records_of(cls, data: Split) -> list[Record]:
+        typed = functools.partial(typed_label, label_type=str(data.found.get("label_type")))
+        records = super().records_of(data)
+        for record in records if data.found.get("labels") else ():
+            label = record["label"]
+            record["label"] = [*map(typed, label)] if isinstance(label, list) else typed(label)
+        return records
 
     @property
     def max_length(self) -> int:
@@ -333,6 +343,9 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
 
     def _target(self, example: TextExample) -> np.ndarray:
         if not self.options.labels:
+            if (count := len(self.labels_of(example))) != self.options.num_outputs:
+                wanted = self.options.num_outputs
+                raise XLNetError(f"A label has {count} number(s), and the model gives {wanted}.")
             return np.array(example.label, np.float32)
         if not self.options.multi_label:
             return np.array(self._label_id(example.label), np.int32)

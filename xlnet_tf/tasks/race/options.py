@@ -12,7 +12,9 @@ from xlnet_tf.training.options import SmoothingOptions
 
 
 @dataclass(frozen=True)
-class RaceOptions(ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColumns, PassageOptions, TaskOptions):
+class RaceOptions(
+    ConfidenceOptions, SmoothingOptions, SummaryOptions, TextColumns, PassageOptions, TaskOptions
+):
     section = TextColumns.section
 
     max_qa_length: int = setting(

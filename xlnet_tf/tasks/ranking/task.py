@@ -57,10 +57,10 @@ class RankingTask(Task[RankingOptions, Query]):
 
     @classmethod
     def read(cls, source: Source, options: RankingOptions, split: str, labelled: bool) -> Split:
-        queries = read_queries(source, options, options, labelled)
+        data = read_queries(source, options, options, labelled)
         if split == "train":
-            check_learnable(source, queries, options.ranking_loss == "listwise")
-        return Split(queries)
+            check_learnable(source, data.examples, options.ranking_loss == "listwise")
+        return data
 
     @classmethod
     def records(cls, examples: Sequence[Query]) -> list[Record]:
@@ -112,6 +112,9 @@ class RankingTask(Task[RankingOptions, Query]):
         self, example: Query, encoded: Encoded, outputs: Sequence[Mapping[str, np.ndarray]]
     ) -> Prediction:
         return {"logits": [float(output["logits"][0]) for output in outputs]}
+
+    def answers_by_record(self, prediction: Prediction) -> list[Prediction]:
+        return [{**prediction, "logits": [logit]} for logit in prediction["logits"]]
 
     def texts_to_explain(self, example: Query) -> Sequence[str]:
         [candidate] = example.candidates
