@@ -43,7 +43,7 @@ def task_named(kind: object) -> type[Task]:
 
 
 def stored_task_type(kind: str, own: object = None) -> type[Task]:
-    """Returns the class of a model's task. A folder holds no code, so a user hands in their `own`."""
+    """Returns the class of a model's task. A folder has no code, so users give their `own`."""
     if own is not None and (task_type := task_named(own)).kind != kind:
         raise XLNetError(f"This model was trained for the task {kind}, not {task_type.kind}.")
     if own is None and kind not in TASKS:
