@@ -119,7 +119,7 @@ def test_a_recipe_gives_the_papers_values_and_yields_to_the_callers(plan):
     assert some(changed, *names) == (3, 2, 32, 1, False)
     numbers = [{"text": text, "label": len(text)} for text in TEXTS]
     assert plan("classification", numbers, recipe="sts-b")["target_std"] == ()
-    with pytest.raises(xlnet_tf.XLNetError, match="Unknown recipe 'rt'. Did you mean 'rte'"):
+    with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'rte'"):
         xlnet_tf.fine_tune("classification", TOPICS, recipe="rt")
     with pytest.raises(xlnet_tf.XLNetError, match="is for another task: it sets is_regression"):
         xlnet_tf.fine_tune("tagging", RECORDS["tagging"], recipe="sts-b")

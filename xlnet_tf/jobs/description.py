@@ -73,7 +73,7 @@ def _flat(values: Values) -> dict[str, object]:
     for name, value in values.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}/{inner}": leaf for inner, leaf in _flat(value).items()}
-        elif name not in _NOT_DECISIVE:
+        elif name not in _NOT_DECISIVE and value not in ((), []):
             flat[name] = value
     return flat
 

@@ -45,4 +45,5 @@ def tabulate(about: About) -> None:
 
     data = {f"{split}/{k}": v for split, entry in about.data.items() for k, v in entry.items()}
     values = {**about.options, **data, "version": about.version}
-    hparams.hparams({name: value for name, value in values.items() if value is not None})
+    cells = {name: str(v) if isinstance(v, list | tuple) else v for name, v in values.items()}
+    hparams.hparams({name: cell for name, cell in cells.items() if cell is not None})
