@@ -19,7 +19,7 @@ from xlnet_tf.inference.explanation import Explanation, Explanations
 from xlnet_tf.inference.options import ExplanationOptions
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.task import Encoded, Prediction, Task, Truncations, report
+from xlnet_tf.task import Encoded, Label, Prediction, Task, Truncations, report
 
 _BATCHES_SORTED_TOGETHER = 64
 
@@ -54,9 +54,9 @@ class Predictor(Picklable):
         self._last_notes: dict[str, int] = {}
 
     @property
-    def labels(self) -> list[str]:
+    def labels(self) -> list[Label]:
         """The classes in the order of `probabilities`, or a tagger's kinds of entity."""
-        return list(self.task.options.labels)
+        return list(self.task.labels)
 
     def predict(self, inputs: Iterable[Any]) -> list[Prediction]:
         """Answers each input.
@@ -111,7 +111,7 @@ class Predictor(Picklable):
         self, examples: Iterable[Any], options: ExplanationOptions
     ) -> Iterator[Explanation]:
         """Like `answers`, with the words' weights."""
-        explainer = Explainer(self.task, self.labels, self.quiet_answers, options)
+        explainer = Explainer(self.task, self.task.options.labels, self.quiet_answers, options)
         total = len(examples) if isinstance(examples, Sized) else None
         to_predict, to_explain = itertools.tee(examples)
         predicted = zip(to_explain, self.answers(to_predict), strict=True)

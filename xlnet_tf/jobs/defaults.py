@@ -77,11 +77,12 @@ class Defaults:
 
     Args:
         start: The job's.
+        given: What its caller gave.
         script: The one that had this job in 2019, if any did.
     """
 
-    def __init__(self, start: Start, script: str) -> None:
-        self._start, self._given = start, start.options.given
+    def __init__(self, start: Start, given: Values, script: str) -> None:
+        self._start, self._given = start, frozenset(given)
         asked = start.options.to_dict()
         begins = bool(start.is_new_run or asked.get("do_prepro"))
         self.follow_data = begins and not (script and "train_steps" in self._given)

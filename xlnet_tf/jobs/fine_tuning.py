@@ -56,7 +56,7 @@ def fine_tune(request: Request, callbacks: Sequence = (), metrics: Metrics | Non
     request.check()
     prepare(asked, is_seeded="seed" in asked.given)
     start = Start(asked, request.given, asked.predict_ckpt)
-    defaults = Defaults(start, request.script_of_2019)
+    defaults = Defaults(start, request.given, request.script_of_2019)
 
     # Every input is read, and every output is checked, before any long work.
     validates = training.validates(start, defaults, request.has("dev"))

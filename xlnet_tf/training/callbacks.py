@@ -106,7 +106,7 @@ class Callbacks:
         self._losses: list[float] = []
         self._logs: dict[str, float] = {}
         self._model.optimizer, self._model.train_function = _OptimizerView(trainer), None
-        epochs, steps = math.ceil(schedule.last_step / schedule.epoch), math.ceil(schedule.epoch)
+        epochs, steps = (schedule.last_step - 1) // schedule.epoch + 1, math.ceil(schedule.epoch)
         own = list(self._callbacks) if trainer.replicas.is_chief else []
         self._list = keras.callbacks.CallbackList(
             own, model=self._model, verbose=0, epochs=epochs, steps=steps
