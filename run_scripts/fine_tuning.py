@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.jobs.fine_tuning import fine_tune
-from xlnet_tf.jobs.request import RECIPES, Request, flags_for
+from xlnet_tf.jobs.recipes import RECIPES
+from xlnet_tf.jobs.request import Request, flags_for
 from xlnet_tf.options import NOTHING, Values
 from xlnet_tf.task import Task
 

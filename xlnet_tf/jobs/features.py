@@ -12,6 +12,8 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from xlnet_tf.checkpoints.cache import CACHE_VARIABLE, cache_folder
 from xlnet_tf.data.row_files import RowFiles
 from xlnet_tf.data.rows import Row
@@ -19,7 +21,7 @@ from xlnet_tf.data.unknown_tokens import UnknownTokens
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.jobs.teacher import Teacher
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.task import Task, Truncations, report
+from xlnet_tf.task import ROW_WEIGHT, Task, Truncations, report
 from xlnet_tf.version import __version__
 
 _log = logging.getLogger(__name__)
@@ -38,10 +40,15 @@ def training_rows(
     folder: str = "",
     reuses: bool = True,
     teacher: Teacher | None = None,
+    weights: Sequence[float] = (),
 ) -> RowFiles:
-    """Returns the rows of `examples`, by way of `folder` or else of the user's own cache."""
+    """Returns the rows of `examples`, by way of `folder` or else of the user's own cache.
+
+    `weights` are those of the first examples. They are scaled to a mean of 1, which the rest have.
+    """
+    weights = (np.array(weights) / np.mean(weights)).tolist() if weights else []
     place = Path(folder or os.path.join(cache_folder(), "features"))
-    entry = place / _entry_name(task, examples, teacher)
+    entry = place / _entry_name(task, [*examples, *weights], teacher)
     # Nothing would show that a user's own `encode` has changed since.
     is_cached = type(task).__module__.startswith("xlnet_tf.")
     if is_cached and reuses and (rows := RowFiles.open(entry)):
@@ -50,7 +57,7 @@ def training_rows(
             entry.touch()
     else:
         with _draft(entry if is_cached else None) as draft:
-            rows = _encode(task, examples, teacher, draft)
+            rows = _encode(task, examples, teacher, weights, draft)
         _prune(place)
     _log.info("%d training examples gave %d rows.", len(examples), len(rows))
     report(rows.notes)
@@ -106,7 +113,11 @@ def _prune(place: Path) -> None:
 
 
 def _encode(
-    task: Task, examples: Sequence[object], teacher: Teacher | None, folder: Path
+    task: Task,
+    examples: Sequence[object],
+    teacher: Teacher | None,
+    weights: Sequence[float],
+    folder: Path,
 ) -> RowFiles:
     truncations, unknown = Truncations(task.truncated_at), UnknownTokens()
     if teacher:
@@ -115,10 +126,12 @@ def _encode(
         all_encoded = map(functools.partial(task.encode, training=True), examples)
 
     def rows() -> Iterator[Row]:
+        all_weights = itertools.chain(weights, itertools.repeat(1.0))
         for example, encoded in zip(progress_bar("Encoding", examples), all_encoded, strict=True):
             truncations.add(example, encoded.truncated)
             unknown.add(encoded.rows)
-            yield from encoded.rows
+            weight = {ROW_WEIGHT: np.array(next(all_weights), np.float32)} if weights else {}
+            yield from (row | weight for row in encoded.rows)
 
     task.notes.clear()
     written = RowFiles.write(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Mapping
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -30,3 +31,5 @@ class Objective:
     once a step, in order, from another thread. Nothing else may affect its result."""
     row_state: np.ndarray | None = None
     """The first value of what each row of the batch carries from one step to the next."""
+    steps_per_epoch: Fraction | int = 1
+    """Batches may span passes over the data, so this need not be whole."""
