@@ -14,9 +14,9 @@ _INTRODUCTION = """\
 
 This page lists every option. A command takes it as a flag, as in `--learning_rate=2e-5`, and
 [the matching Python call](api.md#jobs) takes it as a keyword, as in `learning_rate=2e-5`. A list is
-written with commas in a flag. Where the default is empty, the option is off or the job chooses its
-value. A value that a model or a run has stored comes before the default, and training
-[fits some defaults to the data](../guide/fine-tuning.md#what-the-defaults-are).
+written with commas in a flag. A value that a model or a run has stored comes before the default.
+*Chosen* marks [a default that follows the data](../guide/fine-tuning.md#what-the-defaults-are).
+Where the default is empty, the option is off or its meaning says what happens without it.
 
 `python -m docs.make_options` writes this page from the code."""
 
@@ -52,12 +52,15 @@ def page() -> str:
 def _rows(name: str) -> list[str]:
     main = command(name)
     return [
-        f"| `--{flag}` | {_shown(main.defaults.get(flag, rule.default))} | {_meaning(rule)} |"
+        f"| `--{flag}` | {_default(rule, main.defaults.get(flag))} | {_meaning(rule)} |"
         for flag, rule in sorted(main.rules.items())
     ]
 
 
-def _shown(default: object) -> str:
+def _default(rule: Rule, of_command: object) -> str:
+    if rule.follows_data and of_command is None:
+        return "*Chosen*"
+    default = rule.default if of_command is None else of_command
     if isinstance(default, tuple):
         default = ",".join(map(str, default))
     return "" if default in (None, "") else f"`{default}`"

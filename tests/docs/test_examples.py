@@ -48,6 +48,7 @@ def stand_ins(tmp_path_factory, tiny_vocabulary):
 def _working_folder(stand_ins, page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stand_ins, tmp_path / "work"))
     monkeypatch.setenv("SMALL", RELEASE)
+    monkeypatch.setattr("xlnet_tf.jobs.defaults._MOST_EPOCHS", 2)
     monkeypatch.setattr("xlnet_tf.checkpoints.locate.release_folder", lambda name: RELEASE)
     if re.search(rf"--model_dir={TRAINED}\s[^`]*--do_train", read(page)):
         shutil.rmtree(TRAINED)

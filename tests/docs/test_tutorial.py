@@ -42,6 +42,8 @@ def test_it_runs_from_top_to_bottom(tiny_release, tmp_path, monkeypatch):
     for needed in ("pandas", "tf2onnx", "onnxruntime"):
         pytest.importorskip(needed)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setattr("xlnet_tf.jobs.defaults._MOST_EPOCHS", 1)
     install, demo, *python = sources("code")
 
     [extra] = re.findall(r'^%pip install .*"\.\.\[(\w+)\]"', install)
