@@ -62,7 +62,7 @@ def write_model(folder, vocabulary, model, config=None, init_std=0.2):
     config = config or dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
     backbone = XLNetBackbone(config, init_std=init_std, **task.backbone_options())
     Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
-    stored = task.stored()
+    stored = StoredTask(task.kind, task.settings)
     if "task_name" in (model.flags or {}):
         first = {"task": "squad", "settings": {}}
         second = {"task": stored.kind, "settings": stored.settings}
