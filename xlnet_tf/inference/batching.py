@@ -1,7 +1,7 @@
 """Runs a model over any number of rows, in batches of like length, whatever the runtime."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -20,17 +20,21 @@ class Runner(abc.ABC):
 
     def __call__(self, rows: Sequence[Row]) -> list[Outputs]:
         """Returns each row's outputs, as long along every axis as its batch was."""
-        padding = self.padding(rows)
+        results = dict(self.as_completed(rows))
+        return [results[index] for index in range(len(rows))]
+
+    def as_completed(self, rows: Sequence[Row]) -> Iterator[tuple[int, Outputs]]:
+        """Yields each row's index and outputs as soon as its batch has run."""
+        padding, start = self.padding(rows), 0
         # Longest first, so that a lack of memory shows at once.
         order = sorted(range(len(rows)), key=lambda i: -max(v.size for v in rows[i].values()))
-        results: dict[int, Outputs] = {}
-        while (start := len(results)) < len(rows):
+        while start < len(rows):
             chosen = order[start : start + self.rows_a_batch(rows[order[start]])]
             outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
             _refuse_nan(outputs)
             for place, index in enumerate(chosen):
-                results[index] = {name: values[place] for name, values in outputs.items()}
-        return [results[index] for index in range(len(rows))]
+                yield index, {name: values[place] for name, values in outputs.items()}
+            start += len(chosen)
 
     def expect_few(self) -> None:  # noqa: B027
         """Is told that all the work to come is too little to repay any compiling."""

@@ -35,14 +35,15 @@ class Explainer:
     """Explains the answers of a task that has `texts_to_explain`. It needs no gradient."""
 
     def __init__(
-        self, task: Task, labels: Sequence[str], predict: Predict, options: ExplanationOptions
+        self, task: Task, labels: Sequence[object], predict: Predict, options: ExplanationOptions
     ) -> None:
         self._task, self._labels, self._predict = task, labels, predict
-        self._max_steps, self._target_label = options.max_steps, options.target_label
-        if self._target_label is not None:
+        self._max_steps, self._wanted = options.max_steps, None
+        if options.target_label is not None:
             if not labels:
                 raise XLNetError(f"{flag('target_label')} is for a model that predicts classes.")
-            self._target_label = LabelSet(labels).spell(self._target_label)
+            names = [str(label) for label in labels]
+            self._wanted = names.index(LabelSet(names).spell(options.target_label))
 
     def explain(self, example: object, answer: Prediction) -> Explanation:
         if not (texts := self._task.texts_to_explain(example)):
@@ -79,9 +80,10 @@ class Explainer:
 
     def _target(self, answer: Prediction) -> int:
         """Where several classes may apply, it is the likeliest, whether it applies or not."""
-        label = answer.get("label") if self._target_label is None else self._target_label
-        if isinstance(label, str):
-            return self._labels.index(label)
+        if self._wanted is not None:
+            return self._wanted
+        if answer.get("label") in self._labels:
+            return self._labels.index(answer["label"])
         return int(np.argmax(answer["logits"]))
 
     def _words_read(self, texts: Sequence[str]) -> list[str]:

@@ -33,7 +33,7 @@ class Explanation(dict[str, Any]):
         texts: The text, or the two, that `starts` and `ends` count in.
     """
 
-    def __init__(self, values: Mapping[str, Any], texts: Sequence[str]) -> None:
+    def __init__(self, values: Mapping[str, object], texts: Sequence[str]) -> None:
         super().__init__(values)
         self.texts = tuple(texts)
 
@@ -52,7 +52,7 @@ class Explanations(list[Explanation]):
         return "".join([_legend(), *(_block(explanation, {}) for explanation in self)])
 
 
-def write_page(path: files.Path, shown: Iterable[tuple[Explanation, Mapping[str, Any]]]) -> None:
+def write_page(path: files.Path, shown: Iterable[tuple[Explanation, Mapping[str, object]]]) -> None:
     """Writes an HTML page of explanations, each with any other columns to show above it."""
     files.remove_drafts(path)
     with files.writing_text(path) as page:
@@ -73,7 +73,7 @@ def _legend() -> str:
     return f"<p>A word {raises} or {lowers} the logit. Point at it for its weight.</p>\n"
 
 
-def _block(explanation: Explanation, columns: Mapping[str, Any]) -> str:
+def _block(explanation: Explanation, columns: Mapping[str, object]) -> str:
     facts = " ".join(
         f'<span style="display: inline-block; margin-right: 1em">{html.escape(name)} '
         f"<b><bdi>{html.escape(_in_words(value))}</bdi></b></span>"
@@ -90,7 +90,7 @@ def _block(explanation: Explanation, columns: Mapping[str, Any]) -> str:
     )
 
 
-def _headline(explanation: Explanation) -> dict[str, Any]:
+def _headline(explanation: Explanation) -> dict[str, object]:
     facts = {name: explanation[name] for name in ("label", "score") if name in explanation}
     facts |= {name: True for name in ("uncertain", "truncated") if explanation.get(name)}
     target = explanation.get("target_label")
@@ -122,7 +122,7 @@ def _coloured(word: str, strength: float, title: str) -> str:
     return f'<span title="{title}" style="{style}">{html.escape(word)}</span>'
 
 
-def _in_words(value: Any) -> str:
+def _in_words(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(map(_in_words, value)) or "none"
     return f"{value:z.3f}" if isinstance(value, float) else str(value)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
@@ -15,12 +15,12 @@ from xlnet_tf.inference.options import FillOptions, GeneratorSettings, SamplingO
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.progress import progress_bar
 from xlnet_tf.startup import refuse_after_fork
+from xlnet_tf.task import Prediction
 
 if TYPE_CHECKING:
     from xlnet_tf.inference.sampling import Continuations
-
-Answer = dict[str, Any]
 
 _BATCHES_SORTED_TOGETHER = 16
 
@@ -34,7 +34,7 @@ class XLNetGenerator(Picklable):
     >>> model.generate(["She opened the door"], sampler="top_p", seed=1)
     """
 
-    def __init__(self, source: ModelSource, **options: Any) -> None:
+    def __init__(self, source: ModelSource, **options: object) -> None:
         self.settings, self.tokenizer = text_handling(source, GeneratorSettings, options)
         check_language_model(source)
         self.pickle_as(self.from_checkpoint, source, options)
@@ -48,7 +48,7 @@ class XLNetGenerator(Picklable):
         self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
 
     @classmethod
-    def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetGenerator":
+    def from_checkpoint(cls, path: files.Path, **options: object) -> "XLNetGenerator":
         """Loads a release, or a model from pretraining.
 
         Args:
@@ -58,16 +58,17 @@ class XLNetGenerator(Picklable):
         """
         return cls(ModelSource.open(path), **options)
 
-    def fill_in(self, texts: Iterable[Text], **options: Any) -> list[Answer]:
+    def fill_in(self, texts: Iterable[Text], **options: object) -> list[Prediction]:
         """Gives `candidates`: for each `<mask>`, the likeliest pieces. Takes `num_candidates`."""
         prompts = [self.prompts.to_fill(text) for text in several(texts, "fill_in")]
-        return list(self.fillings(prompts, FillOptions.from_keywords(options)))
+        return _listed(self.candidates(prompts, FillOptions.from_keywords(options)), len(prompts))
 
-    def score(self, texts: Iterable[Text]) -> list[Answer]:
+    def score(self, texts: Iterable[Text]) -> list[Prediction]:
         """Gives `log_prob` and `perplexity`, and the `tokens` with their `token_log_probs`."""
-        return list(self.scores([self.prompts.to_score(text) for text in several(texts, "score")]))
+        prompts = [self.prompts.to_score(text) for text in several(texts, "score")]
+        return _listed(self.scores(prompts), len(prompts))
 
-    def generate(self, prompts: Iterable[Text], **options: Any) -> list[Answer]:
+    def generate(self, prompts: Iterable[Text], **options: object) -> list[Prediction]:
         """Gives the `continuation`, its `ids`, and whether the model `ended` the document.
 
         Args:
@@ -77,20 +78,20 @@ class XLNetGenerator(Picklable):
         """
         sampling = SamplingOptions.from_keywords(options)
         encoded = [self.prompts.to_continue(text) for text in several(prompts, "generate")]
-        return list(self.continuations(encoded, sampling))
+        return _listed(self.continuations(encoded, sampling), len(encoded))
 
-    def fillings(self, prompts: Iterable[Prompt], options: FillOptions) -> Iterator[Answer]:
+    def candidates(self, prompts: Iterable[Prompt], options: FillOptions) -> Iterator[Prediction]:
         """`fill_in` as a stream."""
         count = options.num_candidates
         return self._stream(prompts, lambda batch: self._likelihoods.fill_in(batch, count))
 
-    def scores(self, prompts: Iterable[Prompt]) -> Iterator[Answer]:
+    def scores(self, prompts: Iterable[Prompt]) -> Iterator[Prediction]:
         """`score` as a stream."""
         return self._stream(prompts, self._likelihoods.score)
 
     def continuations(
         self, prompts: Iterable[Prompt], options: SamplingOptions
-    ) -> Iterator[Answer]:
+    ) -> Iterator[Prediction]:
         """`generate` as a stream."""
         refuse_after_fork()
         sampler = self._continuations.sampler(options)
@@ -104,14 +105,18 @@ class XLNetGenerator(Picklable):
         return Continuations(self.model, self.tokenizer, self._replicas)
 
     def _stream(
-        self, prompts: Iterable[Prompt], answer: Callable[[Sequence[Prompt]], list[Answer]]
-    ) -> Iterator[Answer]:
+        self, prompts: Iterable[Prompt], answer: Callable[[Sequence[Prompt]], list[Prediction]]
+    ) -> Iterator[Prediction]:
         """Answers batches of like length, and yields in the prompts' order."""
         batch_size = self.settings.batch_size
         for chunk in chunks(prompts, batch_size * _BATCHES_SORTED_TOGETHER):
-            answers: dict[int, Answer] = {}
+            answers: dict[int, Prediction] = {}
             by_length = sorted(enumerate(chunk), key=lambda numbered: len(numbered[1].ids))
             for batch in chunks(by_length, batch_size):
                 numbers, batch_prompts = zip(*batch, strict=True)
                 answers.update(zip(numbers, answer(batch_prompts), strict=True))
             yield from (answers[number] for number in range(len(chunk)))
+
+
+def _listed(answers: Iterator[Prediction], total: int) -> list[Prediction]:
+    return list(progress_bar("Working", answers, total=total))

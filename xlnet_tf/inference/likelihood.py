@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -16,6 +15,7 @@ from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import MASK_ID, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -39,7 +39,7 @@ class Likelihoods:
         self._scorer = runner(self._of_true_tokens)
         self._filler = functools.cache(lambda k: runner(functools.partial(self._likeliest, k)))
 
-    def fill_in(self, prompts: Sequence[Prompt], num_candidates: int) -> list[dict[str, Any]]:
+    def fill_in(self, prompts: Sequence[Prompt], num_candidates: int) -> list[Prediction]:
         """All gaps share one rank, so that none is seen by another."""
         rows = [_row(prompt, np.equal(prompt.whole, MASK_ID)) for prompt in prompts]
         outputs = self._filler(min(num_candidates, self._tokenizer.vocabulary_size))(rows)
@@ -50,7 +50,7 @@ class Likelihoods:
             answers.append({"candidates": lists})
         return answers
 
-    def score(self, prompts: Sequence[Prompt]) -> list[dict[str, Any]]:
+    def score(self, prompts: Sequence[Prompt]) -> list[Prediction]:
         """The tokens rank from left to right, so their probabilities multiply to the text's."""
         rows = [_row(p, np.r_[[0] * len(p.before), 1 : len(p.ids) + 1]) for p in prompts]
         answers = []
@@ -67,7 +67,7 @@ class Likelihoods:
             )
         return answers
 
-    def _candidates(self, ids: np.ndarray, log_probs: np.ndarray) -> list[dict[str, Any]]:
+    def _candidates(self, ids: np.ndarray, log_probs: np.ndarray) -> list[Prediction]:
         return [
             {"word": piece.lstrip(WORD_MARKER), "id": int(i), "probability": math.exp(log_prob)}
             for piece, i, log_prob in zip(self._tokenizer.pieces(ids), ids, log_probs, strict=True)

@@ -1,7 +1,6 @@
 """Continuing prompts. keras-nlp's samplers pick the tokens, and the decoder gives the logits."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from keras import ops
@@ -14,6 +13,7 @@ from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.decoder import Cache, Decoder
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.model.masks import penalty
+from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -42,7 +42,7 @@ class Continuations:
 
     def __call__(
         self, prompts: Sequence[Prompt], sampler: samplers.Sampler, max_new_tokens: int
-    ) -> list[dict[str, Any]]:
+    ) -> list[Prediction]:
         """Continues one batch, each row until `<eod>` or `max_new_tokens`."""
         new_ids = self._new_ids([prompt.whole for prompt in prompts], sampler, max_new_tokens)
         answers = []
@@ -54,7 +54,7 @@ class Continuations:
             answers.append({"continuation": whole[len(start) :], "ids": ids, "ended": ended})
         return answers
 
-    def _step_among_pieces(self, *arguments: Any) -> tuple[Tensor, Cache]:
+    def _step_among_pieces(self, *arguments: Tensor) -> tuple[Tensor, Cache]:
         logits, cache = self._decoder.step(*arguments)  # A table may have rows that have no piece.
         return logits[:, : self._tokenizer.vocabulary_size], cache
 

@@ -1,7 +1,7 @@
 """Raw text to vectors, from any model."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from xlnet_tf.inference.options import VectorSettings
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.inference.segment_reader import AXES, SegmentReader
-from xlnet_tf.task import Truncations, report
+from xlnet_tf.progress import progress_bar
+from xlnet_tf.task import Prediction, Truncations, report
 from xlnet_tf.text.segments import memory_options, segment_room
 from xlnet_tf.text.units import Units, split_units
 
@@ -48,7 +49,7 @@ class XLNetVectorizer(Picklable):
         self.pickle_as(self.from_checkpoint, source, given)
 
     @classmethod
-    def from_checkpoint(cls, path: files.Path, **options: Any) -> "XLNetVectorizer":
+    def from_checkpoint(cls, path: files.Path, **options: object) -> "XLNetVectorizer":
         """Loads any model, whatever it was trained for.
 
         Args:
@@ -62,14 +63,14 @@ class XLNetVectorizer(Picklable):
 
     def pooled(self, texts: Iterable[str]) -> np.ndarray:
         """Returns a vector a text, [texts, width]. A DataFrame stands for its column `text`."""
-        vectors = [next(parts) for _, parts in self.stream(several(texts, "pooled"), "pooled")]
+        vectors = [next(parts) for _, parts in self._with_bar(several(texts, "pooled"), "pooled")]
         return np.array(vectors, np.float32).reshape(-1, self.width)
 
-    def words(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+    def words(self, texts: Iterable[str]) -> list[Prediction]:
         """Gives each text's `words`, their `starts`, `ends` and `vectors`, and `truncated`."""
         return self._listed(several(texts, "words"), "word")
 
-    def tokens(self, texts: Iterable[str]) -> list[dict[str, Any]]:
+    def tokens(self, texts: Iterable[str]) -> list[Prediction]:
         """Like `words`, for the vocabulary's pieces, which it lists as `tokens`."""
         return self._listed(several(texts, "tokens"), "token")
 
@@ -97,7 +98,10 @@ class XLNetVectorizer(Picklable):
         notes = truncations.notes().items()
         report({f"{note}, which mem_len would read whole": count for note, count in notes})
 
-    def _listed(self, texts: Iterable[str], level: str) -> list[dict[str, Any]]:
+    def _with_bar(self, texts: Sequence[str], level: str) -> Iterable[tuple[Units, Iterator]]:
+        return progress_bar("Extracting", self.stream(texts, level), total=len(texts))
+
+    def _listed(self, texts: Sequence[str], level: str) -> list[Prediction]:
         return [
             {
                 f"{level}s": self.names(units, level),
@@ -106,11 +110,11 @@ class XLNetVectorizer(Picklable):
                 "vectors": np.concatenate(list(vectors)),
                 "truncated": units.truncated,
             }
-            for units, vectors in self.stream(texts, level)
+            for units, vectors in self._with_bar(texts, level)
         ]
 
 
-def _check_export(export: PortableExport, options: Mapping[str, Any]) -> None:
+def _check_export(export: PortableExport, options: Mapping[str, object]) -> None:
     if export.description.task:
         raise XLNetError(
             f"{export.folder} gives a task's answers, not vectors. Export its model again with "

@@ -184,5 +184,5 @@ def _method(model: "XLNetGenerator", options: GenerationOptions) -> tuple[Callab
     if options.mode == "score":
         return model.prompts.to_score, model.scores
     if options.mode == "fill":
-        return model.prompts.to_fill, functools.partial(model.fillings, options=options)
+        return model.prompts.to_fill, functools.partial(model.candidates, options=options)
     return model.prompts.to_continue, functools.partial(model.continuations, options=options)
