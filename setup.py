@@ -9,28 +9,32 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 TENSORFLOW = ">=2.20,<2.23"
 
-FOR_TRAINING = [
-    "absl-py",
-    "conllu",
-    "filelock",
-    "google-crc32c",
-    "h5py",
-    "huggingface-hub",
-    "joblib>=1.2",
-    "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
-    "matplotlib",
-    "numpy",
-    "protobuf",
-    "pyarrow>=16",  # The first that checks Parquet's pages and also runs with NumPy 2.
-    "python-calamine",
-    "requests",
-    "safetensors",
-    "scikit-learn",
-    "scipy",
+FOR_PREDICTING = [
+    "absl-py>=2.1",
+    "filelock>=3.13",
+    "joblib>=1.4",
+    "numpy>=2.0.2",
     "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
-    "tensorboard",
-    "tqdm",
+    "tqdm>=4.66",
     "wrapt>=2",
+]
+FOR_TABLES_AND_SCORES = [
+    "conllu>=5",
+    "pyarrow>=16",  # The first that checks Parquet's pages and also runs with NumPy 2.
+    "python-calamine>=0.3",
+    "scikit-learn>=1.5",
+    "scipy>=1.13",
+]
+FOR_TRAINING = [
+    "google-crc32c>=1.5",
+    "h5py>=3.11",
+    "huggingface-hub>=0.34",
+    "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
+    "matplotlib>=3.9",
+    "protobuf>=5.28",
+    "requests>=2.32",
+    "safetensors>=0.4.3",
+    "tensorboard>=2.19",
 ]
 FOR_EVERYTHING = [
     f"tensorflow{TENSORFLOW}",
@@ -46,13 +50,17 @@ FOR_A_POD = ["google-api-python-client", "oauth2client"]  # TensorFlow finds a p
 
 
 def tensorflow_requirements() -> list[str]:
-    if OWN_TENSORFLOW == "none":  # Enough to run exports in ONNX and LiteRT.
-        return []
     if OWN_TENSORFLOW == TPU_BUILD:
         return [f"{TPU_BUILD}==2.19.1", *FOR_A_POD]  # The last that pins a libtpu which it can use.
     if OWN_TENSORFLOW.startswith(TPU_BUILD):
         return [OWN_TENSORFLOW, *FOR_A_POD]
     return [OWN_TENSORFLOW] if OWN_TENSORFLOW else FOR_EVERYTHING
+
+
+def requirements() -> list[str]:
+    if OWN_TENSORFLOW == "none":  # Enough to predict from exports in ONNX and LiteRT.
+        return FOR_PREDICTING
+    return [*FOR_PREDICTING, *FOR_TABLES_AND_SCORES, *FOR_TRAINING, *tensorflow_requirements()]
 
 
 setup(
@@ -66,8 +74,9 @@ setup(
     packages=find_packages(include=["xlnet_tf*", "run_scripts*", "tfrecord_tools*"]),
     package_data={"xlnet_tf": ["py.typed", "jobs/recipes/*.flags"]},
     entry_points={"console_scripts": ["xlnet-tf = run_scripts.__main__:main"]},
-    install_requires=[*FOR_TRAINING, *tensorflow_requirements()],
+    install_requires=requirements(),
     extras_require={
+        "data": FOR_TABLES_AND_SCORES,
         "gpu": [f"tensorflow[and-cuda]{TENSORFLOW}"],
         "beam": ["apache-beam"],
         "dataflow": ["apache-beam[gcp]"],

@@ -1,5 +1,6 @@
 import copy
 import csv
+import functools
 import json
 import pickle
 import random
@@ -12,11 +13,7 @@ import pytest
 import xlnet_tf
 from run_scripts import predict
 from tests import support
-from xlnet_tf.devices.options import DeviceOptions
-from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.loading import build_model
-from xlnet_tf.inference.runner import KerasPredictor
-from xlnet_tf.tasks import TASKS
+from tests.inference.models import untrained_model
 from xlnet_tf.text.words import word_spans
 
 pytestmark = pytest.mark.slow
@@ -58,18 +55,7 @@ def model(run):
 
 @pytest.fixture
 def untrained(tiny_vocabulary):
-    """Makes a predictor of any task, with seeded weights."""
-
-    def make(kind, devices=1, **settings):
-        config, task_type = support.TINY, TASKS[kind]
-        tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
-        task = task_type(task_type.options_type(**settings), tokenizer)
-        replicas = connect(DeviceOptions(cpu_devices=devices))
-        options = task.backbone_options() | {"init_std": config.d_model**-0.5}
-        keras_model = build_model(config, replicas, task.build_model, **options)
-        return KerasPredictor(task, keras_model, replicas, 32)
-
-    return make
+    return functools.partial(untrained_model, tiny_vocabulary)
 
 
 def assert_adds_up(model, answer, target):

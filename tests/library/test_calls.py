@@ -147,12 +147,13 @@ def test_options_are_spelled_for_the_caller_and_a_users_text_is_left_alone(optio
         xlnet_tf.fine_tune("classification", TICKETS, dev, model_dir=tmp_path, **options)
 
 
-def test_a_notebook_gets_a_bar_in_a_job_and_not_otherwise(monkeypatch):
+def test_a_notebook_gets_a_bar_in_a_job_and_on_long_work(monkeypatch):
     assert progress_bar("Predicting").disable
     monkeypatch.setitem(sys.modules, "ipykernel", types.ModuleType("ipykernel"))
-    assert progress_bar("Predicting").disable
+    with progress_bar("Predicting") as bar:
+        assert bar.delay > 0
     with showing_bars(), progress_bar("Training") as bar:
-        assert not bar.disable
+        assert bar.delay == 0
 
 
 def test_what_comes_too_late_is_said(monkeypatch, caplog, run):

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -109,23 +110,75 @@ def test_onnx_is_valid_and_has_standard_ops_only(portable):
     assert {"Gelu", "LayerNormalization", "MatMulInteger"} < {n.op_type for n in model.graph.node}
 
 
-def test_stored_exports_answer_as_they_did_and_without_tensorflow():
+def test_stored_exports_answer_as_they_did_with_nothing_but_their_runtime(tmp_path):
     """The samples are of a toy model, and `answers.json` is what it said when they were made."""
     program = """
 import sys
-from run_scripts import predict
-for name in sys.argv[1:]:
-    assert predict.main([f"--model_dir={name}", "--text=a key and a name"]) == 0
-assert not {"tensorflow", "keras", "sklearn"} & sys.modules.keys()
+for name in (
+    "tensorflow keras sklearn scipy pyarrow pandas h5py huggingface_hub safetensors requests "
+    "matplotlib python_calamine conllu google_crc32c"
+).split():
+    sys.modules[name] = None
+from run_scripts import __main__, predict
+import xlnet_tf
+for folder in sys.argv[1:]:
+    assert predict.main([f"--model_dir={folder}", "--text=a key and a name"]) == 0
+    for name in ("in.txt", "in.csv", "in.jsonl"):
+        paths = [f"--input_file={name}", f"--output_file={name}.json"]
+        assert predict.main([f"--model_dir={folder}", *paths]) == 0
+    assert xlnet_tf.load(folder).explain(["a key"])
+    assert xlnet_tf.describe(folder)["export"]
 """
-    folders = [SAMPLES / f"portable_v1/{name}" for name in FORMATS]
+    text, folders = "a key and a name", [SAMPLES / f"portable_v1/{name}" for name in FORMATS]
+    inputs = {
+        "in.txt": text,
+        "in.csv": f"id,text\n1,{text}",
+        "in.jsonl": json.dumps({"text": text}),
+    }
+    for name, content in inputs.items():
+        (tmp_path / name).write_text(content)
     ran = subprocess.run(
-        [sys.executable, "-c", program, *folders], capture_output=True, text=True, cwd=support.ROOT
+        [sys.executable, "-c", program, *folders],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(support.ROOT)},
     )
     assert ran.returncode == 0, ran.stderr
     expected = support.read_json(SAMPLES / "portable_v1/answers.json")
     for name, line in zip(FORMATS, ran.stdout.splitlines(), strict=True):
         assert json.loads(line)["logits"] == pytest.approx(expected[name], abs=1e-4)
+    for name in inputs:
+        [answer] = support.read_json(tmp_path / f"{name}.json")
+        assert answer["logits"] == pytest.approx(expected[FORMATS[-1]], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "name", ["wide", "multi_label", "squad", "race", "tagging", "ranking", "backbone"]
+)
+def test_openvino_runs_an_onnx_file_at_changing_shapes(portable, name, monkeypatch):
+    monkeypatch.setitem(sys.modules, "openvino_telemetry", None)
+    openvino = pytest.importorskip("openvino")
+    import onnxruntime
+
+    flags = FLAGS.get(name, {"max_seq_length": 32} if name == "backbone" else {})
+    path = portable(name, "onnx", **flags) + "/model.onnx"
+    session = onnxruntime.InferenceSession(path)
+    model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    for rows, length in ((1, 20), (3, 12), (2, 40), (1, 20)):
+        shape = (rows, rows + 1, length) if name == "race" else (rows, length)
+        batch = {
+            "token_ids": np.random.default_rng(length).integers(9, 500, shape, np.int32),
+            "segment_ids": np.broadcast_to(
+                np.arange(length, dtype=np.int32) // 9 % 2, shape
+            ).copy(),
+            "padding_mask": np.ones(shape, bool),
+        }
+        batch["padding_mask"][0, ..., -2:] = False
+        found = model({x.any_name: batch[x.any_name] for x in model.inputs})
+        expected = session.run(None, {x.name: batch[x.name] for x in session.get_inputs()})
+        for output, values in zip(session.get_outputs(), expected, strict=True):
+            np.testing.assert_allclose(found[output.name], values, atol=1e-4, err_msg=output.name)
 
 
 def test_predict_compiles_nothing_for_a_few_rows(model_folder, float_model, tmp_path, monkeypatch):

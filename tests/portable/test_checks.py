@@ -14,7 +14,10 @@ import xlnet_tf
 from run_scripts import describe, export_model, predict
 from tests import support
 from tests.library.records import RECORDS, TEXTS
+from tests.serving.models import MODELS, write_model
 from xlnet_tf import XLNetError
+from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.data.rows import bucket
 from xlnet_tf.exports.portable import litert_graph, onnx_graph
 from xlnet_tf.exports.portable.precision import Int8, Precision, quantized
@@ -41,14 +44,16 @@ def test_both_scores_and_their_agreement_are_printed_and_stored(
 
 
 def test_an_export_that_loses_too_much_is_not_published(model_folder, tmp_path, monkeypatch):
-    def ruined(matrix, *largest):
-        values, scales = quantized(matrix, *largest)
+    def ruined(matrix, **options):
+        values, scales = quantized(matrix, **options)
         return Int8(-values, scales)
 
     monkeypatch.setattr(onnx_graph, "quantized", ruined)
     check = {"check_file": [{"text": text} for text in TEXTS], "max_seq_length": 32}
     with pytest.raises(XLNetError, match=r"loses .* of cosine"):
-        xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, **check)
+        xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, **check, max_output_error=9)
+    with pytest.raises(XLNetError, match=r"outputs are off by .* or raise max_output_error"):
+        xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, max_seq_length=32)
     assert not list(tmp_path.iterdir())
 
 
@@ -60,12 +65,56 @@ def test_a_float_export_that_differs_is_not_published(model_folder, tmp_path, mo
     assert not list(tmp_path.iterdir())
 
 
-def test_without_data_the_loss_is_called_unmeasured(model_folder, tmp_path, caplog, capsys):
-    xlnet_tf.export(model_folder("tagging"), tmp_path, **INT8)
-    assert "unmeasured" in caplog.text
-    assert "check_file" in caplog.text
-    assert describe.main([str(tmp_path)]) == 0
-    assert "unmeasured" in capsys.readouterr().out
+def test_without_data_int8_is_measured_on_our_own_texts(portable, capsys):
+    version = portable("wide", "onnx", quantize="int8")
+    export = xlnet_tf.describe(version)["export"]
+    assert 0 < export["check"]["output_error"] < 0.05
+    assert export["settings"]["float_matrices"] == []
+    assert describe.main([version]) == 0
+    assert "output_error=0.0" in capsys.readouterr().out
+
+
+def outlier_channels(weights):
+    """Nothing changes in float."""
+    for layer, factor in ((0, 1000), (1, 1 / 1000)):
+        weights[f"layer_{layer}/rel_attn/v/kernel"][:, 0, 0] *= factor
+        weights[f"layer_{layer}/rel_attn/o/kernel"][:, 0, 0] /= factor
+
+
+def shifted_embeddings(weights):
+    """LayerNorm takes the shift away, and so do matrices whose columns add up to 0."""
+    weights["word_embedding/lookup_table"] += 30
+    for name in "qkv":
+        kernel = weights[f"layer_0/rel_attn/{name}/kernel"]
+        kernel -= kernel.mean(0)
+
+
+@pytest.mark.parametrize(
+    ("change", "format"),
+    [(outlier_channels, "onnx"), (outlier_channels, "litert"), (shifted_embeddings, "onnx")],
+)
+def test_weights_that_plain_rounding_ruins_keep_their_answers(
+    tiny_vocabulary, tmp_path, change, format
+):
+    model = MODELS["pairs"]._replace(settings={"labels": ["a", "b"], "max_seq_length": 32})
+    checkpoint = locate(write_model(tmp_path, tiny_vocabulary, model, support.TINY))
+    weights = {name: checkpoint.read(name).copy() for name in checkpoint.shapes}
+    change({name.removeprefix("model/transformer/"): array for name, array in weights.items()})
+    Checkpoint.write(checkpoint.prefix, weights)
+    version = xlnet_tf.export(tmp_path, tmp_path / "export", format=format, quantize="int8")
+
+    answers = (xlnet_tf.load(path).predict(TEXTS) for path in (tmp_path, version))
+    exact, rounded = (np.array([answer["logits"] for answer in each]) for each in answers)
+    assert np.abs(rounded - exact).max() < 0.1 * np.abs(exact).max()
+    floats = xlnet_tf.describe(version)["export"]["settings"]["float_matrices"]
+    assert ("word_embedding" in floats) if change is shifted_embeddings else not floats
+
+
+def test_no_two_neighbours_overflow_16_bits_and_a_weight_may_use_all_8():
+    matrix = np.random.default_rng(0).standard_t(3, (200, 64)).astype(np.float32)
+    values = quantized(matrix, in_pairs=True).values.astype(int)
+    assert 255 * np.abs(values[:, 1:] + values[:, :-1]).max() < 2**15
+    assert np.abs(values).max() == 127
 
 
 @pytest.mark.parametrize("name", ["squad", "race", "ranking"])

@@ -24,18 +24,27 @@ class Model(NamedTuple):
     settings: dict
     data: str
     flags: dict | None = None
+    activation: str = "gelu"
 
 
 LABELS = {"labels": ["a", "é", "c"], "pair": False}
+# The heads share out the activations, so that every format meets each of both.
 MODELS = {
     # First, so that a fresh process meets it before it has imported tensorflow-text.
     "ids_only": Model("classification", LABELS, "sst-2", {"ids_only": True}),
     "pairs": Model("classification", {"labels": ["no", "yes"], "pair": True}, "mrpc"),
-    "multi_label": Model("classification", LABELS | {"multi_label": True, "uncased": True}, "cola"),
+    "multi_label": Model(
+        "classification",
+        LABELS | {"multi_label": True, "uncased": True},
+        "cola",
+        activation="gelu_exact",
+    ),
     "long_text": Model("classification", LABELS | {"mem_len": 24, "max_segments": 4}, "yelp5"),
     "squad": Model("squad", {"max_seq_length": 128, "doc_stride": 40}, "squad"),
     "race": Model("race", {"max_seq_length": 96, "max_qa_length": 40}, "race"),
-    "tagging": Model("tagging", {"labels": ["X", "Y"], "max_seq_length": 24}, "ner"),
+    "tagging": Model(
+        "tagging", {"labels": ["X", "Y"], "max_seq_length": 24}, "ner", activation="relu"
+    ),
     "ranking": Model("ranking", {}, "trecqa", {"task_name": "Second"}),  # Of a multi-task model.
     "backbone": Model("backbone", {}, "sst-2", {"max_seq_length": 48, "mem_len": 60}),
 }
@@ -59,7 +68,10 @@ def write_model(folder, vocabulary, model, config=None, init_std=0.2):
     kind = TASKS[model.kind]
     task = kind(kind.options_type(**settings), XLNetTokenizer.from_file(vocabulary))
     # One layer halves the tracing. Memory needs a second to show its faults.
-    config = config or dataclasses.replace(support.TINY, n_layer=2 if "mem_len" in settings else 1)
+    n_layer = 2 if "mem_len" in settings else 1
+    config = config or dataclasses.replace(
+        support.TINY, n_layer=n_layer, ff_activation=model.activation
+    )
     backbone = XLNetBackbone(config, init_std=init_std, **task.backbone_options())
     Checkpoint.write(folder / "model.ckpt-1", named_weights(task.build_model(backbone)))
     stored = StoredTask(task.kind, task.settings)

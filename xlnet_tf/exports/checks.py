@@ -21,7 +21,7 @@ from xlnet_tf.exports.signatures import (
 
 _TOLERANCE = 1e-4
 _MASKED = 1e5
-"""Numbers beyond this stand for "impossible", and say nothing of an output's scale."""
+"""Numbers beyond this many units stand for "impossible", and say nothing of an output's scale."""
 _TEXT_OPS = {"SentencepieceOp", "SentencepieceTokenizeOp", "SentencepieceTokenizeWithOffsetsOp"}
 """The ops of TensorFlow Text that an export may use. The server links them."""
 _REST_TYPES = (tf.string, tf.bool, tf.int32, tf.int64, tf.float32, tf.float64)
@@ -43,13 +43,13 @@ class Check(NamedTuple):
                 where = f"{name} of {self.request.signature}, row {index},"
                 yield where, outputs[name][unpadded], wanted
 
-    def faults(self, outputs: Batch) -> Iterator[str]:
-        """Describes each value that is off by more than 1e-4 of its scale, or of 1."""
+    def faults(self, outputs: Batch, unit: float = 1.0) -> Iterator[str]:
+        """Describes each value that is off by more than 1e-4 of its scale, or of `unit`."""
         for name, output in outputs.items():
             if output.dtype.kind == "f" and not np.isfinite(output).all():  # JSON has no NaN.
                 yield f"{name} of {self.request.signature} is not finite"
         for where, found, wanted in self.pairs(outputs):
-            if not _agree(found, wanted):
+            if not _agree(found, wanted, unit):
                 yield f"{where} is {found.tolist()!r:.80} and not {wanted.tolist()!r:.80}"
 
 
@@ -137,10 +137,10 @@ def _as_output(value: object) -> np.ndarray:
     return np.vectorize(str.encode, [object])(np.asarray(value, object))
 
 
-def _agree(found: np.ndarray, wanted: np.ndarray) -> bool:
+def _agree(found: np.ndarray, wanted: np.ndarray, unit: float) -> bool:
     if found.shape != wanted.shape:
         return False
     if found.dtype.kind == "f":
-        scale = np.abs(wanted).max(initial=1, where=np.abs(wanted) < _MASKED)
+        scale = np.abs(wanted).max(initial=unit, where=np.abs(wanted) < _MASKED * unit)
         return np.allclose(found, wanted, rtol=1e-6, atol=_TOLERANCE * scale)
     return found.ravel().tolist() == wanted.ravel().tolist()

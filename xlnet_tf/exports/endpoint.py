@@ -3,7 +3,6 @@
 import abc
 import dataclasses
 import functools
-import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar, cast
 
@@ -19,6 +18,7 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.exports.chunks import in_chunks
 from xlnet_tf.exports.limits import Limits, Tensors, after, require, require_enough
 from xlnet_tf.exports.options import ExportOptions
+from xlnet_tf.exports.sample_texts import ordinary_texts, sample_texts
 from xlnet_tf.inference.loading import trained_model
 from xlnet_tf.inference.runner import KerasPredictor
 from xlnet_tf.task import Encoded, Prediction, Task
@@ -45,23 +45,6 @@ _VALUES_A_CHUNK = 1 << 23
 _BYTES_A_CHUNK = 256 << 10
 """Of text. Cleaning and tokenizing hold about 200 bytes for each."""
 _STRINGS_A_CHUNK = 128
-
-_SENTENCES = (
-    "The ferry left the harbour at noon.",
-    "When did the ferry leave? Ask @Ann at https://ferry.example/times!!<br>\nNOW #late",
-    "In 1994,  the café by the ``old'' bridge sold 1,200 tickets; 北京 was far away.",
-    "Nobody waited.",
-)
-"""They have what a task's own encoding might clean away, so that a check shows if it does."""
-_MOST_WORDS = 600
-
-
-def sample_texts(offset: int, num_words: int) -> list[str]:
-    """Returns three short texts, an empty one and last a long one. Each `offset` gives others."""
-    short = [_SENTENCES[(offset + index) % len(_SENTENCES)] for index in range(3)]
-    # In random order: a text that repeats itself has answers that tie.
-    words = random.Random(offset).choices(" ".join(_SENTENCES).split(), k=_MOST_WORDS)
-    return [*short, "", " ".join(words[:num_words])]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,6 +81,8 @@ class Endpoint(abc.ABC):
     labels: Sequence[str] = ()
     """In the order of the logits."""
     mem_len = 0
+    output_scale = 1.0
+    """The size of a unit of the outputs, by which the checks' tolerances grow."""
     least_length = 1
     """Of a row of ids."""
 
@@ -143,6 +128,11 @@ class Endpoint(abc.ABC):
         """Returns inputs to check an export on. The first is plain, and only the last is long."""
         columns = [sample_texts(offset, self.max_length) for offset in range(len(self.fields))]
         return [self._within_limits(texts) for texts in zip(*columns, strict=True)]
+
+    def ordinary_samples(self) -> list[Sample]:
+        """Returns a few dozen inputs like those of everyday use, to measure int8 on."""
+        columns = [ordinary_texts(offset, self.tokenizer) for offset in range(len(self.fields))]
+        return [self.sample(texts) for texts in zip(*columns, strict=True)]
 
     def takes(self, sample: Sample) -> bool:
         """Whether `answer` reads a made-up input, if it refuses any for their length."""

@@ -1,11 +1,10 @@
 """From a model on disk to its endpoint."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Collection
 
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
-from xlnet_tf.errors import XLNetError
+from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports.backbone import BackboneEndpoint
 from xlnet_tf.exports.endpoint import Endpoint, LogitsEndpoint
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
@@ -13,13 +12,14 @@ from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL
 from xlnet_tf.inference.loading import text_handling
 from xlnet_tf.inference.options import FillOptions, GeneratorSettings, VectorSettings
+from xlnet_tf.options import Values
 from xlnet_tf.task import Task
 
 _FILL_SETTINGS = ("preamble", "num_candidates")
 
 
 def load_endpoint(
-    source: ModelSource, task: Task | None, options: ExportOptions, given: Mapping[str, Any]
+    source: ModelSource, task: Task | None, options: ExportOptions, given: Values
 ) -> Endpoint:
     """Returns the endpoint of a model, with the `given` settings changed."""
     if task:
@@ -39,11 +39,11 @@ def load_endpoint(
     else:
         without = "an export without fill_mask, which needs a language model's head and text"
         _refuse_others(given, {*of_vectors, "normalize"}, without)
-    normalize = given.get("normalize", False)
+    normalize = bool(given.get("normalize"))
     return BackboneEndpoint(source, options, tokenizer, settings, normalize, fill_mask)
 
 
-def _refuse_others(given: Mapping[str, Any], known: Collection[str], model: str) -> None:
+def _refuse_others(given: Values, known: Collection[str], model: str) -> None:
     for name in given:
         if name not in known:
-            raise XLNetError(f"--{name} does not apply to {model}.")
+            raise XLNetError(f"{flag(name)} does not apply to {model}.")

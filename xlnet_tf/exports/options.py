@@ -42,7 +42,10 @@ class PortableOptions(Options):
         None, "Store and multiply the large matrices as integers.", choices=("int8",)
     )
     float_matrices: tuple[str, ...] = option(
-        (), "Matrices that stay float, such as ff/layer_2, layer_0 or word_embedding."
+        (), "Matrices that stay float, such as ff/layer_2, beside any that the check finds."
+    )
+    max_output_error: float = option(
+        0.1, "The most that int8 may move the outputs, as a share of their spread.", minimum=0
     )
     check_file: str | InMemory = option(
         "", "Labelled data, or for vectors texts, on which the export is compared with its model."

@@ -48,18 +48,20 @@ def export(endpoint: Endpoint) -> str:
             text.writelines(f"{line}\n" for line in _batching(endpoint))
         one_row = checks(endpoint, slice(1))
         write_warm_up(draft, [check.request for check in one_row])
-        if fault := next(_faults(draft, [*one_row, *checks(endpoint)]), None):
+        if fault := next(
+            _faults(draft, [*one_row, *checks(endpoint)], endpoint.output_scale), None
+        ):
             raise XLNetError(f"The export failed its check, and was not published: {fault}.")
 
     return versions.publish(options.export_dir, write)
 
 
-def _faults(version: files.Path, to_run: Sequence[Check]) -> Iterator[str]:
+def _faults(version: files.Path, to_run: Sequence[Check], unit: float) -> Iterator[str]:
     """Yields each rule of the server that an export breaks, and each answer that it gets wrong."""
     with load_export(version) as loaded:
         yield from graph_faults(loaded.meta_graph)
         for check in to_run:
-            yield from check.faults(loaded(check.request))
+            yield from check.faults(loaded(check.request), unit)
 
 
 def _batching(endpoint: Endpoint) -> Iterator[str]:

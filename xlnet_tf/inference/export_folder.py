@@ -52,7 +52,7 @@ class ExportDescription:
     scores: dict
     """By split, those that were taken of this very checkpoint."""
     check: dict = dataclasses.field(default_factory=dict)
-    """How it compared with its source on `check_file`. Empty if that was not measured."""
+    """How it compared with its source: in int8 its `output_error`, and any scores on a file."""
 
 
 @dataclasses.dataclass(frozen=True)

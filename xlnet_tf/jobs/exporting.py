@@ -95,7 +95,7 @@ def _check(options: ExportOptions, portable: PortableOptions, reading: Values) -
     else:
         options.refuse(_FOR_THE_SERVER, only_for("format", SAVED_MODEL))
     if not portable.quantize:
-        portable.refuse(["float_matrices"], only_for("quantize", "int8"))
+        portable.refuse(["float_matrices", "max_output_error"], only_for("quantize", "int8"))
     if not portable.check_file and (idle := {*reading, *portable.given & {"max_score_drop"}}):
         raise XLNetError(f"{flag(min(idle))} {only_for('check_file')}.")
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,42 +14,20 @@ from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports import versions
 from xlnet_tf.exports.endpoint import Endpoint
 from xlnet_tf.exports.options import PortableOptions
-from xlnet_tf.exports.portable.graph import Graph, named_matrices
+from xlnet_tf.exports.portable.calibration import Calibration
+from xlnet_tf.exports.portable.comparison import Scorer, check_float_outputs, output_error
+from xlnet_tf.exports.portable.graph import Graph, matrix_sizes, standing_in
 from xlnet_tf.exports.portable.precision import Precision
 from xlnet_tf.inference.batching import Runner
 from xlnet_tf.inference.export_folder import MODEL_FILES
-from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runner import BatchRunner
 from xlnet_tf.inference.runtimes import imported, open_runner
-from xlnet_tf.task import Task
 
 _log = logging.getLogger(__name__)
 
 _GRAPHS = {"onnx": ("onnx_graph", "OnnxGraph"), "litert": ("litert_graph", "LiteRTGraph")}
 _BATCH_SIZE = 16
-_TOLERANCE = 1e-3
-"""Well above the rounding of a deep model in float32."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Comparison:
-    """An export beside its float model, on the same examples."""
-
-    examples: int
-    metric: str
-    float_score: float
-    export_score: float
-    drop: float
-    """The difference of the two, out of 1."""
-    agreement: float
-    """The share of the examples with the same answer; for numbers, their correlation."""
-
-    def __str__(self) -> str:
-        return (
-            f"{self.metric} is {self.float_score:.4f} for the float model and "
-            f"{self.export_score:.4f} for the export. Their agreement on {self.examples:,} "
-            f"examples is {self.agreement:.4f}."
-        )
+_EXAMPLES_WATCHED = 32
 
 
 def export_portable(endpoint: Endpoint, options: PortableOptions, examples: Sequence) -> str:
@@ -69,76 +47,86 @@ def export_portable(endpoint: Endpoint, options: PortableOptions, examples: Sequ
     model = endpoint.build(fuse=graph.fuse, query_chunks=None, skip_padding=False)
     backbone, step = getattr(model, "backbone", model), functools.partial(endpoint.predict, model)
     reference = BatchRunner(step, endpoint.replicas, axes, max_length, _BATCH_SIZE)
-    precision = Precision(options.quantize, options.float_matrices)
-    precision.check({name: np.prod(w.shape) for name, w in named_matrices(backbone).items()})
+    reference.expect_few()  # Eagerly, so that a calibration sees the values.
+    asked, sizes = Precision(options.quantize, options.float_matrices), matrix_sizes(backbone)
+    asked.check(sizes)
 
     def write(draft: str) -> None:
-        graph.trace(backbone, step)
-        files.write_bytes(files.join(draft, MODEL_FILES[format_name]), graph.serialized(precision))
-        runner = open_runner(draft, axes, _BATCH_SIZE)
-        if not options.quantize:
-            _check_outputs(rows, reference, runner)
-        check = (
-            _checked(_compare(endpoint, examples, reference, runner), options) if examples else {}
-        )
+        calibration = Calibration()
+        watched = _ordinary_rows(endpoint, examples) if options.quantize else []
+        with standing_in(backbone, calibration.lookup, calibration.product):
+            expected = reference(watched) if watched else []
+        graph.trace(backbone, step, calibration.smoothing())
+        scorer = Scorer(endpoint, examples, reference) if examples else None
+
+        for precision in _precisions(asked, calibration, sizes):
+            path = files.join(draft, MODEL_FILES[format_name])
+            files.write_bytes(path, graph.serialized(precision))
+            runner = open_runner(draft, axes, _BATCH_SIZE)
+            error = None
+            if options.quantize:
+                error = output_error(runner(watched), expected, endpoint.output_scale)
+            else:
+                check_float_outputs(rows, reference, runner, endpoint.output_scale)
+            check, fault = _judged(runner, scorer, error, options)
+            if not fault:
+                break
+        else:
+            raise XLNetError(fault)
         limits = {"max_length": max_length} if format_name == "litert" else {}
         settings = dataclasses.asdict(precision)
         versions.describe(draft, endpoint, settings, limits, runner.signatures(), check)
 
     _log.info("Exporting to %s, and checking the result.", format_name)
-    version = versions.publish(endpoint.options.export_dir, write, format_name)
-    if options.quantize and not examples:
-        _log.warning("What int8 loses is unmeasured. Export with %s.", flag("check_file"))
-    return version
+    return versions.publish(endpoint.options.export_dir, write, format_name)
 
 
-def _check_outputs(rows: Sequence[Row], reference: Runner, export: Runner) -> None:
-    """Gives Keras and a float export the same padded batches: each row, and as many as fit."""
-    for some in (*([row] for row in rows), rows[: export.rows_a_batch(rows[0])]):
-        batch = export.padding(some).collate(some)
-        outputs = export.run_batch(batch)
-        for name, expected in reference.run_batch(batch).items():
-            if expected.dtype.kind != "f":  # Positions, which change places if their scores tie.
-                continue
-            found, same_shape = outputs[name], outputs[name].shape == expected.shape
-            if not (same_shape and np.allclose(found, expected, _TOLERANCE, _TOLERANCE)):
-                raise XLNetError(
-                    f"The export failed its check, and was not published: its {name} are "
-                    f"{found.tolist()!r:.80}, and the model's {expected.tolist()!r:.80}."
-                )
+def _ordinary_rows(endpoint: Endpoint, examples: Sequence) -> list[Row]:
+    """Returns rows of our own texts, and of some of the user's."""
+    some = examples[:: len(examples) // _EXAMPLES_WATCHED + 1]
+    encode = endpoint.task.encode if endpoint.task else lambda x: endpoint.encode({"text": x})
+    encoded = [*map(endpoint.encode, endpoint.ordinary_samples()), *map(encode, some)]
+    return [row for each in encoded for row in each.rows[:1]]
 
 
-def _compare(
-    endpoint: Endpoint, examples: Sequence, reference: Runner, export: Runner
-) -> Comparison:
-    if endpoint.task:
-        return _by_score(endpoint.task, examples, reference, export)
-    rows = [endpoint.encode({"text": text}).rows[0] for text in examples]
-    ours, theirs = (np.array([o["pooled"] for o in run(rows)]) for run in (reference, export))
-    norms = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
-    mean = float(np.mean((ours * theirs).sum(1) / norms))
-    return Comparison(len(examples), "cosine", 1.0, mean, 1 - mean, mean)
-
-
-def _by_score(task: Task, examples: Sequence, reference: Runner, export: Runner) -> Comparison:
-    metric = task.main_metric
-    both = [Predictor(task, run).all_answers(examples) for run in (reference, export)]
-    before, after = (task.score(examples, answers)[metric] for answers in both)
-    ours, theirs = ([task.decision(answer) for answer in answers] for answers in both)
-    if isinstance(ours[0], float) and np.ptp(ours) and np.ptp(theirs):
-        agreement = np.corrcoef(ours, theirs)[0, 1]
-    else:
-        agreement = np.mean([one == other for one, other in zip(ours, theirs, strict=True)])
-    drop = (before - after) / task.best_score
-    return Comparison(len(examples), metric, before, after, drop, float(agreement))
-
-
-def _checked(comparison: Comparison, options: PortableOptions) -> dict[str, object]:
-    """Returns what the description keeps of a comparison, unless the export lost too much."""
-    _log.info("On %s: %s", options.check_file, comparison)
-    if comparison.drop > options.max_score_drop:
-        raise XLNetError(
-            f"The export loses {comparison.drop:.4g} of {comparison.metric}, and was not "
-            f"published. Raise {flag('max_score_drop')}, which is {options.max_score_drop}."
+def _precisions(
+    asked: Precision, calibration: Calibration, sizes: Mapping[str, int]
+) -> Iterator[Precision]:
+    """Yields what was asked, and then keeps ever more of the matrices float, up to half of them."""
+    yield asked
+    names = list(filter(asked.is_int8, calibration.most_sensitive_first()))
+    most = len(names) // 2
+    for count in np.unique(np.minimum(2 ** np.arange(most.bit_length() + 1), most)) if most else ():
+        _log.info(
+            "That is too far from the float model. Keeping %s float.", ", ".join(names[:count])
         )
-    return {"data": last_name(str(options.check_file)), **dataclasses.asdict(comparison)}
+        precision = Precision(asked.quantize, (*asked.float_matrices, *names[:count]))
+        precision.check(sizes)
+        yield precision
+
+
+def _judged(
+    export: Runner, scorer: Scorer | None, error: float | None, options: PortableOptions
+) -> tuple[dict[str, object], str]:
+    """Returns what the description keeps of the check, and why the export fails it, if it does."""
+    check: dict[str, object] = {}
+    if error is not None:
+        _log.info("The outputs are off by %.3f of their spread.", error)
+        check["output_error"] = error
+        if error > options.max_output_error:
+            return check, (
+                f"In int8 the outputs are off by {error:.3g} of their spread, even with the most "
+                f"sensitive matrices in float, so the export was not published. Leave "
+                f"{flag('quantize')} out, or raise {flag('max_output_error')}, which is "
+                f"{options.max_output_error}."
+            )
+    if scorer:
+        comparison = scorer.compare(export)
+        _log.info("On %s: %s", options.check_file, comparison)
+        check |= {"data": last_name(str(options.check_file)), **dataclasses.asdict(comparison)}
+        if comparison.drop > options.max_score_drop:
+            return check, (
+                f"The export loses {comparison.drop:.4g} of {comparison.metric}, and was not "
+                f"published. Raise {flag('max_score_drop')}, which is {options.max_score_drop}."
+            )
+    return check, ""

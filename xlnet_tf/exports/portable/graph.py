@@ -7,10 +7,10 @@ its own ops, in float32 or int8. Given the matrices too, tf2onnx takes over 15 G
 import abc
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -48,10 +48,18 @@ class Graph(abc.ABC, Generic[Replacement]):
         """What takes each placeholder's place, by its `token`."""
         self.is_tracing = False
 
-    def trace(self, backbone: XLNetBackbone, step: Step) -> None:
-        """Converts a function of batches, which calls `backbone`."""
+    def trace(
+        self, backbone: XLNetBackbone, step: Step, smoothing: Mapping[str, np.ndarray]
+    ) -> None:
+        """Converts a function of batches, which calls `backbone`, with a calibration's factors."""
+
+        def product(name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
+            if name not in smoothing:
+                return self.product(name, matrix, x)
+            return self.product(name, matrix * smoothing[name], x * (1 / smoothing[name]))
+
         self.is_tracing = True
-        with standing_in(backbone, self.lookup, self.product):
+        with standing_in(backbone, self.lookup, product):
             self.convert(step)
         self.is_tracing = False
 
@@ -101,10 +109,11 @@ def unsupported(op: str) -> XLNetError:
     )
 
 
-def named_matrices(backbone: XLNetBackbone) -> dict[str, keras.Variable]:
-    """Returns the weights that an export may store as int8."""
-    return {_TABLE: backbone.embeddings.table} | {
-        _name(matrix): matrix.kernel for matrix in large_matrices(backbone)
+def matrix_sizes(backbone: XLNetBackbone) -> dict[str, int]:
+    """Returns the number of weights in each matrix that an export may store as int8."""
+    kernels = {_name(matrix): matrix.kernel for matrix in large_matrices(backbone)}
+    return {
+        n: math.prod(w.shape) for n, w in {_TABLE: backbone.embeddings.table, **kernels}.items()
     }
 
 

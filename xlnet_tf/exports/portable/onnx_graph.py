@@ -22,8 +22,6 @@ Replacement = Callable[..., str]
 """A method of `_Nodes` that takes the names of its inputs, and returns that of its result."""
 
 _TRACED_OPSET, _OPSET = 18, 20
-_LARGEST_WEIGHT = 63
-"""x86 processors without VNNI add two products in 16 bits, which larger weights would overflow."""
 _ZERO, _LARGEST_INPUT = np.uint8(128), 127
 _GELU_FORMS = {"gelu": "tanh", "gelu_exact": "none"}
 _AXIS_NAMES = {"B": "batch", "O": "options", "T": "length"}
@@ -113,7 +111,7 @@ class _Nodes:
     def multiply(self, x: str, name: str, matrix: np.ndarray) -> str:
         if not self.precision.is_int8(name):
             return self._node("MatMul", x, self._constant(name, matrix.T))
-        values, scales = quantized(matrix, _LARGEST_WEIGHT)
+        values, scales = quantized(matrix, in_pairs=True)
         if x not in self._rounded:
             self._rounded[x] = self._rounded_rows(x)
         rows, row_scales = self._rounded[x]

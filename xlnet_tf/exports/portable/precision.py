@@ -51,8 +51,14 @@ class Int8(NamedTuple):
     scales: np.ndarray  # float32 [rows]
 
 
-def quantized(matrix: np.ndarray, largest: int = 127) -> Int8:
-    """Rounds each row to integers up to `largest`, so that an outlier coarsens its own row only."""
+def quantized(matrix: np.ndarray, in_pairs: bool = False) -> Int8:
+    """Rounds each row to integers up to 127, so that an outlier coarsens its own row only.
+
+    With `in_pairs`, no two neighbours add up to more than 128 either. An x86 processor without VNNI
+    adds their products with inputs of up to 255 in 16 bits, which would else overflow.
+    """
     peaks = np.abs(matrix).max(1)
-    scales = np.where(peaks > 0, peaks / largest, 1).astype(np.float32)
+    if in_pairs:
+        peaks = np.maximum(peaks, np.abs(matrix[:, 1:] + matrix[:, :-1]).max(1, initial=0))
+    scales = np.where(peaks > 0, peaks / 127, 1).astype(np.float32)
     return Int8(np.round(matrix / scales[:, None]).astype(np.int8), scales)
