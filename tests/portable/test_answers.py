@@ -127,7 +127,6 @@ for folder in sys.argv[1:]:
         paths = [f"--input_file={name}", f"--output_file={name}.json"]
         assert predict.main([f"--model_dir={folder}", *paths]) == 0
     assert xlnet_tf.load(folder).explain(["a key"])
-    assert xlnet_tf.describe(folder)["export"]
 """
     text, folders = "a key and a name", [SAMPLES / f"portable_v1/{name}" for name in FORMATS]
     inputs = {

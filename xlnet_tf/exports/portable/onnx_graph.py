@@ -24,6 +24,8 @@ Replacement = Callable[..., str]
 _TRACED_OPSET, _OPSET = 18, 20
 _ZERO, _LARGEST_INPUT = np.uint8(128), 127
 _GELU_FORMS = {"gelu": "tanh", "gelu_exact": "none"}
+_OUR_OPS = (PLACEHOLDER, "Einsum", "Erfc")
+"""tf2onnx has no Erfc, and makes twenty ops of an Einsum, some of which OpenVINO misreads."""
 _AXIS_NAMES = {"B": "batch", "O": "options", "T": "length"}
 
 
@@ -56,7 +58,7 @@ class OnnxGraph(Graph[Replacement]):
                 tf.function(step, autograph=False),
                 [self.input_specs(lambda axis, width: None)],
                 opset=_TRACED_OPSET,
-                custom_ops={PLACEHOLDER: __name__},
+                custom_op_handlers=dict.fromkeys(_OUR_OPS, (_set_aside, [])),
             )
         finally:
             shapes_log.removeFilter(of_others)
@@ -69,8 +71,8 @@ class OnnxGraph(Graph[Replacement]):
     def serialized(self, precision: Precision) -> bytes:
         traced, added = self._traced, _Nodes(precision)
         for node in traced.node:
-            if node.op_type == PLACEHOLDER:
-                replace = self.replacement(helper.get_node_attr_value(node, "token").decode())
+            if node.domain == __name__:
+                replace = self._replacement_of(node)
                 node = helper.make_node("Identity", [replace(added, *node.input)], node.output)
             elif not onnx.defs.has(node.op_type):
                 raise unsupported(node.op_type)
@@ -83,6 +85,17 @@ class OnnxGraph(Graph[Replacement]):
         for name, array in added.constants.items():
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         return model.SerializeToString()
+
+    def _replacement_of(self, node: onnx.NodeProto) -> Replacement:
+        texts = {attribute.name: attribute.s.decode() for attribute in node.attribute}
+        if node.op_type == "OurEinsum":
+            return functools.partial(_Nodes.einsum, equation=texts["equation"])
+        return _Nodes.erfc if node.op_type == "OurErfc" else self.replacement(texts["token"])
+
+
+def _set_aside(graph: object, node: tf2onnx.graph.Node, *_: object) -> None:
+    """Renames an op, so that tf2onnx neither converts nor optimizes it."""
+    node.type, node.domain = f"Our{node.type}", __name__
 
 
 class _Nodes:
@@ -99,6 +112,20 @@ class _Nodes:
 
     def layer_norm(self, x: str, gamma: str, beta: str) -> str:
         return self._node("LayerNormalization", x, gamma, beta, epsilon=LAYER_NORM_EPSILON)
+
+    def erfc(self, x: str) -> str:
+        return self._node("Sub", self._constant("one", np.float32(1)), self._node("Erf", x))
+
+    def einsum(self, *inputs: str, equation: str) -> str:
+        """Attention's two are plain products, which every runtime does quicker."""
+        first, second = inputs[0], inputs[-1]
+        if equation == "nbqh,nrh->nbqr":
+            keys = self._node("Transpose", second, perm=[0, 2, 1])
+            return self._node("MatMul", first, self._node("Unsqueeze", keys, self._axes(1)))
+        if equation == "nbqh,nh->nbq":
+            column = self._node("Unsqueeze", second, self._axes(1, 3))
+            return self._node("Squeeze", self._node("MatMul", first, column), self._axes(3))
+        return self._node("Einsum", *inputs, equation=equation)
 
     def gather(self, ids: str, name: str, table: np.ndarray) -> str:
         if not self.precision.is_int8(name):
@@ -127,12 +154,14 @@ class _Nodes:
         ONNX's own dynamic op has one scale for the batch, so a text's answer would depend on the
         others, and one token's outlier would coarsen all.
         """
-        last_axis = self._constant("last_axis", np.array([-1], np.int64))
-        peaks = self._node("ReduceMax", self._node("Abs", x), last_axis)
+        peaks = self._node("ReduceMax", self._node("Abs", x), self._axes(-1))
         peaks = self._node("Max", peaks, self._constant("least_peak", np.float32(1e-20)))
         scales = self._node("Div", peaks, self._constant("largest", np.float32(_LARGEST_INPUT)))
         one, zero = self._constant("one", np.float32(1)), self._constant("zero_point", _ZERO)
         return self._node("QuantizeLinear", self._node("Div", x, scales), one, zero), scales
+
+    def _axes(self, *axes: int) -> str:
+        return self._constant(f"axes {axes}", np.array(axes, np.int64))
 
     def _as_float(self, x: str) -> str:
         return self._node("Cast", x, to=onnx.TensorProto.FLOAT)
