@@ -14,6 +14,7 @@ FOR_PREDICTING = [
     "filelock>=3.13",
     "joblib>=1.4",
     "numpy>=2.0.2",
+    "protobuf>=5.28",
     "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
     "tqdm>=4.66",
     "wrapt>=2",
@@ -31,7 +32,6 @@ FOR_TRAINING = [
     "huggingface-hub>=0.34",
     "keras>=3.15,<3.16",  # keras-nlp 0.32 does not import with Keras 3.16.
     "matplotlib>=3.9",
-    "protobuf>=5.28",
     "requests>=2.32",
     "safetensors>=0.4.3",
     "tensorboard>=2.19",

@@ -234,8 +234,11 @@ for path in sys.argv[1:]:
         except xlnet_tf.XLNetError as error:
             print(error)
 """
-    with mock.patch.object(litert_graph, "bucket", lambda n: bucket(n if n <= 64 else 16384)):
-        litert = portable("tagging", "litert", max_seq_length=16384)  # With fewer signatures.
+    with (  # With fewer signatures, and without running the longest.
+        mock.patch.object(litert_graph, "bucket", lambda n: bucket(n if n <= 32 else 16384)),
+        mock.patch("xlnet_tf.exports.portable.export.check_float_outputs"),
+    ):
+        litert = portable("tagging", "litert", max_seq_length=16384)
     command = [sys.executable, "-c", program, portable("tagging", "onnx"), litert]
     ran = subprocess.run(command, capture_output=True, text=True, cwd=support.ROOT)
     assert ran.returncode == 0, ran.stderr

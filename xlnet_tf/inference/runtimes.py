@@ -16,7 +16,7 @@ import joblib
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.data.rows import Axes, Batch, Padding, Row, bucket, longest
+from xlnet_tf.data.rows import Axes, Batch, Padding, Row, longest
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.batching import Outputs, Runner
 from xlnet_tf.inference.export_folder import MODEL_FILES, Signature, TensorTypes, format_of
@@ -139,8 +139,8 @@ class LiteRTRunner(PortableRunner):
 
     def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
         super().__init__(path, axes, batch_size)
-        self._longest = max(int(name.rpartition("_")[2]) for name in self._model())
-        inputs = self._model()[litert_signature(self._longest)].get_input_details()
+        self._lengths = sorted(int(name.rpartition("_")[2]) for name in self._model())
+        inputs = self._model()[litert_signature(self._lengths[-1])].get_input_details()
         self._widths = {
             axis: int(width)
             for name, details in inputs.items()
@@ -181,7 +181,7 @@ class LiteRTRunner(PortableRunner):
                     f"takes at most {self._widths[axis]}. One in ONNX takes any width."
                 )
         fixed = {axis: width for axis, width in self._widths.items() if axis != "T"}
-        return Padding(self._axes, self._longest, bucket, fixed)
+        return Padding(self._axes, self._lengths[-1], self._rounded_up, fixed)
 
     def run_batch(self, batch: Batch) -> Outputs:
         if not self._axes["token_ids"].startswith("O"):
@@ -191,6 +191,9 @@ class LiteRTRunner(PortableRunner):
             for i in range(batch["token_ids"].shape[1])
         ]
         return {name: np.concatenate([own[name] for own in options], 1) for name in options[0]}
+
+    def _rounded_up(self, length: int) -> int:
+        return next(own for own in self._lengths if own >= length)
 
     def _run(self, row: Batch) -> Outputs:
         with self._lock, _plain_memory_error():
