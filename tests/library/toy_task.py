@@ -2,42 +2,36 @@
 
 import dataclasses
 
+import keras
 import numpy as np
-import tensorflow as tf
 
-from xlnet_tf import XLNetClassifier
+import xlnet_tf
 from xlnet_tf.options import setting
-from xlnet_tf.task import TOKEN_AXES, Encoded, Task, text_inputs
-from xlnet_tf.task_options import TaskOptions
-from xlnet_tf.text.packing import fitted_row
 
 
-class CountTask(Task):
-    kind, label_fields, axes = "count", (), TOKEN_AXES | {"count": ""}
+class CountTask(xlnet_tf.Task):
+    label_fields = ()
 
     @dataclasses.dataclass(frozen=True)
-    class options_type(TaskOptions):
+    class options_type(xlnet_tf.Task.options_type):
         unit: int = setting(4, "Words that count as 1.", minimum=1)
 
-    def build_model(self, backbone):
-        return XLNetClassifier(backbone, 1, "count")
-
     def encode(self, example, training=False):
-        row, truncated = fitted_row([self.tokenizer.encode(example["text"])], self.max_length)
-        return Encoded([row | ({"count": self._count(example)} if training else {})], truncated)
+        return self.encoded(example["text"], **{"label": self._count(example)} if training else {})
 
-    def loss(self, model, batch, seed):
-        errors = model(text_inputs(batch), seed=seed)[:, 0] - batch["count"]
-        return tf.reduce_sum(errors**2), tf.cast(tf.size(errors), tf.float32)
+    def build_head(self, width):
+        layers = [keras.layers.Dense(8, "tanh"), keras.layers.Dense(1)]
+        return keras.Sequential([keras.Input([width]), *layers])
+
+    def losses(self, model, batch, seed):
+        return (model(batch, seed=seed)[:, 0] - batch["label"]) ** 2
 
     def decode(self, example, encoded, outputs):
-        return {"logits": outputs[0]["logits"].tolist()}
+        return {"count": float(outputs[0]["logits"][0])}
 
     def score(self, examples, predictions):
-        errors = [
-            p["logits"][0] - self._count(e) for e, p in zip(examples, predictions, strict=True)
-        ]
+        errors = [p["count"] - self._count(e) for e, p in zip(examples, predictions, strict=True)]
         return {"eval_loss": float(np.mean(np.square(errors)))}
 
     def _count(self, example):
-        return np.array(len(example["text"].split()) / self.options.unit, np.float32)
+        return len(example["text"].split()) / self.options.unit

@@ -66,6 +66,11 @@ class RowFiles(Sequence[Row]):
         (folder / _CHECKSUM).write_text(str(_checksum(folder)))
         return cls(folder)
 
+    @property
+    def largest_shapes(self) -> dict[str, list[int]]:
+        """For each feature, the greatest size along each of its axes."""
+        return {name: shapes.max(0).tolist() for name, (_, _, shapes) in self._columns.items()}
+
     def __len__(self) -> int:
         return next((len(shapes) for _, _, shapes in self._columns.values()), 0)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from xlnet_tf import files
@@ -18,9 +19,10 @@ from xlnet_tf.inference.loading import open_tokenizer, trained_model
 from xlnet_tf.inference.predictor import Predictor
 from xlnet_tf.inference.runtimes import open_runner
 from xlnet_tf.inference.vectorizer import XLNetVectorizer
+from xlnet_tf.jobs.defaults import FOR_UNKNOWN_DATA
 from xlnet_tf.options import Rule, Values, checked_given, flags_of, plain, resolve
 from xlnet_tf.task import Task
-from xlnet_tf.tasks import TASKS, task_named
+from xlnet_tf.tasks import TASKS, stored_task_type
 
 _log = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ class Run:
         scores: That model's scores on the dev set; empty if it has none.
         history: A dict for each step that this call logged or scored, with its `step`.
         prediction_files: The paths of any predictions that were written.
+        own_tasks: The classes of the caller's own tasks, by their names in the model.
     """
 
     model_dir: str
@@ -48,12 +51,13 @@ class Run:
     scores: dict[str, float]
     history: list[dict[str, float]] = dataclasses.field(repr=False)
     prediction_files: list[str] = dataclasses.field(repr=False)
+    own_tasks: Mapping[str, type[Task]] = dataclasses.field(default_factory=dict, repr=False)
 
     def load(self, **options: object) -> Any:
         """Returns `xlnet_tf.load` of the `checkpoint`; after pretraining, an `XLNetGenerator`."""
         task = read_task(Checkpoint(self.checkpoint).folder)
         if task and task.kind != PRETRAINING:
-            return load(self.checkpoint, **options)
+            return load(self, **options)
         from xlnet_tf.inference.generator import XLNetGenerator
 
         return XLNetGenerator.from_checkpoint(self.checkpoint, **options)
@@ -62,7 +66,15 @@ class Run:
         return self.checkpoint
 
 
-def load(path: files.Path, batch_size: object = 32, **options: object) -> Any:
+def own_task(path: files.Path, task: type[Task] | None, options: Values) -> type[Task] | None:
+    """Returns the class that the caller has handed in: as `task`, or by way of a `Run`."""
+    known = path.own_tasks if isinstance(path, Run) else {}
+    return task or known.get("") or known.get(str(options.get("task_name")).lower())
+
+
+def load(
+    path: files.Path, batch_size: object = 32, task: type[Task] | None = None, **options: object
+) -> Any:
     """Loads a trained model of any task.
 
     >>> model = xlnet_tf.load("runs/sst-2", use_bfloat16=True)
@@ -72,6 +84,7 @@ def load(path: files.Path, batch_size: object = 32, **options: object) -> Any:
         path: A model folder, one of its checkpoints, or any other name of a model. Or an export in
             ONNX or LiteRT, which needs no TensorFlow and takes no device options.
         batch_size: Rows in a step.
+        task: The class of a task of your own. A model folder holds no code.
         **options: Settings to change, such as `max_seq_length`, and device options, such as
             `use_bfloat16`, named as their flags are. Of several tasks, `task_name` chooses one.
             `model_config_path` and `spiece_model_file` name files that the model lacks.
@@ -82,7 +95,7 @@ def load(path: files.Path, batch_size: object = 32, **options: object) -> Any:
     """
     if (export := PortableExport.find(path)) and not export.description.task:
         return XLNetVectorizer(export, batch_size=batch_size, **options)
-    return open_predictor(path, batch_size, options)
+    return open_predictor(path, batch_size, options, own_task(path, task, options))
 
 
 def setting_flags() -> dict[str, Rule]:
@@ -95,29 +108,32 @@ def setting_flags() -> dict[str, Rule]:
     }
 
 
-def open_predictor(path: files.Path, batch_size: object, given: Values) -> Predictor:
+def open_predictor(
+    path: files.Path, batch_size: object, given: Values, task_type: type[Task] | None = None
+) -> Predictor:
     if not isinstance(batch_size := plain(batch_size), int) or batch_size < 1:
         raise XLNetError(f"batch_size must be at least 1, not {batch_size!r}.")
     others = checked_given({k: given[k] for k in given.keys() & _BESIDE_SETTINGS}, _BESIDE_SETTINGS)
     settings = {name: value for name, value in given.items() if name not in _BESIDE_SETTINGS}
     prepare(devices := resolve(DeviceOptions, others))  # Before a bucket's path loads TensorFlow.
+    arguments = {**given, "batch_size": batch_size, "task": task_type}
     if export := PortableExport.find(path):
         if not (kind := export.description.task):
             raise XLNetError(f"{export.folder} gives vectors, not answers. Use extract_features.")
         export.refuse_fixed(given)
-        task = task_from(export, StoredTask(kind, export.settings), settings)
+        task = task_from(export, StoredTask(kind, export.settings), settings, task_type)
         predictor = Predictor(task, open_runner(export.folder, task.axes, batch_size))
-        predictor.pickle_as(load, export, {**given, "batch_size": batch_size})
+        predictor.pickle_as(load, export, arguments)
         return predictor
 
     replicas, named = start_devices(devices), resolve(SourceOptions, others)
     from xlnet_tf.inference.runner import KerasPredictor, freeze
 
     source = ModelSource.open(path, named.model_config_path, named.spiece_model_file)
-    model = trained_model(task := trained_task(source, settings), source, replicas)
+    model = trained_model(task := trained_task(source, settings, task_type), source, replicas)
     freeze(model, replicas, task.options.max_seq_length)
     predictor = KerasPredictor(task, model, replicas, batch_size)
-    predictor.pickle_as(load, source, {**given, "batch_size": batch_size})
+    predictor.pickle_as(load, source, arguments)
     return predictor
 
 
@@ -150,7 +166,7 @@ def member_named(
     """Returns the task `name` of a model that has several, and any other model's only task."""
 
     def answers_to_it(task: StoredTask) -> bool:
-        options_type = task_named(task.kind, task_type).options_type
+        options_type = TASKS.get(task.kind, task_type or Task).options_type
         return options_type.from_dict(task.settings).answers_to(name or "")
 
     members, name = stored.members(), str(name or "").lower()
@@ -200,7 +216,7 @@ def task_from(
 ) -> Task:
     """Like `trained_task`, for what is `stored` of any model or export."""
     stored = member_named(stored, str(given.get("task_name") or ""), task_type)
-    task_type, settings = task_named(stored.kind, task_type), dict(stored.settings)
+    task_type, settings = stored_task_type(stored.kind, task_type), dict(stored.settings)
     if isinstance(source, ModelSource):
         settings |= tuned_settings(source.checkpoint, stored.kind, settings)
     rules = task_type.options_type.rules()
@@ -209,5 +225,5 @@ def task_from(
     changeable = {name: rule for name, rule in rules.items() if rule.stored == "with the model"}
     given = {name: value for name, value in given.items() if name != "task_name"}
     given = checked_given(given, {**changeable, **_BESIDE_SETTINGS})
-    options = resolve(task_type.options_type, given, settings)
+    options = resolve(task_type.options_type, given, settings, derived=FOR_UNKNOWN_DATA)
     return task_type(options, open_tokenizer(source.vocabulary_path, options, source.config))

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def read(
     Args:
         kind: The task, which decides the fields of a record.
             "classification": `text`, `text_pair`, `label`.
-            "tagging": `words`, `tags` in IOB2.
+            "tagging": `words`, `tags` in IOB2, or each word's own.
             "ranking": `query`, `candidate`, `label`.
             "squad": `id`, `context`, `question`, `answers` of `text` and `answer_start`.
             "race": `context`, `question`, `options`, `label` as an index.
@@ -177,14 +177,16 @@ def _tokenizer(inspection: InspectionOptions, options: TaskOptions) -> XLNetToke
     return None
 
 
-def _texts(record: Record) -> dict[str, Any]:
+def _texts(record: Record) -> Record:
     return {k: v for k, v in record.items() if k not in _NOT_TEXT and v is not None}
 
 
-def _labels(record: Record) -> list[Any]:
+def _labels(record: Record) -> list[str | float]:
     """Returns what is to be learned of a record: classes, a number, entities or answerability."""
     if "tags" in record:
-        return [tag[2:] for tag in record["tags"] or () if tag.startswith("B-")]
+        tags = record["tags"] or []
+        are_entities = all(tag == "O" or tag.startswith(("B-", "I-")) for tag in tags)
+        return [tag[2:] for tag in tags if tag.startswith("B-")] if are_entities else tags
     if record.get("answers") is not None:
         return ["answerable" if record["answers"] else "unanswerable"]
     label = record.get("label")

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import logging
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from xlnet_tf import files
@@ -17,31 +17,76 @@ from xlnet_tf.checkpoints.partial import Base, base_of, read_base
 from xlnet_tf.checkpoints.weights import blank_backbone, restore
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.loading import build_model
+from xlnet_tf.jobs.defaults import Defaults
 from xlnet_tf.jobs.description import decisive_options
 from xlnet_tf.jobs.options import TrainingOptions
 from xlnet_tf.jobs.start import Start
-from xlnet_tf.metrics.scores import Scores, describe
+from xlnet_tf.metrics.scores import Goal, Scores, describe
 from xlnet_tf.model.options import WeightOptions
-from xlnet_tf.options import Values
+from xlnet_tf.options import NOTHING, Values, resolve
 from xlnet_tf.training import curves
 from xlnet_tf.training.batch_plan import BatchPlan, stored_sizes
-from xlnet_tf.training.loop import History, TrainingLoop, Validation, is_finished
+from xlnet_tf.training.loop import History, TrainingLoop, Validation
 from xlnet_tf.training.objective import Objective
+from xlnet_tf.training.options import LoopOptions
 from xlnet_tf.training.run_folder import RESULT_FILES, Description, record_scores
+from xlnet_tf.training.schedule import Schedule
 
 if TYPE_CHECKING:
     import keras
 
     from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.training.callbacks import Callbacks
 
 _log = logging.getLogger(__name__)
 
 Model = TypeVar("Model")
+OptionsT = TypeVar("OptionsT", bound=TrainingOptions)
 Changes = Mapping[str, tuple[object, object]]
 """By an option's name, the value that a run has stored and the one that it has now."""
 
 _INITIAL = "init_checkpoint"
 _NOT_LEARNED = ("dev", "test", _INITIAL)
+
+
+def validates(start: Start, defaults: Defaults, has_dev: bool) -> bool:
+    """Whether training scores the dev set as it goes. A run that has a best model keeps on."""
+    asked = start.options
+    if not asked.do_train or asked.given & {"eval_steps", "eval_each_epoch"}:
+        return asked.do_train and asked.validates
+    stored = resolve(LoopOptions, NOTHING, start.stored_options, derived=defaults.values)
+    return has_dev and bool(stored.validates or (start.resumed and start.folder.best()))
+
+
+def with_validation(options: OptionsT, validates: bool) -> OptionsT:
+    """Makes the options say what `validates` has found."""
+    if not validates:
+        return dataclasses.replace(options, eval_steps=0, eval_each_epoch=False)
+    if "eval_each_epoch" in options.given and "eval_steps" not in options.given:
+        return dataclasses.replace(options, eval_steps=0)
+    at_the_end = dataclasses.replace(options, eval_steps=options.train_steps)
+    return options if options.validates else at_the_end
+
+
+def goal_for(options: LoopOptions, standard: Callable[[str | None], Goal]) -> Goal:
+    """Returns what checkpoints compete by. `standard` says how the task judges a metric."""
+    goal = standard(options.best_metric)
+    if options.greater_is_better is not None:
+        goal = goal._replace(lower_is_better=not options.greater_is_better)
+    is_ours = not (options.eval_steps or options.best_metric or options.early_stopping_patience)
+    return goal._replace(breaks_ties=options.eval_each_epoch and is_ours)
+
+
+def observers(
+    callbacks: Sequence[keras.callbacks.Callback],
+    models: Sequence[keras.Model],
+    score_dev: Callable[[int], Scores] | None,
+    goal_of: Callable[[str], Goal],
+) -> Callbacks | None:
+    """Returns a caller's `callbacks` as the loop takes them, for the models of a job's tasks."""
+    from xlnet_tf.training.callbacks import Callbacks
+
+    return Callbacks(callbacks, models, score_dev, goal_of) if callbacks else None
 
 
 def build(
@@ -67,6 +112,7 @@ def train(
     validation: Validation | None,
     changes: Changes,
     first_weights: Checkpoint | None,
+    callbacks: Callbacks | None = None,
 ) -> History:
     """Trains in `model_dir`, from its newest checkpoint or else from `first_weights`.
 
@@ -80,17 +126,18 @@ def train(
     if not options.overwrite and (other := start.folder.difference(description)):
         raise XLNetError(f"{start.folder.path} holds {other}. {start.advice}")
     if not validation and "eval_all_ckpt" not in options.given:
-        needed = f"{flag('eval_steps')} or {flag('eval_all_ckpt')}"
+        needed = f"a dev set, and {flag('eval_each_epoch', True)} or {flag('eval_steps')}"
         options.refuse(["best_metric"], f"compares checkpoints. Give {needed}")
     if options.early_stopping_patience and not validation:
         raise XLNetError(
-            f"{flag('early_stopping_patience')} counts evaluations. Give {flag('eval_steps')}."
+            f"{flag('early_stopping_patience')} counts evaluations. Give a dev set, and "
+            f"{flag('eval_each_epoch', True)} or {flag('eval_steps')}."
         )
     data = dict(description.about.data)
     if start.resumed:
-        _check_is_same_run(
-            start, options, data, {**options.changes(start.stored_options), **changes}
-        )
+        changes = {**options.changes(start.stored_options), **changes}
+        schedule = Schedule(options, options.train_steps, objective.steps_per_epoch)
+        _check_is_same_run(start, options, schedule, data, changes)
         data = {**read_about(start.folder.path).data, **data}
     elif start.initial:
         name = last_name(str(options.init_checkpoint))
@@ -103,7 +150,14 @@ def train(
     objective = dataclasses.replace(objective, weights=trained)
     trainer = Trainer(objective, options, plan, start.replicas, options.seed)
     loop = TrainingLoop(
-        trainer, start.folder, description, options, start.resumed, first_weights, validation
+        trainer,
+        start.folder,
+        description,
+        options,
+        start.resumed,
+        first_weights,
+        validation,
+        callbacks,
     )
     with plain_device_errors():  # A pod's come late, with whatever next reads a variable.
         return loop.run(stored)
@@ -144,7 +198,11 @@ def evaluation_curves(start: Start, split: str) -> contextlib.AbstractContextMan
 
 
 def _check_is_same_run(
-    start: Start, options: TrainingOptions, data: Mapping[str, Fingerprint], changes: Changes
+    start: Start,
+    options: TrainingOptions,
+    schedule: Schedule,
+    data: Mapping[str, Fingerprint],
+    changes: Changes,
 ) -> None:
     """Refuses to go on, or to return the stored model, where that is not what was asked for.
 
@@ -155,7 +213,7 @@ def _check_is_same_run(
     step, best, changes = start.resumed.step, start.folder.best(), dict(changes)
     if options.train_steps > step:
         changes.pop("train_steps", None)
-    finished = is_finished(options, options.train_steps, step, best.step if best else None)
+    finished = schedule.is_finished(step, best.step if best else None)
     if finished and "warmup_ratio" not in changes and options.warmup_ratio is not None:
         changes.pop("warmup_steps", None)  # It only follows the number of steps.
     listed = {n: f"{n} was {old!r}, and is now {new!r}" for n, (old, new) in changes.items()}

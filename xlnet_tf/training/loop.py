@@ -23,9 +23,11 @@ from xlnet_tf.training.feed import Feed
 from xlnet_tf.training.optimizer import learning_rate
 from xlnet_tf.training.options import LoopOptions
 from xlnet_tf.training.run_folder import Description, RunFolder, record_scores
+from xlnet_tf.training.schedule import Interval, Schedule
 from xlnet_tf.training.signals import StopRequest
 
 if TYPE_CHECKING:
+    from xlnet_tf.training.callbacks import Callbacks
     from xlnet_tf.training.trainer import StepResult, Trainer
 
 _log = logging.getLogger(__name__)
@@ -45,14 +47,6 @@ class Validation(NamedTuple):
     split: str = "dev"
 
 
-def is_finished(options: LoopOptions, last_step: int, step: int, best_step: int | None) -> bool:
-    """Whether a run at `step` has no more to train. `best_step` is that of its best model."""
-    patience, interval = options.early_stopping_patience, options.eval_steps
-    if patience and interval and best_step is not None:
-        return step >= last_step or step // interval - best_step // interval >= patience
-    return step >= last_step
-
-
 @dataclasses.dataclass
 class TrainingLoop:
     """Takes a trainer to its last step: from `resumed`, or as a new run from `initial`."""
@@ -64,13 +58,15 @@ class TrainingLoop:
     resumed: Checkpoint | None = None
     initial: Checkpoint | None = None
     validation: Validation | None = None
+    callbacks: Callbacks | None = None
 
     def run(self, stored_options: Values) -> History:
         """Trains, and returns what it logged.
 
         `stored_options` go into the folder, for a later run to resume with.
         """
-        replicas = self.trainer.replicas
+        replicas, steps_per_epoch = self.trainer.replicas, self.trainer.objective.steps_per_epoch
+        self._schedule = Schedule(self.options, self._last_step, steps_per_epoch)
         self._history: dict[int, dict[str, float]] = {}
         self._best_scores: Scores | None = None
         with contextlib.ExitStack() as stack:
@@ -81,8 +77,7 @@ class TrainingLoop:
             self._best_step, was_scored = best.step if best else None, self._was_scored()
             self._start(best)
             has_steps = not self._is_finished()
-            # A run may have been stopped between saving a step and scoring it.
-            scores_now = self._is_due(self.options.eval_steps) and not (best and was_scored)
+            scores_now = self._owes_scores() and not (best and was_scored)
             if best and self.validation and (has_steps or scores_now):
                 self._score_again(best, self.validation)
             if replicas.is_chief:
@@ -92,14 +87,25 @@ class TrainingLoop:
                     curves.tabulate(self.description.about)
             self._stop = stack.enter_context(StopRequest())
             self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
-            if scores_now:  # At step 0, this shows a wrong metric early.
+            if scores_now:
                 self._validate()
-            self._train()
-            self._log_end(has_steps)
+            if has_steps and self._train():
+                _log.info("A callback has stopped the run, at step %d.", self.trainer.step)
+            else:
+                self._log_end(has_steps)
             # This also keeps every worker from reading the folder before the chief has finished it.
             if any(replicas.from_all(self._stop.signal_number)):
                 raise self._stop.error()
         return list(self._history.values())
+
+    def _owes_scores(self) -> bool:
+        """A run may have been stopped between saving a step and scoring it.
+
+        Scores at step 0 show a misspelt `best_metric` early.
+        """
+        if self.trainer.step == 0:
+            return bool(self.options.eval_steps or self.options.best_metric)
+        return self._is_due(self._schedule.evaluation)
 
     def _was_scored(self) -> bool:
         """Whether the step to resume from has competed with the best model."""
@@ -174,13 +180,19 @@ class TrainingLoop:
                 "This run is finished, at step %d. To go on, raise %s.", step, flag("train_steps")
             )
 
-    def _train(self) -> None:
-        trainer, options = self.trainer, self.options
+    def _train(self) -> bool:
+        """Returns whether a callback has stopped the run."""
+        trainer, options, callbacks = self.trainer, self.options, self.callbacks
         losses, logged_at = [], time.monotonic()
         between_points = min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)
         bar = progress_bar("Training", total=self._last_step, initial=trainer.step)
-        with bar, contextlib.closing(Feed(trainer)) as feed:
+        watched = (
+            callbacks.watching(trainer, self._schedule) if callbacks else contextlib.nullcontext()
+        )
+        with bar, contextlib.closing(Feed(trainer)) as feed, watched:
             while not self._is_finished():
+                if callbacks:
+                    callbacks.before_steps()
                 first_step, started_at = trainer.step + 1, time.monotonic()
                 results = self._steps(feed.take(self._steps_until_due()))
                 feed.pace(len(results), time.monotonic() - started_at)
@@ -195,7 +207,14 @@ class TrainingLoop:
                 for step, result in enumerate(results, first_step):
                     if step % between_points == 0 or step == self._last_step:
                         curves.plot(self._point(result, step), step)
-                self._save_and_validate(*(results[-1].votes > 0))
+                is_last = bool(callbacks and callbacks.after_steps([r.loss for r in results]))
+                scores = self._save_and_validate(is_last, *(results[-1].votes > 0))
+                if callbacks and callbacks.after_scoring(scores, is_last or self._is_finished()):
+                    self._save(interim=False)
+                    if scores is None:
+                        self._validate()  # The last model competes for the best, as always.
+                    return True
+        return False
 
     def _steps(self, batches: Sequence[Batch]) -> list[StepResult]:
         def votes() -> tuple[bool, bool]:
@@ -214,16 +233,15 @@ class TrainingLoop:
             raise
         return [*earlier, last._replace(votes=last.votes + votes()) if self._alone else last]
 
-    def _save_and_validate(self, stop: bool, overdue: bool) -> None:
-        validate = self._is_due(self.options.eval_steps) and self.validation is not None
+    def _save_and_validate(self, is_last: bool, stop: bool, overdue: bool) -> Scores | None:
+        validate = self.validation and (is_last or self._is_due(self._schedule.evaluation))
         scheduled = self._is_due(self.options.save_steps) or self.trainer.step == self._last_step
         if scheduled or validate or stop or overdue:
             self._save(interim=not scheduled)
         if stop:
             self.trainer.replicas.from_all(0)  # The others wait until the chief has saved.
             raise self._stop.error()
-        if validate:
-            self._validate()
+        return self._validate() if validate else None
 
     def _save(self, interim: bool) -> None:
         if self.trainer.step != self._saved_step:
@@ -232,9 +250,9 @@ class TrainingLoop:
                 self.folder.save(state, interim, self.options.max_save)
         self._saved_step, self._saved_at = self.trainer.step, time.monotonic()
 
-    def _validate(self) -> None:
+    def _validate(self) -> Scores | None:
         if self.validation is None:
-            return
+            return None
         step, (score, goal, split) = self.trainer.step, self.validation
         # Several workers can agree to stop only in a step.
         with self._stop.all_saved() if self._alone else contextlib.nullcontext():
@@ -247,13 +265,14 @@ class TrainingLoop:
         if self.trainer.replicas.from_all(is_best)[0]:
             self._best_scores, self._best_step = scores, step
         if step and self.trainer.replicas.is_chief:
-            about, scores = self.description.about, {**scores, GLOBAL_STEP: step}
+            about, at_step = self.description.about, {**scores, GLOBAL_STEP: step}
             if is_best:
-                self.folder.keep_best(state, goal.metric, split, about.scored(split, scores, {}))
-            record_scores(self.folder.path, split, scores, about.data)
+                self.folder.keep_best(state, goal.metric, split, about.scored(split, at_step, {}))
+            record_scores(self.folder.path, split, at_step, about.data)
+        return scores
 
     def _is_finished(self) -> bool:
-        return is_finished(self.options, self._last_step, self.trainer.step, self._best_step)
+        return self._schedule.is_finished(self.trainer.step, self._best_step)
 
     def _report(self, values: Scores) -> None:
         step = self.trainer.step
@@ -262,18 +281,17 @@ class TrainingLoop:
 
     def _steps_until_due(self) -> int:
         """Returns how many steps can run before the host has something to do."""
-        options, step = self.options, self.trainer.step
-        intervals = options.iterations, options.save_steps, options.eval_steps, self._last_step
-        return min(interval - step % interval for interval in intervals if interval)
+        options, schedule = self.options, self._schedule
+        intervals = [options.iterations, options.save_steps, schedule.evaluation]
+        intervals += [self.callbacks.interval(schedule)] if self.callbacks else []
+        return schedule.steps_until(self.trainer.step, *intervals)
 
     def _point(self, result: StepResult, step: int) -> dict[str, float]:
         rate = learning_rate(self.trainer.optimizer.options, step - 1)
         return {"loss": result.loss, "learning_rate": rate, "gradient_norm": result.gradient_norm}
 
-    def _is_due(self, interval: int | None) -> bool:
-        """Whether something done every `interval` steps, and at the end, is due now."""
-        step = self.trainer.step
-        return bool(interval and (step % interval == 0 or step == self._last_step))
+    def _is_due(self, interval: Interval) -> bool:
+        return self._schedule.is_due(self.trainer.step, interval)
 
     @property
     def _alone(self) -> bool:
