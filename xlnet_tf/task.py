@@ -1,6 +1,6 @@
 """What a task is. Training, evaluation, prediction and export know tasks by this interface only.
 
-A task imports without Keras and TensorFlow: only `build_model`, `loss` and `predict` need them.
+A task imports without Keras and TensorFlow: only `build_model`, `losses` and `predict` need them.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from xlnet_tf.checkpoints.heads import Head
 from xlnet_tf.data.columns import Columns
@@ -23,9 +24,11 @@ from xlnet_tf.data.tables import read_table
 from xlnet_tf.data.weights import Weights, weights_in, with_weights
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.files import tf
 from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
 from xlnet_tf.options import NOTHING, Values
-from xlnet_tf.task_options import TaskOptions
+from xlnet_tf.task_options import OwnTaskOptions, TaskOptions
+from xlnet_tf.text.packing import fitted_row
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.training.criterion import Criterion
 
@@ -44,8 +47,12 @@ Prediction = dict[str, Any]
 """A task's answer for one example, in plain Python values that JSON can hold."""
 Record = dict[str, Any]
 """An example as `xlnet_tf.read` gives it, and as `fine_tune` takes it."""
+Label = str | int | bool
 
 TOKEN_AXES = {"token_ids": "T", "segment_ids": "T", "padding_mask": "T"}
+ROW_WEIGHT = "row_weight"
+"""The feature that a row for training gets from `weight_column`."""
+_FEATURE_TYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32"}
 
 
 def text_inputs(batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -106,18 +113,19 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     """A head, and the meaning of its inputs and outputs.
 
     Data goes through it in this order: `read` gives examples, `encode` gives their rows, the model
-    of `build_model` gives a `loss` or outputs, `decode` gives answers, and `score` judges them.
+    of `build_model` gives `losses` or outputs, `decode` gives answers, and `score` judges them.
     A batch is a dict of rows' features, stacked and padded at the end with zeros along each axis.
     """
 
     kind: ClassVar[str]
-    """This task's name in `task.json`."""
-    options_type: ClassVar[type[TaskOptions]] = TaskOptions
+    """This task's name in `task.json`; by default, that of its class."""
+    options_type: ClassVar[type[TaskOptions]] = OwnTaskOptions
     input_fields: tuple[str, ...] = ("text",)
     """The fields of a record that the model reads."""
     label_fields: ClassVar[tuple[str, ...]] = ("label",)
     """Those that it learns."""
-    axes: Axes = TOKEN_AXES
+    axes: Axes = TOKEN_AXES | {"label": ""}
+    """A letter for each axis of each feature of a row. T is the tokens; a scalar has none."""
     main_metric = "eval_loss"
     """The key of `score` by which checkpoints are compared."""
     best_score: ClassVar[float] = 1
@@ -133,6 +141,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     foreign_head: ClassVar[Head | None] = None
     """The same head as transformers, Keras's files and the 2019 code store it."""
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "kind" not in vars(cls):  # Its models must not open as those of its base.
+            cls.kind = cls.__name__
+
     def __init__(self, options: OptionsT, tokenizer: XLNetTokenizer) -> None:
         self.options = options
         self.tokenizer = tokenizer
@@ -144,6 +157,16 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def settings(self) -> dict[str, object]:
         """Those of its options that a model needs in order to predict."""
         return self.options.stored("with the model")
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        """The classes, of the type that they had in the training data."""
+        return self.options.labels
+
+    @property
+    def output_scale(self) -> float:
+        """How large the model's outputs usually are. Their rounding errors grow with that."""
+        return 1.0
 
     # Reading.
 
@@ -175,6 +198,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         return [dict(e) if isinstance(e, Mapping) else {"example": e} for e in examples]
 
     @classmethod
+    def fit_settings(cls, options: OptionsT, examples: Sequence[Example]) -> Values:
+        """Returns the settings that a new run learns from its training examples."""
+        return NOTHING
+
+    @classmethod
     def records_of(cls, data: Split) -> list[Record]:
         """Returns what `xlnet_tf.read` gives: the `records`, each with any `weight`."""
         if data.weights is None:
@@ -185,7 +213,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     @staticmethod
     def labels_of(example: Any) -> Sequence[Any]:
         """Returns the class of each thing to learn in a labelled example, or its number."""
-        return ()
+        return [example["label"]] if isinstance(example, Mapping) and "label" in example else ()
 
     @staticmethod
     def group_of(example: Any) -> Hashable:
@@ -224,6 +252,19 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     def encode(self, example: Example, training: bool = False) -> Encoded:
         """Turns an example into rows. Only rows for training hold the labels."""
 
+    def encoded(self, *texts: str | list[int], **features: ArrayLike) -> Encoded:
+        """Returns one row, cut to fit: a text or two, or their ids, and any other `features`."""
+        ids = [self.tokenizer.encode(text) if isinstance(text, str) else text for text in texts]
+        row, truncated = fitted_row(ids, self.max_length)
+        for name, value in features.items():
+            array = np.asarray(value)
+            if array.dtype.kind not in _FEATURE_TYPES:
+                raise XLNetError(f"The feature {name} must hold numbers, not {value!r:.80}.")
+            if name not in self.axes or array.ndim != len(self.axes[name]):
+                raise XLNetError(f"The task's `axes` need {array.ndim} letter(s) for {name}.")
+            row[name] = array.astype(_FEATURE_TYPES[array.dtype.kind])
+        return Encoded([row], truncated)
+
     def encode_with_teacher(self, example: Example, logits: np.ndarray) -> Encoded:
         """Returns rows for training that also hold a teacher's `logits`. It may have no label."""
         raise NotImplementedError
@@ -244,22 +285,50 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the `BackboneOptions` that this task needs."""
         return {"clamp_len": self.options.clamp_len, "query_stream": False}
 
-    @abc.abstractmethod
     def build_model(self, backbone: XLNetBackbone) -> keras.Model:
-        """Returns the backbone with this task's head, called as `model(inputs, seed=seed)`."""
+        """Returns the backbone with this task's head, called as `model(batch, seed=seed)`."""
+        from xlnet_tf.model.own_head import WithOwnHead
+
+        scope = str(self.settings.get("head_scope") or self.kind)
+        return WithOwnHead(backbone, scope, self.build_head, self.head_input)
+
+    def build_head(self, width: int) -> keras.Layer:
+        """Returns Keras layers, already built, for hidden states of this width."""
+        raise XLNetError(f"The task {self.kind} needs a `build_head`, or a `build_model`.")
+
+    def head_input(self, hidden: Tensor, batch: Mapping[str, Tensor]) -> Tensor:
+        """Returns what that head reads of `hidden` [B, T, D]. By default `<cls>`'s, [B, D]."""
+        from xlnet_tf.model.fast.grid import pick
+        from xlnet_tf.model.summary import last_true
+
+        return pick(hidden, last_true(batch["padding_mask"]))[:, 0]
 
     def prepare_loss(self, examples: Sequence[Example]) -> None:
-        """Is shown the labelled training examples, once, before `loss` is traced."""
+        """Is shown the labelled training examples, once, before `losses` is traced."""
         counts = collections.Counter(label for e in examples for label in self.labels_of(e))
         self.criterion = Criterion.of(self.options, self.classes, counts)
 
     @abc.abstractmethod
+    def losses(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> Tensor:
+        """Returns each row's loss, float32 [B]. `seed` is for the model's dropout."""
+
+    def num_terms(self, batch: Mapping[str, Tensor]) -> Tensor | None:
+        """Returns how many terms the batch's `losses` sum over, if that is not one a row."""
+        return None
+
     def loss(self, model: keras.Model, batch: Mapping[str, Tensor], seed: Tensor) -> tuple:
         """Returns the batch's summed loss and the number of its terms, as float32 scalars."""
+        features = {name: value for name, value in batch.items() if name != ROW_WEIGHT}
+        losses, count = self.losses(model, features, seed), self.num_terms(features)
+        if losses.shape.rank not in (1, None):
+            raise XLNetError(f"`losses` must give a number for each row, not {losses.shape}.")
+        count = tf.size(losses) if count is None else count
+        weighted = losses * batch[ROW_WEIGHT] if ROW_WEIGHT in batch else losses
+        return tf.reduce_sum(weighted), tf.cast(count, tf.float32)
 
     def predict(self, model: keras.Model, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """Returns the model's outputs, each with a leading batch axis."""
-        return {"logits": model(text_inputs(batch))}
+        return {"logits": model(batch)}
 
     def endpoint_type(self) -> type | None:
         """Returns the `TaskEndpoint` that does `encode` and `decode` in a SavedModel's graph.
@@ -279,6 +348,10 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         `encoded` comes without its rows.
         """
 
+    def answers_by_record(self, prediction: Prediction) -> list[Prediction]:
+        """Returns an example's answer as users see it: a dict for each of its `records`."""
+        return [{key: v for key, v in prediction.items() if key not in self.private_keys}]
+
     def decision(self, prediction: Prediction) -> Any:
         """Returns what two models must share in order to agree: a prediction less its scores."""
         return int(np.argmax(prediction["logits"]))
@@ -290,7 +363,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the task's metrics by name."""
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric in ("eval_loss", CALIBRATION_ERROR)
+        return metric.partition("/")[0] in ("eval_loss", "eval_mae", CALIBRATION_ERROR)
 
     def is_scored_when_predicted(self, example: Example) -> bool:
         """Whether a job that only predicts this example also scores it."""

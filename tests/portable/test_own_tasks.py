@@ -51,7 +51,7 @@ class Plain(Task):
     """Its rows are a classifier's, and its answer is not its model's output."""
 
     kind = "own"
-    loss = score = None
+    losses = score = None
 
     def build_model(self, backbone):
         return Head(backbone)

@@ -22,8 +22,12 @@ ADDED_ROWS = f"{BACKBONE_SCOPE}/word_embedding/added_rows"
 
 def named_weights(model: "keras.Layer") -> dict[str, "keras.Variable"]:
     """Returns a Keras layer's weights by their names in a checkpoint."""
+    return {checkpoint_name(variable): variable for variable in model.weights}
+
+
+def checkpoint_name(variable: "keras.Variable") -> str:
     # Keras allows no slash in a name, so our layers write a dot for it.
-    return {variable.name.replace(".", "/"): variable for variable in model.weights}
+    return getattr(variable, "checkpoint_name", variable.name.replace(".", "/"))
 
 
 def adapter_names(kernel: str) -> tuple[str, str]:
