@@ -33,7 +33,7 @@ def run(given: Values) -> None:
         outputs.check_model_folder(options.model_dir)
     prepare(options)
     start_tensorflow()
-    from xlnet_tf.jobs.check_setup import check_setup
+    from xlnet_tf.setup_check.checks import check_setup
 
     for subject, passed, detail in check_setup(options, options.model_dir, options.init_checkpoint):
         print(f"{'ok' if passed else 'FAILED':<8}{subject:<16}{detail}", flush=True)

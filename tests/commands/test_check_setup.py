@@ -8,7 +8,7 @@ from tests import support
 from xlnet_tf import files
 from xlnet_tf.devices import strategies
 from xlnet_tf.devices.options import DeviceOptions
-from xlnet_tf.jobs import check_setup, small_runs
+from xlnet_tf.setup_check import checks, small_runs
 from xlnet_tf.training.optimizer import Adam
 from xlnet_tf.training.trainer import Trainer
 
@@ -48,7 +48,7 @@ def test_each_fault_is_found_and_hides_no_other(capsys, monkeypatch, tiny_releas
 
     monkeypatch.setattr(Adam, "apply", idle_on_the_devices)
     monkeypatch.setattr(Trainer, "restore", lambda trainer, checkpoint: None)
-    monkeypatch.setattr(check_setup, "PROMPT", [20, 30, 40])
+    monkeypatch.setattr(checks, "PROMPT", [20, 30, 40])
     assert main([f"--init_checkpoint={tiny_release}"]) == 1
     found, verdict = verdicts(capsys)
     assert [subject for subject in found if found[subject] == "FAILED"] == [

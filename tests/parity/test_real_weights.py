@@ -15,7 +15,7 @@ from run_scripts import convert_checkpoint
 from tests import support
 from tests.checkpoints.support import SQUARE
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.jobs.check_setup import FIRST_TOKEN, PROMPT
+from xlnet_tf.setup_check.checks import FIRST_TOKEN, PROMPT
 from xlnet_tf.text.symbols import MASK_ID
 
 pytestmark = pytest.mark.slow

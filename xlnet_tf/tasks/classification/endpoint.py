@@ -6,14 +6,16 @@ import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, LogitsEndpoint, Variant
 from xlnet_tf.exports.limits import Tensors
-from xlnet_tf.tasks.classification.task import ClassificationTask
+from xlnet_tf.task import Task
+from xlnet_tf.tasks.classification.options import ClassificationOptions
+from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.text.graph_windows import first_greatest
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
 
 
-class ClassificationEndpoint(LogitsEndpoint[ClassificationTask]):
+class ClassificationEndpoint(LogitsEndpoint[Task[ClassificationOptions, TextExample]]):
     """For classes, also gives `probabilities` [B, C] and `label` [B], and serves the Classify API.
 
     With `multi_label`, `label` is [B, C]: the classes that apply, and then empty strings.

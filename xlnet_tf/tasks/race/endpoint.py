@@ -12,7 +12,9 @@ from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint, Variant
 from xlnet_tf.exports.limits import BYTES_A_TOKEN, Tensors, after, require_between, require_enough
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.tasks.race.task import BLANK, RaceTask
+from xlnet_tf.task import Task
+from xlnet_tf.tasks.race.options import RaceOptions
+from xlnet_tf.tasks.race.reading import BLANK, MultipleChoice
 from xlnet_tf.text.graph_packing import cut, lengths_of, pack, row_ids
 from xlnet_tf.text.graph_windows import first_greatest
 
@@ -23,7 +25,7 @@ _LEAST_QUESTION_BYTES = 8 << 10
 _OPTIONS = ["At noon.", "Never", "By the café"]
 
 
-class RaceEndpoint(TaskEndpoint[RaceTask]):
+class RaceEndpoint(TaskEndpoint[Task[RaceOptions, MultipleChoice]]):
     """Gives `logits` and `probabilities` [B, O], and `choice` [B].
 
     Empty strings at the end of a row of `options` [B, O] are padding, and so are ids of length 0.
@@ -31,13 +33,17 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
 
     least_length = 0
 
-    def __init__(self, task: RaceTask, source: ModelSource, options: ExportOptions) -> None:
+    def __init__(
+        self, task: Task[RaceOptions, MultipleChoice], source: ModelSource, options: ExportOptions
+    ) -> None:
         super().__init__(task, source, options)
         if self.inputs:
             self.inputs["options"] = tf.TensorSpec([None, None], tf.string)
         self.axes = {**self.axes, "options": "O"}
         self.fills["logits"] = float(penalty(False))
-        self._question_bytes = max(BYTES_A_TOKEN * task.question_limit, _LEAST_QUESTION_BYTES)
+        self._question_bytes = max(
+            BYTES_A_TOKEN * task.options.question_limit, _LEAST_QUESTION_BYTES
+        )
 
     def sample(self, texts: Sequence[str]) -> Sample:
         context, question, _ = texts
@@ -87,9 +93,12 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         questions = tf.where(_has_blank(asked) & ~_has_blank(questions), BLANK, "") + questions
         filled = _with_options(tf.gather(questions, rows), own_options, self._question_bytes)
         whole = tokenizer.encode(filled)
-        kept = whole[:, -self.task.question_limit :]
+        kept = whole[:, -self.task.options.question_limit :]
         articles = self.encode_start(inputs["context"], tokenizer.encode)
-        lengths, room = tf.gather(lengths_of(articles), rows), self.task.room - lengths_of(kept)
+        lengths, room = (
+            tf.gather(lengths_of(articles), rows),
+            self.task.options.room - lengths_of(kept),
+        )
         packed = pack(cut(articles, 0, tf.minimum(lengths, room), rows), kept)
         batch = {name: options.with_values(values).to_tensor() for name, values in packed.items()}
         logits = forward(batch)["logits"]  # Padding's are far below any option's.
@@ -108,7 +117,9 @@ class RaceEndpoint(TaskEndpoint[RaceTask]):
         length, most = tf.strings.length(texts), self._question_bytes
         ends, is_cut = tf.strings.substr(texts, tf.maximum(length - most, 0), length), length > most
         ids = tokenizer.encode(tf.where(is_cut, ends, ""))
-        return after([require_enough(ids, is_cut, self.task.question_limit, f"last {most}")], ends)
+        return after(
+            [require_enough(ids, is_cut, self.task.options.question_limit, f"last {most}")], ends
+        )
 
 
 def _without_padding(options: tf.Tensor) -> tf.RaggedTensor:

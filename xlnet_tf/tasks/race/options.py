@@ -8,6 +8,7 @@ from xlnet_tf.model.options import SummaryOptions
 from xlnet_tf.options import InMemory, Values, option, setting
 from xlnet_tf.task_options import SPLITS, ConfidenceOptions, TaskOptions
 from xlnet_tf.text.options import PassageOptions
+from xlnet_tf.text.packing import room_for_text
 from xlnet_tf.training.options import SmoothingOptions
 
 
@@ -53,6 +54,15 @@ class RaceOptions(
                 f"{flag('middle_only')} and {flag('high_only')} choose among the folders of "
                 f"{flag('data_dir')}."
             )
+
+    @property
+    def room(self) -> int:
+        """Tokens in a row for the article, and for the question with one option."""
+        return room_for_text(self.max_seq_length, 2)
+
+    @property
+    def question_limit(self) -> int:
+        return min(self.max_qa_length, self.room - 1)
 
     @property
     def script_of_2019(self) -> str:

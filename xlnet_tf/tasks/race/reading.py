@@ -18,6 +18,8 @@ from xlnet_tf.tasks.race.answer_keys import AnswerKey, letter_index, option_indi
 from xlnet_tf.tasks.race.options import RaceOptions
 
 LEVELS = ("middle", "high")
+BLANK = "_"
+"""Where an option goes into a question."""
 
 _SUFFIXES = (".txt", ".json")
 

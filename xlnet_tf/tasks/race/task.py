@@ -20,8 +20,8 @@ from xlnet_tf.task import TOKEN_AXES, Encoded, Prediction, Record, Split, Task, 
 from xlnet_tf.tasks.race import reading
 from xlnet_tf.tasks.race.foreign import RaceHead
 from xlnet_tf.tasks.race.options import RaceOptions
-from xlnet_tf.tasks.race.reading import LEVELS, MultipleChoice, checked_options
-from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.tasks.race.reading import BLANK, LEVELS, MultipleChoice, checked_options
+from xlnet_tf.text.packing import pack
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 if TYPE_CHECKING:
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
     from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.model.base import Tensor
-
-BLANK = "_"
 
 
 def with_option(question: str, option: str) -> str:
@@ -51,16 +49,13 @@ class RaceTask(Task[RaceOptions, MultipleChoice]):
     def __init__(self, options: RaceOptions, tokenizer: XLNetTokenizer) -> None:
         super().__init__(options, tokenizer)
         self.axes = {**dict.fromkeys(TOKEN_AXES, "OT"), "label": ""}  # O is the options.
-        self.room = room_for_text(options.max_seq_length, 2)
-        """Tokens in a row for the article, and for the question with one option."""
-        self.question_limit = min(options.max_qa_length, self.room - 1)
         # The questions about an article come one after another.
         self._article_ids = functools.lru_cache(1)(tokenizer.encode)
 
     @property
     def truncated_at(self) -> str:
-        length = self.options.max_seq_length
-        return f"max_seq_length {length}, or at {self.question_limit} tokens of question and option"
+        length, limit = self.options.max_seq_length, self.options.question_limit
+        return f"max_seq_length {length}, or at {limit} tokens of question and option"
 
     @classmethod
     def read(cls, source: Source, options: RaceOptions, split: str, labelled: bool) -> Split:
@@ -110,9 +105,9 @@ class RaceTask(Task[RaceOptions, MultipleChoice]):
         packed, truncated = [], False
         for option in example.options:
             whole = self.tokenizer.encode(with_option(example.question, option))
-            kept = whole[-self.question_limit :]
-            packed.append(pack(article[: self.room - len(kept)], kept))
-            truncated |= len(kept) < len(whole) or len(article) + len(kept) > self.room
+            kept = whole[-self.options.question_limit :]
+            packed.append(pack(article[: self.options.room - len(kept)], kept))
+            truncated |= len(kept) < len(whole) or len(article) + len(kept) > self.options.room
         row = Padding(TOKEN_AXES, self.options.max_seq_length).collate(packed)
         if training:
             row["label"] = np.array(example.answer, np.int32)

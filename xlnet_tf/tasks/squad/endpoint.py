@@ -6,8 +6,10 @@ import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint
 from xlnet_tf.exports.limits import Tensors
+from xlnet_tf.task import Task
 from xlnet_tf.tasks.squad.answers import NO_CANDIDATE_LOG_PROB, is_valid_span
-from xlnet_tf.tasks.squad.task import SquadTask
+from xlnet_tf.tasks.squad.options import SquadOptions
+from xlnet_tf.tasks.squad.reading import Question
 from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces, valid_utf8
 from xlnet_tf.text.graph_packing import lengths_of, pack
 from xlnet_tf.text.graph_windows import Windows, first_greatest
@@ -18,23 +20,23 @@ if TYPE_CHECKING:
 _NO_SPAN = 2 * NO_CANDIDATE_LOG_PROB
 
 
-class SquadEndpoint(TaskEndpoint[SquadTask]):
+class SquadEndpoint(TaskEndpoint[Task[SquadOptions, Question]]):
     """Gives `answer`, `start`, `end`, `score`, `no_answer` and `null_odds`, each [B]."""
 
     @property
     def tokens_read(self) -> int:
-        stride = min(self.task.options.doc_stride, self.task.room)
-        return (self.options.max_windows - 1) * stride + self.task.room
+        stride = min(self.task.options.doc_stride, self.task.options.room)
+        return (self.options.max_windows - 1) * stride + self.task.options.room
 
     def takes(self, sample: Sample) -> bool:
         return len(self.encode(sample).rows) <= self.options.max_windows
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        task, settings = self.task, self.task.options
+        settings = self.task.options
         whole_question = self.encode_start(inputs["question"], tokenizer.encode)
-        question = whole_question[:, : task.question_limit]
+        question = whole_question[:, : settings.question_limit]
         pieces = tokenizer.encode_with_offsets(self.whole(inputs["context"]))
-        room = task.room - lengths_of(question)
+        room = settings.room - lengths_of(question)
         windows = Windows(pieces.ids, room, settings.doc_stride, self.options.max_windows)
         outputs = forward(pack(windows.ids, tf.gather(question, windows.rows)))
 
@@ -47,7 +49,7 @@ class SquadEndpoint(TaskEndpoint[SquadTask]):
             "score": score,
             "no_answer": no_answer,
             "null_odds": null_odds,
-            "truncated": lengths_of(whole_question) > task.question_limit,
+            "truncated": lengths_of(whole_question) > settings.question_limit,
         }
 
 

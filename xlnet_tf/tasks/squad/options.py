@@ -6,6 +6,7 @@ from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import InMemory, Values, option, setting
 from xlnet_tf.task_options import TaskOptions
 from xlnet_tf.text.options import MAX_SEQ_LENGTH, PassageOptions
+from xlnet_tf.text.packing import room_for_text
 from xlnet_tf.training.options import SmoothingOptions
 
 
@@ -59,6 +60,15 @@ class SquadOptions(SmoothingOptions, PassageOptions, TaskOptions):
             raise XLNetError(
                 f"Give {flag('tune_threshold')} or {flag('no_answer_threshold')}, not both."
             )
+
+    @property
+    def room(self) -> int:
+        """Tokens in a row for the passage and the question together."""
+        return room_for_text(self.max_seq_length, 2)
+
+    @property
+    def question_limit(self) -> int:
+        return min(self.max_query_length, self.room - 1)
 
     @property
     def tunes(self) -> bool:

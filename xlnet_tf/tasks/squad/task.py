@@ -21,7 +21,7 @@ from xlnet_tf.tasks.squad.options import SquadOptions
 from xlnet_tf.tasks.squad.reading import Question
 from xlnet_tf.tasks.squad.scores import answer_scores, threshold_scores, tune_threshold
 from xlnet_tf.text.offsets import Pieces, encode_with_offsets
-from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.packing import pack
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.text.windows import Window, cut_windows
 
@@ -54,15 +54,12 @@ class SquadTask(Task[SquadOptions, Question]):
     def __init__(self, options: SquadOptions, tokenizer: XLNetTokenizer) -> None:
         super().__init__(options, tokenizer)
         self.axes = {**TOKEN_AXES, "start": "", "end": "", "no_answer": ""}
-        self.room = room_for_text(options.max_seq_length, 2)
-        """Tokens in a row for the passage and the question together."""
-        self.question_limit = min(options.max_query_length, self.room - 1)
         # The questions about a passage come one after another.
         self._pieces = functools.lru_cache(1)(functools.partial(encode_with_offsets, tokenizer))
 
     @property
     def truncated_at(self) -> str:
-        return f"{self.question_limit} tokens of the question"
+        return f"{self.options.question_limit} tokens of the question"
 
     @classmethod
     def read(cls, source: Source, options: SquadOptions, split: str, labelled: bool) -> Split:
@@ -104,9 +101,11 @@ class SquadTask(Task[SquadOptions, Question]):
 
     def encode(self, example: Question, training: bool = False) -> Encoded:
         whole_question = self.tokenizer.encode(example.question)
-        question = whole_question[: self.question_limit]
+        question = whole_question[: self.options.question_limit]
         pieces = self._pieces(example.context)
-        windows = cut_windows(len(pieces.ids), self.room - len(question), self.options.doc_stride)
+        windows = cut_windows(
+            len(pieces.ids), self.options.room - len(question), self.options.doc_stride
+        )
         rows = [pack(pieces.ids[start : start + length], question) for start, length in windows]
         if training:
             span = self._gold_span(example, pieces)

@@ -6,7 +6,9 @@ import tensorflow as tf
 
 from xlnet_tf.exports.endpoint import Forward, Sample, TaskEndpoint
 from xlnet_tf.exports.limits import Tensors
-from xlnet_tf.tasks.tagging.task import TaggingTask
+from xlnet_tf.task import Task
+from xlnet_tf.tasks.tagging.options import TaggingOptions
+from xlnet_tf.tasks.tagging.tags import Sentence
 from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces
 from xlnet_tf.text.graph_packing import joined, lengths_of, merged, pack, repeated, row_ids
 from xlnet_tf.text.graph_windows import Windows, first_greatest
@@ -25,12 +27,12 @@ def _in_iob2(tags: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     return tags - tf.cast(starts_with_i, tags.dtype)
 
 
-class TaggingEndpoint(TaskEndpoint[TaggingTask]):
+class TaggingEndpoint(TaskEndpoint[Task[TaggingOptions, Sentence]]):
     """Gives `tags`, `starts` and `ends`, each [B, words] and padded, and `length` [B]."""
 
     @property
     def tokens_read(self) -> int:
-        return (self.options.max_windows - 1) * self.task.stride + self.task.room
+        return (self.options.max_windows - 1) * self.task.options.stride + self.task.options.room
 
     @property
     def most_values_a_row(self) -> int:
@@ -44,12 +46,12 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         return sum(len(self.tokenizer.encode(word)) or 1 for word in words) <= self.tokens_read
 
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
-        task, most = self.task, self.options.max_windows
+        settings, most = self.task.options, self.options.max_windows
         # One word more than the windows can hold, so that they refuse a longer text.
-        words, starts, ends = _split_words(self.whole(inputs["text"]), most * task.room + 1)
+        words, starts, ends = _split_words(self.whole(inputs["text"]), most * settings.room + 1)
         pieces = _unknown_if_empty(tokenizer.encode(words.values))
         ids = merged(words, pieces)
-        windows = Windows(ids, task.room, task.stride, most)
+        windows = Windows(ids, settings.room, settings.stride, most)
         logits = forward(pack(windows.ids))["logits"]  # [W, T, C]
 
         rows = tf.cast(row_ids(words.row_splits), tf.int32)
@@ -58,8 +60,8 @@ class TaggingEndpoint(TaskEndpoint[TaggingTask]):
         places = tf.stack([best, firsts - tf.gather(windows.starts, best)], axis=1)
         logits = tf.gather_nd(logits, places)  # [words, C]
         chosen = first_greatest(logits)
-        tags = tf.gather(self.labels, chosen if task.options.word_tags else _in_iob2(chosen, rows))
-        sure = tf.reduce_max(tf.nn.softmax(logits / task.options.temperature), 1)
+        tags = tf.gather(self.labels, chosen if settings.word_tags else _in_iob2(chosen, rows))
+        sure = tf.reduce_max(tf.nn.softmax(logits / settings.temperature), 1)
         least_sure = tf.math.unsorted_segment_min(sure, rows, tf.size(inputs["text"]))
         return {
             "tags": words.with_values(tags).to_tensor(),

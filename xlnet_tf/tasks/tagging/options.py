@@ -7,6 +7,7 @@ from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.options import NOTHING, Values, setting
 from xlnet_tf.task_options import ConfidenceOptions, TaskOptions
 from xlnet_tf.tasks.tagging.tags import WORDS
+from xlnet_tf.text.packing import room_for_text
 from xlnet_tf.training.options import LossOptions, TeacherOptions
 
 
@@ -23,6 +24,15 @@ class TaggingOptions(ConfidenceOptions, TeacherOptions, LossOptions, TaggedOptio
     def completed(cls, stored: Values) -> Values:
         """A model that does not say so tags entities."""
         return {"word_tags": False, **stored} if "labels" in stored else stored
+
+    @property
+    def room(self) -> int:
+        """The most pieces in a window."""
+        return room_for_text(self.max_seq_length, 1)
+
+    @property
+    def stride(self) -> int:
+        return self.room // 2
 
     @property
     def outputs(self) -> Values:

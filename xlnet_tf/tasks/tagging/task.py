@@ -28,7 +28,7 @@ from xlnet_tf.tasks.tagging.scores import (
     word_scores,
 )
 from xlnet_tf.tasks.tagging.tags import WORDS, Sentence
-from xlnet_tf.text.packing import pack, room_for_text
+from xlnet_tf.text.packing import pack
 from xlnet_tf.text.symbols import UNK_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 from xlnet_tf.text.windows import best_windows, cut_windows
@@ -70,9 +70,6 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         self._tags = options.logit_names
         self.classes = self._tags if options.word_tags else (OUTSIDE, *options.labels)
         self.main_metric = "eval_accuracy" if options.word_tags else "eval_f1"
-        self.room = room_for_text(options.max_seq_length, 1)
-        """The most pieces in a window."""
-        self.stride = self.room // 2
         self._tag_ids = {tag: index for index, tag in enumerate(self._tags)}
         self._pieces = functools.lru_cache(_WORDS_REMEMBERED)(tokenizer.encode)
 
@@ -122,7 +119,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         words = [self._pieces(word) or [UNK_ID] for word in example.words]
         ids = [piece for word in words for piece in word]
         firsts = np.cumsum([0, *map(len, words)])[:-1]
-        windows = cut_windows(len(ids), self.room, self.stride)
+        windows = cut_windows(len(ids), self.options.room, self.options.stride)
         # The words are in order, so those of each window are one run of them.
         bounds = np.searchsorted(best_windows(windows)[firsts], np.arange(len(windows) + 1))
         targets = self._targets(example) if training else None

@@ -18,7 +18,7 @@ from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.devices.strategies import connect, unseen_gpu
 from xlnet_tf.inference.generator import XLNetGenerator
-from xlnet_tf.jobs.small_runs import ClassifierRun, LanguageModelRun, SmallRun
+from xlnet_tf.setup_check.small_runs import ClassifierRun, LanguageModelRun, SmallRun
 from xlnet_tf.text.symbols import MASK_ID
 from xlnet_tf.version import __version__
 

@@ -1,0 +1,1 @@
+"""What `xlnet-tf check_setup` tries on the user's machine."""
