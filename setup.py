@@ -81,6 +81,7 @@ setup(
             "jax",
             "openvino",
             "pandas",
+            "peft",
             "polars",
             "seqeval",
             "torch>=2.10",

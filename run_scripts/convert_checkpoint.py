@@ -11,17 +11,17 @@ Hugging Face's format from a checkpoint of the 2019 code, which does not record 
 import sys
 
 from xlnet_tf.cli.command import Command
-from xlnet_tf.jobs.conversion import ConversionOptions, convert
-from xlnet_tf.options import Values, flags_of
+from xlnet_tf.jobs.conversion import FLAGS, write_copy
+from xlnet_tf.options import Values
 
 
 def run(given: Values) -> None:
-    path, architecture = convert(given)
+    path, architecture = write_copy(given)
     usage = f" In transformers: {architecture}.from_pretrained({path!r})" if architecture else ""
     print(f"Wrote {path}.{usage}")
 
 
-main = Command(__doc__, run, flags_of(ConversionOptions))
+main = Command(__doc__, run, FLAGS)
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -2,10 +2,9 @@ import shutil
 
 import pytest
 
+import xlnet_tf
 from tests import support
 from tests.checkpoints.support import SQUARE
-from xlnet_tf.checkpoints import conversion
-from xlnet_tf.checkpoints.source import ModelSource
 
 
 @pytest.fixture(autouse=True)
@@ -36,5 +35,5 @@ def square_release(tmp_path_factory, tiny_vocabulary):
 @pytest.fixture
 def hf_folder(square_release, tmp_path):
     """`square_release` in Hugging Face's format, to change."""
-    conversion.to_huggingface(ModelSource.open(square_release), str(tmp_path / "hf"), {})
+    xlnet_tf.convert(square_release, tmp_path / "hf", output_format="huggingface")
     return tmp_path / "hf"

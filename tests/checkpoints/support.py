@@ -1,9 +1,11 @@
 """Model folders for the tests of loading and converting."""
 
 import dataclasses
+import json
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 
 from tests import support
 from xlnet_tf.checkpoints.bundle import is_weight
@@ -12,6 +14,7 @@ from xlnet_tf.checkpoints.locate import locate
 SQUARE = dataclasses.replace(support.TINY, n_head=4)
 """A shape that transformers accepts: its heads together are as wide as the model."""
 
+WEIGHTS = "model.safetensors"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 467001352\n"
 
 
@@ -28,6 +31,18 @@ def assert_same_weights(path, expected_path):
         assert found[name].dtype == weight.dtype == np.float32, name
         assert found[name].shape == weight.shape, name
         assert found[name].tobytes() == weight.tobytes(), name
+
+
+def change_config(hf_folder, **changes):
+    path = hf_folder / "config.json"
+    path.write_text(json.dumps(support.read_json(path) | changes))
+
+
+def change_tensors(hf_folder, changes):
+    """A value of None removes the tensor."""
+    tensors = safetensors.numpy.load((hf_folder / WEIGHTS).read_bytes()) | changes
+    kept = {name: np.asarray(value) for name, value in tensors.items() if value is not None}
+    safetensors.numpy.save_file(kept, hf_folder / WEIGHTS)
 
 
 def cut_off(path):

@@ -53,4 +53,4 @@ def test_any_tokenizer_json_is_read_or_refused_plainly(pieces, charsmap):
     stored = {"model": {"vocab": pieces, "unk_id": 0}, "normalizer": {"normalizers": steps}}
     files.write_json(f"{FOLDER}/tokenizer.json", stored)
     with contextlib.suppress(XLNetError):
-        assert isinstance(tokenizer.read_vocabulary(FOLDER), bytes)
+        assert isinstance(tokenizer.read(FOLDER, 9, False).vocabulary, bytes)

@@ -4,9 +4,11 @@ import shutil
 import sys
 
 import huggingface_hub
+import numpy as np
 import pytest
 
-from tests.checkpoints.support import assert_same_weights, entries
+from tests import support
+from tests.checkpoints.support import assert_same_weights, change_config, change_tensors, entries
 from xlnet_tf.checkpoints.huggingface import hub
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.errors import XLNetError
@@ -17,15 +19,19 @@ NAME = "someone/tiny"
 
 @pytest.fixture
 def requests(hf_folder, tmp_path, monkeypatch):
-    """Stands in for the hub, where NAME is `hf_folder`. Lists each file sent, with its revision."""
+    """Stands in for the hub, where NAME is `hf_folder`, and others lie in the folder `hub`.
+
+    Lists each file sent, with its revision.
+    """
     sent = []
 
     def snapshot_download(repo_id, revision, allow_patterns):
-        if repo_id != NAME:
+        repository = hf_folder if repo_id == NAME else tmp_path / "hub" / repo_id
+        if not repository.exists():
             raise OSError("404 Client Error.\nMore lines.")
-        snapshot = tmp_path / "snapshots" / (revision or "main")
+        snapshot = tmp_path / "snapshots" / repo_id / (revision or "main")
         snapshot.mkdir(parents=True, exist_ok=True)
-        for path in hf_folder.iterdir():
+        for path in repository.iterdir():
             wanted = any(fnmatch.fnmatch(path.name, pattern) for pattern in allow_patterns)
             if wanted and not (snapshot / path.name).exists():
                 (snapshot / path.name).symlink_to(path)
@@ -49,9 +55,30 @@ def test_a_name_loads_with_only_the_files_that_it_needs(
         (hf_folder / unwanted).write_text("never read")
     assert_same_weights(name, square_release)
     assert XLNetTokenizer.from_checkpoint(name).vocabulary_size == 500
-    needed = ["config.json", "model.safetensors", "spiece.model", "tokenizer_config.json"]
+    needed = ["config.json", "model.safetensors", "spiece.model"]
+    needed += ["tokenizer.json", "tokenizer_config.json"]
     assert sorted(requests) == [(file, revision) for file in needed]
     assert len(entries(cache)) == 1
+
+
+def test_added_tokens_come_along_where_there_is_no_tokenizer_json(requests, hf_folder):
+    table = np.zeros((501, 32), np.float32)
+    change_tensors(hf_folder, {"transformer.word_embedding.weight": table, "lm_loss.bias": None})
+    change_config(hf_folder, vocab_size=501)
+    (hf_folder / "tokenizer.json").unlink()
+    (hf_folder / "added_tokens.json").write_text(json.dumps({"[E1]": 500}))
+    assert XLNetTokenizer.from_checkpoint(NAME).encode("[E1]") == [500]
+
+
+@pytest.mark.parametrize("base", ["someone/base", "xlnet-base-cased"])
+def test_an_adapter_s_base_is_fetched_too(requests, tmp_path, base):
+    case, names = support.ROOT / "tests/cases/hf-peft-adapter", tmp_path / "hub"
+    shutil.copytree(case / "base", names / (base if "/" in base else f"xlnet/{base}"))
+    config = shutil.copytree(case / "adapter", names / "someone/adapter") / "adapter_config.json"
+    change = {"base_model_name_or_path": base, "revision": "v2"}
+    config.write_text(json.dumps(support.read_json(config) | change))
+    assert_same_weights("someone/adapter", case / "adapter")
+    assert {("adapter_model.safetensors", None), ("model.safetensors", "v2")} < set(requests)
 
 
 def test_the_pickle_is_fetched_where_there_is_nothing_else(requests, hf_folder):

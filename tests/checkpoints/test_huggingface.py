@@ -9,39 +9,28 @@ import uuid
 
 import numpy as np
 import pytest
-import safetensors.numpy
 
 import xlnet_tf
 from tests import support
 from tests.checkpoints.support import (
     LFS_POINTER,
     SQUARE,
+    WEIGHTS,
+    change_config,
+    change_tensors,
     assert_same_weights,
     cut_off,
     entries,
     weights_of,
 )
-from xlnet_tf.checkpoints import conversion, folder
+from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.huggingface import config, names
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 
-WEIGHTS = "model.safetensors"
 BIAS = "transformer.layer.1.rel_attn.r_w_bias"
-
-
-def change_config(hf_folder, **changes):
-    path = hf_folder / "config.json"
-    path.write_text(json.dumps(support.read_json(path) | changes))
-
-
-def change_tensors(hf_folder, changes):
-    """A value of None removes the tensor."""
-    tensors = safetensors.numpy.load((hf_folder / WEIGHTS).read_bytes()) | changes
-    kept = {name: np.asarray(value) for name, value in tensors.items() if value is not None}
-    safetensors.numpy.save_file(kept, hf_folder / WEIGHTS)
 
 
 def test_the_folder_its_weights_file_and_its_zip_all_load(hf_folder, square_release, tmp_path):
@@ -59,17 +48,25 @@ def test_the_folder_its_weights_file_and_its_zip_all_load(hf_folder, square_rele
             "tokenizer.json",
             {"added_tokens": [{"id": 3, "content": "<cls>"}, {"id": 500, "content": "[E1]"}]},
         ),
+        ("tokenizer_config.json", {"added_tokens_decoder": {"500": {"content": "[E1]"}}}),
     ],
 )
-def test_added_tokens_are_named_and_their_ids_still_work(hf_folder, name, content):
+def test_added_tokens_are_read_from_any_of_their_files(hf_folder, name, content):
     table = np.zeros((501, SQUARE.d_model), np.float32)
     resized = {"transformer.word_embedding.weight": table, "lm_loss.bias": table[:, 0].copy()}
     change_tensors(hf_folder, resized | {"lm_loss.weight": None})
     change_config(hf_folder, vocab_size=501)
     (hf_folder / name).write_text(json.dumps(content))
     assert xlnet_tf.XLNetBackbone.from_checkpoint(hf_folder).config.n_token == 501
-    with pytest.raises(XLNetError, match=r"cannot make: \[E1\]\. Use transformers' tokenizer"):
+    assert xlnet_tf.XLNetTokenizer.from_checkpoint(hf_folder).encode("[E1]") == [500]
+
+
+def test_an_added_token_that_is_a_piece_already_is_refused_and_its_ids_still_work(hf_folder):
+    (hf_folder / "added_tokens.json").write_text(json.dumps({"e": 20}))
+    with pytest.raises(XLNetError, match=r"a piece already: e\. Use transformers' tokenizer"):
         xlnet_tf.XLNetTokenizer.from_checkpoint(hf_folder)
+    backbone = xlnet_tf.XLNetBackbone.from_checkpoint(hf_folder)
+    assert backbone({"token_ids": np.array([[20]])})["hidden"].shape[1] == 1
 
 
 def test_a_config_of_transformers_is_read():
@@ -79,7 +76,7 @@ def test_a_config_of_transformers_is_read():
 
 def test_it_is_written_to_and_read_from_a_remote_path(square_release):
     remote = f"ram://{uuid.uuid4().hex}/hf"
-    conversion.to_huggingface(ModelSource.open(square_release), remote, {})
+    xlnet_tf.convert(square_release, remote, output_format="huggingface")
     assert_same_weights(remote, square_release)
 
 
@@ -102,7 +99,7 @@ def test_shared_biases_and_absent_weights_survive_a_round_trip(square_release, t
     Checkpoint.write(tmp_path / "tied/model.ckpt", weights)
     vocabulary = (square_release / "spiece.model").read_bytes()
     folder.write_description(tmp_path / "tied", tied, vocabulary, None)
-    conversion.to_huggingface(ModelSource.open(tmp_path / "tied"), str(hf_folder), {})
+    xlnet_tf.convert(tmp_path / "tied", hf_folder, output_format="huggingface")
     assert_same_weights(hf_folder, tmp_path / "tied")
     assert ModelSource.open(hf_folder).config == tied
 
@@ -163,7 +160,6 @@ def test_weights_that_do_not_fit_are_refused(hf_folder, changes, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"problem_type": "regression"}, "a regression with 2 outputs"),
         ({"id2label": {"0": "a"}}, "id2label must name the head's 2 outputs"),
         ({"summary_activation": "tanh"}, "both a projection and tanh, or neither"),
     ],
@@ -174,15 +170,31 @@ def test_a_head_that_we_cannot_run_is_reported_and_left_out(hf_folder, caplog, c
     change_config(hf_folder, **{"summary_use_proj": False, "summary_activation": None} | changes)
     assert ModelSource.open(hf_folder).task is None
     assert message in caplog.text
+    with pytest.raises(XLNetError, match=message):
+        xlnet_tf.load(hf_folder)
 
 
-@pytest.mark.parametrize("tags", ["NOUN VERB ADJ", "O I-PER I-LOC", "O B-PER B-PER"])
-def test_a_tagger_with_other_tags_is_reported_and_left_out(hf_folder, caplog, tags):
+def test_a_tagger_that_names_a_tag_twice_is_refused(hf_folder):
     head = {"classifier.weight": np.ones((3, 32), "f"), "classifier.bias": np.ones(3, "f")}
     change_tensors(hf_folder, head)
-    change_config(hf_folder, id2label=dict(enumerate(tags.split())))
-    assert ModelSource.open(hf_folder).task is None
-    assert "Its tags are not O, with B- and I-" in caplog.text
+    change_config(hf_folder, id2label=dict(enumerate(["O", "B-PER", "B-PER"])))
+    with pytest.raises(XLNetError, match="names a tag twice"):
+        xlnet_tf.load(hf_folder)
+
+
+def test_a_head_with_further_layers_is_not_run_without_them(hf_folder):
+    head = {"classifier.weight": np.ones((2, 32), "f"), "classifier.bias": np.ones(2, "f")}
+    change_tensors(hf_folder, head | {"crf.transitions": np.eye(2, dtype="f")})
+    with pytest.raises(XLNetError, match=r"no head here uses: crf\.transitions"):
+        xlnet_tf.load(hf_folder)
+
+
+def test_weights_that_hold_nan_are_refused(hf_folder, tmp_path):
+    change_tensors(hf_folder, {BIAS: np.full((4, 8), np.nan, np.float32)})
+    with pytest.raises(XLNetError, match="NaN or infinity in its weight"):
+        xlnet_tf.XLNetBackbone.from_checkpoint(hf_folder)
+    with pytest.raises(XLNetError, match="NaN or infinity in its weight"):
+        xlnet_tf.convert(hf_folder, tmp_path / "copy")
 
 
 def test_any_value_in_the_config_loads_or_gets_a_plain_error(hf_folder):

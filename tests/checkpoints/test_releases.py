@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from tests.checkpoints.support import assert_same_weights, entries
-from xlnet_tf.checkpoints import archive, download, releases
+from xlnet_tf.checkpoints import archive, releases
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.errors import XLNetError
 
@@ -48,8 +48,8 @@ def server(release, release_zip, monkeypatch):
         weights = (release / "xlnet_model.ckpt.data-00000-of-00001").read_bytes()
         published = releases.Release(server.url, hashlib.sha256(weights).hexdigest())
         monkeypatch.setitem(releases.RELEASES, NAME, published)
-        monkeypatch.setattr(download, "PAUSES", (0, 0))
-        monkeypatch.setattr(download, "_CHUNK_BYTES", 1024)
+        monkeypatch.setattr(releases, "PAUSES", (0, 0))
+        monkeypatch.setattr(releases, "_CHUNK_BYTES", 1024)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -76,7 +76,7 @@ def test_a_dropped_connection_goes_on_where_it_stopped(server, release):
 
 def test_the_bar_counts_every_byte_once(server):
     server.script = [0.5]
-    with mock.patch.object(download, "progress_bar") as bar:
+    with mock.patch.object(releases, "progress_bar") as bar:
         locate(NAME)
     assert [(call.kwargs["initial"], call.kwargs["total"]) for call in bar.call_args_list] == [
         (start, len(server.content)) for start in server.starts

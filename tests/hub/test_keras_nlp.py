@@ -261,6 +261,47 @@ def test_a_trained_model_folder_predicts_as_load_does(tiny_release, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+def test_from_preset_opens_a_model_folder(trained, tmp_path):
+    xlnet_tf.save(trained, tmp_path)
+    models, expected = keras_nlp.models, trained.backbone(IDS)["hidden"]
+    for path in (str(tmp_path), tmp_path / "latest", tmp_path / "model.ckpt-0"):
+        np.testing.assert_array_equal(models.Backbone.from_preset(path)(IDS)["hidden"], expected)
+    for cls in (models.TextClassifier, hub.XLNetTextClassifier):
+        loaded = cls.from_preset(preset=str(tmp_path), activation="softmax")
+        assert (type(loaded), list(loaded.labels)) == (hub.XLNetTextClassifier, LABELS)
+        np.testing.assert_array_equal(outputs(loaded), outputs(trained))
+    preprocessor = models.TextClassifierPreprocessor.from_preset(tmp_path)
+    np.testing.assert_array_equal(*(p(TEXTS)["token_ids"] for p in (preprocessor, trained.preprocessor)))
+    assert keras_nlp.tokenizers.Tokenizer.from_preset(tmp_path)(TEXTS) == preprocessor.tokenizer(TEXTS)
+
+    untrained = models.TextClassifier.from_preset(tmp_path, False, num_classes=2)
+    assert outputs(untrained).shape == (4, 2)
+    assert not np.allclose(untrained.backbone(IDS)["hidden"], expected)
+    with pytest.raises(ValueError, match=r"has no config\.json"):  # keras-nlp's own error.
+        models.BertBackbone.from_preset(str(tmp_path))
+
+
+def test_a_regression_keeps_the_user_s_units_however_it_is_saved(tiny_release, tmp_path):
+    rows = [{"text": text, "a": 1e5 * n, "b": -n} for n, text in enumerate(LABELS)]
+    options = {"is_regression": True, "label_column": "a,b", "train_steps": 1, "max_seq_length": 8}
+    paths = {"init_checkpoint": tiny_release, "model_dir": tmp_path / "run"}
+    run = xlnet_tf.fine_tune("classification", rows, **options, **paths)
+    expected = [answer["label"] for answer in run.load().predict(TEXTS)]
+    np.testing.assert_allclose(expected, [[1.5e5, -1.5]] * 4, rtol=0.2)
+
+    model = keras_nlp.models.TextClassifier.from_preset(run)
+    np.testing.assert_allclose(outputs(model), expected, rtol=1e-5)
+    loss, _ = model.evaluate(TEXTS, np.add(expected, [300, 0]), verbose=0)
+    assert loss == pytest.approx(300**2 / 2, rel=1e-2)
+    model.save(tmp_path / "model.keras")
+    xlnet_tf.save(model, tmp_path / "saved")
+    reopened = keras.saving.load_model(tmp_path / "model.keras")
+    np.testing.assert_allclose(outputs(reopened), expected, rtol=1e-5)
+    for name in ("model.keras", "saved"):
+        found = [answer["label"] for answer in xlnet_tf.load(tmp_path / name).predict(TEXTS)]
+        np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
 def test_mistakes_are_named(tiny_release, tokenizer):
     with pytest.raises(XLNetError, match="Give num_classes"):
         hub.XLNetTextClassifier.from_checkpoint(tiny_release)

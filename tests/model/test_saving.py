@@ -104,6 +104,26 @@ def test_the_options_say_what_the_outputs_mean(new, tokenizer, tmp_path, outputs
     assert xlnet_tf.load(tmp_path).predict(["a"])[0]["label"] == label
 
 
+def test_a_bare_backbone_becomes_a_model_folder(classifier, tokenizer, tmp_path):
+    with pytest.raises(XLNetError, match="labels is for a classifier"):
+        xlnet_tf.save(classifier.backbone, tmp_path, tokenizer, labels=["a"])
+    xlnet_tf.save(classifier.backbone, tmp_path, tokenizer)
+    inputs = XLNetTokenizer.from_checkpoint(tmp_path)(TEXTS, max_seq_length=12)
+    expected = classifier.backbone(tokenizer(TEXTS, max_seq_length=12))["hidden"].numpy()
+    assert_close(XLNetBackbone.from_checkpoint(tmp_path)(inputs)["hidden"], expected, 0)
+    rows = [{"text": "a", "label": "x"}, {"text": "b", "label": "y"}]
+    paths = {"init_checkpoint": tmp_path, "model_dir": tmp_path / "run"}
+    run = xlnet_tf.fine_tune("classification", rows, train_steps=1, **paths)
+    assert XLNetTokenizer.from_checkpoint(run).uncased
+
+
+def test_weights_that_hold_nan_are_not_saved(new, tokenizer, tmp_path):
+    model = new(2)
+    model.logit.bias.assign([0, np.nan])
+    with pytest.raises(XLNetError, match=r"NaN or infinity in its weight .*logit/bias"):
+        xlnet_tf.save(model, tmp_path, tokenizer)
+
+
 def test_a_reader_of_segments_stays_one(tiny_release, tokenizer, tmp_path):
     backbone = XLNetBackbone.from_checkpoint(tiny_release, mem_len=9, reuse_len=6, init_std=0.3)
     xlnet_tf.save(model := LongTextClassifier(backbone, 2), tmp_path, tokenizer)

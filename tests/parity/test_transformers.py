@@ -44,7 +44,8 @@ def _no_gradients():
 
 @pytest.fixture(scope="module")
 def their_tokenizer(tiny_vocabulary):
-    return transformers.XLNetTokenizer.from_pretrained(tiny_vocabulary.parent)
+    folder = tiny_vocabulary.parent
+    return transformers.XLNetTokenizer.from_pretrained(folder, model_input_names=list(THEIRS))
 
 
 def make(architecture, **options):

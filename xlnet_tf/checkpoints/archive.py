@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import cache
-from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES
+from xlnet_tf.checkpoints.huggingface.tensors import ADAPTER_FILES, WEIGHT_FILES
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
 from xlnet_tf.progress import progress_bar
@@ -94,7 +94,7 @@ def _model_files(path: str, members: list[zipfile.ZipInfo]) -> dict[str, zipfile
     depths = {
         folder: len(folder and folder.split("/"))
         for folder, names in folders.items()
-        if any(name.endswith(".index") or name in WEIGHT_FILES for name in names)
+        if any(name.endswith(".index") or name in (*WEIGHT_FILES, *ADAPTER_FILES) for name in names)
     }
     if not depths:
         raise XLNetError(f"There is no checkpoint in {path}: it has no .index file.")

@@ -14,6 +14,7 @@ from xlnet_tf.files import tf
 CACHE_VARIABLE = "XLNET_TF_CACHE"
 
 _MODELS = "models-v1"  # A new version whenever the same source would fill an entry differently.
+_CONVERSIONS = 2  # Likewise, for the entries that are converted from another format.
 
 
 def cache_folder() -> str:
@@ -38,7 +39,8 @@ def entry_name(source: str, fingerprint: object) -> str:
 
 def stamped_name(source: str, paths: Iterable[str]) -> str:
     """Returns an entry's name for `source`, which changes when one of the files `paths` does."""
-    return entry_name(absolute(source), [(absolute(path), _stamp(path)) for path in paths])
+    stamps = [(absolute(path), _stamp(path)) for path in paths]
+    return entry_name(absolute(source), (_CONVERSIONS, stamps))
 
 
 def absolute(path: str) -> str:

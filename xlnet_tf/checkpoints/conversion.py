@@ -1,4 +1,4 @@
-"""A copy of a model's weights, in the original's format or in Hugging Face's."""
+"""A model in memory, to be written in the original's format or in Hugging Face's."""
 
 import dataclasses
 import logging
@@ -7,86 +7,129 @@ import os
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder
-from xlnet_tf.checkpoints.about import read_about, write_about
+from xlnet_tf.checkpoints import folder, heads
+from xlnet_tf.checkpoints.about import About, read_about, write_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
-from xlnet_tf.checkpoints.huggingface import writing
-from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner
+from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
+from xlnet_tf.checkpoints.huggingface import card, config, names, tokenizer
+from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner, write_tensors
 from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, OUTPUT_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Values
 
 _log = logging.getLogger(__name__)
 
+_BY_TOKEN = {f"{BACKBONE_SCOPE}/word_embedding/lookup_table": 0, f"{OUTPUT_SCOPE}/bias": -1e4}
+"""The weights that have a row for each token, with its value for one that was never trained."""
 
-def to_checkpoint(source: ModelSource, target: str, average_last: int = 1) -> Checkpoint:
-    """Writes a model folder with the weights alone, as `model.ckpt-0`, as the 2019 code did."""
-    with folder.filling(target, "output_dir"):
-        weights = mean_weights(source.checkpoint, average_last)
-        _copy_description(source, target)
-        checkpoint = Checkpoint.write(
-            folder.step_prefix(target, 0), {**weights, GLOBAL_STEP: np.int64(0)}
+
+@dataclasses.dataclass(frozen=True)
+class Copy:
+    """All of a model that is handed on: no state of its training, and no path."""
+
+    weights: dict[str, np.ndarray]
+    config: ModelConfig | None
+    """None, like the vocabulary, for a training folder of the 2019 code."""
+    vocabulary: bytes | None
+    task: StoredTask | None
+    tuned: Values
+    about: About
+
+    @classmethod
+    def of(cls, source: ModelSource, average_last: int = 1, renumber: bool = False) -> "Copy":
+        """Scores and tuned settings go along only if they are those of these very weights."""
+        place, own = source.checkpoint.folder, source.own_vocabulary_path
+        path = own if renumber else (own or source.spiece_model_file) and source.vocabulary_path
+        beside = set(files.list_folder(place)) & set(folder.CONFIG_FILES)
+        model_config = source.config if path or source.model_config_path or beside else None
+        about, tuned = read_about(place).without_paths(), folder.read_tuned(source.checkpoint)
+        step = source.checkpoint.step  # 0 in an earlier copy, whose scores are all its own.
+        scores = {split: s for split, s in about.scores.items() if step in (0, s.get(GLOBAL_STEP))}
+        if average_last > 1 and tuned:
+            lost = ", ".join(tuned)
+            _log.warning("%s was tuned for one checkpoint. Evaluate the mean to tune it again.", lost)
+        copy = cls(
+            _mean_weights(source.checkpoint, average_last),
+            model_config,
+            files.read_bytes(path) if path else None,
+            source.task and source.task.without_paths(),
+            tuned if average_last == 1 else {},
+            dataclasses.replace(about, scores=scores if average_last == 1 else {}),
         )
-        _copy_tuned(source, checkpoint, average_last)
-        _copy_about(source, target, average_last)
+        return copy._renumbered() if renumber else copy
+
+    def write(self, target: str) -> Checkpoint:
+        """Writes a model folder with `model.ckpt-0`, as the 2019 code did."""
+        if self.config:
+            folder.write_description(target, self.config, self.vocabulary, self.task)
+        else:
+            _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
+        arrays = {**self.weights, GLOBAL_STEP: np.int64(0)}
+        checkpoint = Checkpoint.write(folder.step_prefix(target, 0), arrays)
+        if self.tuned:
+            folder.write_tuned(checkpoint, self.tuned)
+        if self.about.version:
+            write_about(target, self.about)
         folder.write_checkpoint_list(target)
-    return checkpoint
+        return checkpoint
+
+    def write_for_transformers(self, target: str, given: Values) -> str:
+        """Writes what `from_pretrained` loads, and returns the name of the class that does.
+
+        Args:
+            given: Settings that neither the weights nor the task show, such as `uncased`.
+        """
+        assert self.config
+        assert self.vocabulary
+        shapes = {name: weight.shape for name, weight in self.weights.items()}
+        head, known = heads.of_checkpoint(shapes, self.task)
+        task = StoredTask(known.kind, settings := {**known.settings, **given})
+        if task.kind != PRETRAINING and settings.get("mem_len"):
+            raise XLNetError(
+                "This model reads a long text in segments with memory, and transformers reads it in "
+                f"one piece. To write it all the same, give {flag('mem_len', 0)}."
+            )
+        theirs = {
+            "architectures": [head.architecture],
+            **config.to_theirs(self.config),
+            "clamp_len": settings.get("clamp_len", -1),
+            **head.to_theirs(settings),
+        }
+        links = [*names.backbone_links(self.config), *head.links(self.config, settings)]
+        tensors = names.to_theirs(links, self.weights, "The checkpoint")
+        if unused := ", ".join(sorted(shapes.keys() - {link.ours for link in links})):
+            _log.warning("Left out, as %s has no place for them: %s.", head.architecture, unused)
+
+        files.write_json(files.join(target, config.CONFIG_FILE), theirs)
+        tokenizer.write(target, self.vocabulary, settings)
+        page = card.card(head, StoredTask(task.kind, {**settings, **self.tuned}), self.about)
+        files.write_bytes(files.join(target, card.CARD_FILE), page.encode())
+        if self.task or task.kind != PRETRAINING:
+            folder.write_task(target, task)  # For what transformers' files cannot say.
+        if self.tuned:
+            folder.write_tuned(tuned_owner(target), self.tuned)
+        write_tensors(target, tensors)  # Last, since these make the folder a model's.
+        return head.architecture
+
+    def _renumbered(self) -> "Copy":
+        """Gives the special tokens XLNet's ids, and moves each token's weights along with it."""
+        if not (self.config and self.vocabulary):
+            raise XLNetError(f"{flag('renumber_tokens')} needs a model with its own vocabulary.")
+        vocabulary, old_ids = tokenizer.renumbered(self.vocabulary)
+        if max(old_ids) >= self.config.n_token:
+            raise XLNetError(f"The vocabulary has more pieces than the model's {self.config.n_token}.")
+        weights = dict(self.weights)
+        for name in _BY_TOKEN.keys() & weights.keys():
+            untrained = np.full_like(weights[name][:1], _BY_TOKEN[name])
+            weights[name] = np.concatenate([weights[name], untrained])[old_ids]
+        resized = dataclasses.replace(self.config, n_token=len(old_ids))
+        return dataclasses.replace(self, weights=weights, config=resized, vocabulary=vocabulary)
 
 
-def to_huggingface(
-    source: ModelSource,
-    target: str,
-    settings: Values,
-    average_last: int = 1,
-    member: folder.StoredTask | None = None,
-) -> str:
-    """Writes a folder for transformers, and returns the name of the class that loads it.
-
-    Args:
-        settings: Those that the model was trained with, where it has no `task.json` to say so.
-        member: The task whose head to write, of a model that has several.
-    """
-    with folder.filling(target, "output_dir"):
-        config, vocabulary = source.config, files.read_bytes(source.vocabulary_path)
-        weights = mean_weights(source.checkpoint, average_last)
-        task = (stored := member or source.task) and stored.without_paths()
-        architecture = writing.write_folder(target, weights, config, vocabulary, task, settings)
-        _copy_tuned(source, tuned_owner(target), average_last)
-    return architecture
-
-
-def _copy_description(source: ModelSource, target: str) -> None:
-    beside = set(files.list_folder(source.checkpoint.folder))
-    has_vocabulary = source.spiece_model_file or folder.VOCABULARY_FILE in beside
-    if source.model_config_path or has_vocabulary or beside & set(folder.CONFIG_FILES):
-        vocabulary = files.read_bytes(source.vocabulary_path) if has_vocabulary else None
-        task = source.task and source.task.without_paths()
-        folder.write_description(target, source.config, vocabulary, task)
-    else:  # As in every training folder that the 2019 code wrote.
-        _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
-
-
-def _copy_about(source: ModelSource, target: str, average_last: int) -> None:
-    """Scores go along only if they are those of these very weights."""
-    if (about := read_about(source.checkpoint.folder)).version:
-        step = source.checkpoint.step if average_last == 1 else None
-        own = {split: s for split, s in about.scores.items() if s.get(GLOBAL_STEP) == step}
-        write_about(target, dataclasses.replace(about.without_paths(), scores=own))
-
-
-def _copy_tuned(source: ModelSource, copy: Checkpoint, average_last: int) -> None:
-    if not (tuned := folder.read_tuned(source.checkpoint)):
-        return
-    if average_last == 1:
-        folder.write_tuned(copy, tuned)
-    else:
-        _log.warning(
-            "%s was tuned for one checkpoint. Evaluate the mean to tune it again.", ", ".join(tuned)
-        )
-
-
-def mean_weights(newest: Checkpoint, count: int = 1) -> dict[str, np.ndarray]:
+def _mean_weights(newest: Checkpoint, count: int) -> dict[str, np.ndarray]:
     """Returns the mean of `count` checkpoints: `newest`, and those before it in its folder."""
     folder.check_is_whole(newest)
     shapes = _weight_shapes(newest)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from xlnet_tf import files
@@ -21,6 +21,7 @@ TASK_FILE = "task.json"
 BASE_FILE = "base.json"
 RUN_FILE = "run.json"
 BEST_FOLDER = "best"
+_LACKS_FILE = "lacks.json"
 TASK_FORMAT = 1
 TUNED_FORMAT = 1
 MULTITASK, PRETRAINING = "multitask", "pretraining"
@@ -176,6 +177,18 @@ def write_description(
         files.write_bytes(files.join(folder, VOCABULARY_FILE), vocabulary)
     if task is not None:
         write_task(folder, task)
+
+
+def write_lacks(folder: str, reasons: Mapping[str, str]) -> None:
+    """Notes in the cache why a converted model has no usable "head" or "vocabulary"."""
+    if any(reasons.values()):
+        files.write_json(files.join(folder, _LACKS_FILE), dict(reasons))
+
+
+def refuse_lacking(folder: str, part: str) -> None:
+    path = files.join(folder, _LACKS_FILE)
+    if reason := files.exists(path) and files.read_json_object(path).get(part):
+        raise XLNetError(reason)
 
 
 @contextlib.contextmanager

@@ -25,6 +25,29 @@ class Head:
     """A tensor by which to know this architecture."""
     our_mark = ""
     """A variable that only this head has."""
+    pipeline = "feature-extraction"
+    """The task of transformers' `pipeline` that runs it; "" if there is none."""
+
+    def snippet(self, settings: Values) -> str:
+        """Returns a program for the model card, which runs the model in transformers."""
+        arguments = '"The ferry left the quay before dawn."'
+        if settings.get("pair"):
+            arguments = f'{{"text": {arguments}, "text_pair": "A boat set out early."}}'
+        arguments += ", top_k=None" * bool(settings.get("multi_label"))
+        arguments += ", truncation=True" * (self.pipeline == "text-classification")
+        return (
+            "from transformers import pipeline\n\n"
+            f'model = pipeline("{self.pipeline}", model=".")\nprint(model({arguments}))'
+        )
+
+    def direct_snippet(self, lines: str) -> str:
+        """Returns such a program for a head without a pipeline. `lines` use it as `model`."""
+        return (
+            f"from transformers import AutoTokenizer, {self.architecture}\n\n"
+            'tokenizer = AutoTokenizer.from_pretrained(".")\n'
+            f'model = {self.architecture}.from_pretrained(".")\n'
+            f'passage, question = "The ferry left the quay before dawn.", "What left?"\n{lines}'
+        )
 
     def links(self, config: ModelConfig, settings: Values) -> Iterator[Link]:
         """Yields the head's weights, each with its names here and in transformers."""
@@ -66,6 +89,7 @@ class SummaryHead(Head):
     """The base of the heads that map a row's summary to logits."""
 
     their_mark = "logits_proj.bias"
+    pipeline = "text-classification"
 
     def last_layer(self, settings: Values) -> tuple[str, int]:
         """Returns its name in a checkpoint, and the number of its outputs."""

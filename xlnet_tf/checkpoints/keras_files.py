@@ -7,6 +7,7 @@ import contextlib
 import logging
 import os
 import posixpath
+import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -31,8 +32,6 @@ _CONFIGS = ("config.json", "task.json", "preprocessor.json", "tokenizer.json")
 _WEIGHTS, _SHARD_LIST = "model.weights.h5", "model.weights.json"
 _VOCABULARIES = ("assets/preprocessor/tokenizer/spiece.model", "assets/tokenizer/spiece.model")
 """Where a `.keras` file has it, and where a preset does."""
-_ORIGIN = "keras_origin.json"
-"""In the cache, names what an entry was converted from."""
 
 _OUR_PACKAGES = ("xlnet_tf>", "xlnet_tf.hub>")
 _WEIGHTS_OF_LAYER = {
@@ -60,18 +59,14 @@ def converted(source: str) -> str:
     return cache.cached(cache.stamped_name(source, paths), lambda target: _convert(source, target))
 
 
-def missing_vocabulary(model_dir: str) -> XLNetError | None:
-    """Returns the error for a folder without a vocabulary, if it was converted from Keras's."""
-    if not files.exists(note := files.join(model_dir, _ORIGIN)):
-        return None
-    origin, task = files.read_json(note), folder.read_task(model_dir)
-    if task and task.kind != folder.PRETRAINING:
-        advice = f"xlnet_tf.save(xlnet_tf.XLNetClassifier.from_checkpoint({origin!r}), FOLDER, "
+def _no_vocabulary(source: str, task: folder.StoredTask) -> str:
+    if task.kind != folder.PRETRAINING:
+        advice = f"xlnet_tf.save(xlnet_tf.XLNetClassifier.from_checkpoint({source!r}), FOLDER, "
         advice += "tokenizer=TOKENIZER)"
     else:
-        advice = f"xlnet-tf convert_checkpoint --model_dir={origin} --output_dir=FOLDER "
-        advice += "--spiece_model_file=FILE"
-    return XLNetError(f"{origin} holds no vocabulary. Make a model folder that has one: {advice}")
+        advice = f"xlnet-tf convert_checkpoint --model_dir={shlex.quote(source)} "
+        advice += "--output_dir=FOLDER --spiece_model_file=FILE"
+    return f"{source} holds no vocabulary. Make a model folder that has one: {advice}"
 
 
 def stored_task(config: Config) -> folder.StoredTask:
@@ -88,7 +83,8 @@ def stored_task(config: Config) -> folder.StoredTask:
     settings = {"clamp_len": backbone["clamp_len"]}
     preprocessor = _inner(config, "preprocessor")
     tokenizer = _inner(preprocessor, "tokenizer")
-    settings |= {name: tokenizer[name] for name in ("uncased", "keep_accents") if name in tokenizer}
+    casing = {**tokenizer, **config}  # `save` states it for a model that holds no tokenizer.
+    settings |= {name: casing[name] for name in ("uncased", "keep_accents") if name in casing}
     if "sequence_length" in preprocessor:
         settings["max_seq_length"] = preprocessor["sequence_length"]
     for kind, head in HEADS.items():
@@ -133,15 +129,17 @@ def _convert(source: str, target: str) -> None:
     with _unzipped(source, target) as place:
         try:
             config = _read_config(place)
-            stored_task(config)  # Refuses before the weights are read.
-            write_model(target, config, _read_weights(place), _read_vocabulary(place))
+            task = stored_task(config)  # Refuses before the weights are read.
+            vocabulary = _read_vocabulary(place)
+            write_model(target, config, _read_weights(place), vocabulary)
         except XLNetError as error:
             raise XLNetError(f"Cannot load {source}: {error}".replace(f"{place}/", "")) from None
         except (KeyError, IndexError, TypeError, AttributeError, ValueError, OSError) as error:
             raise XLNetError(
                 f"{source} is cut off or damaged; save it again. ({error!r})"
             ) from None
-    files.write_json(files.join(target, _ORIGIN), cache.absolute(source))
+    if vocabulary is None:
+        folder.write_lacks(target, {"vocabulary": _no_vocabulary(cache.absolute(source), task)})
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from xlnet_tf.checkpoints import archive, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import BASE_FILE, BEST_FOLDER, RUN_FILE, list_checkpoints
 from xlnet_tf.checkpoints.huggingface import hub, reading
-from xlnet_tf.checkpoints.huggingface.tensors import WEIGHT_FILES, find_weights
+from xlnet_tf.checkpoints.huggingface.tensors import ADAPTER_FILES, WEIGHT_FILES
 from xlnet_tf.checkpoints.partial import PartialCheckpoint
 from xlnet_tf.checkpoints.releases import RELEASES, release_folder
 from xlnet_tf.errors import XLNetError
@@ -71,7 +71,7 @@ def _joined(folder: files.Path, checkpoints: list[Checkpoint]) -> list[Checkpoin
 def _in_folder(folder: str, latest: bool = False) -> Checkpoint:
     if checkpoint := model_of(folder, latest):
         return checkpoint
-    if find_weights(folder):
+    if reading.holds_model(folder):
         return _in_folder(reading.converted(folder))
     if keras_files.holds_model(folder):
         return _in_folder(keras_files.converted(folder))
@@ -86,7 +86,7 @@ def _in_file(path: str) -> Checkpoint:
         return _in_folder(archive.unpacked(path))
     if name.lower().endswith(".keras"):
         return _in_folder(keras_files.converted(path))
-    if name in WEIGHT_FILES:
+    if name in (*WEIGHT_FILES, *ADAPTER_FILES):
         return _in_folder(reading.converted(folder))
     if name == "checkpoint":
         return _in_folder(folder, latest=True)

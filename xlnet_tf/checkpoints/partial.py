@@ -155,6 +155,9 @@ class PartialCheckpoint(Checkpoint):
             base = self._locate(kept.prefix if kept else named.path)
         except XLNetError as error:
             raise XLNetError(f"{needs}. {error} {advice}") from None
+        if fingerprint_of(base) != wanted:  # An earlier conversion of it may be in the cache.
+            entries = map(cache.entry_path, files.list_folder(cache.entry_path("")))
+            base = _kept(named, [entry for entry in entries if os.path.isdir(entry)]) or base
         if (found := fingerprint_of(base)) != wanted:
             raise XLNetError(f"{needs}, but {named.path} is another model ({found:.12}). {advice}")
         return with_layers(base, named.layers), named.weights

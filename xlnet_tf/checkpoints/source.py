@@ -12,7 +12,6 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.huggingface.tokenizer import refuse_added_tokens
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Options, option
@@ -70,13 +69,8 @@ class ModelSource:
             if own := self.own_vocabulary_path:
                 check_same_pieces(self.spiece_model_file, own, "the model's")
             return self.spiece_model_file
-        refuse_added_tokens(self.checkpoint.folder)
-        try:
-            return folder.find_vocabulary(*self._folders)
-        except XLNetError as error:
-            from xlnet_tf.checkpoints.keras_files import missing_vocabulary
-
-            raise missing_vocabulary(self.checkpoint.folder) or error from None
+        folder.refuse_lacking(self.checkpoint.folder, "vocabulary")
+        return folder.find_vocabulary(*self._folders)
 
     @functools.cached_property
     def task(self) -> folder.StoredTask | None:

@@ -1,8 +1,10 @@
 """XLNet as keras-nlp's `Backbone`, `Tokenizer` and `TextClassifier`.
 
-Importing this package registers the classes, after which keras-nlp's `from_preset` finds them.
+Importing this package registers the classes, after which keras-nlp's `from_preset` finds them,
+and also opens model folders.
 """
 
+from xlnet_tf.hub import presets
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.classifier import XLNetTextClassifier
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
@@ -14,3 +16,5 @@ __all__ = [
     "XLNetTextClassifierPreprocessor",
     "XLNetTokenizer",
 ]
+
+presets.open_model_folders()

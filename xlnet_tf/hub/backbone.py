@@ -1,7 +1,6 @@
 """The backbone, with keras-nlp's presets."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
 import keras_nlp
@@ -24,7 +23,7 @@ class XLNetBackbone(backbone.XLNetBackbone, keras_nlp.models.Backbone):
         **options: As for `xlnet_tf.XLNetBackbone`, whose help lists the inputs and outputs.
     """
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         # The preset loader reads a whole policy here, not its name.
         return super().get_config() | {"dtype": keras.dtype_policies.serialize(self.dtype_policy)}
 

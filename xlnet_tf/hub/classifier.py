@@ -63,7 +63,7 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         path: files.Path,
         num_classes: int | None = None,
         dtype: str | keras.DTypePolicy | None = None,
-        **options: Any,
+        **options: object,
     ) -> "XLNetTextClassifier":
         """Loads a trained classifier with its head, or any model under a new head.
 
@@ -102,7 +102,7 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         loss: str | keras.Loss = "auto",
         *,
         metrics: str | Sequence[str | keras.Metric] = "auto",
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         """keras-nlp's `compile`, whose "auto" here also suits several labels, or a number."""
         own_loss, own_metrics = loss, metrics
@@ -151,7 +151,7 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         return super().fit(batches, validation_data=validation_data, shuffle=False, **kwargs)
 
     def evaluate(
-        self, x: Tensor = None, y: Tensor = None, *args: Any, **kwargs: Any
+        self, x: Tensor = None, y: Tensor = None, *args: object, **kwargs: object
     ) -> float | list[float] | dict[str, float]:
         """Keras's `evaluate`, on texts, with `labels` or their positions as `y`."""
         self._check_labels(y)
@@ -177,7 +177,7 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         bare.logit.set_weights(self.logit.get_weights())
         XLNetClassifier.export(bare, filepath, *args, **kwargs)
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         return super().get_config() | {
             "preprocessor": keras.saving.serialize_keras_object(self.preprocessor),
             "activation": keras.activations.serialize(self.activation),

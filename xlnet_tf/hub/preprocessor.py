@@ -1,18 +1,21 @@
 """From raw strings to the classifier's inputs."""
 
-from typing import Any
+from typing import Self
 
 import keras
 import keras_nlp
 import tensorflow as tf
 
+from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import PRETRAINING
+from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.tokenizer import Texts, XLNetTokenizer
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.text import tokenizer as plain
 from xlnet_tf.text.graph_packing import pack_to_fit
-from xlnet_tf.text.options import RowOptions
+from xlnet_tf.text.options import PRETRAINED_LENGTH, RowOptions
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -38,7 +41,7 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
         self,
         tokenizer: XLNetTokenizer,
         sequence_length: int = RowOptions.max_seq_length,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         if isinstance(tokenizer, plain.XLNetTokenizer):
             raise XLNetError("This needs an xlnet_tf.hub.XLNetTokenizer, which is a Keras layer.")
@@ -46,6 +49,22 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
         super().__init__(tokenizer, sequence_length, **kwargs)
         if self.truncate != "round_robin":
             raise XLNetError(f"XLNet truncates by round_robin only, not by {self.truncate}.")
+
+    @classmethod
+    def from_checkpoint(cls, path: files.Path, **options: object) -> Self:
+        """Returns the preprocessor of a model, with its vocabulary, casing and length.
+
+        Args:
+            path: Any name of a model, such as "xlnet-base-cased" or a training folder.
+            **options: The constructor's arguments, in place of the model's own.
+        """
+        source = ModelSource.open(path)
+        has_head = source.task and source.task.kind != PRETRAINING
+        usual = PRETRAINED_LENGTH if has_head else RowOptions.max_seq_length
+        own = {"sequence_length": source.settings.get("max_seq_length", usual)}
+        if "tokenizer" not in options:
+            own["tokenizer"] = XLNetTokenizer.from_checkpoint(path)
+        return cls(**own | options)
 
     def build(self, input_shape: object) -> None:
         """keras-nlp's packer, which the base class makes here, would put `<cls>` first."""

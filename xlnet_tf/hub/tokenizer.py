@@ -1,7 +1,7 @@
 """The tokenizer, as a Keras layer."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 import keras_nlp
@@ -47,7 +47,7 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
         vocabulary: bytes | None,
         uncased: bool = False,
         keep_accents: bool = False,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> None:
         super().__init__(**kwargs)
         self.uncased = uncased
@@ -103,7 +103,7 @@ class XLNetTokenizer(keras_nlp.tokenizers.Tokenizer):
     def load_assets(self, folder: str) -> None:
         self._set_vocabulary(files.read_bytes(files.join(folder, VOCABULARY_FILE)))
 
-    def get_config(self) -> dict[str, Any]:
+    def get_config(self) -> dict[str, object]:
         own = {"vocabulary": None, "uncased": self.uncased, "keep_accents": self.keep_accents}
         return super().get_config() | own
 

@@ -1,12 +1,11 @@
 """transformers' `config.json`, as far as it describes the backbone."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.options import Values
 
 CONFIG_FILE = "config.json"
 
@@ -37,13 +36,13 @@ _THEIR_DEFAULTS = {
 }
 
 
-def read(folder: str, shown_as: str) -> dict[str, Any]:
+def read(folder: str, shown_as: str) -> Values:
     """Returns the folder's config with transformers' defaults, if it is one that we can run."""
     return completed(files.read_json_object(files.join(folder, CONFIG_FILE)), shown_as)
 
 
-def completed(stored: dict[str, Any], shown_as: str) -> dict[str, Any]:
-    theirs = _THEIR_DEFAULTS | stored
+def completed(stored: Values, shown_as: str) -> Values:
+    theirs = {**_THEIR_DEFAULTS, **stored}
     for key, assumed in _ASSUMED.items():
         if theirs[key] != assumed:
             raise XLNetError(
@@ -53,7 +52,7 @@ def completed(stored: dict[str, Any], shown_as: str) -> dict[str, Any]:
     return theirs
 
 
-def to_ours(theirs: Mapping[str, Any], source: str) -> ModelConfig:
+def to_ours(theirs: Values, source: str) -> ModelConfig:
     activation = str(theirs["ff_activation"])
     if activation not in _ACTIVATIONS:
         raise XLNetError(
@@ -63,13 +62,13 @@ def to_ours(theirs: Mapping[str, Any], source: str) -> ModelConfig:
     ours["ff_activation"] = _ACTIVATIONS[activation]
     ours["n_token"] = theirs.get("n_token", theirs["vocab_size"])  # Its name in 2019.
     try:
-        config = ModelConfig(**ours)
+        config = ModelConfig.from_dict(ours)
         return dataclasses.replace(config, d_head=config.d_model // config.n_head)
     except XLNetError as error:
         raise XLNetError(f"{files.join(source, CONFIG_FILE)}: {error}") from None
 
 
-def to_theirs(config: ModelConfig) -> dict[str, Any]:
+def to_theirs(config: ModelConfig) -> dict[str, object]:
     if config.n_head * config.d_head != config.d_model:
         raise XLNetError(
             "transformers needs n_head x d_head to equal d_model, and this model has "

@@ -6,9 +6,10 @@ import re
 import huggingface_hub
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.folder import TASK_FILE, VOCABULARY_FILE
-from xlnet_tf.checkpoints.huggingface import config, tokenizer
+from xlnet_tf.checkpoints.folder import TASK_FILE
+from xlnet_tf.checkpoints.huggingface import adapter, config, tokenizer
 from xlnet_tf.checkpoints.huggingface.tensors import (
+    ADAPTER_FILES,
     PICKLE,
     SAFETENSORS,
     SHARD_LIST,
@@ -21,13 +22,7 @@ PREFIX = "hf://"
 """Marks a hub name that could be taken for a local path."""
 
 _NAME = re.compile(r"(?P<model>\w[\w.-]*/\w[\w.-]*)(@(?P<revision>[\w./-]+))?", re.ASCII)
-_DESCRIPTION = [
-    TASK_FILE,
-    "*.tuned.json",
-    VOCABULARY_FILE,
-    tokenizer.SETTINGS_FILE,
-    tokenizer.TOKENIZER_FILE,
-]
+_DESCRIPTION = [TASK_FILE, "*.tuned.json", *tokenizer.FILES]
 
 
 def is_name(path: str) -> bool:
@@ -38,16 +33,19 @@ def is_name(path: str) -> bool:
 def snapshot(name: str) -> str:
     """Returns a local Hugging Face folder with the files of `[hf://]owner/name[@revision]`."""
     # The config comes first, so that another architecture's weights are never downloaded.
-    folder = _download(name, [config.CONFIG_FILE])
-    if not files.exists(files.join(folder, config.CONFIG_FILE)):
+    folder = _download(name, [config.CONFIG_FILE, adapter.CONFIG_FILE])
+    has_adapter = adapter.Adapter.of(folder) is not None
+    if files.exists(files.join(folder, config.CONFIG_FILE)):
+        config.read(folder, shown_as=name)
+    elif not has_adapter:
         raise XLNetError(f"{name} on Hugging Face has no {config.CONFIG_FILE}.")
-    config.read(folder, shown_as=name)
     folder = _download_weights(name, SAFETENSORS)
-    if not find_weights(folder):
+    if has_adapter:  # Its base may lie beside it, in either form.
+        folder = _download(name, [*ADAPTER_FILES, *(() if find_weights(folder) else (PICKLE,))])
+    if not (has_adapter or find_weights(folder)):
         require_torch(f"{name}, which has no {SAFETENSORS},")
-        folder = _download_weights(name, PICKLE)
-    if not find_weights(folder):
-        raise XLNetError(f"{name} on Hugging Face has neither {SAFETENSORS} nor {PICKLE}.")
+        if not find_weights(folder := _download_weights(name, PICKLE)):
+            raise XLNetError(f"{name} on Hugging Face has neither {SAFETENSORS} nor {PICKLE}.")
     return folder
 
 

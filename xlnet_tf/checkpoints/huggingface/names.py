@@ -1,6 +1,6 @@
 """One table of the weights' names in a checkpoint and in transformers, read in both directions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +26,12 @@ class Link(NamedTuple):
     """Whether our first axis runs over `theirs`. If not, they all have the same value."""
     optional: bool = False
     """Whether a checkpoint may lack it. transformers needs it all the same, and gets zeros."""
-    order: tuple[int, ...] = ()
-    """If the outputs are in another order there, their index for each of ours."""
+    as_ours: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """What else turns their values into ours, such as another order of the outputs."""
+    as_theirs: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The reverse."""
+    their_outputs: int | None = None
+    """The length of the last of our axes there, if that differs."""
 
 
 def dense(ours: str, theirs: str, inputs: int, outputs: int, bias: bool = True) -> Iterator[Link]:
@@ -85,8 +89,7 @@ def to_theirs(
             value = np.zeros(link.shape, np.float32)
         else:
             value = _checked(weights, link.ours, link.shape, source)
-        if link.order:
-            value = value[..., np.argsort(link.order)]
+        value = link.as_theirs(value)
         for i, name in enumerate(link.theirs):
             tensors[name] = value[i] if link.stacked else value.T if link.transposed else value
     return tensors
@@ -99,11 +102,12 @@ def to_ours(
     for link in links:
         if link.optional and not any(name in tensors for name in link.theirs):
             continue
-        shape = link.shape[1:] if link.stacked else link.shape[:: -1 if link.transposed else 1]
+        shape = (*link.shape[:-1], link.their_outputs or link.shape[-1])
+        shape = shape[1:] if link.stacked else shape[:: -1 if link.transposed else 1]
         parts = [_checked(tensors, name, shape, source) for name in link.theirs]
         value = np.stack(parts) if link.stacked else parts[0].T if link.transposed else parts[0]
         if not link.optional or value.any():
-            weights[link.ours] = value[..., link.order] if link.order else value
+            weights[link.ours] = link.as_ours(value)
     return weights
 
 

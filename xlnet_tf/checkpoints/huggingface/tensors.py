@@ -1,7 +1,7 @@
 """The files in which transformers keeps weights."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import safetensors
@@ -17,14 +17,15 @@ PICKLE = "pytorch_model.bin"
 SHARD_LIST = ".index.json"
 WEIGHT_FILES = (SAFETENSORS, SAFETENSORS + SHARD_LIST, PICKLE, PICKLE + SHARD_LIST)
 """In order of preference."""
+ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 
 _FLOATS = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 _FIRST_SAFE_TORCH = "2.10"  # Before it, a file could run code despite `weights_only`.
 
 
-def find_weights(folder: str) -> list[str]:
+def find_weights(folder: str, names: Sequence[str] = WEIGHT_FILES) -> list[str]:
     """Returns the paths of the folder's weights: one file, its shards, or nothing."""
-    for path in filter(files.exists, (files.join(folder, name) for name in WEIGHT_FILES)):
+    for path in filter(files.exists, (files.join(folder, name) for name in names)):
         return [files.join(folder, s) for s in _shards(path)] if path.endswith(".json") else [path]
     return []
 
@@ -34,10 +35,10 @@ def tuned_owner(folder: files.Path) -> Checkpoint:
     return Checkpoint(files.join(folder, "model"))
 
 
-def read_tensors(folder: str) -> dict[str, np.ndarray]:
+def read_tensors(folder: str, names: Sequence[str] = WEIGHT_FILES) -> dict[str, np.ndarray]:
     """Returns all of the folder's weights, as float32."""
     tensors = {}
-    for path in find_weights(folder):
+    for path in find_weights(folder, names):
         tensors.update(_read_pickle(path) if path.endswith(".bin") else _read_safetensors(path))
     return tensors
 

@@ -11,6 +11,16 @@ from xlnet_tf.options import Values
 class SquadHead(Head):
     architecture = "XLNetForQuestionAnswering"
     their_mark, our_mark = "start_logits.dense.bias", "start_logits/dense/bias"
+    pipeline = ""
+
+    def snippet(self, settings: Values) -> str:
+        return self.direct_snippet(
+            'row = tokenizer(passage, question, return_tensors="pt")\n'
+            "hidden = (row.token_type_ids == 1) | (row.input_ids == tokenizer.sep_token_id)\n"
+            "found = model(**row, p_mask=hidden.float())\n"
+            "start, end = found.start_top_index[0, 0], found.end_top_index[0, 0]\n"
+            "print(tokenizer.decode(row.input_ids[0, start : end + 1]))"
+        )
 
     def links(self, config: ModelConfig, settings: Values) -> Iterator[Link]:
         width = config.d_model
