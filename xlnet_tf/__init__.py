@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from xlnet_tf.inference.generator import XLNetGenerator
     from xlnet_tf.inference.saving import save
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
+    from xlnet_tf.jobs.conversion import convert
     from xlnet_tf.jobs.description import describe
     from xlnet_tf.jobs.loading import load
     from xlnet_tf.jobs.reading import read
@@ -39,6 +40,7 @@ __all__ = [
     "XLNetTokenizer",
     "XLNetVectorizer",
     "__version__",
+    "convert",
     "describe",
     "evaluate",
     "export",
@@ -64,6 +66,7 @@ _MODULES = {
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",
     **dict.fromkeys(("evaluate", "export", "fine_tune", "pretrain"), "api"),
+    "convert": "jobs.conversion",
     "describe": "jobs.description",
     "load": "jobs.loading",
     "read": "jobs.reading",

@@ -3,16 +3,19 @@ import shutil
 import numpy as np
 import pytest
 
+import xlnet_tf
 from run_scripts.convert_checkpoint import main
 from tests import support
 from tests.checkpoints.support import SQUARE, assert_same_weights, weights_of
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import About, write_about
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 
 SETTINGS = {
     "labels": ["bad", "so-so", "très bon"],
+    "is_regression": False,
     "multi_label": False,
     "pair": True,
     "head_scope": "classification_reviews",
@@ -100,12 +103,15 @@ def test_one_head_of_several_is_chosen_by_name(run, tmp_path, capsys):
     members = {"stars": {"head_scope": "regression_stars"}, "reviews": SETTINGS}
     tasks = {name: {"task": "classification", "settings": own} for name, own in members.items()}
     folder.write_task(many, folder.StoredTask("multitask", {"tasks": tasks}))
+    scores = {"reviews/eval_f1": 0.25, "stars/eval_loss": 3, "global_step": 0}
+    write_about(many, About(scores={"dev": scores}))
     flags = {"model_dir": many, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
     assert "Choose one with --task_name" in support.refusal(main, capsys, **flags)
     support.run(main, task_name="reviews", **flags)
     assert "Left out" in capsys.readouterr().err
     assert_same_weights(tmp_path / "hf", run)
     assert ModelSource.open(tmp_path / "hf").settings == SETTINGS
+    assert "|---|\n| dev | eval_f1 | 0.25 |\n\n" in (tmp_path / "hf/README.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -153,6 +159,55 @@ def test_a_mistake_is_refused_before_anything_is_written(run, tmp_path, capsys, 
     flags = {"model_dir": run, "output_dir": tmp_path / "out"} | flags
     assert message in support.refusal(main, capsys, **flags)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_reader_of_long_texts_is_written_only_as_advised(run, tmp_path, capsys):
+    long = shutil.copytree(run, tmp_path / "long")
+    folder.write_task(long, folder.StoredTask("classification", SETTINGS | {"mem_len": 8}))
+    flags = {"model_dir": long, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
+    assert "give --mem_len=0." in support.refusal(main, capsys, **flags)
+    support.run(main, mem_len=0, **flags)
+    assert ModelSource.open(tmp_path / "hf").settings["mem_len"] == 0
+    assert (
+        "only xlnet-tf then applies `predict_threshold=0.5`"
+        in (tmp_path / "hf/README.md").read_text()
+    )
+
+
+def test_files_that_a_checkpoint_lacks_are_given_as_advised(run, tmp_path, capsys):
+    bare = shutil.copytree(
+        run, tmp_path / "bare", ignore=shutil.ignore_patterns("*.json", "spiece*")
+    )
+    flags = {"model_dir": bare, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
+    for name, file in (
+        ("spiece_model_file", "spiece.model"),
+        ("model_config_path", "xlnet_config.json"),
+    ):
+        assert f"give --{name}" in support.refusal(main, capsys, **flags)
+        flags[name] = run / file
+    support.run(main, **flags)
+    assert_same_weights(tmp_path / "hf", run)
+
+
+def test_the_paths_that_an_earlier_release_recorded_are_left_behind(run, tmp_path):
+    old = shutil.copytree(run, tmp_path / "old")
+    data = {"train": {"name": "/home/ann/acme/train.csv", "sha256": "00"}}
+    scores = {"dev": {"eval_f1": 0.5, "global_step": 200}, "test": {"global_step": 5}}
+    write_about(old, About({"teacher": "/home/ann/acme/large", "seed": 1}, data, scores, "0.2.0"))
+    copy = xlnet_tf.convert(xlnet_tf.convert(old, tmp_path / "first"), tmp_path / "second")
+    assert "acme" not in (tmp_path / "first/about.json").read_text()
+    found = xlnet_tf.describe(copy)
+    assert (found["data"]["train"]["name"], found["scores"]) == (
+        "train.csv",
+        {"dev": scores["dev"]},
+    )
+
+
+def test_from_python_a_mistake_is_named_as_it_was_made(run, tmp_path):
+    with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'output_format'"):
+        xlnet_tf.convert(run, tmp_path, output_formats="huggingface")
+    with pytest.raises(xlnet_tf.XLNetError, match="Missing path"):
+        xlnet_tf.convert("", tmp_path)
 
 
 def test_it_never_writes_over_a_model(run, capsys):

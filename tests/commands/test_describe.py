@@ -21,7 +21,7 @@ def printed(capsys, *paths):
 def test_a_trained_folder_says_where_it_came_from(jobs, trained_classifier, capsys):
     flags, about = jobs["classification"].flags, xlnet_tf.describe(trained_classifier)
     assert (about["version"], about["labels"]) == (xlnet_tf.__version__, ["0", "1"])
-    assert about["data"]["init_checkpoint"]["name"] == str(flags["init_checkpoint"])
+    assert about["data"]["init_checkpoint"]["name"] == flags["init_checkpoint"].name
     text = printed(capsys, trained_classifier)
     for part in ("classification", "26 examples", "learning_rate=0.001", "at step 10"):
         assert part in " ".join(text.split())

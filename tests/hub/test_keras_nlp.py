@@ -29,13 +29,14 @@ def tokenizer(tiny_release):
 @pytest.fixture(scope="module")
 def trained(tiny_release, tokenizer):
     """A classifier that has learned TEXTS by heart."""
+    keras.utils.set_random_seed(0)  # For the order of the rows.
     preprocessor = hub.XLNetTextClassifierPreprocessor(tokenizer, sequence_length=16)
     head = {"labels": LABELS, "activation": "softmax", "summary_type": "mean"}
     classifier = hub.XLNetTextClassifier.from_checkpoint(
         tiny_release, preprocessor=preprocessor, **head
     )
-    classifier.optimizer.learning_rate = 1e-2
-    classifier.fit(TEXTS * 40, LABELS * 40, batch_size=4, verbose=0)
+    classifier.optimizer.learning_rate = 5e-3
+    classifier.fit(TEXTS * 100, LABELS * 100, batch_size=4, verbose=0)
     return classifier
 
 
@@ -95,7 +96,7 @@ def test_labels_stand_for_their_positions(trained):
 
 
 def test_fit_names_the_classes_if_nothing_has(tiny_release):
-    classifier = hub.XLNetTextClassifier.from_checkpoint(tiny_release, 2, max_seq_length=8)
+    classifier = new_classifier(tiny_release, 2)
     with pytest.raises(XLNetError, match="4 different labels, and the head has 2"):
         classifier.fit(TEXTS, LABELS)
     with pytest.raises(XLNetError, match="The classes have no names"):
@@ -271,8 +272,12 @@ def test_from_preset_opens_a_model_folder(trained, tmp_path):
         assert (type(loaded), list(loaded.labels)) == (hub.XLNetTextClassifier, LABELS)
         np.testing.assert_array_equal(outputs(loaded), outputs(trained))
     preprocessor = models.TextClassifierPreprocessor.from_preset(tmp_path)
-    np.testing.assert_array_equal(*(p(TEXTS)["token_ids"] for p in (preprocessor, trained.preprocessor)))
-    assert keras_nlp.tokenizers.Tokenizer.from_preset(tmp_path)(TEXTS) == preprocessor.tokenizer(TEXTS)
+    np.testing.assert_array_equal(
+        *(p(TEXTS)["token_ids"] for p in (preprocessor, trained.preprocessor))
+    )
+    assert keras_nlp.tokenizers.Tokenizer.from_preset(tmp_path)(TEXTS) == preprocessor.tokenizer(
+        TEXTS
+    )
 
     untrained = models.TextClassifier.from_preset(tmp_path, False, num_classes=2)
     assert outputs(untrained).shape == (4, 2)

@@ -1,5 +1,4 @@
 import ast
-import dataclasses
 import doctest
 import re
 
@@ -148,8 +147,8 @@ def test_the_outputs_are_a_plain_dict_of_the_declared_names(backbone):
 
 def test_help_gives_every_option_with_its_default():
     shown = dict(re.findall(r"(\w+)=(\S+)[,:] ", XLNetBackbone.__doc__.split("Args:")[1]))
-    for field in dataclasses.fields(BackboneOptions):
-        assert ast.literal_eval(shown[field.name]) == field.default
+    for name, rule in BackboneOptions.rules().items():
+        assert ast.literal_eval(shown[name]) == rule.default
 
 
 def test_the_examples_in_help_run(tiny_release, monkeypatch):

@@ -53,7 +53,8 @@ def test_fit_learns_with_working_dropout(tiny_release):
         != model.fit(inputs, labels, verbose=0, shuffle=False).history["loss"][0]
     )
     model.optimizer.learning_rate = 5e-3
-    model.fit(inputs, labels, epochs=60, verbose=0)
+    many = {name: np.tile(rows, (60, 1)) for name, rows in inputs.items()}
+    model.fit(many, np.tile(labels, 60), verbose=0, shuffle=False)  # Each epoch is slow to start.
     assert (model.predict(inputs, verbose=0).argmax(1) == labels).all()
 
 

@@ -11,7 +11,7 @@ from run_scripts.convert_checkpoint import main as convert_checkpoint
 from tests import support
 from tests.checkpoints.support import SQUARE, assert_same_weights, cut_off
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.folder import write_description
+from xlnet_tf.checkpoints.folder import StoredTask, write_description
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.checkpoints.weights import named_weights, restore
@@ -209,13 +209,14 @@ def test_a_task_of_ours_comes_back_as_itself(
     tokenizer = xlnet_tf.XLNetTokenizer.from_file(tiny_vocabulary)
     task = TASKS[kind](TASKS[kind].options_type.from_dict(settings), tokenizer)
     ours = task.build_model(xlnet_tf.XLNetBackbone(SQUARE, init_std=0.3, query_stream=False))
+    stored = StoredTask(kind, task.settings)
     Checkpoint.write(tmp_path / "run/model.ckpt-1", named_weights(ours))
-    write_description(tmp_path / "run", SQUARE, tokenizer.vocabulary, task.stored())
+    write_description(tmp_path / "run", SQUARE, tokenizer.vocabulary, stored)
     model = written(tmp_path / "run", tmp_path / "hf")
     assert model.config.problem_type == problem_type
     assert_close(ours(OURS), model(**THEIRS).logits, REAL if kind == "tagging" else ...)
     assert_same_weights(tmp_path / "hf", tmp_path / "run")
-    assert xlnet_tf.load(tmp_path / "hf").task.stored() == task.stored()
+    assert xlnet_tf.load(tmp_path / "hf").task.settings == task.settings
 
 
 def test_question_answering(there_and_back):

@@ -148,7 +148,10 @@ def test_a_head_whose_rows_were_packed_in_another_way_is_refused(tmp_path):
 
 
 def test_tokens_that_were_added_there_get_the_same_ids(tmp_path):
-    model, tokenizer = Classifier.from_pretrained(BASE), transformers.AutoTokenizer.from_pretrained(BASE)
+    model, tokenizer = (
+        Classifier.from_pretrained(BASE),
+        transformers.AutoTokenizer.from_pretrained(BASE),
+    )
     tokenizer.add_tokens(["[E1]", "[/E1]"])
     tokenizer.add_special_tokens({"extra_special_tokens": ["<user>"]}, False)
     model.resize_token_embeddings(len(tokenizer), pad_to_multiple_of=16, mean_resizing=False)
@@ -317,7 +320,9 @@ def test_a_regression_gives_the_user_s_units_there_and_comes_back(client):
 @pytest.mark.parametrize("casing", [{}, {"uncased": True}, {"keep_accents": True}])
 def test_their_tokenizer_gives_the_ids_of_the_official_vocabulary(shared, tmp_path, casing):
     release = shared / "golden/release"
-    theirs = transformers.AutoTokenizer.from_pretrained(for_transformers(release, tmp_path, **casing))
+    theirs = transformers.AutoTokenizer.from_pretrained(
+        for_transformers(release, tmp_path, **casing)
+    )
     ours = xlnet_tf.XLNetTokenizer.from_checkpoint(release, **casing)
     for text in ("In 1994, ``Café'' Zoë  paid €20,000, (or so).", "The ﬁrst Việt\ttext 2, 30, 7,"):
         assert theirs(text).input_ids == [*ours.encode(text), 4, 3]

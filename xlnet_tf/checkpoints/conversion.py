@@ -50,7 +50,9 @@ class Copy:
         scores = {split: s for split, s in about.scores.items() if step in (0, s.get(GLOBAL_STEP))}
         if average_last > 1 and tuned:
             lost = ", ".join(tuned)
-            _log.warning("%s was tuned for one checkpoint. Evaluate the mean to tune it again.", lost)
+            _log.warning(
+                "%s was tuned for one checkpoint. Evaluate the mean to tune it again.", lost
+            )
         copy = cls(
             _mean_weights(source.checkpoint, average_last),
             model_config,
@@ -120,7 +122,9 @@ class Copy:
             raise XLNetError(f"{flag('renumber_tokens')} needs a model with its own vocabulary.")
         vocabulary, old_ids = tokenizer.renumbered(self.vocabulary)
         if max(old_ids) >= self.config.n_token:
-            raise XLNetError(f"The vocabulary has more pieces than the model's {self.config.n_token}.")
+            raise XLNetError(
+                f"The vocabulary has more pieces than the model's {self.config.n_token}."
+            )
         weights = dict(self.weights)
         for name in _BY_TOKEN.keys() & weights.keys():
             untrained = np.full_like(weights[name][:1], _BY_TOKEN[name])

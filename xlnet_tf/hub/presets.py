@@ -55,4 +55,6 @@ def _is_ours(path: object) -> bool:
         return False
     is_latest = os.path.basename(path) == "latest" and not files.exists(path)
     folder = os.path.dirname(path) if is_latest else path
-    return files.exists(f"{path}.index") or (files.is_folder(folder) and bool(list_checkpoints(folder)))
+    return files.exists(f"{path}.index") or (
+        files.is_folder(folder) and bool(list_checkpoints(folder))
+    )

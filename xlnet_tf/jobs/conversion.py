@@ -69,7 +69,9 @@ def convert(path: files.Path, output_dir: files.Path, **options: object) -> str:
         The folder.
     """
     with with_aliases(model_dir="path"):
-        return write_copy(checked_given({**options, "model_dir": path, "output_dir": output_dir}, FLAGS))[0]
+        return write_copy(
+            checked_given({**options, "model_dir": path, "output_dir": output_dir}, FLAGS)
+        )[0]
 
 
 def write_copy(given: Values) -> tuple[str, str | None]:

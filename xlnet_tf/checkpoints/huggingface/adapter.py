@@ -38,7 +38,9 @@ class Adapter:
         adapter = cls(folder, config := files.read_json_object(path))
         others = [key for key, value in config.items() if value and not _UNDERSTOOD.fullmatch(key)]
         others += ["peft_type"] * (config.get("peft_type") != "LORA")
-        others += ["init_lora_weights"] * (config.get("init_lora_weights", 1) not in _LEAVE_THE_BASE)
+        others += ["init_lora_weights"] * (
+            config.get("init_lora_weights", 1) not in _LEAVE_THE_BASE
+        )
         if others:
             raise adapter._unreadable(f"{others[-1]}={config.get(others[-1])!r:.60}")
         return adapter

@@ -162,7 +162,7 @@ def _segment_weights(links: list[names.Link], weights: Tensors, used: bool, sour
     zeros = {name: np.zeros(shapes[name], np.float32) for name in ours}
     if not used:
         _log.info(
-            '%s reads no segments, as in transformers 5. If it was trained with them, list '
+            "%s reads no segments, as in transformers 5. If it was trained with them, list "
             '"token_type_ids" under "model_input_names" in its %s.',
             source,
             tokenizer.SETTINGS_FILE,
@@ -173,7 +173,9 @@ def _segment_weights(links: list[names.Link], weights: Tensors, used: bool, sour
 def _vocabulary_fault(text: tokenizer.Tokenizer, place: str) -> str:
     """Returns why our tokenizer would give other ids than the model knows; "" if it would not."""
     if text.vocabulary and (symbols := tokenizer.misplaced_symbols(text.vocabulary)):
-        path = next(filter(files.exists, (files.join(place, n) for n in tokenizer.VOCABULARY_FILES)))
+        path = next(
+            filter(files.exists, (files.join(place, n) for n in tokenizer.VOCABULARY_FILES))
+        )
         return (
             f"{path} gives {', '.join(symbols)} other ids than XLNet does. For a copy of the model "
             "that has XLNet's ids and gives the same answers, run `xlnet-tf convert_checkpoint` on "

@@ -53,7 +53,9 @@ class Tokenizer:
 
 def read(folder: str, n_token: int, is_of_version_5: bool) -> Tokenizer:
     """Reads the tokenizer of a model with `n_token` embeddings, which that version may have saved."""
-    settings, whole, listed = (_json(folder, n) for n in (SETTINGS_FILE, TOKENIZER_FILE, ADDED_FILE))
+    settings, whole, listed = (
+        _json(folder, n) for n in (SETTINGS_FILE, TOKENIZER_FILE, ADDED_FILE)
+    )
     # Version 4 gives XLNet segments, and 5 only if they are listed. Only 5 names its backend.
     usual = () if is_of_version_5 or "backend" in settings else _INPUTS
     try:
@@ -70,7 +72,14 @@ def read(folder: str, n_token: int, is_of_version_5: bool) -> Tokenizer:
             not is_generic or [names.get(n, n) for n in _row(whole)] == ["A", "<sep>", "<cls>"],
             unmatched,
         )
-    except (AttributeError, LookupError, OverflowError, TypeError, ValueError, DecodeError) as error:
+    except (
+        AttributeError,
+        LookupError,
+        OverflowError,
+        TypeError,
+        ValueError,
+        DecodeError,
+    ) as error:
         if isinstance(error, XLNetError):
             raise
         raise XLNetError(
