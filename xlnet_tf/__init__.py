@@ -29,10 +29,12 @@ if TYPE_CHECKING:
     from xlnet_tf.jobs.loading import load
     from xlnet_tf.jobs.reading import read
     from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.task import Task
     from xlnet_tf.tasks.classification.model import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 __all__ = [
+    "Task",
     "XLNetBackbone",
     "XLNetClassifier",
     "XLNetError",
@@ -62,6 +64,7 @@ _KERAS_MODELS = {
 }
 _MODULES = {
     **_KERAS_MODELS,
+    "Task": "task",
     "XLNetGenerator": "inference.generator",
     "XLNetTokenizer": "text.tokenizer",
     "XLNetVectorizer": "inference.vectorizer",

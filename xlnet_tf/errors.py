@@ -9,6 +9,50 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 
 _MOST_CHOICES_SHOWN = 20
+_OUR_NAMES = {
+    "batch_size": "global_batch_size",
+    "per_device_train_batch_size": "train_batch_size",
+    "per_device_eval_batch_size": "eval_batch_size",
+    "lr": "learning_rate",
+    "lr_scheduler_type": "decay_method",
+    "max_grad_norm": "clip",
+    "epochs": "num_epochs",
+    "num_train_epochs": "num_epochs",
+    "max_steps": "train_steps",
+    "steps": "train_steps",
+    "max_length": "max_seq_length seq_len",
+    "max_len": "max_seq_length seq_len",
+    "model": "init_checkpoint",
+    "model_name": "init_checkpoint",
+    "model_name_or_path": "init_checkpoint",
+    "resume_from_checkpoint": "model_dir",
+    "overwrite_output_dir": "overwrite",
+    "train_dataset": "train train_file",
+    "eval_dataset": "dev dev_file",
+    "validation_data": "dev dev_file",
+    "validation_file": "dev_file",
+    "validation_split": "dev_fraction",
+    "num_labels": "labels",
+    "id2label": "labels",
+    "class_weight": "class_weights",
+    "sample_weight": "weight_column",
+    "label_smoothing_factor": "label_smoothing",
+    "logging_steps": "iterations",
+    "eval_strategy": "eval_each_epoch",
+    "evaluation_strategy": "eval_each_epoch",
+    "load_best_model_at_end": "eval_each_epoch",
+    "metric_for_best_model": "best_metric",
+    "compute_metrics": "metrics",
+    "report_to": "callbacks",
+    "patience": "early_stopping_patience",
+    "save_total_limit": "max_save",
+    "gradient_checkpointing": "remat",
+    "fp16": "use_float16",
+    "bf16": "use_bfloat16",
+    "do_lower_case": "uncased",
+    "additional_special_tokens": "add_tokens",
+}
+"""What transformers and Keras call an option, and what it is here: the first that a job has."""
 
 _AS_FLAGS = contextvars.ContextVar("as_flags", default=False)
 _ALIASES = contextvars.ContextVar[Mapping[str, str] | None]("aliases", default=None)
@@ -67,12 +111,21 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> XLNetError:
     """Returns the error for a `name` that is not among `known`, with the nearest match."""
     choices = list(known)
     message = f"Unknown {kind} {name!r}."
-    likeness = 0.6 if len(name) < 5 else 0.72  # Long names are 0.6 alike by chance.
-    if nearest := difflib.get_close_matches(name, choices, 1, likeness):
-        message += f" Did you mean {nearest[0]!r}?"
+    if nearest := _nearest(name, choices):
+        message += f" Did you mean {nearest!r}?"
     if 0 < len(choices) <= _MOST_CHOICES_SHOWN:
         message += f" Choose from: {', '.join(choices)}."
     return XLNetError(message)
+
+
+def _nearest(name: str, choices: list[str]) -> str | None:
+    bare = name.lstrip("-")
+    dashes = name.removesuffix(bare)
+    likeness = 0.6 if len(name) < 5 else 0.72  # Long names are 0.6 alike by chance.
+    translated = [dashes + ours for ours in _OUR_NAMES.get(bare, "").split()]
+    longer = [choice for choice in choices if choice.startswith(f"{name}_")]
+    alike = difflib.get_close_matches(name, choices, 1, likeness)
+    return next((choice for choice in (*translated, *longer, *alike) if choice in choices), None)
 
 
 def needs_from_checkpoint(given: object) -> XLNetError:

@@ -115,6 +115,11 @@ class TaskOptions(RowOptions, ExampleOptions):
         """Whether `task_name=name` means the model that has these options."""
         return name == self.task_name
 
+    @property
+    def script_of_2019(self) -> str:
+        """The script of the 2019 code that had this job, if one did."""
+        return ""
+
     def job_defaults(self, given: Values) -> Values:
         """Returns defaults for the options of a job that has this task alone."""
         return NOTHING
@@ -127,6 +132,14 @@ class TaskOptions(RowOptions, ExampleOptions):
             has_weight: Says whether the job's first checkpoint has a weight of some name.
         """
         return NOTHING
+
+
+@dataclass(frozen=True)
+class OwnTaskOptions(TaskOptions):
+    """Those of a task that declares none."""
+
+    head_scope: str = setting("")
+    """The head's place in a checkpoint, if that is not the task's `kind`."""
 
 
 @dataclass(frozen=True)

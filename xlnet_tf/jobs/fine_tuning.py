@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from xlnet_tf import files
@@ -16,15 +16,16 @@ from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.weights import named_weights
 from xlnet_tf.data.batches import ShuffledBatches, padding_for
-from xlnet_tf.data.rows import Row
+from xlnet_tf.data.row_files import RowFiles
 from xlnet_tf.devices.environment import prepare
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.jobs import outputs, training
-from xlnet_tf.jobs.evaluation import Data, Evaluator
+from xlnet_tf.jobs.defaults import Defaults
+from xlnet_tf.jobs.evaluation import Data, Evaluator, Metrics
 from xlnet_tf.jobs.features import training_rows
 from xlnet_tf.jobs.loading import Run
 from xlnet_tf.jobs.options import FineTuningOptions
-from xlnet_tf.jobs.preparing import TaskData, make_tasks, read_data
+from xlnet_tf.jobs.preparing import Labelled, TaskData, make_tasks, read_data
 from xlnet_tf.jobs.request import Request
 from xlnet_tf.jobs.start import Start
 from xlnet_tf.jobs.task_list import TaskList, of_task
@@ -32,9 +33,10 @@ from xlnet_tf.metrics.confidence import coverage_table
 from xlnet_tf.metrics.scores import Scores, label_table
 from xlnet_tf.model.options import AdaptingOptions
 from xlnet_tf.options import resolve
-from xlnet_tf.task import Split, Task
+from xlnet_tf.task import ROW_WEIGHT, Split, Task
 from xlnet_tf.task_options import UNLABELLED
-from xlnet_tf.training.batch_plan import BatchPlan, plan_batches
+from xlnet_tf.tasks import TASKS
+from xlnet_tf.training.batch_plan import BatchPlan, plan_batches, rows_that_fit
 from xlnet_tf.training.loop import History, Validation
 from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.run_folder import Description, RunFolder
@@ -44,21 +46,23 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 
-Rows = Mapping[str, Sequence[Row]]
+Rows = Mapping[str, RowFiles]
 """The rows to train on, grouped by task name."""
 
 
-def fine_tune(request: Request) -> Run:
+def fine_tune(request: Request, callbacks: Sequence = (), metrics: Metrics | None = None) -> Run:
     """Trains, tunes, scores and predicts, as far as the request asks for each."""
     asked = request.asked
     request.check()
     prepare(asked, is_seeded="seed" in asked.given)
     start = Start(asked, request.given, asked.predict_ckpt)
+    defaults = Defaults(start, request.given, request.script_of_2019)
 
     # Every input is read, and every output is checked, before any long work.
-    validates = _validates(request, start)
+    validates = training.validates(start, defaults, request.has("dev"))
     data = {m.name: read_data(m, request, start, validates) for m in request.members}
-    tasks = make_tasks(request, data, start)
+    validates = validates and bool(_split(data, "dev"))
+    tasks = make_tasks(request, data, start, defaults)
     if request.tunes:
         _check_can_tune(tasks, start)
     result_paths = _result_paths(request, tasks.first, start) if asked.do_predict else {}
@@ -66,19 +70,20 @@ def fine_tune(request: Request) -> Run:
     rows = _rows(tasks, data, start, asked) if asked.do_train or asked.do_prepro else {}
     if asked.do_prepro:
         return Run(asked.model_dir, "", {}, [], [])
-    options, plan = _final_options(request, start, rows, validates)
+    options, plan = _final_options(request, start, defaults, tasks, rows)
+    options = training.with_validation(options, validates)
     model = _build(tasks, options, start)
-    evaluator = Evaluator(tasks, model, start.replicas, options.eval_batch_size)
-    history = _train(tasks, model, rows, data, evaluator, options, plan, start) if plan else []
+    evaluator = Evaluator(tasks, model, start.replicas, options, metrics or {})
+    history = _train(evaluator, rows, data, options, plan, start, callbacks) if plan else []
 
     # From here on, all is done with the one model that the folder stands for.
     checkpoint, scores = start.outcome(), dict[str, float]()
     if options.do_eval and options.eval_all_ckpt:
-        checkpoint, scores = _choose(checkpoint, tasks, data, evaluator, options, start)
+        checkpoint, scores = _choose(checkpoint, data, evaluator, options, start)
     if request.tunes:
         checkpoint, scores = _tune(checkpoint, _split(data, "dev"), evaluator, options, start), {}
     if options.do_eval:
-        scores = _score(checkpoint, scores, tasks, data, evaluator, options, start)
+        scores = _score(checkpoint, scores, data, evaluator, options, start)
     elif validates:
         scores = dict(training.recorded_scores(checkpoint))
     evaluator.warn_of_unpredicted(checkpoint.step)
@@ -88,23 +93,15 @@ def fine_tune(request: Request) -> Run:
         own, written = _predict(used, data[""].to_predict, result_paths, evaluator, options, start)
         if own and not options.do_eval:
             training.report(start, used, scores := own, request.split_to_predict, {})
-    return Run(options.model_dir, checkpoint.prefix, scores, history, written)
-
-
-def _validates(request: Request, start: Start) -> bool:
-    """Whether training scores the dev set as it goes. A run that has a best model keeps on."""
-    asked = request.asked
-    if not asked.do_train or "eval_steps" in asked.given:
-        return asked.do_train and asked.eval_steps > 0
-    did_before = start.stored_options.get("eval_steps") or (start.resumed and start.folder.best())
-    return bool(did_before) and request.has("dev")
+    own_tasks = {m.name: m.task_type for m in request.members if m.task_type.kind not in TASKS}
+    return Run(options.model_dir, checkpoint.prefix, scores, history, written, own_tasks)
 
 
 def _final_options(
-    request: Request, start: Start, rows: Rows, validates: bool
+    request: Request, start: Start, defaults: Defaults, tasks: TaskList, rows: Rows
 ) -> tuple[FineTuningOptions, BatchPlan | None]:
     """Returns the job's options, now that the run and the data are known; and its batch."""
-    stored, derived = dict(start.stored_options), dict(request.defaults)
+    stored, derived = dict(start.stored_options), {**defaults.values, **request.defaults}
     if start.source and not start.is_new_run:
         recorded = {} if start.resumed else read_about(start.source.checkpoint.folder).options
         stored = {
@@ -113,16 +110,27 @@ def _final_options(
     resolved = functools.partial(
         resolve, FineTuningOptions, request.given, stored, advice=start.advice
     )
-    options = resolved(derived=derived)
-    if not options.do_train:
-        return options, None
-    plan = plan_batches(options, start.stored_options, start.replicas, per_device=True)
-    if options.num_epochs:
-        num_rows = sum(map(len, rows.values()))
-        derived["train_steps"] = math.ceil(options.num_epochs * num_rows / plan.size)
-    options = resolved(derived=derived)
-    eval_steps = (options.eval_steps or options.train_steps) if validates else 0
-    return dataclasses.replace(options, eval_steps=eval_steps), plan
+    if not request.asked.do_train:
+        return resolved(derived=derived), None
+    num_rows = sum(map(len, rows.values()))
+    options = resolved(derived=(derived := derived | defaults.batch(num_rows)))
+    most_rows = _rows_that_fit(tasks, rows, start) if defaults.splits_long_rows else None
+    plan = plan_batches(options, start.stored_options, start.replicas, True, most_rows)
+    options = resolved(derived=derived | defaults.schedule(options, num_rows, plan.size))
+    defaults.log([options, *(task.options for task in tasks.tasks.values())])
+    return options, plan
+
+
+def _rows_that_fit(tasks: TaskList, rows: Rows, start: Start) -> int:
+    """A row may hold several sequences; and of a long one, one segment is held at a time."""
+    return min(
+        rows_that_fit(
+            start.config, min(shape[-1], task.options.max_seq_length), math.prod(shape[:-1])
+        )
+        for name, task in tasks.tasks.items()
+        for feature, shape in rows[name].largest_shapes.items()
+        if feature.endswith("token_ids")
+    )
 
 
 def _rows(
@@ -137,7 +145,8 @@ def _rows(
         # Workers run a teacher together, so none of them may find its logits ready.
         reuses = not (options.overwrite_data or (teacher and start.replicas.workers > 1))
         examples = [*examples, *splits.pop(UNLABELLED, ())]
-        rows[name] = training_rows(task, examples, _cache_place(options), reuses, teacher)
+        place, weights = _cache_place(options), data[name].weights or ()
+        rows[name] = training_rows(task, examples, place, reuses, teacher, weights)
     return rows
 
 
@@ -161,48 +170,55 @@ def _build(tasks: TaskList, options: FineTuningOptions, start: Start) -> ManyHea
 
 
 def _train(
-    tasks: TaskList,
-    model: ManyHeads,
+    evaluator: Evaluator,
     rows: Rows,
     data: Mapping[str, TaskData],
-    evaluator: Evaluator,
     options: FineTuningOptions,
     plan: BatchPlan,
     start: Start,
+    callbacks: Sequence,
 ) -> History:
+    tasks, model = evaluator.task_list, evaluator.model
     sources, changes = {}, dict[str, tuple[object, object]]()
     for name, task in tasks.tasks.items():
-        padding = padding_for(start.replicas, task.axes, task.max_length, rows[name])
+        axes = {**task.axes, ROW_WEIGHT: ""}
+        padding = padding_for(start.replicas, axes, task.max_length, rows[name])
         sources[name] = ShuffledBatches(rows[name], padding, plan.size, options.seed)
         changes |= of_task(name, task.options.changes(data[name].stored))
     if tasks.shared and start.trained:
         changes |= tasks.shared.changes(start.trained.settings)
-    batches = tasks.batches(sources, [len(own) for own in rows.values()])
-    objective = Objective(named_weights(model), functools.partial(tasks.loss, model), batches)
-    goal, validation = tasks.goal(options.best_metric), None
-    if options.eval_steps:
-        validation = Validation(functools.partial(evaluator.scores, _split(data, "dev")), goal)
-    elif options.best_metric and options.do_eval:
+    sizes = [len(own) for own in rows.values()]
+    loss, batches = functools.partial(tasks.loss, model), tasks.batches(sources, sizes)
+    objective = Objective(
+        named_weights(model), loss, batches, None, Fraction(sum(sizes), plan.size)
+    )
+
+    goal, dev = training.goal_for(options, tasks.goal), _split(data, "dev")
+    score_dev = functools.partial(evaluator.scores, dev)
+    validation = Validation(score_dev, goal) if options.validates else None
+    if options.best_metric and options.do_eval and not validation:
         evaluator.check_has(goal, _split(data, options.eval_split))
+    observers = training.observers(
+        callbacks, [*model.models.values()], score_dev if dev else None, tasks.goal
+    )
     vocabulary, about = tasks.first.tokenizer.vocabulary, About(data=_fingerprints(data))
     results = [name for split in ("dev", "test") for name in _result_names(tasks.first, split)]
     description = Description(start.config, vocabulary, tasks.stored(), about, results=results)
     first_weights = start.first_weights(list(tasks.tasks.values()))
     return training.train(
-        start, options, objective, description, plan, validation, changes, first_weights
+        start, options, objective, description, plan, validation, changes, first_weights, observers
     )
 
 
 def _choose(
     outcome: Checkpoint,
-    tasks: TaskList,
     data: Mapping[str, TaskData],
     evaluator: Evaluator,
     options: FineTuningOptions,
     start: Start,
 ) -> tuple[Checkpoint, dict[str, float]]:
     """Scores all checkpoints of the `outcome`'s run. If that is `model_dir`, it keeps the best."""
-    run, goal = RunFolder.of(outcome), tasks.goal(options.best_metric)
+    run, goal = RunFolder.of(outcome), training.goal_for(options, evaluator.task_list.goal)
     by_step = {c.step: c for c in (*whole_checkpoints(run.path), outcome)}
     split, candidates = options.eval_split, [by_step[step] for step in sorted(by_step)]
     with training.evaluation_curves(start, split):
@@ -238,14 +254,13 @@ def _tune(
 def _score(
     checkpoint: Checkpoint,
     known: Scores,
-    tasks: TaskList,
     data: Mapping[str, TaskData],
     evaluator: Evaluator,
     options: FineTuningOptions,
     start: Start,
 ) -> dict[str, float]:
     """Reports a checkpoint's scores on `eval_split`, which it takes unless they are `known`."""
-    split, goal = options.eval_split, tasks.goal(None)
+    split, goal = options.eval_split, evaluator.task_list.goal(None)
     with training.evaluation_curves(start, split):
         scores = known or evaluator.best_of([checkpoint], _split(data, split), goal)[1]
         # Before the curves close, which can fail.
@@ -288,7 +303,7 @@ def _predict(
     """Writes the predictions. Returns any scores that they give, and the files but for copies."""
     evaluator.use(checkpoint, "Predicting with")
     task = evaluator.tasks[""]
-    answers = evaluator.answers("", data.examples, options.predict_batch_size)
+    answers = evaluator.answers("", data.examples, "predict_batch_size")
     originals = [path for path, original in paths.items() if path == original]
     if start.replicas.is_chief:
         task.write_results(originals, data, answers)
@@ -304,7 +319,8 @@ def _predict(
 
 
 def _split(data: Mapping[str, TaskData], split: str) -> Data:
-    return {name: own.splits[split] for name, own in data.items() if split in own.splits}
+    having = ((name, own) for name, own in data.items() if split in own.splits)
+    return {name: Labelled(own.splits[split], own.in_train.get(split, 0)) for name, own in having}
 
 
 def _fingerprints(data: Mapping[str, TaskData]) -> dict[str, Fingerprint]:

@@ -7,6 +7,7 @@ import logging
 import math
 from typing import TYPE_CHECKING
 
+from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Values
 from xlnet_tf.training.options import MAX_BATCH_SIZE, BatchOptions
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 _SIZING = ("train_batch_size", "global_batch_size", "num_core_per_host")
+_BYTES_FOR_ACTIVATIONS = 6 << 30
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +41,11 @@ class BatchPlan:
 
 
 def plan_batches(
-    options: BatchOptions, stored: Values, replicas: Replicas, per_device: bool
+    options: BatchOptions,
+    stored: Values,
+    replicas: Replicas,
+    per_device: bool,
+    most_rows: int | None = None,
 ) -> BatchPlan:
     """Gives the flags the meaning that they had in the 2019 code, on the devices that are here.
 
@@ -48,6 +54,7 @@ def plan_batches(
         stored: The options of the run that is being resumed, if any.
         replicas: The devices.
         per_device: Whether `train_batch_size` counts for each device, off the TPU.
+        most_rows: How many fit a device at once, if that is known.
     """
     devices = replicas.options
     asked = replicas.count
@@ -77,11 +84,18 @@ def plan_batches(
     wanted = math.ceil(asked / replicas.count) * options.gradient_accumulation_steps
     if options.global_batch_size and "train_batch_size" in options.given:
         wanted = max(wanted, math.ceil(share / options.train_batch_size))
-    did_fit = stored.get("rows_at_once")
+    did_fit = stored.get("rows_at_once", most_rows)
     if isinstance(did_fit, int) and "gradient_accumulation_steps" not in options.given:
         wanted = max(wanted, math.ceil(share / did_fit))
     parts = next((n for n in range(wanted, share) if share % n == 0), share)
     return BatchPlan(share // parts, replicas.count, parts)
+
+
+def rows_that_fit(config: ModelConfig, length: int, sequences: int = 1) -> int:
+    """Returns how many rows, each of some `sequences`, a device of 16 GB can train on at once."""
+    a_token = 20 * config.d_model + 2 * config.d_inner + 6 * config.n_head * length
+    kept_for_gradient = 4 * config.n_layer * sequences * length * a_token  # Bytes of float32.
+    return max(_BYTES_FOR_ACTIVATIONS // kept_for_gradient, 1)
 
 
 def stored_sizes(plan: BatchPlan, options: BatchOptions, stored: Values) -> dict[str, object]:
