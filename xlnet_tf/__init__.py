@@ -22,12 +22,12 @@ from xlnet_tf.version import __version__
 if TYPE_CHECKING:
     from xlnet_tf.api import evaluate, export, fine_tune, pretrain
     from xlnet_tf.inference.generator import XLNetGenerator
-    from xlnet_tf.inference.saving import save
     from xlnet_tf.inference.vectorizer import XLNetVectorizer
     from xlnet_tf.jobs.conversion import convert
     from xlnet_tf.jobs.description import describe
     from xlnet_tf.jobs.loading import load
     from xlnet_tf.jobs.reading import read
+    from xlnet_tf.jobs.saving import save
     from xlnet_tf.model.backbone import XLNetBackbone
     from xlnet_tf.task import Task
     from xlnet_tf.tasks.classification.model import XLNetClassifier
@@ -73,7 +73,7 @@ _MODULES = {
     "describe": "jobs.description",
     "load": "jobs.loading",
     "read": "jobs.reading",
-    "save": "inference.saving",
+    "save": "jobs.saving",
 }
 
 

@@ -230,7 +230,7 @@ def test_another_kind_of_adapter_is_merged_as_advised(tmp_path, options):
 
 def test_an_adapter_without_its_base_is_told_where_to_name_it(tmp_path):
     folder = copy_of(CASES / "hf-peft-adapter/adapter", tmp_path / "adapter")
-    with pytest.raises(XLNetError, match=r'Set "base_model_name_or_path" in .*adapter_config.json'):
+    with pytest.raises(XLNetError, match=r'adapter_config.json, set "base_model_name_or_path"'):
         xlnet_tf.load(folder)
     change_json(folder / "adapter_config.json", base_model_name_or_path=str(BASE))
     assert_close(our_logits(folder, A), [-0.1772, -1.7848], 1e-3)

@@ -91,8 +91,8 @@ class Copy:
         task = StoredTask(known.kind, settings := {**known.settings, **given})
         if task.kind != PRETRAINING and settings.get("mem_len"):
             raise XLNetError(
-                "This model reads a long text in segments with memory, and transformers reads it in "
-                f"one piece. To write it all the same, give {flag('mem_len', 0)}."
+                "This model reads a long text in segments with memory, and transformers reads it "
+                f"in one piece. To write it all the same, give {flag('mem_len', 0)}."
             )
         theirs = {
             "architectures": [head.architecture],

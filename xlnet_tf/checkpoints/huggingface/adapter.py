@@ -89,7 +89,7 @@ class Adapter:
 
     def _unreadable(self, what: str) -> XLNetError:
         return XLNetError(
-            f"The adapter in {self.folder} has {what}, and only LoRA and DoRA can be read. Merge it "
-            "with peft, by `model.merge_and_unload().save_pretrained(FOLDER)`, save its tokenizer "
-            "there too, and give that folder."
+            f"The adapter in {self.folder} has {what}, and only LoRA and DoRA can be read. Merge "
+            "it with peft, by `model.merge_and_unload().save_pretrained(FOLDER)`, save its "
+            "tokenizer there too, and give that folder."
         )

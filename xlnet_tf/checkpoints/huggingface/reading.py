@@ -57,8 +57,9 @@ def _base_of(lora: Adapter) -> str:
             revision = lora.config.get("revision")
             return hub.snapshot(f"{hub.PREFIX}{name}" + (f"@{revision}" if revision else ""))
     raise XLNetError(
-        f"{lora.folder} holds an adapter, and its base is not at {name!r}. Set "
-        f'"base_model_name_or_path" in {files.join(lora.folder, adapter.CONFIG_FILE)} to its folder.'
+        f"{lora.folder} holds an adapter, and its base is not at {name!r}. In "
+        f'{files.join(lora.folder, adapter.CONFIG_FILE)}, set "base_model_name_or_path" to its '
+        "folder."
     )
 
 
@@ -183,8 +184,8 @@ def _vocabulary_fault(text: tokenizer.Tokenizer, place: str) -> str:
         )
     if text.unmatched:
         return (
-            f"The tokenizer in {place} has added tokens that ours cannot give the same ids, such as "
-            f"one that is a piece already: {', '.join(text.unmatched):.200}. Use transformers' "
+            f"The tokenizer in {place} has added tokens that ours cannot give the same ids, such "
+            f"as one that is a piece already: {', '.join(text.unmatched):.200}. Use transformers' "
             "tokenizer, and give its ids to XLNetBackbone or XLNetClassifier."
         )
     return ""

@@ -52,7 +52,7 @@ class Tokenizer:
 
 
 def read(folder: str, n_token: int, is_of_version_5: bool) -> Tokenizer:
-    """Reads the tokenizer of a model with `n_token` embeddings, which that version may have saved."""
+    """Reads the tokenizer of a model with `n_token` embeddings."""
     settings, whole, listed = (
         _json(folder, n) for n in (SETTINGS_FILE, TOKENIZER_FILE, ADDED_FILE)
     )
