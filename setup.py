@@ -90,6 +90,7 @@ setup(
             "jax",
             "openvino",
             "pandas",
+            "peft",
             "polars",
             "seqeval",
             "torch>=2.10",
