@@ -96,6 +96,6 @@ setup(
             "torch>=2.10",
             "transformers",
         ],
-        "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
+        "lint": ["import-linter>=2.6", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
 )

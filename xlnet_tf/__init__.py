@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from xlnet_tf.jobs.description import describe
     from xlnet_tf.jobs.loading import load
     from xlnet_tf.jobs.reading import read
-    from xlnet_tf.jobs.saving import save
     from xlnet_tf.model.backbone import XLNetBackbone
+    from xlnet_tf.saving import save
     from xlnet_tf.task import Task
     from xlnet_tf.tasks.classification.model import XLNetClassifier
     from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -73,7 +73,7 @@ _MODULES = {
     "describe": "jobs.description",
     "load": "jobs.loading",
     "read": "jobs.reading",
-    "save": "jobs.saving",
+    "save": "saving",
 }
 
 
