@@ -90,11 +90,12 @@ setup(
             "jax",
             "openvino",
             "pandas",
+            "peft",
             "polars",
             "seqeval",
             "torch>=2.10",
             "transformers",
         ],
-        "lint": ["import-linter", "mypy", "ruff", "types-requests", "types-tqdm"],
+        "lint": ["import-linter>=2.6", "mypy", "ruff", "types-requests", "types-tqdm"],
     },
 )
