@@ -105,11 +105,16 @@ class ManyHeads:
     def __init__(self, models: Mapping[str, keras.Model]) -> None:
         self.models = models
         layers: dict[str, ScopedLayer] = {}
-        weights: dict[str, keras.Variable] = {}
         for model in models.values():
             for attribute, layer in list(vars(model).items()):
                 if isinstance(layer, ScopedLayer):
                     setattr(model, attribute, layers.setdefault(layer.name, layer))
-            for weight in model.weights:  # Keras still lists those of a layer that was replaced.
+
+    @property
+    def weights(self) -> list[keras.Variable]:
+        """Has the first of each name, since Keras still lists those of a replaced layer."""
+        weights: dict[str, keras.Variable] = {}
+        for model in self.models.values():
+            for weight in model.weights:
                 weights.setdefault(checkpoint_name(weight), weight)
-        self.weights = list(weights.values())
+        return list(weights.values())
