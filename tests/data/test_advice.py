@@ -182,6 +182,12 @@ DOUBTS = {  # The task, the data, its options, and what following each piece of 
         {},
         {"first_option=0": [1, 2, 3], "first_option=1": [0, 1, 2]},
     ),
+    "no passages": (
+        "race",
+        [{"question": "?", "options": [*"ab"], "label": "B"}],
+        {},
+        {"text_column": [1]},
+    ),
     "letters and digits": (
         "race",
         CASES / "answer-keys-from-one.jsonl",

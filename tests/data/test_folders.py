@@ -1,5 +1,6 @@
 """Tables in folders of parts, data sets of several splits, and frames of every library."""
 
+import gzip
 import shutil
 
 import pyarrow
@@ -43,6 +44,10 @@ def test_sparks_folder_and_binary_strings():
         ("parquet", ["part.2.parquet", "part.10.parquet"]),
         ("parquet", ["000000_0", "000001_0"]),
         ("parquet", ["day=1/part-0.parquet", "day=2/hour=0/part-0.parquet"]),
+        ("parquet", ["HIVE_UNION_SUBDIR_1/000000_0", "HIVE_UNION_SUBDIR_2/000000_0"]),
+        ("parquet", ["a.parquet.gzip", "b.parquet/part-0.parquet"]),
+        ("csv", ["out-000000000000.csv", "out-000000000001.csv"]),
+        ("csv", ["data_0_0_0.csv", "data_0_1_0.csv"]),
         ("csv", ["part-00000-5c1e-c000.csv", "part-00003-5c1e-c000.csv"]),
         ("jsonl", ["part-00000-5c1e-c000.json", "part-00001-5c1e-c000.json"]),
     ],
@@ -63,9 +68,27 @@ def test_a_partitions_name_is_a_column(tmp_path):
 def test_a_folder_that_lacks_rows_or_has_stale_ones_is_refused(tmp_path):
     with pytest.raises(XLNetError, match="some are missing"):
         texts(parts(tmp_path, "parquet", a="0000.parquet", b="0002.parquet"))
-    (tmp_path / "_delta_log").mkdir()
-    with pytest.raises(XLNetError, match="Delta table"):
-        texts(tmp_path)
+    with pytest.raises(XLNetError, match="and so does more in it"):
+        texts(parts(tmp_path, "parquet", b="0001.parquet", c="more/0000.parquet"))
+    for log, kind in ((".hoodie", "Hudi"), ("_delta_log", "Delta")):
+        (tmp_path / log).mkdir()
+        with pytest.raises(XLNetError, match=f"{kind} table"):
+            texts(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        (r'"a \"b\" \\ c"', 'a "b" \\ c'),
+        (r'"5\""', '5"'),
+        (r'"5\", or so"', '5", or so'),
+        ('"\\"a\nb"', '"a\nb'),
+    ],
+)
+def test_spark_puts_a_backslash_before_a_quote(tmp_path, cell, text):
+    (tmp_path / "part-00000.csv.gz").write_bytes(gzip.compress(b""))
+    (tmp_path / "part-00001.csv").write_text(f'text,label\n<,x\n{cell},y\nC:\\\\,x\n",>",y\n')
+    assert texts(tmp_path) == f"<{text}C:\\\\,>"
 
 
 def test_a_folder_gives_the_shards_of_its_last_save_and_all_of_them(tmp_path):
@@ -83,7 +106,15 @@ def test_a_folder_gives_the_shards_of_its_last_save_and_all_of_them(tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["{}-00000-of-00001.parquet", "{}.parquet", "{}/0000.parquet", "split={}/part-0.parquet"],
+    [
+        "{}-00000-of-00001.parquet",
+        "{}.parquet",
+        "{}/0000.parquet",
+        "split={}/part-0.parquet",
+        "set={}/day=1/part-0.parquet",
+        "data/{}-00000-of-00001.parquet",
+        "default/partial-{}/0000.parquet",
+    ],
 )
 def test_splits_are_never_mixed(tmp_path, name):
     parts(tmp_path, "parquet", a=name.format("train"), b=name.format("validation"))

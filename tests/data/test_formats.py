@@ -202,3 +202,28 @@ def test_a_class_beyond_the_stored_names_is_refused(tmp_path):
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     with pytest.raises(XLNetError, match="'label' holds 1, and names 1 classes"):
         read("classification", tmp_path / "a.parquet")
+
+
+def test_views_and_runs_count_once_for_each_row(tmp_path):
+    polars = pytest.importorskip("polars")
+    frame = polars.select(text=polars.repeat("a" * 10**6, 10_000), label=polars.lit("x"))
+    frame.write_ipc(tmp_path / "views.ipc")
+    runs = pyarrow.RunEndEncodedArray.from_arrays([10_000], ["a" * 10**6])
+    table = pyarrow.table({"text": runs, "label": ["x"] * 10_000})
+    pyarrow.feather.write_feather(table, tmp_path / "runs.arrow")
+    for path in tmp_path.iterdir():
+        with pytest.raises(XLNetError, match="unpacks to more than 4 GiB"):
+            read("classification", path)
+    frame.head(2).write_ipc(tmp_path / "views.ipc")
+    assert len(read("classification", tmp_path / "views.ipc")) == 2
+
+
+def test_binary_strings_and_maps_may_be_nested(tmp_path):
+    rows = [{"context": b"a b", "question": b"?", "answers": {"text": [b"b"], "answer_start": [2]}}]
+    [record] = read("squad", written(tmp_path, "parquet", rows))
+    assert record["answers"] == [{"text": "b", "answer_start": 2}]
+    rows = [{"text": b"a", "label": b"x", "answer": answer} for answer in (b"accept", b"reject")]
+    assert len(read("classification", written(tmp_path, "parquet", rows))) == 1
+    pairs = pyarrow.array([[("k", "x")]], pyarrow.map_(pyarrow.string(), pyarrow.string()))
+    pyarrow.feather.write_feather(pyarrow.table({"text": ["a"], "m": pairs}), tmp_path / "a.arrow")
+    assert read("classification", tmp_path / "a.arrow", label_column="m.k")[0]["label"] == "x"

@@ -168,6 +168,50 @@ def test_of_two_questions_in_label_studio_one_must_be_named():
     assert field(read("classification", tasks, label_column="topic")) == ["y"]
 
 
+def test_label_studios_short_form_has_the_projects_own_names():
+    def short(**fields):
+        return [{"annotator": 1, "annotation_id": 1, **fields}]
+
+    assert field(read("classification", short(review="a", label="x")), "text") == ["a"]
+    rows = short(review="a", stars=[{"rating": 4}])
+    assert field(read("classification", rows, text_column="review")) == [4]
+    with pytest.raises(XLNetError, match="Set text_column"):
+        read("classification", rows)
+    assert field(read("classification", short(text="a", t=[{"taxonomy": [[*"AB"]]}]))) == ["A / B"]
+    spans = [{"start": 0, "end": 3, "labels": ["PER"]}]
+    assert entities(read("tagging", short(ner="Ann left", label=spans))) == ["Ann"]
+
+
+def test_spans_in_html_are_refused_and_imported_tokens_are_not_the_words():
+    def marked(**value):
+        results = [{"from_name": "ner", "value": value}, {"type": "relation", "labels": ["of"]}]
+        return [
+            {"data": {"text": "Ann left", "tokens": ["x"]}, "annotations": [{"result": results}]}
+        ]
+
+    assert entities(read("tagging", marked(start=0, end=3, labels=["PER"]))) == ["Ann"]
+    with pytest.raises(XLNetError, match="is not a span"):
+        read("tagging", marked(start="/p[1]", end="/p[1]", hypertextlabels=["PER"]))
+
+
+def test_a_label_of_fasttext_ends_at_a_comma_only_in_a_csv(tmp_path):
+    for name, expected in (("a.txt", ("x,y", "z")), ("a.csv", ("x", "y z"))):
+        (tmp_path / name).write_text("__label__x,y z\n")
+        assert [(r["label"], r["text"]) for r in read("classification", tmp_path / name)] == [
+            expected
+        ]
+
+
+def test_the_first_rows_of_a_csv_may_have_no_spans(tmp_path):
+    rows = [{"text": "So so", "label": ""}, {"text": "Ann left", "label": [[0, 3, "PER"]]}]
+    assert entities(read("tagging", written(tmp_path, "csv", rows))) == ["Ann"]
+
+
+def test_mmlu():
+    rows = [{"question": "?", "subject": "s", "choices": [*"ab"], "answer": n} for n in (1, 0)]
+    assert field(read("race", rows)) == [1, 0]
+
+
 def test_a_row_that_breaks_its_layout_is_named():
     with pytest.raises(XLNetError, match="row 1: this row is not as spaCy writes it"):
         read("tagging", [("Ann", {"entities": []}), ("Bo",)])

@@ -50,3 +50,26 @@ def test_the_draft_of_a_killed_run_is_removed(tmp_path):
         ".b.csv.1.0123abcd.partial",
         "a.csv",
     ]
+
+
+def test_the_likeliest_classes_have_the_labels_type():
+    for labels, kind, expected in [(("0", "1"), "int", 1), (("false", "true"), "bool", True)]:
+        settings = ClassificationOptions(labels=labels, label_type=kind)
+        row = PredictionRows("", settings, PredictionColumns(top_k=1)).row({}, ANSWER, {})
+        assert (row["top_1"], type(row["top_1"])) == (expected, type(expected))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "error"),
+    [
+        ("low,high", {"high": "4", "low": "0"}, 1.5),
+        ("label", {"label": ["0", "4"]}, 1.5),
+        ("label", {"label": "[0, 4]"}, 1.5),
+        ("low,high", {"low": "0", "high": ""}, None),
+        ("low,high", {"low": "0"}, "no column"),
+    ],
+)
+def test_the_error_of_several_numbers_is_their_mean_distance(column, cells, error):
+    settings = ClassificationOptions(is_regression=True, num_outputs=2, label_column=column)
+    rows = PredictionRows("a.csv", settings, PredictionColumns(keep_columns=tuple(cells)))
+    assert rows.row({}, {"label": [1.0, 2.0]}, cells).get("error", "no column") == error

@@ -46,7 +46,15 @@ def _cats(record):
     return {name: float(name in record["label"]) for name in ("x", "y-z", "é")}
 
 
+def _with_completions(task):
+    return {"id": 1, "data": task["data"], "completions": task["annotations"]}
+
+
 CLASSES = {
+    "Label Studio, before 1.0": _rows("json", lambda r: _with_completions(_studio_classes(r))),
+    "doccano, intents": _rows(
+        "jsonl", lambda r: {"text": r["text"], "cats": r["label"], "entities": []}
+    ),
     "Label Studio": _rows("json", _studio_classes),
     "Label Studio, in Parquet": _rows("parquet", _studio_classes),
     "Label Studio, JSON-MIN": _rows("json", _studio_short_classes),
@@ -108,7 +116,40 @@ def _doccano_entities(record):
     return {"id": 1, "text": text, "entities": listed, "relations": []}
 
 
+def _judged_spans(record):
+    row = _prodigy_entities(record)
+    rejected = {"start": 0, "end": len(row["text"]), "label": "ALL", "answer": "reject"}
+    return row | {"label": "PER, LOC", "spans": [*row["spans"], rejected]}
+
+
+def _spacy_span_group(record):
+    row = _prodigy_entities(record)
+    return {"text": row["text"], "tokens": row["tokens"], "spans": {"sc": row["spans"]}}
+
+
+def _spacy_corpus(record):
+    pairs = zip(record["words"], record["tags"], strict=True)
+    tokens = [{"orth": word, "ner": tag.replace("B-", "U-")} for word, tag in pairs]
+    return {"id": 0, "paragraphs": [{"sentences": [{"tokens": tokens}]}]}
+
+
+def _annotator(folder, records):
+    pairs = [None, *map(_spacy_entities, records)]
+    return written(folder, "jsonl", [{"classes": ["PER", "LOC"], "annotations": pairs}])
+
+
+def _early_doccano(record):
+    row = _doccano_entities(record)
+    return {"text": row["text"], "annotations": row["entities"], "annotation_approver": None}
+
+
 ENTITIES = {
+    "Prodigy, spans judged one by one": _rows("jsonl", _judged_spans),
+    "spaCy, a group of spans": _rows("jsonl", _spacy_span_group),
+    "spaCy, version 2": _rows("json", _spacy_corpus),
+    "spaCy, NER Annotator": _annotator,
+    "doccano, early": _rows("jsonl", _early_doccano),
+    "doccano, intents": _rows("jsonl", lambda r: _doccano_entities(r) | {"cats": ["x"]}),
     "Label Studio": _rows("json", _studio_entities),
     "Label Studio, JSON-MIN": _rows("json", _studio_short_entities),
     "Label Studio, CSV": _rows("tsv", _studio_short_entities),
@@ -144,7 +185,20 @@ def _studio_answers(record):
     return _studio(data, [{"from_name": "answer", "type": "labels", "value": value}])
 
 
+def _studio_short_answers(record):
+    task = _studio_answers(record)
+    return _studio_short(**task["data"], answer=[task["annotations"][0]["result"][0]["value"]])
+
+
+def _hubs_mrqa(record):
+    [(text, start)] = (answer.values() for answer in record["answers"])
+    detected = {"text": [text], "char_spans": [{"start": [start], "end": [start + len(text) - 1]}]}
+    return record | {"qid": record["id"], "answers": [text], "detected_answers": detected}
+
+
 SPANS = {
+    "Label Studio, JSON-MIN": _rows("json", _studio_short_answers),
+    "MRQA, on the hub": _rows("parquet", _hubs_mrqa),
     "MRQA": _mrqa,
     "Dataset.to_csv": _rows("csv", _with_arrays),
     "Label Studio": _rows("json", _studio_answers),
@@ -162,7 +216,13 @@ def _first_arc(record):
     return {"question": question, "answerKey": "DCBA"[record["label"]]}
 
 
+def _hubs_race(record):
+    own = {"question": record["question"], "options": record["options"]}
+    return own | {"article": record["context"], "answer": "ABCD"[record["label"]]}
+
+
 QUESTIONS = {
+    "RACE, on the hub": _rows("parquet", _hubs_race),
     "ARC": _rows("parquet", _arc),
     "ARC, as a CSV": _rows("csv", _arc),
     "ARC, as first published": _rows("jsonl", _first_arc),

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow
 import pyarrow.compute
 import pyarrow.ipc
@@ -15,9 +16,10 @@ import pyarrow.parquet
 
 from xlnet_tf import files
 from xlnet_tf.data import layouts, lines
+from xlnet_tf.data.cells import Cell
 from xlnet_tf.data.columns import Columns
 from xlnet_tf.data.lines import ARROW, MAX_LINE_LENGTH, TOO_LONG, error_at, suffix_of
-from xlnet_tf.data.sources import Source, plain, stored_class_names, with_class_names
+from xlnet_tf.data.sources import Source, stored_class_names, with_class_names
 from xlnet_tf.errors import XLNetError
 
 MAX_ROWS = 40_000_000
@@ -34,12 +36,13 @@ def arrow_rows(path: files.Path, columns: Columns) -> layouts.Rows:
     class_names, number = functools.lru_cache(1)(stored_class_names), 0
     with _opened(path) as stream:
         for batch in _batches(path, stream, columns):
+            batch.validate(full=True)  # Damaged offsets would be followed out of the buffer.
             names = class_names((batch.schema.metadata or {}).get(b"huggingface"))
             for start in range(0, batch.num_rows, _ROWS_AT_ONCE):
                 for row in batch.slice(start, _ROWS_AT_ONCE).to_pylist():
                     if any(isinstance(v, str) and len(v) > MAX_LINE_LENGTH for v in row.values()):
                         raise error_at(path, number, f"a cell is {TOO_LONG}")
-                    yield number, with_class_names(plain(row), names)
+                    yield number, with_class_names(_decoded(row), names)
                     number += 1
 
 
@@ -62,6 +65,19 @@ def check_size(source: Source, paths: Sequence[files.Path], columns: Columns) ->
                     )
 
 
+def _decoded(value: Cell) -> Cell:
+    """Returns a value as JSON would hold it. Hive and Impala do not mark their strings as text."""
+    match value:
+        case bytes():
+            with contextlib.suppress(UnicodeDecodeError):  # It is refused if it is wanted.
+                return value.decode()
+        case dict() | [tuple(), *_]:  # A map comes as a list of pairs.
+            return {str(_decoded(key)): _decoded(item) for key, item in dict(value).items()}
+        case list():
+            return [_decoded(item) for item in value]
+    return value if value == value else None
+
+
 @contextlib.contextmanager
 def _opened(path: files.Path) -> Iterator[BinaryIO]:
     with files.reading(path) as stream:
@@ -80,7 +96,7 @@ def _opened(path: files.Path) -> Iterator[BinaryIO]:
 def _batches(path: files.Path, stream: BinaryIO, columns: Columns) -> Iterator[pyarrow.RecordBatch]:
     read = _ipc_batches if suffix_of(path) in ARROW else _parquet_batches
     for batch in read(path, stream, columns):
-        batch.validate(full=True)  # Damaged offsets would be followed out of the buffer.
+        batch.validate()
         yield batch
 
 
@@ -118,7 +134,8 @@ def _wanted(path: files.Path, schema: pyarrow.Schema, columns: Columns) -> list[
         places = set(columns.find(schema.names).values())
     except XLNetError as error:
         raise XLNetError(f"{path}: {error}") from None
-    if layouts.may_fit(schema.names):
+    if marks := layouts.marking_columns(schema.names):  # A layout may need any column of text.
+        places |= marks
         places |= {place for place, kind in enumerate(schema.types) if "binary" not in str(kind)}
     else:
         for name in columns.missing(schema.names):
@@ -127,11 +144,16 @@ def _wanted(path: files.Path, schema: pyarrow.Schema, columns: Columns) -> list[
 
 
 def _unpacked_bytes(array: pyarrow.Array) -> int:
-    """A dictionary holds each string once, and Python makes a copy for each row."""
+    """Dictionaries, views and runs hold a string once, and Python makes a copy for each row."""
     if isinstance(array, pyarrow.ListArray | pyarrow.FixedSizeListArray | pyarrow.LargeListArray):
         return _unpacked_bytes(array.values)
     if isinstance(array, pyarrow.StructArray):
         return sum(map(_unpacked_bytes, array.flatten()))
+    if isinstance(array, pyarrow.RunEndEncodedArray):
+        return _unpacked_bytes(array.values) * len(array) // max(len(array.values), 1)
+    if str(array.type) in ("string_view", "binary_view") and len(array):
+        views = np.frombuffer(array.buffers()[1], np.uint32, 4 * len(array), 16 * array.offset)
+        return int(views[::4].sum())  # Each starts with its length.
     if isinstance(array, pyarrow.DictionaryArray):
         with contextlib.suppress(pyarrow.ArrowNotImplementedError):  # It holds no strings.
             lengths = pyarrow.compute.binary_length(array.dictionary).take(array.indices)

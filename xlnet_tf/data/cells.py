@@ -57,7 +57,7 @@ def as_cell(value: object) -> Cell:
         return Unquoted(json.dumps(value))
     if isinstance(value, numbers.Number | datetime.date | datetime.time | datetime.timedelta):
         return Unquoted(value)
-    if isinstance(value, bytes):  # Hive and Impala do not mark their strings as text.
+    if isinstance(value, bytes):
         try:
             return value.decode()
         except UnicodeDecodeError:

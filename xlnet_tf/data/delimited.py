@@ -20,6 +20,7 @@ QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
 
 _DELIMITERS = "\t,;|"  # Tab first: the commas in a table of one column are then text.
 _IN_PROSE = re.compile(r"[,;|] |(?<=\d),(?=\d{3}\b)")
+_SPARKS_ESCAPES = {r"\"": '""', "\\\\": "\\"}
 _SPACED_HEADER = re.compile(r"\w+([,;] \w+)+\s*")
 
 
@@ -132,25 +133,49 @@ def _refusing_stray_quotes(path: files.Path, rows: grid.Rows, mark: str, header:
         )
 
 
-def _rows(path: files.Path, header: Header, encoding: str, quoting: bool) -> grid.Rows:
-    """Yields the cells of each row below the header, with its first line's number."""
+def _rows(
+    path: files.Path, header: Header, encoding: str, quoting: bool, is_sparks: bool = False
+) -> grid.Rows:
+    """Yields the cells of each row below the header, with its first line's number.
+
+    From the first row whose quotes do not pair up, they are read as Spark writes them.
+    """
+    lines = itertools.islice(read_lines(path, encoding), header.line, None)
     reader = csv.reader(
-        itertools.islice(read_lines(path, encoding), header.line, None),
+        _without_backslashes(lines) if is_sparks else lines,
         delimiter=header.delimiter,
         quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
         skipinitialspace=quoting,
         strict=True,
     )
     line = header.line + 1
-    try:
+    with contextlib.suppress(csv.Error):
         for cells in reader:
+            is_long = quoting and not is_sparks and not is_blank(cells[len(header.names) :])
+            if is_long and '\\"' in '"'.join(cells):  # It was cut at the comma of `"a\", b"`.
+                break
             yield line, cells
             line = header.line + reader.line_num + 1
-    except csv.Error:
+        else:
+            return
+    if is_sparks or not quoting:
         raise _BadQuotes(
             f"{path}, line {line}: a cell opens with a double quote and does not end with one. "
             f"If quotes are ordinary text in this file, pass {flag('quoting', False)}."
-        ) from None
+        )
+    yield from _rows(path, header._replace(line=line - 1), encoding, quoting, is_sparks=True)
+
+
+def _without_backslashes(lines: Iterable[str]) -> Iterator[str]:
+    """Between quotes, Spark puts a backslash before a quote and before a backslash."""
+    is_inside = False
+
+    def usual(found: re.Match[str]) -> str:
+        nonlocal is_inside
+        is_inside ^= found[0] == '"'
+        return _SPARKS_ESCAPES.get(found[0], found[0]) if is_inside else found[0]
+
+    return (re.sub(r'\\["\\]|"', usual, line) for line in lines)
 
 
 class _BadQuotes(XLNetError):

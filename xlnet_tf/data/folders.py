@@ -23,11 +23,13 @@ _HIDDEN = re.compile(
 )
 _SHARD = re.compile(r"(?P<split>.+)-(?P<number>\d+)-of-(?P<count>\d+).*\.(parquet|arrow)")
 _HUB_PART = re.compile(r"(?P<number>0\d{3})\.parquet")
-_TEXT_PART = re.compile(r"part-\d+.*\.(csv|tsv|json|jsonl)(\.gz)?")
+_TEXT_PART = re.compile(r"(part-\d+.*|.*\d{12}|data(_\d+){3})\.(csv|tsv|json|jsonl)(\.gz)?")
+"""As Spark, BigQuery and Snowflake name them."""
 _HIVE_PART = re.compile(r"\d{6,}_\d+[\w-]*")  # Parquet, with no ending to its name.
 _SPLIT = re.compile(
     r"(?<![a-z])(?P<split>(train|test|validation|valid|val|dev)(_(mis)?matched)?)(?![a-z])"
 )
+_TABLES_WITH_A_LOG = {"_delta_log": "Delta", ".hoodie": "Hudi"}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -64,10 +66,11 @@ def parts_in(folder: files.Path) -> list[Part]:
     """Returns the files of a table that datasets, Spark or Hive saved, if the folder has one."""
     if saved := saved_shards(folder):
         return [Part(path, {}) for path in saved]
-    if files.is_folder(files.join(folder, "_delta_log")):
-        raise XLNetError(
-            f"{folder} is a Delta table, whose files also hold deleted rows. Write it as Parquet."
-        )
+    for log, kind in _TABLES_WITH_A_LOG.items():
+        if files.is_folder(files.join(folder, log)):
+            raise XLNetError(
+                f"{folder} is a {kind} table, whose files keep deleted rows. Write it as Parquet."
+            )
     if isinstance(folder, SplitIn):
         names = _files_by_split(folder)[folder.split]
     elif splits := splits_in(folder):
@@ -76,10 +79,19 @@ def parts_in(folder: files.Path) -> list[Part]:
         names = [name for own in _files_by_split(folder).values() for name in own]
     check_shards(folder, names)
     parts = [Part(files.join(folder, name), {}) for name in names]
-    for name in (name for name in class_folders(folder) if "=" in name):
-        key, value = map(urllib.parse.unquote, name.split("=", 1))
-        own = {key: None if value == _HIVE_NULL else Unquoted(value)}
-        parts += [Part(path, own | {**cells}) for path, cells in parts_in(files.join(folder, name))]
+    for name in class_folders(folder):
+        inner = files.join(folder, name)
+        if "=" in name:
+            key, value = map(urllib.parse.unquote, name.split("=", 1))
+            own = {key: None if value == _HIVE_NULL else Unquoted(value)}
+            parts += [Part(path, own | {**cells}) for path, cells in parts_in(inner)]
+        elif _holds_parts(inner) and (name.startswith("HIVE_UNION") or name.endswith(PARQUET)):
+            parts += parts_in(inner)
+        elif names and not isinstance(folder, SplitIn) and _holds_parts(inner):
+            raise XLNetError(
+                f"{folder} holds parts of a table, and so does {name} in it. Move them into one "
+                "folder, or move that one out."
+            )
     return parts
 
 
@@ -92,8 +104,13 @@ def splits_in(folder: files.Path) -> dict[str, files.Path]:
         return {name.partition(".")[0]: files.join(qrels, name) for name in visible(qrels)}
     if len(by_split := _files_by_split(folder)) > 1:
         return {name: SplitIn(os.fspath(folder), name) for name in by_split}
-    inside = {n.removeprefix("split="): files.join(folder, n) for n in class_folders(folder)}
-    return {n: path for n, path in inside.items() if _SPLIT.match(n) and _files_by_split(path)}
+    if (names := class_folders(folder)) in (["data"], ["default"]):  # As on the hub.
+        return splits_in(files.join(folder, names[0]))
+    inside = {re.sub("^partial-|^.*=", "", name): files.join(folder, name) for name in names}
+    is_a_column = any("=" in name and not name.startswith("split=") for name in names)
+    if is_a_column and not (len(inside) > 1 and all(map(_SPLIT.fullmatch, inside))):
+        return {}
+    return {n: path for n, path in inside.items() if _SPLIT.match(n) and _holds_parts(path)}
 
 
 def saved_shards(folder: files.Path) -> list[str]:
@@ -160,6 +177,13 @@ def only(folder: str, kinds: tuple[str, ...], whole: bool = False) -> list[str]:
 def visible(folder: files.Path) -> list[str]:
     """Lists a folder without what systems and Spark keep in it for themselves."""
     return [name for name in files.list_folder(folder) if not _HIDDEN.fullmatch(name)]
+
+
+def _holds_parts(folder: files.Path) -> bool:
+    partitions = (files.join(folder, name) for name in visible(folder) if "=" in name)
+    return bool(_files_by_split(folder)) or any(
+        files.is_folder(inner) and _holds_parts(inner) for inner in partitions
+    )
 
 
 def _files_by_split(folder: files.Path) -> dict[str, list[str]]:

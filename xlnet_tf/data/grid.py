@@ -91,7 +91,7 @@ def is_blank(cells: Iterable[str]) -> bool:
 
 
 def _places(path: files.Path, header: Header, columns: Columns) -> dict[str, int]:
-    is_open = layouts.may_fit(header.names)
+    is_open = bool(layouts.marking_columns(header.names))  # A layout may need any column.
     for name in () if is_open else columns.missing(header.names):
         advice = f" If it has no header, pass {flag('header', False)} and number columns from 1."
         if len(columns.required) == 1 and is_text(path):

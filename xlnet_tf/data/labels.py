@@ -36,6 +36,13 @@ class LabelSet:
         return self._spelled[written]
 
 
+def typed_label(name: str, label_type: str) -> str | int | bool:
+    """Returns a class as the training data had it."""
+    if label_type == "bool":
+        return name.lower() == "true"
+    return int(name) if label_type == "int" else name
+
+
 def _tidy(label: str) -> str:
     label = " ".join(label.split())
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label

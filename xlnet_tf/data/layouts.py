@@ -15,7 +15,7 @@ from xlnet_tf import files
 from xlnet_tf.data.cells import Cell, parsed
 from xlnet_tf.data.columns import Columns, loosely
 from xlnet_tf.data.json_lines import line_values
-from xlnet_tf.data.lines import ReadWarnings, error_at, is_text
+from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, suffix_of
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError
 
@@ -30,7 +30,7 @@ LEFT_OUT = "$left_out"
 """In a plain row that is not to be learned from or scored on, this says why."""
 QUERY_ID, CANDIDATE_ID = "$query_id", "$candidate_id"
 
-_FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__([^\s,]+)")
+_FASTTEXT_LABEL = re.compile(r"(?<![^\s,])__label__(\S+?)(?=,?(?:\s|$)|,__label__)")
 _PRODIGY_ANSWERS = ("accept", "reject", "ignore")
 _ENTITY_TAG = re.compile(r"O|[BIESLU]-.+")
 _LABEL_STUDIO_FIELDS = {
@@ -68,45 +68,93 @@ def _label_studio(task: Row, table: Table) -> Iterator[Row]:
     data = ({"text": texts[0]} if len(texts) == 1 else {}) | task | task["data"]
     if asked := table.once(_questions_asked):
         data.pop("label", None)  # One that was imported with the text is not the annotators'.
-    done = [one for one in task["annotations"] or () if not one.get("was_cancelled")]
+    done = [one for one in _annotations(task) if not one.get("was_cancelled")]
     if not done:
         yield data | _NOT_ANNOTATED
     for annotation in [one for one in done if one.get("ground_truth")] or done:
         whole, spans = dict.fromkeys(asked) | dict(_choices(annotation)), dict[str, list[Row]]()
         for result in annotation["result"]:
-            if (result.get("value") or {}).get("labels"):
+            if _is_span(result.get("value")):
                 spans.setdefault(result["from_name"], []).append(result["value"])
-        every = [span for own in spans.values() for span in own]
-        answers = [{"text": span.get("text"), "answer_start": span["start"]} for span in every]
         label = {"label": whole[asked[0]]} if len(asked) == 1 else {}
-        row = {"context": data.get("text"), "answers": answers} if "question" in data else {}
-        yield row | data | spans | whole | label | {"tags": every}
+        yield _with_spans(data | spans | whole | label, [*itertools.chain(*spans.values())])
+
+
+def _annotations(task: Row) -> list[Row]:
+    """Before version 1.0, they were called completions."""
+    return parsed(task.get("annotations") or task.get("completions") or [])
+
+
+def _is_span(value: Cell) -> bool:
+    """Those in HTML count too, so that a tagger refuses them and does not learn their absence."""
+    return isinstance(value, dict) and any(value[key] for key in value if key.endswith("labels"))
+
+
+def _with_spans(row: Row, spans: list[Row]) -> Row:
+    """Spans are entities, or the answers to a question. Their offsets are in the whole text."""
+    answers = [{"text": span.get("text"), "answer_start": span.get("start")} for span in spans]
+    passage = {"context": row.get("text")} if "question" in row else {}
+    kept = {k: v for k, v in row.items() if k not in ("words", "tokens") or "text" not in row}
+    return passage | kept | {"tags": spans} | ({"answers": answers} if passage else {})
 
 
 def _choices(annotation: Row) -> Iterator[tuple[str, Cell]]:
     """Yields the name of each question about a whole text, and its answer."""
     for result in annotation["result"]:
-        kind, value = result.get("type"), result.get("value") or {}
-        if kind == "taxonomy" and value.get("start") is None:
-            yield result["from_name"], [" / ".join(path) for path in value[kind]]
-        elif kind in ("choices", "rating", "number") and value.get("start") is None:
-            yield result["from_name"], value[kind]
+        if (answer := _answer(result.get("value"))) is not None:
+            yield result["from_name"], answer
+
+
+def _answer(value: Cell) -> Cell:
+    match value:
+        case {"start": start} if start is not None:  # It is about a span.
+            return None
+        case {"taxonomy": list(paths)}:
+            return [" / ".join(path) for path in paths]
+        case dict():
+            answers = map(value.get, ("choices", "rating", "number"))
+            return next((answer for answer in answers if answer is not None), None)
+    return None
 
 
 def _questions_asked(table: Table) -> list[str]:
-    annotations = (one for _, task in table.read() for one in parsed(task["annotations"]) or ())
+    annotations = (one for _, task in table.read() for one in _annotations(task))
     return list({name: None for one in annotations for name, _ in _choices(one)})
 
 
 def _label_studio_short(row: Row, table: Table) -> Iterator[Row]:
-    """JSON-MIN and CSV. Where the text has one field beside it, that is the label."""
-    own = table.once(_fields_beside_the_text)
-    label = {"label": row.get(own[0])} if len(own) == 1 else {}
-    yield label | row | ({} if row.get("annotation_id") not in (None, "") else _NOT_ANNOTATED)
+    """JSON-MIN and CSV, in which a task's data and its answers stand side by side."""
+    with_spans, usual_names = table.once(_own_fields)
+    plain = dict(row)
+    for name, cell in row.items():
+        if isinstance(cell := parsed(cell), list) and cell and _answer(cell[0]) is not None:
+            plain[name] = _answer(cell[0])
+    plain |= {usual: plain.get(name) for usual, name in usual_names.items()}
+    if with_spans:
+        plain = _with_spans(plain, [s for name in with_spans for s in parsed(row.get(name) or [])])
+    yield plain | ({} if row.get("annotation_id") not in (None, "") else _NOT_ANNOTATED)
 
 
-def _fields_beside_the_text(table: Table) -> list[str]:
-    return list({name for _, row in table.read() for name in row} - _LABEL_STUDIO_FIELDS - {"text"})
+def _own_fields(table: Table) -> tuple[list[str], dict[str, str]]:
+    """Returns the fields that hold spans, and which field is the text or the label.
+
+    The second is known where one of those is missing, and one field is left that nobody wants.
+    """
+    has_spans: dict[str, bool] = {}
+    for _, row in table.read():
+        for name in (n for n in row if n not in _LABEL_STUDIO_FIELDS and not has_spans.get(n)):
+            cell = parsed(row[name])
+            has_spans[name] = isinstance(cell, list) and any(map(_is_span, cell))
+    with_spans = [name for name in has_spans if has_spans[name]]
+    names = [name for name in has_spans if not has_spans[name]] + ["tags"] * bool(with_spans)
+    taken = table.columns.find(names).values()
+    left = [name for place, name in enumerate(names) if place not in taken and name != "tags"]
+    match table.columns.missing(names), left:
+        case [["text" | "words"], [name]]:
+            return with_spans, {"text": name}
+        case [["label" | "tags" as usual], [name]]:
+            return with_spans, {usual: name}
+    return with_spans, {}
 
 
 def _prodigy(row: Row, table: Table) -> Iterator[Row]:
@@ -116,6 +164,10 @@ def _prodigy(row: Row, table: Table) -> Iterator[Row]:
         raise XLNetError(f"Prodigy's answer is accept, reject or ignore, not {answer!r:.40}.")
     is_wanted = is_label or answer == "accept"
     chosen = {"label": row["accept"]} if row.get("accept") is not None else {}
+    if isinstance(spans := parsed(row.get("spans")), list):  # Each may have been judged by itself.
+        chosen["spans"] = [s for s in spans if "answer" not in s or s["answer"] == "accept"]
+    if "label" in row and "tags" not in row:  # That is the card's heading, and holds no spans.
+        chosen["tags"] = chosen.get("spans", [])
     yield row | chosen | ({} if is_wanted else {LEFT_OUT: "Rows that were not accepted"})
 
 
@@ -123,14 +175,30 @@ def _spacy_pair(row: Row, table: Table) -> Iterator[Row]:
     yield {"text": row["1"], **row["2"]}
 
 
+def _spacy_pairs(row: Row, table: Table) -> Iterator[Row]:
+    """As the NER Annotator for spaCy saves them. A text that was skipped is null."""
+    yield from ({"text": text, **own} for text, own in filter(None, row["annotations"]))
+
+
+def _spacy_corpus(row: Row, table: Table) -> Iterator[Row]:
+    """The JSON on which version 2 trained."""
+    for sentence in (one for paragraph in row["paragraphs"] for one in paragraph["sentences"]):
+        names = {"words": "orth", "tags": "ner", "pos": "tag"}
+        yield {new: [token.get(old) for token in sentence["tokens"]] for new, old in names.items()}
+
+
 def _spacy_doc(row: Row, table: Table) -> Iterator[Row]:
     """Its tokens are dropped, since a text is split into words as `predict` will split it."""
-    entities = {"entities": row["ents"]} if "ents" in row else {}
-    yield entities | {name: value for name, value in row.items() if name != "tokens"}
+    groups = [*spans.values()] if isinstance(spans := row.get("spans"), dict) else []
+    entities = groups[0] if len(groups) == 1 and not row.get("ents") else row.get("ents")
+    own = {} if entities is None else {"tags": entities}
+    yield own | {name: value for name, value in row.items() if name != "tokens"}
 
 
-def _spacy_cats(row: Row, table: Table) -> Iterator[Row]:
-    yield {"label": row.get("cats")} | row
+def _cats(row: Row, table: Table) -> Iterator[Row]:
+    """A text may have entities too, which a tagger takes in place of its classes."""
+    entities = {"tags": row["entities"]} if "entities" in row else {}
+    yield {"label": row.get("cats")} | entities | row
 
 
 def _doccano(row: Row, table: Table) -> Iterator[Row]:
@@ -138,9 +206,18 @@ def _doccano(row: Row, table: Table) -> Iterator[Row]:
     yield {"text": row.get("data")} | row
 
 
+def _early_doccano(row: Row, table: Table) -> Iterator[Row]:
+    """A label is its number in the project."""
+    own = row["annotations"]
+    yield {"label": [one["label"] for one in own], "tags": own} | row
+
+
 def _fasttext(row: Row, table: Table) -> Iterator[Row]:
-    text = _FASTTEXT_LABEL.sub("", row[LINE]).strip().lstrip(", \t")
-    yield {"text": text, "label": _FASTTEXT_LABEL.findall(row[LINE])}
+    """A label ends at a space, as fastText has it. In a CSV, it also ends at a comma."""
+    is_csv = is_text(table.source) and suffix_of(table.source) == ".csv"
+    line = re.sub(r"(__label__[^\s,]+),", r"\1 ", row[LINE]) if is_csv else row[LINE]
+    text = _FASTTEXT_LABEL.sub("", line).strip().lstrip(", \t")
+    yield {"text": text, "label": _FASTTEXT_LABEL.findall(line)}
 
 
 def _conllu(row: Row, table: Table) -> Iterator[Row]:
@@ -183,6 +260,16 @@ def _mrqa(row: Row, table: Table) -> Iterator[Row]:
         yield asked | {"context": row["context"]}
 
 
+def _mrqa_question(row: Row, table: Table) -> Iterator[Row]:
+    """Hugging Face's copy has a question a row, and a list for each field of the answers."""
+    found = row["detected_answers"]
+    detected = [
+        {"text": text, "char_spans": zip(spans["start"], spans["end"], strict=True)}
+        for text, spans in zip(found["text"], found["char_spans"], strict=True)
+    ]
+    yield from _mrqa(row | {"qas": [row | {"detected_answers": detected}]}, table)
+
+
 def _beir(row: Row, table: Table) -> Iterator[Row]:
     """Looks the ids of a row of qrels up in the queries and the corpus."""
     if not table.columns.missing(list(row)):
@@ -217,6 +304,12 @@ def _arc(row: Row, table: Table) -> Iterator[Row]:
         row = row | {"question": question["stem"], "choices": question["choices"]}
     own = {"context": "", "question": question, "label": row.get("answerKey")}
     yield own | {"options": row.get("choices")} | row
+
+
+def _exam(row: Row, table: Table) -> Iterator[Row]:
+    """Hugging Face's copies of RACE, which has an article, and of MMLU."""
+    own = {"context": row.get("article", ""), "options": row.get("choices")}
+    yield own | {"label": row.get("answer")} | row
 
 
 class Layout(NamedTuple):
@@ -254,17 +347,25 @@ class Layout(NamedTuple):
 LAYOUTS = (
     Layout("fastText", {LINE: _FASTTEXT_LABEL.search}, _fasttext),
     Layout("CoNLL-U", {BLOCK: _is_conllu}, _conllu),
+    Layout("doccano", {"annotations": list, "annotation_approver": object}, _early_doccano),
+    Layout("doccano", {"id": object, "data": str, "label": object}, _doccano),
     Layout("Label Studio", {"data": dict, "annotations": list}, _label_studio),
+    Layout("Label Studio", {"data": dict, "completions": list}, _label_studio),
     Layout("Label Studio", {"annotator": object, "annotation_id": object}, _label_studio_short),
     Layout("Prodigy", {"text": str, "answer": lambda a: loosely(a) in _PRODIGY_ANSWERS}, _prodigy),
     Layout("spaCy", {"1": str, "2": dict}, _spacy_pair),
+    Layout("spaCy", {"classes": list, "annotations": list}, _spacy_pairs),
+    Layout("spaCy", {"paragraphs.0.sentences.0.tokens": list}, _spacy_corpus),
     Layout("spaCy", {"text": str, "tokens.0.start": object}, _spacy_doc),
-    Layout("spaCy", {"text": str, "cats": dict}, _spacy_cats),
-    Layout("doccano", {"id": object, "data": str, "label": object}, _doccano),
+    Layout("spaCy", {"text": str, "cats": dict}, _cats),
+    Layout("doccano", {"text": str, "cats": list}, _cats),
     Layout("MRQA", {"context": str, "qas.0.detected_answers": list}, _mrqa),
+    Layout("MRQA", {"context": str, "detected_answers.char_spans": list}, _mrqa_question),
     Layout("BEIR", {"query-id": object, "corpus-id": object, "score": object}, _beir),
     Layout("ARC", {"choices": object, "answerKey": object}, _arc),
     Layout("ARC", {"question.stem": str, "question.choices": list}, _arc),
+    Layout("RACE", {"article": str, "options": list, "answer": object}, _exam),
+    Layout("MMLU", {"subject": str, "choices": list, "answer": object}, _exam),
 )
 """Every layout that fits is applied, in this order."""
 
@@ -280,9 +381,10 @@ def plain_rows(rows: Rows, table: Table, warnings: ReadWarnings) -> Rows:
     return rows
 
 
-def may_fit(headings: Collection[str]) -> bool:
-    """Whether a table may have a layout, which could need any of its columns."""
-    return any(layout.may_fit(headings) for layout in LAYOUTS)
+def marking_columns(headings: Sequence[str]) -> set[int]:
+    """Returns the places of the columns by which a table's layout may be recognised."""
+    fitting = (Columns(list(layout.marks)) for layout in LAYOUTS if layout.may_fit(headings))
+    return {place for marks in fitting for place in marks.find(headings).values()}
 
 
 def text_unit(first_lines: Sequence[str]) -> str | None:

@@ -26,9 +26,12 @@ MAX_UNPACKED_BYTES = 1 << 32
 """Of a compressed file that is held in memory."""
 TOO_LONG = f"longer than the limit of {MAX_LINE_LENGTH:,} characters."
 
-PARQUET, ARROW, WORKBOOK = (".parquet", ".pq", ".parq"), (".arrow", ".feather"), (".xlsx", ".xlsm")
+PARQUET = (".parquet", ".pq", ".parq")
+ARROW = (".arrow", ".feather", ".ipc")
+WORKBOOK = (".xlsx", ".xlsm")
 DELIMITER_OF_SUFFIX = {".csv": ",", ".tsv": "\t"}
 
+_COMPRESSION = re.compile(r"(\.gz|(?<=\.parquet)\.(gzip|snappy|zstd))$")
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -57,7 +60,7 @@ def is_gzipped(path: files.Path) -> bool:
 
 def suffix_of(path: files.Path) -> str:
     """Returns the end of the name that tells a file's format: `.csv` for `a.CSV.gz`."""
-    return os.path.splitext(os.fspath(path).lower().removesuffix(".gz"))[1]
+    return os.path.splitext(_COMPRESSION.sub("", os.fspath(path).lower()))[1]
 
 
 def read_lines(path: files.Path, encoding: str = "utf-8", cut_long: bool = False) -> Iterator[str]:

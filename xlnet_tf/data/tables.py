@@ -178,6 +178,8 @@ def _rows_of_parts(
 
             warnings.layout = "Arrow" if suffix_of(part.path) in ARROW else "Parquet"
             rows = arrow_rows(part.path, own)
+        elif any(map(str.strip, read_lines(part.path, options.encoding, cut_long=True))):
+            rows = _text_rows(part.path, own, options, warnings)
         else:  # Spark writes an empty file for a partition without rows.
-            rows = _text_rows(part.path, own, options, warnings) if files.size(part.path) else ()
+            rows = ()
         yield from ({**row, **part.cells} if isinstance(row, dict) else row for _, row in rows)

@@ -152,13 +152,13 @@ def inspect_data(given: Values) -> Iterator[Summary]:
         records = task_type.records_of(found)
         texts = [repr(_texts(record)) for record in records]
         labels = [label for record in records for label in _labels(record)]
-        are_numbers = bool(labels) and isinstance(labels[0], float)
+        numbers = [label for label in labels if isinstance(label, float)]
         yield Summary(
             split,
             str(source),
             len(records),
-            {} if are_numbers else dict(collections.Counter(map(str, labels)).most_common()),
-            np.quantile(labels, [0, 0.5, 1]).tolist() if are_numbers else (),
+            {} if numbers else dict(collections.Counter(map(str, labels)).most_common()),
+            np.quantile(numbers, [0, 0.5, 1]).tolist() if numbers else (),
             _lengths(records, tokenizer, options.max_seq_length) if tokenizer else None,
             len(texts) - len(set(texts)),
             None if trained_on is None else sum(text in trained_on for text in texts),

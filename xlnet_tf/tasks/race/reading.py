@@ -60,6 +60,8 @@ def read_records(source: Source, options: RaceOptions, labelled: bool) -> Split:
     named |= dict.fromkeys(option_columns, "option_columns")
     named |= {options.label_column: "label_column"} if labelled else {}
     hints = {name: f"Set {flag(option)}." for name, option in named.items() if name}
+    if options.text_column:
+        hints[options.text_column] += f" Without passages, pass {flag('text_column', '')}."
     warnings, questions, keys = ReadWarnings(source), list[MultipleChoice](), list[AnswerKey]()
     columns = with_weights(Columns(list(hints), hints=hints), options)
     rows = read_whole_table(source, columns, options, warnings)

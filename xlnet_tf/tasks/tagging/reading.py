@@ -14,7 +14,7 @@ from xlnet_tf.data.formats import is_json, text_format
 from xlnet_tf.data.lines import ReadWarnings, error_at, is_text, suffix_of
 from xlnet_tf.data.options import TaggedOptions
 from xlnet_tf.data.sources import Source
-from xlnet_tf.data.tables import first_row, read_whole_table
+from xlnet_tf.data.tables import first_row, read_table, read_whole_table
 from xlnet_tf.data.weights import Weights, shared_weight, weights_in, with_weights
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.tagging.conll import read_conll
@@ -33,6 +33,7 @@ from xlnet_tf.tasks.tagging.tags import (
 from xlnet_tf.text.words import word_spans
 
 _UPOS, _WEIGHT = "upos", "$weight"
+_MOST_ROWS_WITHOUT_SPANS = 1000
 _USUAL_NAMES = {
     "word_column": ("words", "tokens", "word", "token", "text"),
     "tag_column": (*TAG_HEADINGS, "spans", "entities", _UPOS),
@@ -103,8 +104,11 @@ class _Table:
             return True
         with contextlib.suppress(XLNetError):  # CoNLL's lone quotes may be too much for a table.
             by_sentence = dataclasses.replace(self._columns, required=[self._words])
-            row = first_row(path, by_sentence, self._options) or {}
-            return any(isinstance(parsed(cell), list) for cell in row.values())
+            rows = read_table(path, by_sentence, self._options, warnings := ReadWarnings(path))
+            for index, (_, row) in enumerate(itertools.islice(rows, _MOST_ROWS_WITHOUT_SPANS)):
+                cells = [row.get(self._tags)] if index else row.values()  # A word may be `[1]`.
+                if warnings.tool or any(isinstance(parsed(cell), list) for cell in cells):
+                    return True
         return False
 
     def rows(self) -> Iterator[Word | None]:
