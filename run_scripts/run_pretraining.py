@@ -1,9 +1,10 @@
-"""Pretrains a model on records, and scores it on held-out ones.
+"""Adapts a language model to your texts, or pretrains one on records.
 
-    xlnet-tf run_pretraining --record_info_dir=records --model_dir=runs/mine \\
-        --init_checkpoint=xlnet-base-cased --mem_len=384 --train_steps=10000 --do_eval
+    xlnet-tf run_pretraining --train_file=text/train --dev_file=text/dev --model_dir=runs/mine \\
+        --init_checkpoint=xlnet-base-cased
 
-The records' settings come from their files. Flags such as --seq_len only choose among records.
+With --record_info_dir, the records' settings come from their files, and flags such as --seq_len
+only choose among records.
 """
 
 import sys

@@ -61,7 +61,7 @@ def _run(given: Values) -> None:
 
 
 def _description(records: "RecordSet") -> dict[str, object]:
-    recorded = {name: records.known(name) for name in ("vocab_size", "perm_size")}
+    recorded = {name: getattr(records.provenance, name) for name in ("vocab_size", "perm_size")}
     return {
         "files": len(records.files),
         "records": records.num_records,

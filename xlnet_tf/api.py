@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import MULTITASK, PRETRAINING
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.data.sources import Data, as_source
+from xlnet_tf.data.sources import Data, as_source, is_table
 from xlnet_tf.devices.environment import prepare, start_devices
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag, unknown, with_aliases
@@ -19,6 +19,8 @@ from xlnet_tf.jobs.loading import Run, member_named, open_predictor, own_task, t
 from xlnet_tf.jobs.reading import READING_FLAGS, labelled_examples
 from xlnet_tf.jobs.request import Request, flags_for
 from xlnet_tf.options import InMemory, Values, checked_given, resolve
+from xlnet_tf.pretraining.options import CorpusOptions
+from xlnet_tf.pretraining.records.record_set import holds_records
 from xlnet_tf.progress import showing_bars
 from xlnet_tf.task import Task
 from xlnet_tf.tasks import stored_task_type, task_named
@@ -88,23 +90,37 @@ def fine_tune(
         return fine_tuning.fine_tune(Request.of(task_type, given), callbacks, metrics)
 
 
-def pretrain(**options: object) -> Run:
-    """Pretrains a model on records from `xlnet-tf create_pretraining_data`, or resumes that.
+def pretrain(
+    train: Data | Iterable[str] | None = None,
+    dev: Data | Iterable[str] | None = None,
+    *,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    **options: object,
+) -> Run:
+    """Adapts a language model to your texts, or pretrains a new one, or resumes either.
 
     >>> run = xlnet_tf.pretrain(
-    ...     record_info_dir="records", model_dir="runs/mine", init_checkpoint="xlnet-base-cased",
-    ...     mem_len=384, train_steps=10_000, do_eval=True)
-    >>> run.scores["eval_perplexity"]
+    ...     train=texts, dev=held_out, init_checkpoint="xlnet-base-cased", model_dir="runs/mine")
+    >>> run.scores["eval_loss_before"], run.scores["eval_loss"]
 
     Args:
-        **options: The flags of `xlnet-tf run_pretraining`, by the same names. `record_info_dir`
-            and `model_dir` are needed. `do_eval` scores the held-out records at the end.
+        train: The documents to learn from: a list of strings, records with a `text`, or the path
+            of a corpus. For records from `xlnet-tf create_pretraining_data`, give
+            `record_info_dir` in its place.
+        dev: Held-out documents, to score before and after.
+        callbacks: Keras's callbacks, as for `fine_tune`.
+        **options: The flags of `xlnet-tf run_pretraining`, by the same names. `model_dir` is
+            needed, and `init_checkpoint` or a shape. `do_eval` scores held-out records.
 
     Returns:
         A `Run`, with `scores`, `history`, `model_dir`, `checkpoint` and `load()`.
     """
-    with showing_bars():
-        return pretraining.pretrain(checked_given({"do_train": True, **options}, pretraining.FLAGS))
+    aliases = {option: name for name, option in _FILE_OF.items() if option not in options}
+    with with_aliases(**aliases), showing_bars():
+        callbacks, values = _for_callbacks(callbacks, options)
+        texts = {"train": _documents(train, options), "dev": _documents(dev, options)}
+        values = _with_sources({"do_train": True, **values, **texts})
+        return pretraining.pretrain(checked_given(values, pretraining.FLAGS), callbacks)
 
 
 def evaluate(
@@ -122,8 +138,8 @@ def evaluate(
     Args:
         path: The model: its folder, one of its checkpoints, a `Run`, or an export in ONNX or
             LiteRT.
-        source: Data as for `fine_tune`; or the folder of a benchmark, of RACE or of pretraining
-            records.
+        source: Data as for `fine_tune`; or the folder of a benchmark or of RACE. For a language
+            model, texts as for `pretrain`, or a folder of records.
         task: The class of a task of your own.
         metrics: Scores of your own, as for `fine_tune`.
         **options: The flags of the task's command, by the same names. Of a model with several
@@ -145,7 +161,10 @@ def evaluate(
         kind, name = _kind_of(ModelSource.open(path), options, task)
         values = {**options, "init_checkpoint": path, "do_train": False, "do_eval": True}
         if kind == PRETRAINING:
-            values |= {} if source is None else {"eval_record_info_dir": source}
+            if source is not None:
+                texts = as_source(_documents(source, options), "source")
+                are_records = isinstance(texts, str) and holds_records(texts.partition(",")[0])
+                values["eval_record_info_dir" if are_records else "dev_file"] = texts
             return pretraining.pretrain(checked_given(values, pretraining.FLAGS)).scores
         task_type = None if kind == MULTITASK else stored_task_type(kind, task)
         data = None if source is None else as_source(source, "source")
@@ -190,6 +209,14 @@ def _request(task_type: type[Task] | None, values: Values) -> Request:
     for name in [name for name in values if name not in rules and values[name] is not None]:
         raise unknown("option", name, [*rules, *_SOURCES, "callbacks", "metrics"])
     return Request.of(task_type, checked_given(values, rules))
+
+
+def _documents(data: object, options: Values) -> object:
+    """Makes records of bare strings, such as a list's or a column's. Other data stays as it is."""
+    if isinstance(data, str | Mapping) or is_table(data) or not isinstance(data, Iterable):
+        return data
+    column = str(options.get("text_column", CorpusOptions.text_column))
+    return [row if isinstance(row, Mapping | list | tuple) else {column: row} for row in data]
 
 
 def _for_callbacks(callbacks: object, options: Values) -> tuple[Sequence, Values]:

@@ -71,7 +71,7 @@ def test_another_small_vocabulary_is_still_refused(roomy_release, jobs, tmp_path
 
 def test_their_records_go_with_ours_of_the_same_vocabulary(their_records, jobs):
     both = find_records([str(their_records), str(jobs["pretraining"].flags["record_info_dir"])])
-    assert both.known("vocab_size") == both.tokenizer().vocabulary_size == 500
+    assert both.provenance.vocab_size == both.tokenizer().vocabulary_size == 500
 
 
 def test_their_run_is_started_from_or_resumed(roomy_release, their_records, tmp_path, capsys):

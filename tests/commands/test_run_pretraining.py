@@ -1,3 +1,4 @@
+import math
 import shutil
 
 import numpy as np
@@ -9,6 +10,7 @@ from run_scripts.run_pretraining import main
 from tests import support
 from tests.pretraining_support import create, features, write_corpus
 from xlnet_tf import files
+from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
@@ -99,6 +101,32 @@ def test_an_odd_batch_a_replica_or_a_part_gives_the_same_model(records, trained,
         np.testing.assert_allclose(actual[name], expected, atol=1e-4, err_msg=name)
 
 
+def test_without_train_steps_the_run_follows_the_records(records, trained, tmp_path):
+    support.run(main, record_info_dir=records, model_dir=tmp_path, num_epochs=2, **MODEL)
+    chosen, of_2019 = (read_about(folder) for folder in (tmp_path, trained))
+    steps = math.ceil(2 * chosen.data["train"]["examples"] / chosen.options["global_batch_size"])
+    assert (chosen.options["train_steps"], chosen.options["warmup_steps"]) == (steps, steps // 10)
+    assert (chosen.options["learning_rate"], chosen.options["adam_epsilon"]) == (1e-4, 1e-6)
+    assert (tmp_path / "best").exists()
+    assert of_2019.options["adam_epsilon"] == 1e-8
+    assert not (trained / "best").exists()
+
+
+def test_a_change_in_any_file_makes_another_run(tiny_vocabulary, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("xlnet_tf.jobs.pretraining_data._MOST_FILES_OPENED", 1)
+
+    def write(task, last_seed):
+        corpus = write_corpus(tmp_path / "text", counting(0, 20), counting(last_seed, 20))
+        flags = {"from_raw_text": False, "num_task": 2, "task": task, "overwrite": True}
+        return create(corpus, tiny_vocabulary, tmp_path / "records", **flags)
+
+    write(0, 1)
+    flags = {"record_info_dir": write(1, 1), "model_dir": tmp_path / "run", **RUN}
+    support.run(main, **flags)
+    write(1, 2)
+    assert "its train data was" in support.refusal(main, capsys, **flags | {"train_steps": 20})
+
+
 def test_evaluation_alone_needs_only_the_folders_and_no_batch_size(records, trained, tmp_path):
     copy = shutil.copytree(trained, tmp_path / "copy", ignore=shutil.ignore_patterns("eval_*"))
     support.run(
@@ -116,12 +144,14 @@ def test_the_folder_is_a_release_that_fine_tunes_with_its_casing(trained, tmp_pa
     assert tuned.config.n_token == 500
 
 
-def test_going_on_from_a_release_in_a_bucket(records, one_layer_release, monkeypatch):
+def test_going_on_from_a_release_in_a_bucket(records, one_layer_release, monkeypatch, capsys):
     monkeypatch.setattr("xlnet_tf.training.lock.RENEWAL_SECONDS", 0.1)
     for path in records.glob("tfrecords/*"):
         files.write_bytes(f"ram://pretraining/records/{path.name}", path.read_bytes())
     flags = {"record_info_dir": "ram://pretraining/records", "init_checkpoint": one_layer_release}
     folder = "ram://pretraining/model"
+    assert "or give --uncased" in support.refusal(main, capsys, model_dir=folder, **flags)
+    flags["uncased"] = True
     support.run(
         main, model_dir=folder, train_steps=1, learning_rate=0, stored_permutations=True, **flags
     )
@@ -153,6 +183,8 @@ def test_the_originals_records_train_as_they_are(shared, tmp_path, folder, batch
         ({"eval_steps": 5, "eval_split": "test"}, "no test records"),
         ({"best_metric": "eval_los"}, "Did you mean 'eval_loss'"),
         ({"record_info_dir": ""}, "Missing --record_info_dir"),
+        ({}, "give their shape: --n_layer, --d_model, --n_head, --d_head, --d_inner; or"),
+        ({"n_layer": 1, "d_model": 64, "n_head": 2}, "give their shape: --d_head, --d_inner; or"),
         ({"do_train": False}, "nothing to do"),
         ({"do_eval": True}, "no checkpoint"),
     ],

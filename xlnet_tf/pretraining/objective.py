@@ -14,11 +14,8 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.model.masks import Permutation, Targets
-from xlnet_tf.pretraining.options import RecordSettings
+from xlnet_tf.pretraining.options import SCORES, RecordSettings
 from xlnet_tf.text.symbols import CLS_ID, SEP_ID
-
-SCORES = ("eval_loss", "eval_perplexity", "eval_accuracy")
-LOWER_IS_BETTER = SCORES[:2]
 
 _LARGEST_EXPONENT = 700  # A larger loss has no perplexity in float64.
 
@@ -44,7 +41,7 @@ class Guesses(NamedTuple):
 
 
 class Pretraining:
-    """A language model, on batches from `data.pretraining.reader` of records with `settings`."""
+    """A language model, on batches from `records/reader.py` of records with `settings`."""
 
     def __init__(self, model: XLNetLanguageModel, settings: RecordSettings) -> None:
         self.model, self.settings = model, settings

@@ -4,15 +4,24 @@ from dataclasses import dataclass
 from typing import cast
 
 from xlnet_tf.data.options import OutputOptions, TableOptions
-from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.errors import XLNetError, flag, unknown
+from xlnet_tf.metrics.scores import Goal
 from xlnet_tf.options import Options, Values, option, run_option
 from xlnet_tf.text.options import MAX_SEQ_LENGTH, AddedTokens, TextSettings
 
 SPLITS = ("train", "dev", "test")
+SCORES = ("eval_loss", "eval_perplexity", "eval_accuracy")
 
 _SHORTEST_PAIR = 5  # A <sep> B <sep> <cls>
 _LARGEST_SEED = 2**31 - 1
 _INPUT_GLOB = "Text files or tables: a folder, a pattern, or several with commas between."
+
+
+def goal_of(metric: str | None) -> Goal:
+    """Returns what a language model's checkpoints compete by: this score, or else the loss."""
+    if (metric := metric or "eval_loss") not in SCORES:
+        raise unknown("metric", metric, SCORES)
+    return Goal(metric, lower_is_better=metric != "eval_accuracy")
 
 
 @dataclass(frozen=True)
@@ -188,7 +197,9 @@ class PretrainingOptions(PermutationOptions):
         0, "Positions of memory carried between steps.", minimum=0, maximum=MAX_SEQ_LENGTH
     )
     clamp_len: int = run_option(-1, "If positive, longer distances count as this one.")
-    num_passes: int = run_option(1, "Train on the records whose pass_id is below this.", minimum=1)
+    num_passes: int = run_option(
+        1, "Train on the records whose pass_id is below this. Texts get a pass an epoch.", minimum=1
+    )
     stored_permutations: bool = run_option(
         False, "Train on each record's own permutation, and not on a fresh one each time."
     )

@@ -2,20 +2,18 @@
 
 import collections
 import logging
-import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import check_same_pieces
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.options import resolve
+from xlnet_tf.options import NOTHING, Values, resolve
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.pretraining.records.names import RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import RecordFile
-from xlnet_tf.pretraining.records.shard import Shard, read_shard, sha256
-from xlnet_tf.text.tokenizer import XLNetTokenizer
+from xlnet_tf.pretraining.records.shard import Provenance, Shard, read_shard, sha256
+from xlnet_tf.text.tokenizer import ORIGINAL_VOCABULARY_SIZE, XLNetTokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -54,10 +52,10 @@ class RecordSet:
         settings = self.settings
         tokenizer = XLNetTokenizer.from_file(path, settings.uncased, settings.keep_accents)
         tokenizer = tokenizer.with_tokens(added)
-        size, digest = self.known("vocab_size"), self.known("vocabulary_sha256")
+        size, digest = self.provenance.vocab_size, self.provenance.vocabulary_sha256
         if own and not digest:  # The 2019 code stores no hash.
             check_same_pieces(path, own, "the records'")
-        if self._has_nominal_size and tokenizer.vocabulary_size < size:
+        if self._has_nominal_size and tokenizer.vocabulary_size < ORIGINAL_VOCABULARY_SIZE:
             _log.warning(
                 "%s has %d pieces, and the records say %d, as the 2019 code writes for any "
                 "vocabulary. Make sure that they were made with it.",
@@ -73,10 +71,13 @@ class RecordSet:
             )
         return tokenizer
 
-    def known(self, name: str) -> Any:
-        """Returns a field of `Provenance`, from the first shard that has it."""
-        surest_first = sorted(self.shards, key=lambda shard: shard.provenance.has_nominal_size)
-        return next(filter(None, (getattr(s.provenance, name) for s in surest_first)), None)
+    @property
+    def provenance(self) -> Provenance:
+        """Has each field from the first shard that knows it."""
+        known: dict[str, object] = {}
+        for shard in sorted(self.shards, key=lambda shard: shard.provenance.has_nominal_size):
+            known = {k: v for k, v in shard.provenance.to_dict().items() if v} | known
+        return Provenance.from_dict(known)
 
     def check_agrees(self, other: "RecordSet") -> None:
         """Refuses two sets that were made with different vocabularies."""
@@ -111,18 +112,17 @@ class RecordSet:
         return bool(sized) and all(provenance.has_nominal_size for provenance in sized)
 
 
+def holds_records(path: str) -> bool:
+    return bool(files.is_folder(path) and _shards_in(path))
+
+
 def list_shards(folders: Sequence[str]) -> list[Found]:
     """Lists the finished shards in each folder, which may be a `save_dir` or its `tfrecords`."""
     found = []
     for folder in dict.fromkeys(folders):
         if not files.is_folder(folder):
             raise XLNetError(f"There is no folder {folder}.")
-        here = [
-            (place, name)
-            for place in (folder, files.join(folder, RECORDS_FOLDER))
-            for name in filter(None, map(ShardName.parse, files.list_folder(place)))
-        ]
-        if not here:
+        if not (here := _shards_in(folder)):
             raise XLNetError(
                 f"There are no records in {folder}: it has no record_info-*.json. "
                 "`xlnet-tf create_pretraining_data` writes them."
@@ -134,7 +134,7 @@ def list_shards(folders: Sequence[str]) -> list[Found]:
 def find_records(
     folders: Sequence[str],
     split: str = "train",
-    wanted: Mapping[str, Any] = types.MappingProxyType({}),
+    wanted: Values = NOTHING,
     num_passes: int | None = None,
     batch_size: int | None = None,
 ) -> RecordSet:
@@ -161,6 +161,14 @@ def find_all_records(folders: Sequence[str], split: str) -> list[RecordSet]:
     return [_read(found, {}) for found in groups.values()]
 
 
+def _shards_in(folder: str) -> list[Found]:
+    return [
+        (place, name)
+        for place in (folder, files.join(folder, RECORDS_FOLDER))
+        for name in filter(None, map(ShardName.parse, files.list_folder(place)))
+    ]
+
+
 def _in_split(folders: Sequence[str], split: str) -> list[Found]:
     everything = list_shards(folders)
     found = [(folder, name) for folder, name in everything if name.split == split]
@@ -173,7 +181,7 @@ def _in_split(folders: Sequence[str], split: str) -> list[Found]:
     return found
 
 
-def _read(found: list[Found], wanted: Mapping[str, Any]) -> RecordSet:
+def _read(found: list[Found], wanted: Values) -> RecordSet:
     records = RecordSet(tuple(read_shard(folder, name) for folder, name in found))
     for shard in records.shards:
         given = {**records.settings.to_dict(), **wanted}
@@ -184,7 +192,7 @@ def _read(found: list[Found], wanted: Mapping[str, Any]) -> RecordSet:
     return records
 
 
-def _with_settings(found: list[Found], wanted: Mapping[str, Any]) -> list[Found]:
+def _with_settings(found: list[Found], wanted: Values) -> list[Found]:
     """Keeps the shards with the wanted settings, which must leave one choice."""
     keys = list(found[0][1].settings)
     for key in (key for key in keys if key in wanted):

@@ -3,14 +3,13 @@
 import hashlib
 import ntpath
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import VOCABULARY_FILE, read_versioned
 from xlnet_tf.errors import XLNetError
-from xlnet_tf.options import Options
+from xlnet_tf.options import Options, Values
 from xlnet_tf.pretraining.options import RecordSettings
 from xlnet_tf.pretraining.records.names import CORPUS_INFO, RECORDS_FOLDER, ShardName
 from xlnet_tf.pretraining.records.record_file import RecordFile
@@ -113,7 +112,7 @@ def read_shard(folder: str, name: ShardName) -> Shard:
     return Shard(folder, name, provenance, settings, file)
 
 
-def _is_valid(info: Any) -> bool:
+def _is_valid(info: object) -> bool:
     match info:
         case {"filenames": [str()], "num_batch": int(num_batch)} if num_batch >= 0:
             offsets = info.get("offsets", [0])
@@ -121,11 +120,11 @@ def _is_valid(info: Any) -> bool:
     return False
 
 
-def _is_count(value: Any) -> bool:
+def _is_count(value: object) -> bool:
     return isinstance(value, int) and 0 <= value < 2**63
 
 
-def _corpus_info(folder: str, name: ShardName) -> Mapping[str, Any]:
+def _corpus_info(folder: str, name: ShardName) -> Values:
     """Returns what the original noted of its records, unless that is of other ones."""
     path = _beside(folder, CORPUS_INFO)
     stored = files.read_json(path) if path else {}

@@ -18,7 +18,7 @@ def survey(records: RecordSet, max_batches: int | None = None) -> dict[str, floa
     """Checks the first `max_batches` of each file, or all, and returns their statistics."""
     totals: collections.Counter[str] = collections.Counter()
     for file in records.files:
-        for batch in checked_batches(file, records.known("vocab_size"), max_batches):
+        for batch in checked_batches(file, records.provenance.vocab_size, max_batches):
             totals.update(_counts(batch, records.settings))
     count = totals["records"]
     return {

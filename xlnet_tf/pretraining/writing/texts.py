@@ -44,7 +44,7 @@ class Texts:
         fixed = {**casing, "use_eod": has_eod, "use_tpu": False, "overwrite": True}
         layout = {*RecordSettings.rules(), "perm_size"}
         reading = ShardOptions.from_dict({k: wanted[k] for k in wanted.keys() - layout} | fixed)
-        self._streams = {}
+        self._streams, self._passes_written = {}, dict.fromkeys(sources, 0)
         for split, source in sources.items():
             os.mkdir(place := os.path.join(folder, split))
             is_in_memory = isinstance(source, InMemory)
@@ -55,7 +55,7 @@ class Texts:
         self._options = resolve(ShardOptions, wanted, derived=ShardOptions.following_length(wanted))
 
     def records(self, split: str, num_passes: int = 1, seed: int = 0) -> RecordSet:
-        """Writes a split's records. Each pass has other pairs and targets."""
+        """Writes a split's records, as far as they are not there. Each pass has other targets."""
         stream, length = self._streams[split], self._options.seq_len
         if stream.length < length:
             advice = f", or {flag('seq_len', stream.length)}" if stream.length >= _SHORTEST else ""
@@ -68,8 +68,9 @@ class Texts:
         own = dataclasses.replace(
             self._options, split=split, save_dir=self._folder, bsz_per_host=width, seed=seed
         )
-        for pass_id in range(num_passes):
+        for pass_id in range(self._passes_written[split], num_passes):
             write_records(stream, self._tokenizer, dataclasses.replace(own, pass_id=pass_id))
+            self._passes_written[split] += 1
         return find_records([self._folder], split)
 
     def fingerprint(self, split: str) -> Fingerprint:
