@@ -6,6 +6,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn import metrics
 
+from xlnet_tf.metrics.confidence import cross_entropy
 from xlnet_tf.tasks.classification import scores as classification
 from xlnet_tf.tasks.classification.confusion import confusion_counts, confusion_picture
 
@@ -14,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWar
 
 def class_scores(gold, logits, predicted):
     gold, logits = np.array(gold), np.array(logits)
-    loss = classification.cross_entropy(gold, logits).mean()
+    loss = cross_entropy(gold, logits).mean()
     return classification.class_scores(gold, np.array(predicted), logits.shape[1], loss)
 
 
@@ -44,7 +45,7 @@ def test_two_classes():
 def test_regression():
     scores = classification.regression_scores([1, 2, 3], [1, 2, 6])
     expected = {"eval_pearsonr": 5 / math.sqrt(28), "eval_spearmanr": 1, "eval_loss": 3}
-    assert scores == pytest.approx(expected)
+    assert scores == pytest.approx(expected | {"eval_mae": 1, "eval_r2": 1 - 9 / 2})
 
 
 def test_undefined_scores_are_zero():
@@ -67,7 +68,7 @@ def test_scores_by_class_equal_scikit_learn(shape):
 def test_multi_label_scores_equal_scikit_learn(form):
     random = np.random.default_rng(0)
     gold, logits = random.integers(0, 2, (600, 3)).astype(bool), random.normal(size=(600, 3))
-    loss = classification.cross_entropy(gold, logits).mean()
+    loss = cross_entropy(gold, logits).mean()
     assert classification.multi_label_scores(form(gold), logits > 0, 3, loss) == pytest.approx(
         {
             "eval_accuracy": metrics.accuracy_score(gold, logits > 0),
