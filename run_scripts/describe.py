@@ -21,7 +21,10 @@ from xlnet_tf.jobs.description import compare, describe
 from xlnet_tf.metrics import scores as scoring
 from xlnet_tf.options import Options, Values, flags_of, option, resolve
 
-_WIDTH, _INDENT = 100, 10
+_INDENT = 10
+_WRAPPER = textwrap.TextWrapper(
+    100, subsequent_indent=" " * _INDENT, break_long_words=False, break_on_hyphens=False
+)
 
 
 @dataclass(frozen=True)
@@ -37,18 +40,14 @@ def run(given: Values) -> None:
         print(_table(compare(descriptions)))
         return
     for title, text in _entries(descriptions[0]):
-        line = f"{title:<{_INDENT}}{text}"
-        print(textwrap.fill(line, _WIDTH, subsequent_indent=" " * _INDENT, **_WHOLE_WORDS))
-
-
-_WHOLE_WORDS: Mapping[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+        print(_WRAPPER.fill(f"{title:<{_INDENT}}{text}"))
 
 
 def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     config, step = model["config"], model["global_step"]
     yield "task", model["task"] or "none"
     if model["labels"]:
-        yield "labels", ", ".join(model["labels"])
+        yield "labels", ", ".join(map(str, model["labels"]))
     yield "model", f"{config['n_layer']} layers of width {config['d_model']}, at step {step}"
     yield "version", f"xlnet-tf {model['version']}" if model["version"] else "not recorded"
     for name, data in model["data"].items():
@@ -74,11 +73,11 @@ def _entries(model: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             yield "check", _assignments(export["check"]) or "what int8 loses is unmeasured"
 
 
-def _assignments(values: Mapping[str, Any]) -> str:
+def _assignments(values: Values) -> str:
     return " ".join(f"{name}={value}" for name, value in values.items() if name != "labels")
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+def _table(rows: Sequence[Values]) -> str:
     """Returns Markdown, in columns of equal width."""
     names = list(dict.fromkeys(name for row in rows for name in row))
     cells = [[_cell(row.get(name)) for name in names] for row in rows]
@@ -87,7 +86,7 @@ def _table(rows: Sequence[Mapping[str, Any]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return "" if value is None else str(value)

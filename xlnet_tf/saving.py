@@ -39,7 +39,8 @@ def save(
         classifier: An `XLNetClassifier`, a bare `XLNetBackbone`, or their like in `xlnet_tf.hub`.
         model_dir: A new or empty folder. After a failure it is empty.
         tokenizer: The one that made the training inputs. A keras-nlp classifier has its own.
-        labels: The classes' names, in the order of the logits. Without any, they are numbered.
+        labels: The classes' names, in the order of the logits. Integers and booleans come back as
+            such. Without any, the names are "0", "1" and so on.
         max_seq_length: The length at which the training inputs were cut.
         pair: Whether an example has two texts. If that is unknown, each input to `predict` decides,
             and an export reads single texts.

@@ -23,9 +23,9 @@ from tests.checkpoints.support import (
     entries,
     weights_of,
 )
-from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints import folder, transformers_config
 from xlnet_tf.checkpoints.bundle import Checkpoint
-from xlnet_tf.checkpoints.huggingface import config, names
+from xlnet_tf.checkpoints.huggingface import names
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError
@@ -114,9 +114,9 @@ def test_the_published_config_and_index_agree_with_the_table(shared, tmp_path):
     official = shared / "data/official"
     shutil.copyfile(official / "hf_base_config.json", tmp_path / "config.json")
     base = folder.read_config(official / "base_config.json")
-    ours = config.to_ours(config.read(str(tmp_path), "base"), "base")
+    ours = transformers_config.to_ours(transformers_config.read(str(tmp_path), "base"), "base")
     assert ours == dataclasses.replace(base, ff_activation="gelu_exact")
-    assert config.to_theirs(base)["ff_activation"] == "gelu_new"
+    assert transformers_config.to_theirs(base)["ff_activation"] == "gelu_new"
     shapes = Checkpoint(official / "base.ckpt").shapes
     backbone = {name: shape for name, shape in shapes.items() if "/transformer/" in name}
     assert {link.ours: link.shape for link in names.backbone_links(base)} == backbone

@@ -174,6 +174,23 @@ def test_a_reader_of_long_texts_is_written_only_as_advised(run, tmp_path, capsys
     )
 
 
+@pytest.mark.parametrize("kind", ["a_user_s_own", None])
+def test_a_head_that_transformers_lacks_is_left_out_only_as_advised(run, tmp_path, capsys, kind):
+    weights = {name.replace("classification_", ""): w for name, w in weights_of(run).items()}
+    Checkpoint.write(folder.step_prefix(own := tmp_path / "own", 1), weights)
+    vocabulary = (run / "spiece.model").read_bytes()
+    folder.write_description(own, SQUARE, vocabulary, kind and folder.StoredTask(kind, SETTINGS))
+    assert xlnet_tf.describe(xlnet_tf.convert(own, tmp_path / "copy"))["task"] == kind
+
+    paths = {"model_dir": own, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
+    assert "give --backbone_only" in support.refusal(main, capsys, **paths)
+    support.run(main, **paths, backbone_only=True)
+    assert support.read_json(tmp_path / "hf/config.json")["architectures"] == ["XLNetModel"]
+    assert xlnet_tf.XLNetTokenizer.from_checkpoint(tmp_path / "hf").uncased == bool(kind)
+    backbone = {name: w for name, w in weights.items() if name.startswith("model/transformer")}
+    np.testing.assert_equal(weights_of(tmp_path / "hf"), backbone)
+
+
 def test_files_that_a_checkpoint_lacks_are_given_as_advised(run, tmp_path, capsys):
     bare = shutil.copytree(
         run, tmp_path / "bare", ignore=shutil.ignore_patterns("*.json", "spiece*")

@@ -94,6 +94,10 @@ def test_fine_tuning_goes_on_with_its_head(saved, tmp_path):
         (1, {"is_regression": True}, pytest.approx(5, abs=1e-5)),
         (1, {"labels": ["spam"], "multi_label": True}, ["spam"]),
         (2, {"multi_label": True}, ["0", "1"]),
+        (2, {"labels": [False, True], "predict_threshold": -1}, True),
+        (2, {"labels": np.array([3, 7]), "multi_label": True}, [3, 7]),
+        (2, {"labels": ["3", "7"]}, "3"),
+        (2, {"is_regression": True}, pytest.approx([5, 5], abs=1e-5)),
         (2, {"labels": ["no", "yes"], "predict_threshold": np.float32(-1)}, "yes"),
     ],
 )
@@ -102,6 +106,23 @@ def test_the_options_say_what_the_outputs_mean(new, tokenizer, tmp_path, outputs
     model.logit.set_weights([np.zeros(model.logit.kernel.shape), np.full(outputs, 5.0)])
     xlnet_tf.save(model, tmp_path, tokenizer, **options)
     assert xlnet_tf.load(tmp_path).predict(["a"])[0]["label"] == label
+
+
+def test_labels_keep_their_type_through_a_keras_file(saved, tokenizer, tmp_path):
+    XLNetClassifier.from_checkpoint(saved).save(path := tmp_path / "model.keras")
+    assert xlnet_tf.describe(path)["labels"] == [7, 8, 9]
+    xlnet_tf.save(model := keras.saving.load_model(path), tmp_path / "same", tokenizer)
+    assert list(xlnet_tf.load(tmp_path / "same").labels) == [7, 8, 9]
+    model.labels = ("a", "b", "c")
+    xlnet_tf.save(model, tmp_path / "renamed", tokenizer)
+    assert list(xlnet_tf.load(tmp_path / "renamed").labels) == ["a", "b", "c"]
+
+
+def test_several_unscaled_numbers_stay_numbers(new, tokenizer, tmp_path):
+    xlnet_tf.save(model := new(2), tmp_path / "first", tokenizer, is_regression=True)
+    xlnet_tf.save(XLNetClassifier.from_checkpoint(tmp_path / "first"), tmp_path / "next", tokenizer)
+    [answer] = xlnet_tf.load(tmp_path / "next").predict(["a"])
+    assert_close(model(tokenizer(["a"]))[0], answer["label"], 1e-5)
 
 
 def test_a_bare_backbone_becomes_a_model_folder(classifier, tokenizer, tmp_path):
@@ -140,7 +161,7 @@ def test_a_reader_of_segments_stays_one(tiny_release, tokenizer, tmp_path):
         ("each class once", {"labels": [1, "1", 2]}),
         ("in the order of the logits", {"labels": {"a", "b", "c"}}),
         ("string or an integer, not None", {"labels": ["a", None, "c"]}),
-        ("is_regression=True contradicts", {"is_regression": True}),
+        ("is_regression=True contradicts", {"is_regression": True, "labels": ["a", "b", "c"]}),
         ("max_seq_length must be at least 5", {"max_seq_length": 2}),
     ],
 )

@@ -354,9 +354,8 @@ def test_a_copy_holds_no_path_and_no_text(classifier, tmp_path, output_format):
 
 @pytest.mark.parametrize("head", ["LMHeadModel", "ForMultipleChoice", "ForQuestionAnswering"])
 def test_the_snippets_of_the_other_heads_run(tmp_path, capsys, head):
-    getattr(transformers, f"XLNet{head}").from_pretrained(BASE).save_pretrained(
-        copy_of(BASE, tmp_path / "theirs")
-    )
+    model = getattr(transformers, f"XLNet{head}")(transformers.AutoConfig.from_pretrained(BASE))
+    model.save_pretrained(copy_of(BASE, tmp_path / "theirs"))
     folder = for_transformers(tmp_path / "theirs", tmp_path / "ours")
     assert support.read_json(f"{folder}/config.json")["architectures"] == [f"XLNet{head}"]
     assert printed_by_the_card(folder, capsys).endswith("\n")

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints import cache
-from xlnet_tf.checkpoints.huggingface.tensors import ADAPTER_FILES, WEIGHT_FILES
+from xlnet_tf.checkpoints.transformers_config import ADAPTER_FILES, WEIGHT_FILES
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
 from xlnet_tf.progress import progress_bar

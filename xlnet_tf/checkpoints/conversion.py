@@ -7,23 +7,24 @@ import os
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import folder, heads
+from xlnet_tf.checkpoints import folder, heads, transformers_config
 from xlnet_tf.checkpoints.about import About, read_about, write_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, is_weight
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
-from xlnet_tf.checkpoints.huggingface import card, config, names, tokenizer
+from xlnet_tf.checkpoints.huggingface import card, names, tokenizer
 from xlnet_tf.checkpoints.huggingface.tensors import tuned_owner, write_tensors
 from xlnet_tf.checkpoints.locate import whole_checkpoints
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, OUTPUT_SCOPE
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, EMBEDDINGS, OUTPUT_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Values
 
 _log = logging.getLogger(__name__)
 
-_BY_TOKEN = {f"{BACKBONE_SCOPE}/word_embedding/lookup_table": 0, f"{OUTPUT_SCOPE}/bias": -1e4}
+_BY_TOKEN = {EMBEDDINGS: 0, f"{OUTPUT_SCOPE}/bias": -1e4}
 """The weights that have a row for each token, with its value for one that was never trained."""
+_OF_BACKBONE = ("uncased", "keep_accents", "clamp_len")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,11 +79,12 @@ class Copy:
         folder.write_checkpoint_list(target)
         return checkpoint
 
-    def write_for_transformers(self, target: str, given: Values) -> str:
+    def write_for_transformers(self, target: str, given: Values, is_one_of_many: bool) -> str:
         """Writes what `from_pretrained` loads, and returns the name of the class that does.
 
         Args:
             given: Settings that neither the weights nor the task show, such as `uncased`.
+            is_one_of_many: Whether its task was chosen from several, whose heads it still holds.
         """
         assert self.config
         assert self.vocabulary
@@ -96,16 +98,20 @@ class Copy:
             )
         theirs = {
             "architectures": [head.architecture],
-            **config.to_theirs(self.config),
+            **transformers_config.to_theirs(self.config),
             "clamp_len": settings.get("clamp_len", -1),
             **head.to_theirs(settings),
         }
         links = [*names.backbone_links(self.config), *head.links(self.config, settings)]
         tensors = names.to_theirs(links, self.weights, "The checkpoint")
-        if unused := ", ".join(sorted(shapes.keys() - {link.ours for link in links})):
-            _log.warning("Left out, as %s has no place for them: %s.", head.architecture, unused)
+        unused = sorted(shapes.keys() - {link.ours for link in links} - _BY_TOKEN.keys())
+        if (unused and not is_one_of_many) or (self.task and self.task.kind not in heads.HEADS):
+            raise XLNetError(
+                f"transformers has no class for this model's head ({', '.join(unused):.200}). To "
+                f"write the model without it, give {flag('backbone_only', True)}."
+            )
 
-        files.write_json(files.join(target, config.CONFIG_FILE), theirs)
+        files.write_json(files.join(target, transformers_config.CONFIG_FILE), theirs)
         tokenizer.write(target, self.vocabulary, settings)
         page = card.card(head, StoredTask(task.kind, {**settings, **self.tuned}), self.about)
         files.write_bytes(files.join(target, card.CARD_FILE), page.encode())
@@ -115,6 +121,17 @@ class Copy:
             folder.write_tuned(tuned_owner(target), self.tuned)
         write_tensors(target, tensors)  # Last, since these make the folder a model's.
         return head.architecture
+
+    def without_head(self) -> "Copy":
+        """Returns the backbone, with the settings that say how it reads text."""
+        weights = {name: w for name, w in self.weights.items() if name.startswith(BACKBONE_SCOPE)}
+        task = None
+        if self.task:
+            first, *_ = self.task.members().values()  # Several tasks share these settings.
+            settings = {**self.task.settings, **first.settings}
+            task = StoredTask(PRETRAINING, {n: v for n, v in settings.items() if n in _OF_BACKBONE})
+        about = dataclasses.replace(self.about, scores={})
+        return dataclasses.replace(self, weights=weights, task=task, tuned={}, about=about)
 
     def _renumbered(self) -> "Copy":
         """Gives the special tokens XLNet's ids, and moves each token's weights along with it."""

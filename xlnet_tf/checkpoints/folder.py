@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints import transformers_config
 from xlnet_tf.checkpoints.bundle import BASE_HASH, Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.huggingface import config as their_config
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Values
@@ -22,7 +22,8 @@ BASE_FILE = "base.json"
 RUN_FILE = "run.json"
 BEST_FOLDER = "best"
 _LACKS_FILE = "lacks.json"
-TASK_FORMAT = 1
+TASK_FORMAT = 2
+"""A reader of version 1 would overlook labels' types, the targets' scale and added tokens."""
 TUNED_FORMAT = 1
 MULTITASK, PRETRAINING = "multitask", "pretraining"
 """The kinds in `task.json` of a model with several tasks, and of one with none."""
@@ -62,6 +63,13 @@ class StoredTask:
         return {name: _as_task(entry, f"{name} in {TASK_FILE}") for name, entry in listed.items()}
 
 
+def typed_label(name: str, label_type: str) -> str | int | bool:
+    """Returns a class as its data had it. `task.json` holds its name, and the type of them all."""
+    if label_type == "bool":
+        return name.lower() == "true"
+    return int(name) if label_type == "int" else name
+
+
 def list_checkpoints(folder: files.Path) -> list[Checkpoint]:
     """Returns the folder's checkpoints, oldest first.
 
@@ -95,9 +103,8 @@ def find_vocabulary(*folders: files.Path) -> str:
 def read_config(path: files.Path) -> ModelConfig:
     stored = files.read_json_object(path)
     if "vocab_size" in stored and "n_token" not in stored:  # As transformers writes it.
-        return their_config.to_ours(
-            their_config.completed(stored, str(path)), os.path.dirname(path)
-        )
+        theirs = transformers_config.completed(stored, str(path))
+        return transformers_config.to_ours(theirs, os.path.dirname(path))
     for key in ModelConfig.rules():
         if key not in stored:
             raise XLNetError(f"{path} is not an XLNet config: it has no {key!r}.")

@@ -3,17 +3,51 @@
 Each task describes its own, and `register` makes them known to the readers of those formats.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
-from xlnet_tf.checkpoints.huggingface.names import Link, dense
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import Values
 
 Shapes = Mapping[str, tuple[int, ...]]
 
 _SUMMARY = "model/sequnece_summary/summary"  # So spelled in the original.
+
+
+class Link(NamedTuple):
+    """A variable of a checkpoint, and the tensors that stand for it in transformers."""
+
+    ours: str
+    theirs: tuple[str, ...]
+    """One name, or one a layer."""
+    shape: tuple[int, ...]
+    """Ours."""
+    transposed: bool = False
+    stacked: bool = False
+    """Whether our first axis runs over `theirs`. If not, they all have the same value."""
+    optional: bool = False
+    """Whether a checkpoint may lack it. transformers needs it all the same, and gets zeros."""
+    as_ours: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """What else turns their values into ours, such as another order of the outputs."""
+    as_theirs: Callable[[np.ndarray], np.ndarray] = np.asarray
+    """The reverse."""
+    their_outputs: int | None = None
+    """The length of the last of our axes there, if that differs."""
+
+
+def dense(ours: str, theirs: str, inputs: int, outputs: int, bias: bool = True) -> Iterator[Link]:
+    yield Link(f"{ours}/kernel", (f"{theirs}.weight",), (inputs, outputs), transposed=True)
+    if bias:
+        yield Link(f"{ours}/bias", (f"{theirs}.bias",), (outputs,))
+
+
+def layer_norm(ours: str, theirs: str, width: int) -> Iterator[Link]:
+    yield Link(f"{ours}/gamma", (f"{theirs}.weight",), (width,))
+    yield Link(f"{ours}/beta", (f"{theirs}.bias",), (width,))
 
 
 class Head:

@@ -9,9 +9,9 @@ from xlnet_tf.checkpoints import archive, keras_files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import BASE_FILE, BEST_FOLDER, RUN_FILE, list_checkpoints
 from xlnet_tf.checkpoints.huggingface import hub, reading
-from xlnet_tf.checkpoints.huggingface.tensors import ADAPTER_FILES, WEIGHT_FILES
 from xlnet_tf.checkpoints.partial import PartialCheckpoint
 from xlnet_tf.checkpoints.releases import RELEASES, release_folder
+from xlnet_tf.checkpoints.transformers_config import ADAPTER_FILES, WEIGHT_FILES
 from xlnet_tf.errors import XLNetError
 
 _FILE_SUFFIX = re.compile(r"\.(index|meta|data-\d+-of-\d+)$")

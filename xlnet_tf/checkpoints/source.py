@@ -88,6 +88,17 @@ class ModelSource:
         path = self.own_vocabulary_path or self.spiece_model_file
         return stated_casing(files.read_bytes(path)) if path else {}
 
+    def require_head(self) -> folder.StoredTask:
+        """Returns the task that the model was trained for, and refuses one without a head."""
+        folder.refuse_lacking(self.checkpoint.folder, "head")
+        if self.task is None or self.task.kind == folder.PRETRAINING:
+            raise XLNetError(
+                f"{self.checkpoint.prefix} has no head to predict with, or no task.json to "
+                "describe it. Fine-tune it first; if the 2019 code did, predict with that task's "
+                "own command."
+            )
+        return self.task
+
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that has just the weights of this checkpoint."""
         return {

@@ -15,7 +15,7 @@ from xlnet_tf.hub.batches import Table
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
 from xlnet_tf.hub.tokenizer import XLNetTokenizer
 from xlnet_tf.model.base import Tensor
-from xlnet_tf.tasks.classification.model import XLNetClassifier, label_names
+from xlnet_tf.tasks.classification.model import OF_OUTPUTS, XLNetClassifier, label_names
 
 
 @keras.saving.register_keras_serializable("xlnet_tf.hub")
@@ -107,10 +107,11 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
         """keras-nlp's `compile`, whose "auto" here also suits several labels, or a number."""
         own_loss, own_metrics = loss, metrics
         is_sigmoid = self.activation is keras.activations.sigmoid
-        if is_sigmoid or self.get_config()["multi_label"]:
+        config = self.get_config()
+        if is_sigmoid or config["multi_label"]:
             own_loss = keras.losses.BinaryCrossentropy(from_logits=not is_sigmoid)
             own_metrics = [keras.metrics.BinaryAccuracy(threshold=0.5 if is_sigmoid else 0)]
-        elif self.num_classes == 1:
+        elif self.num_classes == 1 or self.target_std or config.get("is_regression"):
             own_loss, own_metrics = "mean_squared_error", ["mean_absolute_error"]
         loss = own_loss if loss == "auto" else loss
         metrics = own_metrics if metrics == "auto" else metrics
@@ -185,9 +186,9 @@ class XLNetTextClassifier(XLNetClassifier, keras_nlp.models.TextClassifier):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> "XLNetTextClassifier":
-        config = dict(config)
-        if len(label_names(config.get("labels"))) != config["num_classes"]:
-            config["labels"] = None  # `from_preset` was asked for a new head.
+        outputs = len(label_names(config.get("labels"))) or len(config.get("target_std", ()))
+        if outputs not in (0, config["num_classes"]):  # `from_preset` was asked for a new head.
+            config = {name: value for name, value in config.items() if name not in OF_OUTPUTS}
         # keras-nlp's form, unlike ours, also takes the layers that `from_preset` was given.
         return keras_nlp.models.TextClassifier.from_config.__func__(cls, config)
 

@@ -32,6 +32,7 @@ class ConversionOptions(SummaryOptions, MemoryOptions, RowOptions, SourceOptions
         1, "Write the mean of this many checkpoints, up to the one named.", minimum=1
     )
     task_name: str | None = option(None, "Which task to write, of a model that has several.")
+    backbone_only: bool = option(False, "Leave out the model's heads.")
     renumber_tokens: bool = option(
         False, "Give the special tokens XLNet's ids, in a model whose tokenizer has others."
     )
@@ -48,6 +49,8 @@ class ConversionOptions(SummaryOptions, MemoryOptions, RowOptions, SourceOptions
         if self.output_format != "huggingface":
             only = f"is only for {flag('output_format', 'huggingface')}"
             self.refuse([*self.stored(), "task_name"], only)
+        if self.backbone_only:
+            self.refuse(["task_name"], f"does not go with {flag('backbone_only', True)}")
 
 
 FLAGS = flags_of(ConversionOptions)
@@ -92,13 +95,15 @@ def write_copy(given: Values) -> tuple[str, str | None]:
 
     with folder.filling(target, "output_dir"):
         copy = Copy.of(source, options.average_last, options.renumber_tokens)
+        if options.backbone_only:
+            copy = copy.without_head()
         if not is_for_transformers:
             copy.write(target)
             return target, None
         casing = {name: v for name, v in source.settings.items() if name in TextSettings.rules()}
         settings = {name: value for name, value in options.stored().items() if name in given}
-        copy = _of_one_task(copy, source, options.task_name)
-        return target, copy.write_for_transformers(target, casing | settings)
+        one = _of_one_task(copy, source, options.task_name)
+        return target, one.write_for_transformers(target, casing | settings, one is not copy)
 
 
 def _of_one_task(copy: Copy, source: ModelSource, name: str | None) -> Copy:

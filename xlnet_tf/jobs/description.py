@@ -8,7 +8,7 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
-from xlnet_tf.checkpoints.folder import StoredTask
+from xlnet_tf.checkpoints.folder import StoredTask, typed_label
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.inference.export_folder import exported_version, read_description
 from xlnet_tf.metrics.scores import overall
@@ -17,13 +17,16 @@ from xlnet_tf.training.run_folder import RESULT_FILES, RunFolder
 
 _NOT_DECISIVE = {
     "labels",
+    "label_type",
     "origin",
     "teacher",
     "train_batch_size",
     "num_core_per_host",
     "rows_at_once",
     "eval_steps",
+    "eval_each_epoch",
     "best_metric",
+    "greater_is_better",
 }
 
 
@@ -51,7 +54,7 @@ def describe(path: files.Path) -> dict[str, Any]:
     scores = {s: files.read_json_object(p) for s, p in results.items() if files.exists(p)}
     return {
         "task": source.task and source.task.kind,
-        "labels": list(source.settings.get("labels", ())),
+        "labels": _typed(source.settings.get("labels", ()), source.settings),
         "config": source.config.to_dict(),
         GLOBAL_STEP: source.checkpoint.step,
         "version": about.version,
@@ -78,12 +81,16 @@ def _flat(values: Values) -> dict[str, object]:
     return flat
 
 
+def _typed(names: Sequence[str], settings: Values) -> list[object]:
+    return [typed_label(name, str(settings.get("label_type"))) for name in names]
+
+
 def _of_export(version: str) -> dict[str, Any]:
     stored = read_description(version)
     own = ("format", "version", "source", "settings", "limits", "signatures", "check")
     return {
         "task": stored.task,
-        "labels": stored.labels,
+        "labels": _typed(stored.labels, stored.settings),
         "config": stored.config,
         GLOBAL_STEP: stored.source.get(GLOBAL_STEP),
         "version": stored.trained.get("version"),

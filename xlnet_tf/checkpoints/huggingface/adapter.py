@@ -8,7 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints.huggingface.tensors import ADAPTER_FILES, read_tensors
+from xlnet_tf.checkpoints.huggingface.tensors import read_tensors
+from xlnet_tf.checkpoints.transformers_config import ADAPTER_FILES
 from xlnet_tf.errors import XLNetError
 
 CONFIG_FILE = "adapter_config.json"

@@ -6,15 +6,16 @@ import re
 import huggingface_hub
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints import transformers_config
 from xlnet_tf.checkpoints.folder import TASK_FILE
-from xlnet_tf.checkpoints.huggingface import adapter, config, tokenizer
-from xlnet_tf.checkpoints.huggingface.tensors import (
+from xlnet_tf.checkpoints.huggingface import adapter, tokenizer
+from xlnet_tf.checkpoints.huggingface.tensors import find_weights, require_torch
+from xlnet_tf.checkpoints.transformers_config import (
     ADAPTER_FILES,
+    CONFIG_FILE,
     PICKLE,
     SAFETENSORS,
     SHARD_LIST,
-    find_weights,
-    require_torch,
 )
 from xlnet_tf.errors import XLNetError
 
@@ -33,12 +34,12 @@ def is_name(path: str) -> bool:
 def snapshot(name: str) -> str:
     """Returns a local Hugging Face folder with the files of `[hf://]owner/name[@revision]`."""
     # The config comes first, so that another architecture's weights are never downloaded.
-    folder = _download(name, [config.CONFIG_FILE, adapter.CONFIG_FILE])
+    folder = _download(name, [CONFIG_FILE, adapter.CONFIG_FILE])
     has_adapter = adapter.Adapter.of(folder) is not None
-    if files.exists(files.join(folder, config.CONFIG_FILE)):
-        config.read(folder, shown_as=name)
+    if files.exists(files.join(folder, CONFIG_FILE)):
+        transformers_config.read(folder, shown_as=name)
     elif not has_adapter:
-        raise XLNetError(f"{name} on Hugging Face has no {config.CONFIG_FILE}.")
+        raise XLNetError(f"{name} on Hugging Face has no {CONFIG_FILE}.")
     folder = _download_weights(name, SAFETENSORS)
     if has_adapter:  # Its base may lie beside it, in either form.
         folder = _download(name, [*ADAPTER_FILES, *(() if find_weights(folder) else (PICKLE,))])
@@ -64,7 +65,7 @@ def _download(name: str, patterns: list[str]) -> str:
         )
     except Exception as error:  # The hub's errors and those of its HTTP client share no base.
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        if name.startswith(PREFIX) or config.CONFIG_FILE not in patterns:
+        if name.startswith(PREFIX) or CONFIG_FILE not in patterns:
             raise XLNetError(f"Cannot download {name} from Hugging Face: {reason}") from error
         raise XLNetError(
             f"There is no checkpoint at {name}, and Hugging Face gave no model of that name. "

@@ -1,55 +1,23 @@
 """One table of the weights' names in a checkpoint and in transformers, read in both directions."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
+from xlnet_tf.checkpoints.heads import Link, dense, layer_norm
+from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE, EMBEDDINGS
 from xlnet_tf.errors import XLNetError
 
 BACKBONE_MODULE = "transformer"
 ATTENTION_BIASES = ("r_w_bias", "r_r_bias", "r_s_bias")
 
 
-class Link(NamedTuple):
-    """A variable of a checkpoint, and the tensors that stand for it in transformers."""
-
-    ours: str
-    theirs: tuple[str, ...]
-    """One name, or one a layer."""
-    shape: tuple[int, ...]
-    """Ours."""
-    transposed: bool = False
-    stacked: bool = False
-    """Whether our first axis runs over `theirs`. If not, they all have the same value."""
-    optional: bool = False
-    """Whether a checkpoint may lack it. transformers needs it all the same, and gets zeros."""
-    as_ours: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """What else turns their values into ours, such as another order of the outputs."""
-    as_theirs: Callable[[np.ndarray], np.ndarray] = np.asarray
-    """The reverse."""
-    their_outputs: int | None = None
-    """The length of the last of our axes there, if that differs."""
-
-
-def dense(ours: str, theirs: str, inputs: int, outputs: int, bias: bool = True) -> Iterator[Link]:
-    yield Link(f"{ours}/kernel", (f"{theirs}.weight",), (inputs, outputs), transposed=True)
-    if bias:
-        yield Link(f"{ours}/bias", (f"{theirs}.bias",), (outputs,))
-
-
-def layer_norm(ours: str, theirs: str, width: int) -> Iterator[Link]:
-    yield Link(f"{ours}/gamma", (f"{theirs}.weight",), (width,))
-    yield Link(f"{ours}/beta", (f"{theirs}.bias",), (width,))
-
-
 def backbone_links(config: ModelConfig) -> Iterator[Link]:
     ours, theirs = BACKBONE_SCOPE, BACKBONE_MODULE
     layers, width, heads = config.n_layer, config.d_model, (config.n_head, config.d_head)
     table = (config.n_token, width)
-    yield Link(f"{ours}/word_embedding/lookup_table", (f"{theirs}.word_embedding.weight",), table)
+    yield Link(EMBEDDINGS, (f"{theirs}.word_embedding.weight",), table)
     yield Link(f"{ours}/mask_emb/mask_emb", (f"{theirs}.mask_emb",), (1, 1, width), optional=True)
     for name in (*ATTENTION_BIASES, "seg_embed"):
         shape = (2, *heads) if name == "seg_embed" else heads

@@ -10,12 +10,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from xlnet_tf import files
-from xlnet_tf.checkpoints import cache, folder, heads
+from xlnet_tf.checkpoints import cache, folder, heads, transformers_config
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
 from xlnet_tf.checkpoints.heads import Head
-from xlnet_tf.checkpoints.huggingface import adapter, config, hub, names, tokenizer
+from xlnet_tf.checkpoints.huggingface import adapter, hub, names, tokenizer
 from xlnet_tf.checkpoints.huggingface.adapter import Adapter
 from xlnet_tf.checkpoints.huggingface.tensors import find_weights, read_tensors, tuned_owner
 from xlnet_tf.checkpoints.releases import RELEASES
@@ -70,8 +70,8 @@ def _convert(source: str, base: str, lora: Adapter | None, target: str) -> None:
         return source if {*file_names} & {*files.list_folder(source)} else base
 
     _log.info("Converting %s from Hugging Face's format.", source)
-    theirs = config.read(with_any(config.CONFIG_FILE), shown_as=source)
-    model_config = config.to_ours(theirs, source)
+    theirs = transformers_config.read(with_any(transformers_config.CONFIG_FILE), shown_as=source)
+    model_config = transformers_config.to_ours(theirs, source)
     tensors = _with_backbone_module(read_tensors(base))
     _drop_output_matrix(tensors, source)
     if lora:
@@ -106,7 +106,7 @@ def _convert(source: str, base: str, lora: Adapter | None, target: str) -> None:
     is_like_a_release = task.kind == PRETRAINING and all(
         task.settings.get(name, usual) == usual for name, usual in _OF_A_RELEASE.items()
     )
-    stored_task = None if is_like_a_release else task
+    stored_task = None if is_like_a_release and not text.size_with_added else task
     folder.write_description(target, model_config, text.vocabulary, stored_task)
     folder.write_lacks(target, lacks)
     checkpoint = Checkpoint.write(files.join(target, "xlnet_model.ckpt"), weights)
@@ -156,7 +156,7 @@ def _read_head(
     return StoredTask(task.kind, settings), names.to_ours(links, tensors, source)
 
 
-def _segment_weights(links: list[names.Link], weights: Tensors, used: bool, source: str) -> Tensors:
+def _segment_weights(links: list[heads.Link], weights: Tensors, used: bool, source: str) -> Tensors:
     """Tasks always give segments. With `seg_embed` at zero, they change nothing."""
     ours = (f"{BACKBONE_SCOPE}/{name}" for name in ("r_s_bias", "seg_embed"))
     shapes = {link.ours: link.shape for link in links}

@@ -9,15 +9,9 @@ import safetensors.numpy
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
+from xlnet_tf.checkpoints.transformers_config import SAFETENSORS, WEIGHT_FILES
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
-
-SAFETENSORS = "model.safetensors"
-PICKLE = "pytorch_model.bin"
-SHARD_LIST = ".index.json"
-WEIGHT_FILES = (SAFETENSORS, SAFETENSORS + SHARD_LIST, PICKLE, PICKLE + SHARD_LIST)
-"""In order of preference."""
-ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 
 _FLOATS = {"F64": "float64", "F32": "float32", "F16": "float16", "BF16": "bfloat16"}
 _FIRST_SAFE_TORCH = "2.10"  # Before it, a file could run code despite `weights_only`.

@@ -2,12 +2,13 @@
 
 import base64
 import dataclasses
+import io
 import itertools
 from collections.abc import Mapping
 
 import sentencepiece
 from google.protobuf.message import DecodeError
-from sentencepiece.sentencepiece_model_pb2 import ModelProto
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import VOCABULARY_FILE
@@ -26,6 +27,7 @@ _ROLES = dict(zip(("unk", "bos", "eos", "cls", "sep", "pad", "mask"), _SYMBOLS, 
 _INPUTS = ["input_ids", "token_type_ids", "attention_mask"]
 _COMMA_PENALTY = 100
 """Taken from the score of each piece like `1994,`, which XLNet's tokenizer splits."""
+_MALFORMED = (AttributeError, LookupError, OverflowError, TypeError, ValueError, DecodeError)
 _Kind = ModelProto.SentencePiece
 
 
@@ -72,16 +74,9 @@ def read(folder: str, n_token: int, is_of_version_5: bool) -> Tokenizer:
             not is_generic or [names.get(n, n) for n in _row(whole)] == ["A", "<sep>", "<cls>"],
             unmatched,
         )
-    except (
-        AttributeError,
-        LookupError,
-        OverflowError,
-        TypeError,
-        ValueError,
-        DecodeError,
-    ) as error:
-        if isinstance(error, XLNetError):
-            raise
+    except XLNetError:
+        raise
+    except _MALFORMED:
         raise XLNetError(
             f"What {folder} holds is not an XLNet tokenizer. Put the model's {VOCABULARY_FILE} "
             f"there, in place of its {TOKENIZER_FILE} and {SETTINGS_FILE}."
@@ -171,15 +166,26 @@ def _vocabulary(folder: str, whole: dict, names: Mapping[str | None, str]) -> by
         charsmap = steps["Precompiled"]["precompiled_charsmap"]
         model.normalizer_spec.precompiled_charsmap = base64.b64decode(charsmap)
     elif "NFKC" in steps:
-        rule = "nmt_nfkc" if "Nmt" in steps else "nfkc"
-        normalizer = sentencepiece.SentencePieceNormalizer(rule_name=rule)
-        model.normalizer_spec.ParseFromString(normalizer.serialized_normalizer_spec())
+        model.normalizer_spec.CopyFrom(_normalizer("nmt_nfkc" if "Nmt" in steps else "nfkc"))
     for index, (piece, score) in enumerate(whole["model"]["vocab"]):
         piece = "<unk>" if index == whole["model"]["unk_id"] else names.get(piece, piece)
         if score < -_COMMA_PENALTY and piece.endswith(","):
             score += _COMMA_PENALTY
         model.pieces.add(piece=piece, score=score, type=_kind_of(piece, score))
     return model.SerializeToString()
+
+
+def _normalizer(rule: str) -> NormalizerSpec:
+    """SentencePiece hands out a rule's table only inside a vocabulary, so this makes a tiny one."""
+    written = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["a"]),
+        model_writer=written,
+        model_type="char",
+        normalization_rule_name=rule,
+        minloglevel=2,
+    )
+    return ModelProto.FromString(written.getvalue()).normalizer_spec
 
 
 def _kind_of(piece: str, score: float = 0) -> "_Kind.Type":

@@ -7,13 +7,13 @@ import numpy as np
 
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.heads import (
+    Link,
     Shapes,
     SummaryHead,
     inexpressible,
     label_names,
     label_tables,
 )
-from xlnet_tf.checkpoints.huggingface.names import Link
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import Values
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS, head_scope

@@ -1,5 +1,6 @@
 """The head for classes and for regression."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import numpy as np
 from keras import ops
 
 from xlnet_tf import files
+from xlnet_tf.checkpoints.folder import refuse_lacking
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.errors import XLNetError, unknown
 from xlnet_tf.model.backbone import XLNetBackbone
@@ -25,8 +27,9 @@ Label = str | int | np.integer
 
 _OF_ANY_HEAD = ("summary_type", "use_summ_proj", "max_seq_length")
 """Stored settings that a new head inherits."""
-_SCALE = ("target_mean", "target_std")
-_OF_TRAINED_HEAD = ("head_scope", "labels", "multi_label", "pair", "predict_threshold", *_SCALE)
+OF_OUTPUTS = ("labels", "label_type", "is_regression", "target_mean", "target_std")
+"""Stored settings that hold only for a head of the same size."""
+_OF_TRAINED_HEAD = ("head_scope", "multi_label", "pair", "predict_threshold", *OF_OUTPUTS)
 _OF_BACKBONE = ("model_config_path", "keep_layers", *BackboneOptions.rules())
 
 
@@ -53,8 +56,10 @@ class XLNetClassifier(HeadedModel):
         summary_type: How a row becomes one vector: last, first, mean or attn.
         use_summ_proj: Whether that vector passes through a tanh layer.
         labels: The classes' names, in the order of the logits.
-        max_seq_length, pair, multi_label, predict_threshold: As for `xlnet_tf.save`, which takes
-            them from here. They do not change the logits.
+        label_type: "str", "int" or "bool": what a saved model answers with. By default, what
+            `labels` are.
+        max_seq_length, pair, is_regression, multi_label, predict_threshold: As for
+            `xlnet_tf.save`, which takes them from here. They do not change the logits.
         target_mean, target_std: For a regression on large numbers, those of each target. The
             outputs are multiplied by the one and moved by the other, so the weights stay small.
         **kwargs: Keras's `name` and `trainable`.
@@ -76,8 +81,10 @@ class XLNetClassifier(HeadedModel):
         use_summ_proj: bool = True,
         *,
         labels: Iterable[Label] | None = None,
+        label_type: str | None = None,
         max_seq_length: int = ClassificationOptions.max_seq_length,
         pair: bool | None = None,
+        is_regression: bool = False,
         multi_label: bool = False,
         predict_threshold: float = 0.0,
         target_mean: Sequence[float] = (),
@@ -89,6 +96,7 @@ class XLNetClassifier(HeadedModel):
         settings = checked_settings(
             num_classes,
             labels=labels,
+            label_type=label_type,
             max_seq_length=max_seq_length,
             pair=pair,
             multi_label=multi_label,
@@ -103,8 +111,9 @@ class XLNetClassifier(HeadedModel):
         mean, std = (tuple(np.ravel(x).astype(float).tolist()) for x in (target_mean, target_std))
         if (mean or std) and not len(mean) == len(std) == num_classes:
             raise XLNetError(f"target_mean and target_std need {num_classes} number(s) each.")
-        scale = {"target_mean": mean, "target_std": std} if std else {}
-        super().__init__(backbone, head_config | settings | scale, **kwargs)
+        head_config |= {"target_mean": mean, "target_std": std} if std else {}
+        head_config |= {"is_regression": True} if is_regression else {}
+        super().__init__(backbone, head_config | settings, **kwargs)
         self.target_mean, self.target_std = mean, std
         self.num_classes = int(num_classes)
         self.labels: tuple[str, ...] = settings["labels"]
@@ -138,14 +147,15 @@ class XLNetClassifier(HeadedModel):
         for name in options.keys() - {*cls._options, *_OF_BACKBONE}:
             raise unknown("option", name, [*cls._options, *_OF_BACKBONE])
         for_backbone = {name: options.pop(name) for name in _OF_BACKBONE if name in options}
-        source, labels = ModelSource.open(path), label_names(options.pop("labels", None))
+        source, labels = ModelSource.open(path), _listed(options.pop("labels", None))
         stored = source.settings
 
         is_classifier = source.task is not None and source.task.kind == "classification"
         keeps_head = num_classes is None and is_classifier
         if keeps_head:
-            labels = _trained_labels(path, stored, labels)
+            labels = _trained_labels(path, stored, label_names(labels))
         elif num_classes is None and not labels:
+            refuse_lacking(source.checkpoint.folder, "head")
             raise XLNetError(
                 f"{path} has no classifier's task.json. Give num_classes for a new head."
             )
@@ -214,7 +224,9 @@ class XLNetClassifier(HeadedModel):
 
     def get_config(self) -> dict[str, Any]:
         current = {"labels": self.labels, "max_seq_length": self.max_seq_length}
-        return super().get_config() | checked_settings(self.num_classes, **current)
+        config = super().get_config()
+        current["label_type"] = config["label_type"]
+        return config | checked_settings(self.num_classes, **current)
 
     def _read(self, text: Mapping[str, Tensor], seed: Tensor | None, top: Dense | None) -> Tensor:
         """Returns each row's summary in float32, after the layer `top` if there is one."""
@@ -226,7 +238,9 @@ def checked_settings(num_classes: int, **settings: Any) -> dict[str, Any]:
     """Returns some `ClassificationOptions` as plain Python values, if they fit the head."""
     plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in settings.items()}
     if "labels" in plain:
-        labels = plain["labels"] = label_names(plain["labels"])
+        labels = _listed(plain["labels"])
+        plain["labels"] = label_names(labels)
+        plain["label_type"] = _type_of(labels, plain.get("label_type"))
         if labels and len(labels) != num_classes:
             raise XLNetError(f"There are {len(labels)} labels for {num_classes} outputs.")
     checked_given(plain, ClassificationOptions.rules())
@@ -235,18 +249,31 @@ def checked_settings(num_classes: int, **settings: Any) -> dict[str, Any]:
 
 def label_names(labels: Iterable[Label] | None) -> tuple[str, ...]:
     """Returns the names of classes as a model folder stores them."""
+    names = tuple(map(str, _listed(labels)))
+    if len(set(names)) < len(names):
+        raise XLNetError(f"labels must name each class once, not {list(names)!r:.60}.")
+    return names
+
+
+def _listed(labels: Iterable[Label] | None) -> tuple[Label, ...]:
     if labels is None:
         return ()
     if isinstance(labels, str | bytes | Mapping | Set) or not np.iterable(labels):
         raise XLNetError(f"labels must be a list, in the order of the logits, not {labels!r:.60}.")
-    names: list[str] = []
-    for label in labels:
-        if not isinstance(label, str | int | np.integer | np.bool_):
+    listed = tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+    for label in listed:
+        if not isinstance(label, str | int):
             raise XLNetError(f"A label must be a string or an integer, not {label!r:.60}.")
-        names.append(str(label))
-    if len(set(names)) < len(names):
-        raise XLNetError(f"labels must name each class once, not {names!r:.60}.")
-    return tuple(names)
+    return listed
+
+
+def _type_of(labels: Sequence[Label], stated: str | None) -> str:
+    """Returns the labels' own type; or for strings the `stated` one, if they spell its values."""
+    types = {type(label) for label in labels}
+    if types in ({int}, {bool}):
+        return types.pop().__name__
+    spelling = {"int": r"[-+]?\d+", "bool": "(?i)true|false"}.get(stated or "", r"(?s).*")
+    return stated if stated and all(re.fullmatch(spelling, str(x)) for x in labels) else "str"
 
 
 def _trained_labels(

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.heads import Head, Shapes
-from xlnet_tf.checkpoints.huggingface.names import Link, dense, layer_norm
+from xlnet_tf.checkpoints.heads import Head, Link, Shapes, dense, layer_norm
 from xlnet_tf.options import Values
 
 

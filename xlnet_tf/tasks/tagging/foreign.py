@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from xlnet_tf.checkpoints.config import ModelConfig
-from xlnet_tf.checkpoints.heads import Head, Shapes, label_names, label_tables
-from xlnet_tf.checkpoints.huggingface.names import Link, dense
+from xlnet_tf.checkpoints.heads import Head, Link, Shapes, dense, label_names, label_tables
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import Values
 from xlnet_tf.tasks.tagging.options import TaggingOptions

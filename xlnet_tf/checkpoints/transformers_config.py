@@ -1,4 +1,4 @@
-"""transformers' `config.json`, as far as it describes the backbone."""
+"""transformers' `config.json`, as far as it describes the backbone, and the files beside it."""
 
 import dataclasses
 
@@ -8,6 +8,12 @@ from xlnet_tf.errors import XLNetError
 from xlnet_tf.options import Values
 
 CONFIG_FILE = "config.json"
+SAFETENSORS = "model.safetensors"
+PICKLE = "pytorch_model.bin"
+SHARD_LIST = ".index.json"
+WEIGHT_FILES = (SAFETENSORS, SAFETENSORS + SHARD_LIST, PICKLE, PICKLE + SHARD_LIST)
+"""In order of preference."""
+ADAPTER_FILES = ("adapter_model.safetensors", "adapter_model.bin")
 
 # transformers' `gelu` is the exact form. The first name of each of ours is the one that we write.
 _ACTIVATIONS = {
