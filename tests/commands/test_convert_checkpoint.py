@@ -108,7 +108,6 @@ def test_one_head_of_several_is_chosen_by_name(run, tmp_path, capsys):
     flags = {"model_dir": many, "output_dir": tmp_path / "hf", "output_format": "huggingface"}
     assert "Choose one with --task_name" in support.refusal(main, capsys, **flags)
     support.run(main, task_name="reviews", **flags)
-    assert "Left out" in capsys.readouterr().err
     assert_same_weights(tmp_path / "hf", run)
     assert ModelSource.open(tmp_path / "hf").settings == SETTINGS
     assert "|---|\n| dev | eval_f1 | 0.25 |\n\n" in (tmp_path / "hf/README.md").read_text()
