@@ -71,9 +71,8 @@ def run_line(words):
     if not is_run(line):
         return
 
-    smaller = {k: most for k, most in AT_MOST.items() if k in values and values[k].value > most}
-    if "num_epochs" in typed:
-        del smaller["train_steps"]
+    sizes = {name: values[name].value or 0 for name in AT_MOST if name in values}
+    smaller = {name: AT_MOST[name] for name, size in sizes.items() if size > AT_MOST[name]}
     print(f"$ {line}")
     assert main([*arguments, *support.arguments(**smaller), "--verbose"]) == 0
     for path in (typed[name] for name in _OUTPUTS if name in typed):
