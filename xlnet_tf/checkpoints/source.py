@@ -12,6 +12,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints import folder
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.vocabulary import stated_casing
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.options import Options, option
@@ -79,7 +80,24 @@ class ModelSource:
     @property
     def settings(self) -> dict[str, Any]:
         """The stored task's settings, with any that were tuned for this checkpoint."""
-        return {**(self.task.settings if self.task else {}), **folder.read_tuned(self.checkpoint)}
+        own = self.task.settings if self.task else self._stated_casing
+        return {**own, **folder.read_tuned(self.checkpoint)}
+
+    @functools.cached_property
+    def _stated_casing(self) -> dict[str, bool]:
+        path = self.own_vocabulary_path or self.spiece_model_file
+        return stated_casing(files.read_bytes(path)) if path else {}
+
+    def require_head(self) -> folder.StoredTask:
+        """Returns the task that the model was trained for, and refuses one without a head."""
+        folder.refuse_lacking(self.checkpoint.folder, "head")
+        if self.task is None or self.task.kind == folder.PRETRAINING:
+            raise XLNetError(
+                f"{self.checkpoint.prefix} has no head to predict with, or no task.json to "
+                "describe it. Fine-tune it first; if the 2019 code did, predict with that task's "
+                "own command."
+            )
+        return self.task
 
     def backbone_options(self) -> dict[str, Any]:
         """Returns the options of a backbone that has just the weights of this checkpoint."""

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import keras
+from keras import ops
 
 from xlnet_tf.checkpoints.config import ModelConfig
+from xlnet_tf.checkpoints.weights import ADDED_ROWS, BACKBONE_SCOPE
 from xlnet_tf.errors import XLNetError, unknown
+from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.layers import Matrix
 from xlnet_tf.model.transformer import AttentionBiases, Block, Embeddings
 
@@ -96,6 +99,25 @@ class Adaptable(FloatWeights):
             weight.trainable = False
         for matrix in matrices:
             matrix.enable_lora(rank)
+
+
+def train_added_rows(backbone: Adaptable, count: int) -> None:
+    """Lets the last rows of frozen embeddings learn, as a weight that stands in for them."""
+    if not count:
+        return
+    layer, first = backbone.embeddings, backbone.config.n_token - count
+    name = ADDED_ROWS.removeprefix(f"{BACKBONE_SCOPE}/")
+    layer._tracker.unlock()  # Keras takes no new weight into a built layer otherwise.
+    rows = layer.weight(name, (count, backbone.config.d_model), "zeros")
+    layer._tracker.lock()
+    rows.trainable = True
+
+    def look_up(ids: Tensor) -> Tensor:
+        added = ops.take(rows, ops.maximum(ids - first, 0), axis=0)
+        frozen = ops.take(layer.table, ids, axis=0)
+        return layer.cast(ops.where(ops.expand_dims(ids >= first, -1), added, frozen))
+
+    layer.stand_in = look_up
 
 
 def large_matrices(backbone: Adaptable) -> list[Matrix]:
