@@ -65,12 +65,12 @@ def main() -> None:
     rate = {"learning_rate": arguments.learning_rate} if arguments.learning_rate else {}
     for name in arguments.sets:
         kind, data, metric = SETS[name](arguments.data)
-        old = dict(AS_IN_2019["run_classifier"])
+        old: dict = dict(AS_IN_2019["run_classifier"])
         if kind != "classification":
             del old["standardize_targets"]
         for side, options in (("new", {}), ("old", old)):
             with tempfile.TemporaryDirectory() as folder:
-                model = {"init_checkpoint": arguments.model, "model_dir": folder}
+                model: dict = {"init_checkpoint": arguments.model, "model_dir": folder}
                 run = xlnet_tf.fine_tune(kind, **model, **data, **options | rate)
             epochs = [round(point[metric], 3) for point in run.history if metric in point]
             steps = f"step {run.scores['global_step']} of {run.history[-1]['step']}"

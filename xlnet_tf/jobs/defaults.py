@@ -43,7 +43,7 @@ AS_IN_2019: Mapping[str, Values] = {
 }
 """For a job that one of these scripts had, if it gives `train_steps`."""
 
-FOR_UNKNOWN_DATA: Values = {"max_seq_length": PRETRAINED_LENGTH}
+FOR_UNKNOWN_DATA: dict[str, object] = {"max_seq_length": PRETRAINED_LENGTH}
 """For a trained model that stores no length."""
 
 # The published runs of XLNet have rates from 2e-5 to 5e-5, batches of 32 on all small sets, no
@@ -96,7 +96,7 @@ class Defaults:
             self.values = dict(AS_IN_2019[script])
         self._chosen = {**self.values}
 
-    def length(self, task: Task, examples: Iterable[object]) -> Values:
+    def length(self, task: Task, examples: Iterable[object]) -> dict[str, object]:
         """Returns the `max_seq_length` that covers the examples. `task` has the longest allowed."""
         length = _SHORTEST_ROW
         reads_segments = task.max_length > task.options.max_seq_length
@@ -106,7 +106,7 @@ class Defaults:
                 length = max([length, *(bucket(row["token_ids"].shape[-1]) for row in rows)])
         return self._choose(max_seq_length=min(length, PRETRAINED_LENGTH))
 
-    def batch(self, num_rows: int) -> Values:
+    def batch(self, num_rows: int) -> dict[str, object]:
         """A small set gets a small batch, so that its epochs have enough steps."""
         if not self.follow_data or self._given & {"train_batch_size", "global_batch_size"}:
             return {}
@@ -121,7 +121,9 @@ class Defaults:
         saves_memory = self._given & {"gradient_accumulation_steps", "remat"}
         return self.follow_data and not (is_sized or saves_memory)
 
-    def schedule(self, options: OptimizerOptions, num_rows: int, batch_size: int) -> Values:
+    def schedule(
+        self, options: OptimizerOptions, num_rows: int, batch_size: int
+    ) -> dict[str, object]:
         """Returns the length of the run and what depends on it. `options` are those so far."""
         epochs, steps = options.num_epochs, options.train_steps
         if self.follow_data and not (epochs or "train_steps" in self._given):
@@ -148,6 +150,6 @@ class Defaults:
         elif chosen and self.values:
             _log.info("As in the 2019 code, since it had this job: %s.", ", ".join(chosen))
 
-    def _choose(self, **values: object) -> Values:
+    def _choose(self, **values: object) -> dict[str, object]:
         self._chosen |= values
         return values

@@ -53,7 +53,7 @@ class Run:
     prediction_files: list[str] = dataclasses.field(repr=False)
     own_tasks: Mapping[str, type[Task]] = dataclasses.field(default_factory=dict, repr=False)
 
-    def load(self, **options: object) -> Any:
+    def load(self, **options: Any) -> Any:
         """Returns `xlnet_tf.load` of the `checkpoint`; after pretraining, an `XLNetGenerator`."""
         task = read_task(Checkpoint(self.checkpoint).folder)
         if task and task.kind != PRETRAINING:

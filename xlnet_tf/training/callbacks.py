@@ -141,7 +141,8 @@ class Callbacks:
             self._list.on_test_begin()
             scores = scores or self._scores(step)
             self._list.on_test_end({n.replace("eval_", "", 1): v for n, v in scores.items()})
-            self._logs |= scores | {n.replace("eval_", "val_", 1): v for n, v in scores.items()}
+            self._logs.update(scores)
+            self._logs |= {n.replace("eval_", "val_", 1): v for n, v in scores.items()}
         for callback in self._monitors:  # Keras would only warn, and never stop or save.
             if callback.monitor not in self._logs:
                 raise unknown("monitor", callback.monitor, self._logs)

@@ -252,7 +252,7 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
         [chosen] = self._chosen(logits[None])
         label: Label | list[Label]
         if self.options.multi_label:
-            label = [labels[index] for index in np.flatnonzero(chosen)]
+            label = [labels[index] for index in np.flatnonzero(chosen).tolist()]
             [sure] = confidence(scaled[None], chosen[None])
         else:
             label, sure = labels[chosen], probabilities[chosen]
