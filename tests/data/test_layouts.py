@@ -112,10 +112,12 @@ def test_answers_of_each_layout(name, unanswerable):
 def test_what_a_spreadsheet_or_pandas_respells_is_still_read(tmp_path):
     folder = shutil.copytree(CASES / "beir", tmp_path / "beir")
     rows = (qrels := folder / "qrels/train.tsv").read_text().partition("\n")[2]
-    qrels.write_text(f"Query ID\t Corpus-ID\tScore\n{rows}")
+    qrels.write_text(f"A title\n\nQuery ID\t Corpus-ID\tScore\n{rows}")
     assert read("ranking", folder) == read("ranking", CASES / "beir")
     assert entities(read("tagging", [{"text": "So Ana", "spans": [[3.0, 6.0, "PER"]]}])) == ["Ana"]
-    assert field(read("classification", [{"text": "a", "cats": {"x": "1e0", "y": "0e0"}}])) == ["x"]
+    assert field(read("classification", [{"text": "a", "cats": {"x": "1e0", "y": "0E-01"}}])) == [
+        "x"
+    ]
     rows = [{"text": "a", "label": "x", "answer": answer} for answer in (" Accept", "REJECT", "ok")]
     assert len(read("classification", rows[:2])) == 1
     with pytest.raises(XLNetError, match="row 2: Prodigy's answer is accept, reject or ignore"):

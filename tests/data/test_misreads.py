@@ -145,3 +145,17 @@ def test_of_nested_spans_the_outer_one_is_learned():
     spans = [[0, 4, "LOC"], [0, 10, "ORG"]]
     [record] = read("tagging", [{"text": "Oslo Ferry ran", "label": spans}])
     assert record["tags"] == ["B-ORG", "I-ORG", "O"]
+
+
+def test_the_rows_above_a_header_that_was_shuffled_are_no_title(tmp_path):
+    rows, path = [f"text {n},a\n" for n in range(8)], tmp_path / "a.csv"
+    path.write_text("".join([*rows[:7], "text,label\n", rows[7]]))
+    with pytest.raises(XLNetError, match="line 8: this header has rows above it"):
+        read("classification", path)
+    path.write_text("".join(["Exported,today\n", "By,Ann\n", "text,label\n", *rows]))
+    assert len(read("classification", path)) == 8
+
+
+def test_classes_that_numpy_wrote_are_whole_numbers(tmp_path):
+    (path := tmp_path / "a.csv").write_text("text,label\na,1.000e+00\nb,1.000e+01\nc,1\n")
+    assert [record["label"] for record in read("classification", path)] == [1, 10, 1]

@@ -14,6 +14,8 @@ from xlnet_tf.errors import XLNetError, flag
 
 MOST_TITLE_LINES = 50
 
+_FEWEST_ROWS_ABOVE = 6
+"""Fewer whole rows above a header are taken for notes, such as the date of the export."""
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|(?P<mean>average|mean)):?", re.IGNORECASE)
 
 Rows = Iterable[tuple[int, list[str]]]
@@ -38,9 +40,15 @@ def find_header(
     if not candidates:
         raise XLNetError(f"{path} is empty.")
     header = min(candidates, key=lambda h: (len(columns.missing(h.names)), h.line, -len(h.names)))
-    for line, mark, cells in candidates:
-        if line < header.line and mark == header.delimiter and not is_blank(cells):
-            warnings.add("Lines above the header skipped", line, mark.join(filter(None, cells)))
+    if columns.missing(header.names):
+        header = next((h for h in candidates if layouts.marking_columns(h.names)), header)
+    above = [h for h in candidates if h.line < header.line and h.delimiter == header.delimiter]
+    last = [len(h.names) for h in above[-_FEWEST_ROWS_ABOVE:] if all(h.names)]
+    is_shuffled = last == [len(header.names)] * _FEWEST_ROWS_ABOVE and last[0] > 1
+    if is_shuffled and not columns.missing(header.names):
+        raise error_at(path, header.line, "this header has rows above it. Move it to the top.")
+    for line, mark, cells in (h for h in above if not is_blank(h.names)):
+        warnings.add("Lines above the header skipped", line, mark.join(filter(None, cells)))
     return header
 
 

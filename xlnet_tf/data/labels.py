@@ -9,6 +9,8 @@ from xlnet_tf.errors import unknown
 
 _WHOLE_NUMBER = re.compile(r"(-?\d{1,18})(?:[.,]0{1,2})?")  # pandas writes the class 1 as 1.0.
 
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[eE][+-]0\d")  # NumPy writes it as 1.000e+00.
+
 
 class LabelSet:
     """Labels in the order of their logits, each under one spelling."""
@@ -45,6 +47,8 @@ def typed_label(name: str, label_type: str) -> str | int | bool:
 
 def _tidy(label: str) -> str:
     label = " ".join(label.split())
+    if _SCIENTIFIC.fullmatch(label) and float(label).is_integer():
+        return str(int(float(label)))
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(label)) else label
 
 

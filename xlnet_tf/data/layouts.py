@@ -42,6 +42,7 @@ _LABEL_STUDIO_FIELDS = {
     "lead_time",
     "agreement",
 }
+_SCORE = Columns(["score"])
 _NOT_ANNOTATED = {LEFT_OUT: "Tasks without an annotation"}
 
 
@@ -279,7 +280,8 @@ def _beir(row: Row, table: Table) -> Iterator[Row]:
     query = table.once(_by_id, "queries.jsonl", "query-id").get(query_id, {})
     passage = table.once(_by_id, "corpus.jsonl", "corpus-id").get(corpus_id, {})
     text = " ".join(filter(None, map(passage.get, ("title", "text"))))
-    own = {"query": query.get("text"), "candidate": text, "label": row["score"]}
+    score = _SCORE.pick(row).get("score")
+    own = {"query": query.get("text"), "candidate": text, "label": score}
     yield row | own | {QUERY_ID: query_id, CANDIDATE_ID: corpus_id}
 
 
@@ -361,7 +363,7 @@ LAYOUTS = (
     Layout("doccano", {"text": str, "cats": list}, _cats),
     Layout("MRQA", {"context": str, "qas.0.detected_answers": list}, _mrqa),
     Layout("MRQA", {"context": str, "detected_answers.char_spans": list}, _mrqa_question),
-    Layout("BEIR", {"query-id": object, "corpus-id": object, "score": object}, _beir),
+    Layout("BEIR", {"query-id": object, "corpus-id": object}, _beir),
     Layout("ARC", {"choices": object, "answerKey": object}, _arc),
     Layout("ARC", {"question.stem": str, "question.choices": list}, _arc),
     Layout("RACE", {"article": str, "options": list, "answer": object}, _exam),

@@ -11,7 +11,7 @@ from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.tasks.classification.label_cells import SEPARATORS, Cells
 
-_NO_VALUE = re.compile(r"(?i:n/?a|nan|null)|None|NaT|-|\?|unsup")
+_NO_VALUE = re.compile(r"(?i:n/?a|nan|null|-?inf)|None|NaT|-|\?|unsup")
 """As R, Python, databases, SNLI and IMDB write it. `none` is a person's name for a class."""
 _MOST_LABELS_SHOWN = 30
 

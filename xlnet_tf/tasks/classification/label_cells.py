@@ -7,6 +7,7 @@ from itertools import compress
 from xlnet_tf.data.cells import Cell, as_cell, parsed
 from xlnet_tf.data.columns import Record
 from xlnet_tf.data.lines import error_at
+from xlnet_tf.data.numbers import parse_number
 from xlnet_tf.data.sources import Source
 from xlnet_tf.errors import flag
 
@@ -17,8 +18,7 @@ SEPARATORS = ",;|#"
 
 _LIST_ITEM = re.compile(r""" "([^"]*)" | '([^']*)' | ([^\s,][^,]*) """, re.VERBOSE)
 _BIT = re.compile(r"\s*([01](\.0*)?|true|false)\s*", re.IGNORECASE)
-_TICKED = re.compile(r"\s*(1([.,]0*)?(e[+-]?0+)?|true|yes|x)\s*", re.IGNORECASE)
-_UNTICKED = re.compile(r"\s*((0([.,]0+)?(e[+-]?0+)?|false|no)\s*)?", re.IGNORECASE)
+_MARKS = dict.fromkeys(("true", "yes", "x"), 1.0) | dict.fromkeys(("false", "no", ""), 0.0)
 
 
 def one_name(source: Source, cells: Cells, labels: Sequence[str] | None) -> Cells:
@@ -60,10 +60,15 @@ def ticked_names(source: Source, records: Sequence[Record], columns: Sequence[st
 
 
 def _ticked(source: Source, line: int, marks: Mapping[str, Cell]) -> list[str]:
-    for name, mark in marks.items():
-        if not (_TICKED.fullmatch(cell := str(as_cell(mark))) or _UNTICKED.fullmatch(cell)):
-            raise error_at(source, line, f"{name!r} must be 0 or 1, not {cell!r:.40}.")
-    return [str(name) for name, mark in marks.items() if _TICKED.fullmatch(str(mark))]
+    values = {str(name): _value(mark) for name, mark in marks.items()}
+    for name in (name for name in marks if values[str(name)] not in (0, 1)):
+        raise error_at(source, line, f"{name!r} must be 0 or 1, not {str(marks[name])!r:.40}.")
+    return [name for name, value in values.items() if value]
+
+
+def _value(mark: Cell) -> float | None:
+    text = str(as_cell(mark)).strip().lower()
+    return _MARKS[text] if text in _MARKS else parse_number(text.replace(",", "."), ".")
 
 
 def _as_list(source: Source, line: int, cell: Cell) -> list[str] | str:
@@ -116,7 +121,7 @@ def _from_vectors(
         classes = labels
     is_even = len(vectors) == len(filled) and all(len(names) == width for _, names in vectors)
     if width > 1 and is_even and set(labels or classes) == set(classes):
-        ticked = [(n, [*compress(classes, map(_TICKED.fullmatch, bits))]) for n, bits in lists]
+        ticked = [(n, [*compress(classes, map(_value, bits))]) for n, bits in lists]
         return ticked, labels or [*map(str, classes)]
     for line, names in vectors:
         if len(names) > 2:
