@@ -1,5 +1,6 @@
 """From a classifier or a backbone that Keras trained to a model folder."""
 
+import inspect
 import os
 from collections.abc import Iterable
 
@@ -54,7 +55,7 @@ def save(
         raise XLNetError(f"model_dir must be the path of a folder, not {model_dir!r:.80}.")
     tokenizer = _plain_tokenizer(model, tokenizer)
     tokenizer.check_fits(backbone.config.n_token)
-    of_head = {
+    of_head: dict[str, object] = {
         "labels": labels,
         "max_seq_length": max_seq_length,
         "pair": pair,
@@ -96,9 +97,9 @@ def _classifier_config(classifier: XLNetClassifier, given: dict[str, object]) ->
 def _checked_backbone(model: XLNetClassifier | XLNetBackbone) -> XLNetBackbone:
     if not isinstance(model, XLNetClassifier | XLNetBackbone):
         raise XLNetError(f"save takes an XLNetClassifier or an XLNetBackbone, not {model!r:.80}.")
-    backbone = getattr(model, "backbone", model)
+    backbone = model if isinstance(model, XLNetBackbone) else model.backbone
     for part in (model, backbone):
-        if not type(part).call.__module__.startswith("xlnet_tf."):
+        if not inspect.getattr_static(type(part), "call").__module__.startswith("xlnet_tf."):
             raise XLNetError(
                 f"{type(part).__name__} has its own `call`, which a model folder cannot express. "
                 "Keep it in Keras's format, with its `save` method."

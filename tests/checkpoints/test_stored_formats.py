@@ -1,4 +1,4 @@
-"""A model folder in the first version of its format. The sample is never made again."""
+"""Model folders in each version of their format. A sample is never made again."""
 
 import json
 import shutil
@@ -6,15 +6,40 @@ import shutil
 import pytest
 
 from tests.support import ROOT, read_json
-from xlnet_tf import XLNetError, load
+from xlnet_tf import XLNetError, convert, load
 from xlnet_tf.checkpoints.locate import locate
 
-SAMPLE = ROOT / "tests/samples/model_v1"
+SAMPLES = ROOT / "tests/samples"
+SAMPLE = SAMPLES / "model_v1"
 
 
 def test_it_predicts_what_it_did():
     [answer] = load(SAMPLE).predict(["key name"])
     assert answer["logits"] == pytest.approx([0.11163179576396942, 0.07592456042766571], abs=1e-5)
+
+
+def test_version_1_keeps_its_labels_as_strings_in_a_copy_of_version_2(tmp_path):
+    stored = read_json(SAMPLE / "task.json")["settings"]
+    copied = read_json(f"{convert(SAMPLE, tmp_path)}/task.json")
+    assert (copied["format_version"], copied["settings"]) == (2, stored)
+    assert list(load(tmp_path).labels) == ["0", "1"]
+
+
+def test_version_1_for_transformers_reads_segments_though_it_does_not_list_them():
+    pair = ("key", "a Class binds the key to a name " * 3)
+    [answer] = load(SAMPLES / "huggingface_v1").predict([pair])
+    assert answer["logits"] == pytest.approx([1.66757059, 2.24782586], abs=1e-5)
+    assert (answer["label"], answer["truncated"]) == ("1", True)
+
+
+def test_version_2_has_typed_labels_a_scale_and_added_tokens():
+    [chosen], [price] = (
+        load(SAMPLES / "model_v2" / name).predict(["key [E1] name"])
+        for name in ("classes", "prices")
+    )
+    assert chosen["label"] == 7
+    assert chosen["logits"] == pytest.approx([0.68745434, 2.86404300], abs=1e-5)
+    assert price["label"] == pytest.approx(202363.09, rel=1e-6)
 
 
 @pytest.mark.slow

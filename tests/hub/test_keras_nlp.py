@@ -286,6 +286,13 @@ def test_from_preset_opens_a_model_folder(trained, tmp_path):
         models.BertBackbone.from_preset(str(tmp_path))
 
 
+def test_from_preset_opens_a_hugging_face_folder():
+    folder = support.ROOT / "tests/samples/huggingface_v1"
+    model = keras_nlp.models.TextClassifier.from_preset(folder)
+    [answer] = xlnet_tf.load(folder).predict([("key", "a name")])
+    np.testing.assert_allclose(model.predict((["key"], ["a name"]))[0], answer["logits"], atol=1e-5)
+
+
 def test_a_regression_keeps_the_user_s_units_however_it_is_saved(tiny_release, tmp_path):
     rows = [{"text": text, "a": 1e5 * n, "b": -n} for n, text in enumerate(LABELS)]
     options = {"is_regression": True, "label_column": "a,b", "train_steps": 1, "max_seq_length": 8}
@@ -300,6 +307,9 @@ def test_a_regression_keeps_the_user_s_units_however_it_is_saved(tiny_release, t
     assert loss == pytest.approx(300**2 / 2, rel=1e-2)
     model.save(tmp_path / "model.keras")
     xlnet_tf.save(model, tmp_path / "saved")
+    model.save_to_preset(tmp_path / "preset")
+    new_head = keras_nlp.models.TextClassifier.from_preset(tmp_path / "preset", num_classes=3)
+    assert np.abs(outputs(new_head)).max() < 10
     reopened = keras.saving.load_model(tmp_path / "model.keras")
     np.testing.assert_allclose(outputs(reopened), expected, rtol=1e-5)
     for name in ("model.keras", "saved"):

@@ -289,7 +289,9 @@ def test_their_pipeline_gives_our_answers_on_pairs_with_added_tokens(classifier,
 
 
 def test_their_pipeline_gives_our_tags_with_added_tokens(client, capsys):
-    run, folder = trained(client, "tags", "tagging", TAGGED, add_tokens=["[E1]"])
+    run, folder = trained(
+        client, "tags", "tagging", TAGGED, add_tokens=["[E1]"], lora_rank=2, uncased=True
+    )
     text = "a [E1] Class is bound to the [E1] name"
     [ours] = run.load().predict([text])
     pipeline = transformers.pipeline("token-classification", folder, ignore_labels=[])

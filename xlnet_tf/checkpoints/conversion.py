@@ -70,7 +70,7 @@ class Copy:
             folder.write_description(target, self.config, self.vocabulary, self.task)
         else:
             _log.info("The checkpoint has no config or vocabulary beside it, and nor has its copy.")
-        arrays = {**self.weights, GLOBAL_STEP: np.int64(0)}
+        arrays = {**self.weights, GLOBAL_STEP: np.array(0, np.int64)}
         checkpoint = Checkpoint.write(folder.step_prefix(target, 0), arrays)
         if self.tuned:
             folder.write_tuned(checkpoint, self.tuned)

@@ -51,20 +51,25 @@ class XLNetTextClassifierPreprocessor(keras_nlp.models.TextClassifierPreprocesso
             raise XLNetError(f"XLNet truncates by round_robin only, not by {self.truncate}.")
 
     @classmethod
-    def from_checkpoint(cls, path: files.Path, **options: object) -> Self:
+    def from_checkpoint(
+        cls,
+        path: files.Path,
+        tokenizer: XLNetTokenizer | None = None,
+        sequence_length: int | None = None,
+        **kwargs: object,
+    ) -> Self:
         """Returns the preprocessor of a model, with its vocabulary, casing and length.
 
         Args:
             path: Any name of a model, such as "xlnet-base-cased" or a training folder.
-            **options: The constructor's arguments, in place of the model's own.
+            tokenizer, sequence_length: In place of the model's own.
+            **kwargs: Keras's arguments, such as `name`.
         """
         source = ModelSource.open(path)
         has_head = source.task and source.task.kind != PRETRAINING
         usual = PRETRAINED_LENGTH if has_head else RowOptions.max_seq_length
-        own = {"sequence_length": source.settings.get("max_seq_length", usual)}
-        if "tokenizer" not in options:
-            own["tokenizer"] = XLNetTokenizer.from_checkpoint(path)
-        return cls(**own | options)
+        length = sequence_length or source.settings.get("max_seq_length", usual)
+        return cls(tokenizer or XLNetTokenizer.from_checkpoint(path), length, **kwargs)
 
     def build(self, input_shape: object) -> None:
         """keras-nlp's packer, which the base class makes here, would put `<cls>` first."""

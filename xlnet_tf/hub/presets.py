@@ -13,6 +13,7 @@ import wrapt
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.folder import list_checkpoints
+from xlnet_tf.checkpoints.transformers_config import CONFIG_FILE
 from xlnet_tf.hub.backbone import XLNetBackbone
 from xlnet_tf.hub.classifier import XLNetTextClassifier
 from xlnet_tf.hub.preprocessor import XLNetTextClassifierPreprocessor
@@ -32,7 +33,9 @@ def open_model_folders() -> None:
         wrapt.wrap_function_wrapper(base, "from_preset", _from_preset)
 
 
-def _from_preset(theirs: Callable, asked: type, args: tuple, kwargs: dict) -> keras.Layer:
+def _from_preset(
+    theirs: Callable, asked: type[keras.Layer], args: tuple, kwargs: dict
+) -> keras.Layer:
     options = dict(zip(("preset", "load_weights"), args, strict=False)) | kwargs
     ours = next(own for base, own in _OURS.items() if issubclass(asked, base))
     cls = ours if issubclass(ours, asked) else asked
@@ -55,6 +58,12 @@ def _is_ours(path: object) -> bool:
         return False
     is_latest = os.path.basename(path) == "latest" and not files.exists(path)
     folder = os.path.dirname(path) if is_latest else path
-    return files.exists(f"{path}.index") or (
-        files.is_folder(folder) and bool(list_checkpoints(folder))
-    )
+    if not files.is_folder(folder):
+        return files.exists(f"{path}.index")
+    return bool(list_checkpoints(folder)) or _is_transformers_xlnet(folder)
+
+
+def _is_transformers_xlnet(folder: str) -> bool:
+    """keras-nlp has no reader of its own for these."""
+    path = files.join(folder, CONFIG_FILE)
+    return files.exists(path) and files.read_json_object(path).get("model_type") == "xlnet"

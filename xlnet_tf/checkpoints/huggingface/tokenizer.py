@@ -105,7 +105,7 @@ def write(folder: files.Path, vocabulary: bytes, ours: Values) -> None:
     del model.pieces[size:]
     ids = {token: size + index for index, token in enumerate(added)}
     uncased, keep_accents = (bool(ours.get(name)) for name in ("uncased", "keep_accents"))
-    settings = {
+    settings: dict[str, object] = {
         # In version 5, XLNetTokenizer drops accents whatever its settings say.
         "tokenizer_class": "PreTrainedTokenizerFast" if keep_accents else "XLNetTokenizer",
         "do_lower_case": uncased,
@@ -188,7 +188,7 @@ def _normalizer(rule: str) -> NormalizerSpec:
     return ModelProto.FromString(written.getvalue()).normalizer_spec
 
 
-def _kind_of(piece: str, score: float = 0) -> "_Kind.Type":
+def _kind_of(piece: str, score: float = 0) -> int:
     if piece in _SYMBOLS[:-1]:  # <eop> is typed into a corpus, so text can make it.
         return _Kind.UNKNOWN if piece == "<unk>" else _Kind.CONTROL
     return _Kind.NORMAL if score else _Kind.USER_DEFINED
@@ -237,9 +237,8 @@ def _as_tokenizer_json(
         kinds = dict.fromkeys(symbols, "SpecialToken")
         return [{kinds.get(name, "Sequence"): {"id": name, "type_id": s}} for name, s in parts]
 
-    def score(piece: "_Kind") -> float:
-        is_split = piece.piece.endswith(",") and piece.piece[-2:-1].isdigit()
-        return piece.score - _COMMA_PENALTY * is_split
+    def penalty(piece: str) -> int:
+        return _COMMA_PENALTY * (piece.endswith(",") and piece[-2:-1].isdigit())
 
     return {
         "version": "1.0",
@@ -265,6 +264,6 @@ def _as_tokenizer_json(
         "model": {
             "type": "Unigram",
             "unk_id": 0,
-            "vocab": [[piece.piece, score(piece)] for piece in model.pieces],
+            "vocab": [[p.piece, p.score - penalty(p.piece)] for p in model.pieces],
         },
     }

@@ -37,7 +37,7 @@ class ClassificationHead(SummaryHead):
         *summary, kernel, bias = super().links(config, settings)
         options = ClassificationOptions.from_dict(settings)
         if options.target_std:
-            std, mean = np.float32(options.target_std), np.float32(options.target_mean)
+            mean, std = np.array([options.target_mean, options.target_std], np.float32)
             kernel = kernel._replace(as_ours=lambda w: w / std, as_theirs=lambda w: w * std)
             bias = bias._replace(
                 as_ours=lambda b: (b - mean) / std, as_theirs=lambda b: b * std + mean

@@ -181,7 +181,8 @@ class XLNetClassifier(HeadedModel):
         outputs = self._read(head_inputs(inputs), seed, self.logit)
         if not self.target_std:
             return outputs
-        return outputs * np.float32(self.target_std) + np.float32(self.target_mean)
+        mean, std = np.array([self.target_mean, self.target_std], np.float32)
+        return outputs * std + mean
 
     def pooled(self, inputs: Mapping[str, Tensor], training: bool = False) -> Tensor:
         """Returns the vector of each row from which its logits are made, float32 [B, d_model].
