@@ -8,12 +8,11 @@ Results are printed. --output_file gets them in full, as .csv, .tsv, .json, or e
 """
 
 import sys
-from collections.abc import Mapping
-from typing import Any
 
 from xlnet_tf.cli.command import Command
 from xlnet_tf.jobs.texts import GenerationOptions, generate
 from xlnet_tf.options import Values, flags_of
+from xlnet_tf.task import Prediction
 
 
 def run(given: Values) -> None:
@@ -21,7 +20,7 @@ def run(given: Values) -> None:
         print(_shown(record), flush=True)
 
 
-def _shown(record: Mapping[str, Any]) -> str:
+def _shown(record: Prediction) -> str:
     text = record["text"]
     if "continuation" in record:
         return text.rstrip() + record["continuation"]

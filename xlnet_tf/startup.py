@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from types import ModuleType
 
@@ -41,7 +42,7 @@ def import_tensorflow() -> ModuleType:
                 stack.callback(sys.modules.pop, name)
         if is_quiet:
             os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-            stack.enter_context(_native_stderr_hidden())
+            stack.enter_context(native_stderr_hidden())
         tensorflow = importlib.import_module("tensorflow")
         importlib.import_module("keras")
         if is_quiet:
@@ -62,12 +63,14 @@ def refuse_after_fork() -> None:
 
 
 def _note_fork() -> None:
-    global _forked_from_running
+    global _forked_from_running, _stderr_lock
+    _stderr_lock = threading.RLock()
     eager = sys.modules.get("tensorflow.python.eager.context")
     _forked_from_running = bool(eager and getattr(eager.context_safe(), "_initialized", False))
 
 
 _forked_from_running = False
+_stderr_lock = threading.RLock()
 if hasattr(os, "register_at_fork"):  # Windows cannot fork.
     os.register_at_fork(after_in_child=_note_fork)
 
@@ -85,10 +88,10 @@ def _without_collections() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _native_stderr_hidden() -> Iterator[None]:
-    """Hides what C++ prints before it reads its log level, unless the block fails."""
-    original = os.dup(2)
-    with tempfile.TemporaryFile() as hidden:
+def native_stderr_hidden() -> Iterator[None]:
+    """Hides what a library's C++ prints as it starts, unless the block fails."""
+    with _stderr_lock, tempfile.TemporaryFile() as hidden:
+        original = os.dup(2)
         os.dup2(hidden.fileno(), 2)
         try:
             yield

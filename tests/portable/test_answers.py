@@ -23,6 +23,7 @@ PAIRS = list(zip(TEXTS, TEXTS[::-1], strict=True))
 SAMPLES = support.ROOT / "tests/samples"
 FLAGS = {"ranking": {"task_name": "second"}, "squad": {"max_seq_length": 64, "doc_stride": 20}}
 FLAGS["race"] = {"max_seq_length": 32}
+FLAGS["backbone"] = {"max_seq_length": 32, "backbone_only": True}
 
 
 def assert_same(actual, expected):
@@ -58,7 +59,7 @@ def test_a_float_export_equals_predict_on_real_data(portable, float_model, share
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_vectors_equal_the_vectorizers(portable, tiny_release, tmp_path, format):
-    version = portable("backbone", format, max_seq_length=32)
+    version = portable("backbone", format, **FLAGS["backbone"])
     export = xlnet_tf.load(version)
     model = xlnet_tf.XLNetVectorizer.from_checkpoint(tiny_release, max_seq_length=32)
     assert_same(export.pooled(["", *TEXTS]), model.pooled(["", *TEXTS]))
@@ -70,9 +71,9 @@ def test_vectors_equal_the_vectorizers(portable, tiny_release, tmp_path, format)
 
 
 def test_onnx_takes_rows_longer_than_it_was_exported_for(portable, model_folder):
-    long = [(" ".join(TEXTS), TEXTS[0])]
+    long = [(" ".join(TEXTS), TEXTS[0]), (TEXTS[1], " ".join(TEXTS[:9]))]
     paths = portable("wide", "onnx"), model_folder("wide")
-    export, model = (xlnet_tf.load(path, max_seq_length=200) for path in paths)
+    export, model = (xlnet_tf.load(path, max_seq_length=300) for path in paths)
     assert_same(export.predict(long), model.predict(long))
 
 
@@ -107,7 +108,9 @@ def test_onnx_is_valid_and_has_standard_ops_only(portable):
     model = onnx.load(portable("wide", "onnx", quantize="int8") + "/model.onnx")
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
-    assert {"Gelu", "LayerNormalization", "MatMulInteger"} < {n.op_type for n in model.graph.node}
+    ops = {node.op_type for node in model.graph.node}
+    assert {"Gelu", "LayerNormalization", "MatMulInteger", "Loop"} < ops
+    assert "Einsum" not in ops  # ONNX Runtime's takes several times as long as a MatMul.
 
 
 def test_stored_exports_answer_as_they_did_with_nothing_but_their_runtime(tmp_path):
@@ -160,11 +163,10 @@ def test_openvino_runs_an_onnx_file_at_changing_shapes(portable, name, monkeypat
     openvino = pytest.importorskip("openvino")
     import onnxruntime
 
-    flags = FLAGS.get(name, {"max_seq_length": 32} if name == "backbone" else {})
-    path = portable(name, "onnx", **flags) + "/model.onnx"
+    path = portable(name, "onnx", **FLAGS.get(name, {})) + "/model.onnx"
     session = onnxruntime.InferenceSession(path)
     model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    for rows, length in ((1, 20), (3, 12), (2, 40), (1, 20)):
+    for rows, length in ((1, 20), (3, 12), (2, 150), (1, 20)):
         shape = (rows, rows + 1, length) if name == "race" else (rows, length)
         batch = {
             "token_ids": np.random.default_rng(length).integers(9, 500, shape, np.int32),

@@ -99,6 +99,8 @@ def test_weights_that_plain_rounding_ruins_keep_their_answers(
     model = MODELS["pairs"]._replace(settings={"labels": ["a", "b"], "max_seq_length": 32})
     checkpoint = locate(write_model(tmp_path, tiny_vocabulary, model, support.TINY))
     weights = {name: checkpoint.read(name).copy() for name in checkpoint.shapes}
+    for name in (name for name in weights if name.endswith("/bias")):  # They start as zeros.
+        weights[name] += np.random.default_rng(0).normal(0, 0.3, weights[name].shape)
     change({name.removeprefix("model/transformer/"): array for name, array in weights.items()})
     Checkpoint.write(checkpoint.prefix, weights)
     version = xlnet_tf.export(tmp_path, tmp_path / "export", format=format, quantize="int8")

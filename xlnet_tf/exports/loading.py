@@ -3,14 +3,13 @@
 from collections.abc import Collection
 
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.exports.backbone import BackboneEndpoint
 from xlnet_tf.exports.endpoint import Endpoint, LogitsEndpoint
 from xlnet_tf.exports.fill_mask import FillMaskEndpoint
 from xlnet_tf.exports.options import ExportOptions
 from xlnet_tf.inference.export_folder import SAVED_MODEL
-from xlnet_tf.inference.loading import text_handling
+from xlnet_tf.inference.loading import is_language_model, text_handling
 from xlnet_tf.inference.options import FillOptions, GeneratorSettings, VectorSettings
 from xlnet_tf.options import Values
 from xlnet_tf.task import Task
@@ -29,10 +28,9 @@ def load_endpoint(
     own = {name: value for name, value in given.items() if name in of_vectors}
     settings, tokenizer = text_handling(source, VectorSettings, own)
 
-    has_bias = f"{OUTPUT_SCOPE}/bias" in source.checkpoint.shapes
     serves_text = options.format == SAVED_MODEL and not (options.backbone_only or options.ids_only)
     fill_mask = None
-    if serves_text and has_bias and source.backbone_options()["query_stream"]:
+    if serves_text and is_language_model(source):
         reading = GeneratorSettings.from_dict({**given, "max_seq_length": settings.max_seq_length})
         num_candidates = FillOptions.from_dict(given).num_candidates
         fill_mask = FillMaskEndpoint(source, options, tokenizer, reading, num_candidates)

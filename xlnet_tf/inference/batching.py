@@ -31,7 +31,7 @@ class Runner(abc.ABC):
         while start < len(rows):
             chosen = order[start : start + self.rows_a_batch(rows[order[start]])]
             outputs = self.run_batch(padding.collate([rows[i] for i in chosen]))
-            _refuse_nan(outputs)
+            refuse_nan(outputs)
             for place, index in enumerate(chosen):
                 yield index, {name: values[place] for name, values in outputs.items()}
             start += len(chosen)
@@ -52,7 +52,7 @@ class Runner(abc.ABC):
         """Returns the outputs for one batch of at most `batch_size` rows."""
 
 
-def _refuse_nan(outputs: Outputs) -> None:
+def refuse_nan(outputs: Outputs) -> None:
     """Minus infinity may stand for "impossible". A label made of anything else would be wrong."""
     for name, values in outputs.items():
         if values.dtype.kind == "f" and not (values < np.inf).all():

@@ -16,6 +16,9 @@ from xlnet_tf.errors import XLNetError, flag
 SAVED_MODEL = "saved_model"
 MODEL_FILES = {SAVED_MODEL: "saved_model.pb", "onnx": "model.onnx", "litert": "model.tflite"}
 """For each format, the file without which nothing of a version loads."""
+GENERATOR = "generator"
+GENERATOR_FILE = f"{GENERATOR}.onnx"
+"""Beside the vectors of a language model in ONNX."""
 VOCABULARY_FILE = f"assets.extra/{folder.VOCABULARY_FILE}"
 DESCRIPTION_FILE = "assets.extra/export.json"
 DESCRIPTION_FORMAT = 1
@@ -127,7 +130,7 @@ def exported_version(path: files.Path) -> str | None:
     ):
         return None  # `locate` says what those are.
     path = os.path.expanduser(path)
-    if os.path.basename(path) in MODEL_FILES.values() and files.exists(path):
+    if os.path.basename(path) in (*MODEL_FILES.values(), GENERATOR_FILE) and files.exists(path):
         return os.path.dirname(path) or "."
     if folder.list_checkpoints(path) or {*folder.CONFIG_FILES} & {*files.list_folder(path)}:
         return None

@@ -1,26 +1,23 @@
 """A pretrained model as a language model: it fills in, scores and continues text."""
 
-import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.sources import chunks, several
-from xlnet_tf.devices.options import DeviceOptions
-from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.likelihood import Likelihoods
-from xlnet_tf.inference.loading import build_model, check_language_model, text_handling
+from xlnet_tf.devices.environment import start_tensorflow
+from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.inference.export_folder import GENERATOR, GENERATOR_FILE, PortableExport
+from xlnet_tf.inference.exported_language_model import ExportedLanguageModel
+from xlnet_tf.inference.likelihood import LanguageModel, Likelihoods
+from xlnet_tf.inference.loading import check_language_model, text_handling
 from xlnet_tf.inference.options import FillOptions, GeneratorSettings, SamplingOptions
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
-from xlnet_tf.model.language_model import XLNetLanguageModel
+from xlnet_tf.inference.runtimes import OnnxRunner
 from xlnet_tf.progress import progress_bar
-from xlnet_tf.startup import refuse_after_fork
 from xlnet_tf.task import Prediction
-
-if TYPE_CHECKING:
-    from xlnet_tf.inference.sampling import Continuations
+from xlnet_tf.text.symbols import EOD_ID
 
 _BATCHES_SORTED_TOGETHER = 16
 
@@ -34,29 +31,31 @@ class XLNetGenerator(Picklable):
     >>> model.generate(["She opened the door"], sampler="top_p", seed=1)
     """
 
-    def __init__(self, source: ModelSource, **options: object) -> None:
+    def __init__(self, source: ModelSource | PortableExport, **options: object) -> None:
         self.settings, self.tokenizer = text_handling(source, GeneratorSettings, options)
-        check_language_model(source)
         self.pickle_as(self.from_checkpoint, source, options)
-        # Each step of decoding has a new shape, so nothing is worth compiling.
-        self._replicas = connect(DeviceOptions(num_core_per_host=1, use_xla=False))
-        config, options = source.config, source.backbone_options()
-        self.model = build_model(
-            config, self._replicas, XLNetLanguageModel, source.checkpoint, **options
-        )
+        if isinstance(source, PortableExport):
+            self._runtime: LanguageModel = _of_export(source)
+        else:
+            check_language_model(source)
+            start_tensorflow()
+            from xlnet_tf.inference.keras_language_model import KerasLanguageModel
+
+            self._runtime = in_keras = KerasLanguageModel(source, self.tokenizer, self.settings)
+            self.model = in_keras.model
         self.prompts = Prompts(self.tokenizer, self.settings)
-        self._likelihoods = Likelihoods(self.model, self.tokenizer, self._replicas, self.settings)
+        self._likelihoods = Likelihoods(self._runtime, self.tokenizer)
 
     @classmethod
     def from_checkpoint(cls, path: files.Path, **options: object) -> "XLNetGenerator":
         """Loads a release, or a model from pretraining.
 
         Args:
-            path: Any name of a model.
+            path: Any name of a model; or its export in ONNX, which needs no TensorFlow.
             **options: `preamble`, a paragraph to read before each text, which the released models
                 need before short ones; `max_seq_length`; `batch_size`; and `uncased`.
         """
-        return cls(ModelSource.open(path), **options)
+        return cls(PortableExport.find(path) or ModelSource.open(path), **options)
 
     def fill_in(self, texts: Iterable[Text], **options: object) -> list[Prediction]:
         """Gives `candidates`: for each `<mask>`, the likeliest pieces. Takes `num_candidates`."""
@@ -93,16 +92,19 @@ class XLNetGenerator(Picklable):
         self, prompts: Iterable[Prompt], options: SamplingOptions
     ) -> Iterator[Prediction]:
         """`generate` as a stream."""
-        refuse_after_fork()
-        sampler = self._continuations.sampler(options)
-        count = options.max_new_tokens
-        return self._stream(prompts, lambda batch: self._continuations(batch, sampler, count))
+        new_ids = self._runtime.continuer(options)
 
-    @functools.cached_property
-    def _continuations(self) -> "Continuations":
-        from xlnet_tf.inference.sampling import Continuations  # keras-nlp takes seconds to load.
+        def answer(batch: Sequence[Prompt]) -> list[Prediction]:
+            return list(map(self._continuation, batch, new_ids([prompt.whole for prompt in batch])))
 
-        return Continuations(self.model, self.tokenizer, self._replicas)
+        return self._stream(prompts, answer)
+
+    def _continuation(self, prompt: Prompt, ids: list[int]) -> Prediction:
+        ended = EOD_ID in ids
+        ids = ids[: ids.index(EOD_ID)] if ended else ids
+        # Decoded after the prompt, a new word keeps the space before it.
+        start, whole = map(self.tokenizer.decode, (prompt.ids, prompt.ids + ids))
+        return {"continuation": whole[len(start) :], "ids": ids, "ended": ended}
 
     def _stream(
         self, prompts: Iterable[Prompt], answer: Callable[[Sequence[Prompt]], list[Prediction]]
@@ -116,6 +118,16 @@ class XLNetGenerator(Picklable):
                 numbers, batch_prompts = zip(*batch, strict=True)
                 answers.update(zip(numbers, answer(batch_prompts), strict=True))
             yield from (answers[number] for number in range(len(chunk)))
+
+
+def _of_export(export: PortableExport) -> LanguageModel:
+    if GENERATOR not in export.description.signatures:
+        raise XLNetError(
+            f"{export.folder} holds no language model. Export a release or a model from "
+            f"run_pretraining with {flag('format', 'onnx')}, and without {flag('backbone_only')}."
+        )
+    runner = OnnxRunner(files.join(export.folder, GENERATOR_FILE), axes={}, batch_size=1)
+    return ExportedLanguageModel(runner.run_batch, export.config)
 
 
 def _listed(answers: Iterator[Prediction], total: int) -> list[Prediction]:

@@ -1,48 +1,49 @@
 """Filling in and scoring. Each is one pass of the two streams; only the targets' order differs."""
 
-import functools
+import abc
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from keras import ops
 
 from xlnet_tf.data.rows import Row
-from xlnet_tf.devices.replicas import Replicas
-from xlnet_tf.inference.options import GeneratorSettings
+from xlnet_tf.inference.batching import Outputs
+from xlnet_tf.inference.options import SamplingOptions
 from xlnet_tf.inference.prompts import Prompt
-from xlnet_tf.inference.runner import BatchRunner, Step
-from xlnet_tf.model.base import Tensor
-from xlnet_tf.model.fast.grid import pick
-from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import MASK_ID, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-_AXES = {"token_ids": "T", "padding_mask": "T", "ranks": "T", "target_positions": "P"}
+Continuer = Callable[[Sequence[list[int]]], list[list[int]]]
+"""Gives the new ids for each of a batch of prompts. Any after an `<eod>` mean nothing."""
+
+
+class LanguageModel(abc.ABC):
+    """What a generator needs of a runtime. The rows are those of `_row`, with P targets each."""
+
+    @abc.abstractmethod
+    def likeliest(self, rows: Sequence[Row], count: int) -> list[Outputs]:
+        """Returns each row's best `ids` and their `log_probs`, both [P, count]."""
+
+    @abc.abstractmethod
+    def of_true_tokens(self, rows: Sequence[Row]) -> list[Outputs]:
+        """Returns each row's `log_probs` [P], of the tokens that stand at its targets."""
+
+    @abc.abstractmethod
+    def continuer(self, options: SamplingOptions) -> Continuer:
+        """The draws of all its calls follow from one seed."""
 
 
 class Likelihoods:
     """What a language model thinks of the tokens that it may not see."""
 
-    def __init__(
-        self,
-        model: XLNetLanguageModel,
-        tokenizer: XLNetTokenizer,
-        replicas: Replicas,
-        settings: GeneratorSettings,
-    ) -> None:
-        def runner(step: Step) -> BatchRunner:
-            return BatchRunner(step, replicas, _AXES, settings.max_seq_length, settings.batch_size)
-
+    def __init__(self, model: LanguageModel, tokenizer: XLNetTokenizer) -> None:
         self._model, self._tokenizer = model, tokenizer
-        self._scorer = runner(self._of_true_tokens)
-        self._filler = functools.cache(lambda k: runner(functools.partial(self._likeliest, k)))
 
     def fill_in(self, prompts: Sequence[Prompt], num_candidates: int) -> list[Prediction]:
         """All gaps share one rank, so that none is seen by another."""
         rows = [_row(prompt, np.equal(prompt.whole, MASK_ID)) for prompt in prompts]
-        outputs = self._filler(min(num_candidates, self._tokenizer.vocabulary_size))(rows)
+        outputs = self._model.likeliest(rows, min(num_candidates, self._tokenizer.vocabulary_size))
         answers = []
         for prompt, output in zip(prompts, outputs, strict=True):
             gaps = range(prompt.ids.count(MASK_ID))
@@ -51,10 +52,9 @@ class Likelihoods:
         return answers
 
     def score(self, prompts: Sequence[Prompt]) -> list[Prediction]:
-        """The tokens rank from left to right, so their probabilities multiply to the text's."""
-        rows = [_row(p, np.r_[[0] * len(p.before), 1 : len(p.ids) + 1]) for p in prompts]
+        outputs = self._model.of_true_tokens([row_to_score(prompt) for prompt in prompts])
         answers = []
-        for prompt, output in zip(prompts, self._scorer(rows), strict=True):
+        for prompt, output in zip(prompts, outputs, strict=True):
             log_probs = output["log_probs"][: len(prompt.ids)].tolist()
             total = math.fsum(log_probs)
             answers.append(
@@ -73,21 +73,10 @@ class Likelihoods:
             for piece, i, log_prob in zip(self._tokenizer.pieces(ids), ids, log_probs, strict=True)
         ]
 
-    def _likeliest(self, count: int, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        log_probs, ids = ops.top_k(self._log_probs(batch), count)
-        return {"log_probs": log_probs, "ids": ids}
 
-    def _of_true_tokens(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        ids = pick(batch["token_ids"], batch["target_positions"])[:, :, None]
-        return {"log_probs": ops.take_along_axis(self._log_probs(batch), ids, -1)[:, :, 0]}
-
-    def _log_probs(self, batch: Mapping[str, Tensor]) -> Tensor:
-        """Returns [B, P, V]. Every token sees the context, and the targets of a lower rank."""
-        inputs = dict(batch)
-        ranks = inputs.pop("ranks")
-        inputs["attention_mask"] = ranks[:, None, :] < ops.maximum(ranks, 1)[:, :, None]
-        logits = self._model(inputs)["logits"]  # A table may have rows that have no piece.
-        return ops.log_softmax(logits[:, :, : self._tokenizer.vocabulary_size])
+def row_to_score(prompt: Prompt) -> Row:
+    """The tokens rank from left to right, so their probabilities multiply to the text's."""
+    return _row(prompt, np.r_[[0] * len(prompt.before), 1 : len(prompt.ids) + 1])
 
 
 def _row(prompt: Prompt, ranks: np.ndarray) -> Row:

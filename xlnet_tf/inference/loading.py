@@ -9,7 +9,7 @@ from xlnet_tf import files
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.checkpoints.source import ModelSource
-from xlnet_tf.checkpoints.weights import StoredValues, named_weights
+from xlnet_tf.checkpoints.weights import OUTPUT_SCOPE, StoredValues, named_weights
 from xlnet_tf.errors import XLNetError, needs_from_checkpoint
 from xlnet_tf.inference.export_folder import PortableExport
 from xlnet_tf.options import Values, checked_given, resolve
@@ -76,6 +76,11 @@ def text_handling(
     }
     settings = resolve(settings_type, checked_given(given, settings_type.rules()), stored)
     return settings, open_tokenizer(source.vocabulary_path, settings, source.config)
+
+
+def is_language_model(source: ModelSource) -> bool:
+    has_bias = f"{OUTPUT_SCOPE}/bias" in source.checkpoint.shapes
+    return has_bias and bool(source.backbone_options()["query_stream"])
 
 
 def check_language_model(source: ModelSource) -> None:

@@ -4,8 +4,10 @@ import abc
 import contextlib
 import ctypes
 import importlib
+import math
 import os
 import re
+import sys
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
@@ -20,12 +22,15 @@ from xlnet_tf.data.rows import Axes, Batch, Padding, Row, longest
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.batching import Outputs, Runner
 from xlnet_tf.inference.export_folder import MODEL_FILES, Signature, TensorTypes, format_of
+from xlnet_tf.startup import native_stderr_hidden
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
 _NO_MEMORY = re.compile(r"bad_alloc|failed to (allocate|reshape runtime)|not enough memory", re.I)
 """Neither runtime has an error of its own for that."""
 _ONLY_FATAL_ERRORS = 4
+_WEIGHT_CACHE = ":memory" if sys.platform == "linux" else ""
+"""Without one, LiteRT packs the weights anew for each signature. Only Linux has it in memory."""
 
 
 def imported(module: str, extra: str) -> ModuleType:
@@ -134,13 +139,13 @@ class OnnxRunner(PortableRunner):
 class LiteRTRunner(PortableRunner):
     """A signature takes one row of one length. The options of a question go through it in turn.
 
-    An interpreter holds its inputs and outputs, so threads take turns.
+    A model holds its working memory, so threads take turns.
     """
 
     def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
         super().__init__(path, axes, batch_size)
-        self._lengths = sorted(int(name.rpartition("_")[2]) for name in self._model())
-        inputs = self._model()[litert_signature(self._lengths[-1])].get_input_details()
+        self._lengths = sorted(int(name.rpartition("_")[2]) for name in self.signatures())
+        inputs = self._model().get_input_tensor_details(litert_signature(self._lengths[-1]))
         self._widths = {
             axis: int(width)
             for name, details in inputs.items()
@@ -149,25 +154,33 @@ class LiteRTRunner(PortableRunner):
         }
 
     def _open(self, model: str | bytes) -> Any:
-        runtime = imported("ai_edge_litert.interpreter", "litert")
-        named = {"model_path" if isinstance(model, str) else "model_content": model}
-        interpreter = runtime.Interpreter(**named, num_threads=self._threads)
-        names = interpreter.get_signature_list()
-        return {name: interpreter.get_signature_runner(name) for name in names}
+        runtime = imported("ai_edge_litert.compiled_model", "litert")
+        on_cpu = runtime.CpuOptions(self._threads, xnnpack_weight_cache_path=_WEIGHT_CACHE)
+        options = runtime.Options(runtime.HardwareAccelerator.CPU, cpu_options=on_cpu)
+        compiled, self._source = runtime.CompiledModel, model  # It reads bytes in place.
+        with native_stderr_hidden():  # It lists the accelerators that it has looked for.
+            load = compiled.from_file if isinstance(model, str) else compiled.from_buffer
+            opened = load(model, options=options)
+            signature, names = next(iter(opened.get_signature_list().items()))
+            name = names["inputs"][0]  # It looks for them again when it first writes an input.
+            details = opened.get_input_tensor_details(signature)[name]
+            zeros = np.zeros(details["shape"], details["dtype"])
+            opened.create_input_buffer_by_name(signature, name).write(zeros)
+        return opened
 
     def signatures(self) -> dict[str, Signature]:
         def listed(details: dict[str, dict]) -> TensorTypes:
             return {
-                name: {"dtype": np.dtype(value["dtype"]).name, "shape": value["shape"].tolist()}
-                for name, value in details.items()
+                n: {"dtype": x["dtype"], "shape": x["shape"]} for n, x in sorted(details.items())
             }
 
+        model = self._model()
         return {
             name: {
-                "inputs": listed(runner.get_input_details()),
-                "outputs": listed(runner.get_output_details()),
+                "inputs": listed(model.get_input_tensor_details(name)),
+                "outputs": listed(model.get_output_tensor_details(name)),
             }
-            for name, runner in self._model().items()
+            for name in sorted(model.get_signature_list(), key=lambda name: (len(name), name))
         }
 
     def rows_a_batch(self, first: Row) -> int:
@@ -197,9 +210,18 @@ class LiteRTRunner(PortableRunner):
 
     def _run(self, row: Batch) -> Outputs:
         with self._lock, _plain_memory_error():
-            signature = self._model()[litert_signature(row["token_ids"].shape[-1])]
+            model, signature = self._model(), litert_signature(row["token_ids"].shape[-1])
+            shapes = model.get_output_tensor_details(signature)
             try:
-                return signature(**row)
+                inputs = {name: model.create_input_buffer_by_name(signature, name) for name in row}
+                for name, buffer in inputs.items():
+                    buffer.write(row[name])
+                outputs = {n: model.create_output_buffer_by_name(signature, n) for n in shapes}
+                model.run_by_name(signature, inputs, outputs)
+                return {
+                    name: outputs[name].read(math.prod(x["shape"]), x["dtype"]).reshape(x["shape"])
+                    for name, x in shapes.items()
+                }
             except RuntimeError:
                 self._opened = None  # Another call of this signature would crash.
                 raise

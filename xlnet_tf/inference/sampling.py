@@ -8,12 +8,10 @@ from keras_nlp import samplers
 
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.inference.options import SamplingOptions
-from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.decoder import Cache, Decoder
 from xlnet_tf.model.language_model import XLNetLanguageModel
 from xlnet_tf.model.masks import penalty
-from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import EOD_ID
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
@@ -40,25 +38,11 @@ class Continuations:
             return samplers.BeamSampler(options.num_beams, temperature=temperature)
         return samplers.GreedySampler()
 
-    def __call__(
-        self, prompts: Sequence[Prompt], sampler: samplers.Sampler, max_new_tokens: int
-    ) -> list[Prediction]:
-        """Continues one batch, each row until `<eod>` or `max_new_tokens`."""
-        new_ids = self._new_ids([prompt.whole for prompt in prompts], sampler, max_new_tokens)
-        answers = []
-        for prompt, ids in zip(prompts, new_ids, strict=True):
-            ended = EOD_ID in ids
-            ids = ids[: ids.index(EOD_ID)] if ended else ids
-            # Decoded after the prompt, a new word keeps the space before it.
-            start, whole = map(self._tokenizer.decode, (prompt.ids, prompt.ids + ids))
-            answers.append({"continuation": whole[len(start) :], "ids": ids, "ended": ended})
-        return answers
-
     def _step_among_pieces(self, *arguments: Tensor) -> tuple[Tensor, Cache]:
         logits, cache = self._decoder.step(*arguments)  # A table may have rows that have no piece.
         return logits[:, : self._tokenizer.vocabulary_size], cache
 
-    def _new_ids(
+    def new_ids(
         self, prompts: Sequence[list[int]], sampler: samplers.Sampler, count: int
     ) -> list[list[int]]:
         batch, length = len(prompts), max(map(len, prompts))

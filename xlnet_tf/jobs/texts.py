@@ -4,7 +4,6 @@ import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from xlnet_tf.checkpoints.source import ModelSource, SourceOptions
 from xlnet_tf.data.options import OutputOptions, TableOptions
@@ -21,6 +20,7 @@ from xlnet_tf.devices.environment import prepare, start_tensorflow
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.inference.export_folder import PortableExport
+from xlnet_tf.inference.generator import XLNetGenerator
 from xlnet_tf.inference.options import (
     MASK,
     FillOptions,
@@ -32,9 +32,7 @@ from xlnet_tf.inference.vectorizer import XLNetVectorizer
 from xlnet_tf.jobs import outputs
 from xlnet_tf.options import Options, Values, option, resolve
 from xlnet_tf.progress import progress_bar
-
-if TYPE_CHECKING:  # Vectors may come from an export, without TensorFlow.
-    from xlnet_tf.inference.generator import XLNetGenerator
+from xlnet_tf.task import Prediction
 
 _log = logging.getLogger(__name__)
 
@@ -105,8 +103,7 @@ def extract_features(given: Values) -> None:
     prepare(options)
     check_replaceable_vectors(path, index_path, options.overwrite)
     texts = _open_texts(options, every_row=True)
-    source = PortableExport.find(options.model_dir) or _open_model(options)
-    model = XLNetVectorizer(source, **_among(given, VectorSettings, DeviceOptions))
+    model = XLNetVectorizer(_open_model(options), **_among(given, VectorSettings, DeviceOptions))
     count = len(texts)
     if level != "pooled":
         count = sum(texts.map(lambda text: len(model.units(text, level))))
@@ -123,7 +120,7 @@ def extract_features(given: Values) -> None:
     _log.info("Wrote %d vectors of width %d to %s%s.", count, model.width, path, index)
 
 
-def generate(given: Values) -> Iterable[dict[str, Any]]:
+def generate(given: Values) -> Iterable[Prediction]:
     """Writes each text with its answer to `output_file`; without one, returns them as they come."""
     options = resolve(GenerationOptions, given)
     if path := options.output_file:
@@ -131,10 +128,7 @@ def generate(given: Values) -> Iterable[dict[str, Any]]:
         is_ours = functools.partial(has_only_columns, path, _MARK_OF_MODE, _GENERATED_COLUMNS)
         check_replaceable(path, options.overwrite, is_ours)
     file = _open_texts(options) if options.text is None else None
-    source = _open_model(options)
-    from xlnet_tf.inference.generator import XLNetGenerator
-
-    model = XLNetGenerator(source, **_among(given, GeneratorSettings))
+    model = XLNetGenerator(_open_model(options), **_among(given, GeneratorSettings))
     encode, answer = _method(model, options)
 
     def texts() -> Iterable[str]:
@@ -162,7 +156,10 @@ def _open_texts(options: TextJobOptions, every_row: bool = False) -> TextFile:
     return TextFile(options.input_file, options.text_column, options, every_row)
 
 
-def _open_model(options: TextJobOptions) -> ModelSource:
+def _open_model(options: TextJobOptions) -> ModelSource | PortableExport:
+    if export := PortableExport.find(options.model_dir):
+        export.refuse_fixed(dict.fromkeys(options.given & SourceOptions.rules().keys()))
+        return export
     start_tensorflow()
     return ModelSource.open(options.model_dir, options.model_config_path, options.spiece_model_file)
 
@@ -179,7 +176,7 @@ def _described(model: XLNetVectorizer, texts: TextFile, level: str) -> Iterator[
             yield {**origin, level: name, "start": int(span[0]), "end": int(span[1])}, vector
 
 
-def _method(model: "XLNetGenerator", options: GenerationOptions) -> tuple[Callable, Callable]:
+def _method(model: XLNetGenerator, options: GenerationOptions) -> tuple[Callable, Callable]:
     """Returns what turns a text into a prompt, and what turns a stream of those into answers."""
     if options.mode == "score":
         return model.prompts.to_score, model.scores

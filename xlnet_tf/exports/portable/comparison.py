@@ -24,16 +24,19 @@ def check_float_outputs(
     """Gives Keras and a float export the same padded batches: each row, and as many as fit."""
     for some in (*([row] for row in rows), rows[: export.rows_a_batch(rows[0])]):
         batch = export.padding(some).collate(some)
-        outputs = export.run_batch(batch)
-        for name, expected in reference.run_batch(batch).items():
-            if expected.dtype.kind != "f":  # Positions, which change places if their scores tie.
-                continue
-            found, same_shape = outputs[name], outputs[name].shape == expected.shape
-            if not (same_shape and np.allclose(found, expected, _TOLERANCE, _TOLERANCE * unit)):
-                raise XLNetError(
-                    f"The export failed its check, and was not published: its {name} are "
-                    f"{found.tolist()!r:.80}, and the model's {expected.tolist()!r:.80}."
-                )
+        check_close(export.run_batch(batch), reference.run_batch(batch), unit)
+
+
+def check_close(outputs: Outputs, of_model: Outputs, unit: float) -> None:
+    for name, expected in of_model.items():
+        if expected.dtype.kind != "f":  # Positions, which change places if their scores tie.
+            continue
+        found, same_shape = outputs[name], outputs[name].shape == expected.shape
+        if not (same_shape and np.allclose(found, expected, _TOLERANCE, _TOLERANCE * unit)):
+            raise XLNetError(
+                f"The export failed its check, and was not published: its {name} are "
+                f"{found.tolist()!r:.80}, and the model's {expected.tolist()!r:.80}."
+            )
 
 
 def output_error(found: Sequence[Outputs], expected: Sequence[Outputs], unit: float) -> float:

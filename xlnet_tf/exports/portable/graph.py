@@ -30,15 +30,50 @@ MatrixOp = Callable[[str, np.ndarray, tf.Tensor], tf.Tensor]
 
 PLACEHOLDER = "PyFunc"
 """This op takes any inputs, and no converter looks into it or runs it."""
-_TABLE = "word_embedding"
+TABLE = "word_embedding"
+
+
+class LargeWeights:
+    """What an export may store as int8: a backbone's table, its matrices, and any `others`."""
+
+    def __init__(self, backbone: XLNetBackbone, *others: Matrix) -> None:
+        self._embeddings = backbone.embeddings
+        self._matrices = {
+            matrix.scope.path.removeprefix(f"{BACKBONE_SCOPE}/"): matrix
+            for matrix in (*large_matrices(backbone), *others)
+        }
+
+    def sizes(self) -> dict[str, int]:
+        """Returns the number of weights in each."""
+        kernels = {name: matrix.kernel for name, matrix in self._matrices.items()}
+        return {
+            n: math.prod(w.shape) for n, w in {TABLE: self._embeddings.table, **kernels}.items()
+        }
+
+    @contextlib.contextmanager
+    def left_to(self, lookup: MatrixOp, product: MatrixOp) -> Iterator[None]:
+        """In this block, the layers call these two in place of their own ops."""
+
+        def multiply(name: str, kernel: np.ndarray, x: tf.Tensor, transposed: bool) -> tf.Tensor:
+            return product(name, kernel if transposed else kernel.T, x)
+
+        self._embeddings.stand_in = functools.partial(lookup, TABLE, self._embeddings.table.numpy())
+        for name, matrix in self._matrices.items():
+            kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
+            matrix.stand_in = functools.partial(multiply, name, kernel)
+        try:
+            yield
+        finally:
+            for layer in (self._embeddings, *self._matrices.values()):
+                layer.stand_in = None
 
 
 class Graph(abc.ABC, Generic[Replacement]):
     """Traces a model once, and then writes it in one format, at any precision.
 
     Args:
-        axes: Those of the features of the model's rows.
-        batch: Rows with every feature, each as wide as it can be along any axis but T.
+        axes: Those of each input, B among them.
+        batch: Every input, each as wide as it can be along any axis but T.
         max_length: The most tokens in a row.
     """
 
@@ -48,10 +83,8 @@ class Graph(abc.ABC, Generic[Replacement]):
         """What takes each placeholder's place, by its `token`."""
         self.is_tracing = False
 
-    def trace(
-        self, backbone: XLNetBackbone, step: Step, smoothing: Mapping[str, np.ndarray]
-    ) -> None:
-        """Converts a function of batches, which calls `backbone`, with a calibration's factors."""
+    def trace(self, weights: LargeWeights, step: Step, smoothing: Mapping[str, np.ndarray]) -> None:
+        """Converts a function of batches, which reads `weights`, with a calibration's factors."""
 
         def product(name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
             if name not in smoothing:
@@ -59,7 +92,7 @@ class Graph(abc.ABC, Generic[Replacement]):
             return self.product(name, matrix * smoothing[name], x * (1 / smoothing[name]))
 
         self.is_tracing = True
-        with standing_in(backbone, self.lookup, product):
+        with weights.left_to(self.lookup, product):
             self.convert(step)
         self.is_tracing = False
 
@@ -67,11 +100,17 @@ class Graph(abc.ABC, Generic[Replacement]):
         """A `Fuse`, by which a format may put its own op in place of a `Fusible` that it traces."""
         return function(*inputs, **given)
 
-    def placeholder(self, own: Replacement, inputs: Sequence[tf.Tensor], width: int) -> tf.Tensor:
-        """Returns float32 [S, width], for inputs of which the first is [S, ...]."""
+    def placeholder(
+        self, own: Replacement, inputs: Sequence[tf.Tensor], *sizes: int | None
+    ) -> tf.Tensor:
+        """Returns float32 [S, *sizes], for inputs of which the first is [S, ...]."""
         self._replacements[token := f"xlnet_{len(self._replacements)}"] = own
         [output] = getattr(tf.raw_ops, PLACEHOLDER)(input=inputs, token=token, Tout=[tf.float32])
-        return tf.reshape(output, [inputs[0].shape[0] or -1, width])  # Tells converters its shape.
+        return self.with_shape(output, [inputs[0].shape[0], *sizes])
+
+    def with_shape(self, x: tf.Tensor, shape: Sequence[int | None]) -> tf.Tensor:
+        """Tells the converter a placeholder's shape."""
+        return tf.reshape(x, [size or -1 for size in shape])
 
     def replacement(self, token: str) -> Replacement:
         if token not in self._replacements:  # A head's own call of Python.
@@ -81,7 +120,7 @@ class Graph(abc.ABC, Generic[Replacement]):
     def input_specs(self, size_of: Callable[[str, int], int | None]) -> Mapping[str, tf.TensorSpec]:
         """`size_of` gives an axis's size, or None to leave it open, by its letter and its width."""
         return {
-            name: tf.TensorSpec(list(map(size_of, f"B{self.axes[name]}", x.shape)), x.dtype, name)
+            name: tf.TensorSpec(list(map(size_of, self.axes[name], x.shape)), x.dtype, name)
             for name, x in self.batch.items()
         }
 
@@ -107,34 +146,3 @@ def unsupported(op: str) -> XLNetError:
         f"The model has the op {op}, which this format lacks. Write its head with other ops, or "
         f"export it with {flag('format', 'saved_model')}."
     )
-
-
-def matrix_sizes(backbone: XLNetBackbone) -> dict[str, int]:
-    """Returns the number of weights in each matrix that an export may store as int8."""
-    kernels = {_name(matrix): matrix.kernel for matrix in large_matrices(backbone)}
-    return {
-        n: math.prod(w.shape) for n, w in {_TABLE: backbone.embeddings.table, **kernels}.items()
-    }
-
-
-@contextlib.contextmanager
-def standing_in(backbone: XLNetBackbone, lookup: MatrixOp, product: MatrixOp) -> Iterator[None]:
-    """In this block, a backbone leaves its embeddings and its large matrices to these two."""
-
-    def multiply(name: str, kernel: np.ndarray, x: tf.Tensor, transposed: bool) -> tf.Tensor:
-        return product(name, kernel if transposed else kernel.T, x)
-
-    embeddings, matrices = backbone.embeddings, large_matrices(backbone)
-    embeddings.stand_in = functools.partial(lookup, _TABLE, embeddings.table.numpy())
-    for matrix in matrices:
-        kernel = matrix.kernel.numpy().reshape(matrix.kernel.shape[0], -1)
-        matrix.stand_in = functools.partial(multiply, _name(matrix), kernel)
-    try:
-        yield
-    finally:
-        for layer in (embeddings, *matrices):
-            layer.stand_in = None
-
-
-def _name(matrix: Matrix) -> str:
-    return matrix.scope.path.removeprefix(f"{BACKBONE_SCOPE}/")

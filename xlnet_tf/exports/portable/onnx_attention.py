@@ -1,0 +1,100 @@
+"""The content stream's attention, written for ONNX so that its scores are read few times."""
+
+import tensorflow as tf
+
+from xlnet_tf.model.fast.positions import shift_in_order
+from xlnet_tf.model.transformer import AttentionMask, Keys
+
+IN_CHUNKS = """
+AttendInChunks (content_queries, content_keys, position_queries, position_keys, values) => (heads) {
+    zero = Constant <value_ints = [0]> ()
+    one = Constant <value_ints = [1]> ()
+    last = Constant <value_ints = [-1]> ()
+    rows = Constant <value_ints = [2]> ()
+    columns = Constant <value_ints = [3]> ()
+    same_leading = Constant <value_ints = [0, 0]> ()
+    flat_shape = Constant <value_ints = [0, 0, -1]> ()
+    most = Constant <value_ints = [128]> ()
+
+    length = Shape <start = 2, end = 3> (content_queries)
+    num_keys = Shape <start = 2, end = 3> (content_keys)
+    num_distances = Add (num_keys, length)
+    last_query = Sub (length, one)
+    last_chunk = Div (last_query, most)
+    counts = Add (last_chunk, one)
+    count = Squeeze (counts)
+    always = Constant <value = bool {1}> ()
+    none_yet = Slice (values, zero, zero, rows)
+
+    heads = Loop (count, always, none_yet) <body = chunk (
+        int64 index, bool goes_on, float[?, ?, ?, ?] earlier
+    ) => (bool still_goes_on, float[?, ?, ?, ?] so_far) {
+        still_goes_on = Identity (goes_on)
+        start = Mul (index, most)
+        full_end = Add (start, most)
+        end = Min (full_end, length)
+        size = Sub (end, start)
+
+        # These C queries span only K + C distances.
+        first_distance = Sub (length, end)
+        end_distance = Sub (num_distances, start)
+        window = Slice (position_keys, first_distance, end_distance, rows)
+        window_columns = Transpose <perm = [0, 1, 3, 2]> (window)
+        for_position = Slice (position_queries, start, end, rows)
+        by_distance = MatMul (for_position, window_columns)
+
+        # As `shift_in_order` does.
+        flat = Reshape (by_distance, flat_shape)
+        skipped = Sub (size, one)
+        cut = Slice (flat, skipped, last, rows)
+        shifted_shape = Concat <axis = 0> (same_leading, size, last)
+        shifted = Reshape (cut, shifted_shape)
+        position = Slice (shifted, zero, num_keys, columns)
+
+        key_columns = Transpose <perm = [0, 1, 3, 2]> (content_keys)
+        for_content = Slice (content_queries, start, end, rows)
+        content = MatMul (for_content, key_columns)
+        scores = Add (content, position)
+        weights = Softmax (scores)
+        attended = MatMul (weights, values)
+        so_far = Concat <axis = 2> (earlier, attended)
+    }>
+}
+"""
+"""Takes `operands`, and returns [N, B, T, H]. The scores of 128 queries stay in the caches."""
+
+
+def fits(keys: Keys, mask: AttentionMask) -> bool:
+    """Whether the queries are all the tokens, and only padding is hidden."""
+    hides_padding = mask.penalty is not None and mask.penalty.shape[1] == 1
+    is_plain = mask.has_keys is None and len(keys.position.shape) == 3
+    return mask.shift is shift_in_order and hides_padding and is_plain
+
+
+def operands(q: tf.Tensor, keys: Keys, mask: AttentionMask) -> list[tf.Tensor]:
+    """Returns the inputs of `IN_CHUNKS`, each [N, B or 1, rows, columns].
+
+    The penalty and the segment term become further columns of the content term's product.
+    """
+    biases, (n_head, d_head) = keys.biases, keys.biases.content.shape
+    scale = d_head**-0.5
+
+    def for_heads(x: tf.Tensor) -> tf.Tensor:  # The same in every layer, so a graph has it once.
+        return tf.tile(x[None], (n_head, 1, 1, 1))
+
+    def q_plus(bias: tf.Tensor) -> tf.Tensor:
+        return q * scale + tf.reshape(bias, (n_head, 1, 1, d_head)) * scale
+
+    penalty = tf.transpose(mask.penalty, (0, 2, 1))  # [B, K, 1]
+    ones = for_heads(tf.ones_like(penalty))  # Without memory, K is T.
+    of_queries, of_keys = [q_plus(biases.content), ones], [keys.content, for_heads(penalty)]
+    if mask.segments is not None:
+        own, of_others = mask.segments[0], tf.transpose(mask.segments[1], (0, 2, 1))
+        segments = tf.unique(tf.reshape(of_others, [-1]))[0]  # [S]
+        same, other = tf.unstack(biases.segment_keys)
+        difference = tf.reshape(other - same, (n_head, 1, 1, d_head))
+        segment = tf.reduce_sum(q_plus(biases.segment) * difference, 3, keepdims=True)
+        of_queries.append(segment * tf.cast(tf.not_equal(own, segments), tf.float32))
+        of_keys.append(for_heads(tf.cast(tf.equal(of_others, segments), tf.float32)))
+    content = tf.concat(of_queries, 3), tf.concat(of_keys, 3)
+    return [*content, q_plus(biases.position), tf.expand_dims(keys.position, 1), keys.values]
