@@ -11,7 +11,7 @@ import tempfile
 import xlnet_tf
 from benchmarks.better_models import COMMON, SEEDS, by_intent, joined
 
-PRETRAINING = {"learning_rate": 3e-3, "num_epochs": 8}
+PRETRAINING: dict = {"learning_rate": 3e-3, "num_epochs": 8}
 FINE_TUNING = {**COMMON, "train_steps": 600}
 
 

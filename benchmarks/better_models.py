@@ -16,7 +16,7 @@ import xlnet_tf
 
 Rows = list[dict]
 INTENTS, SEEDS = 20, (1, 2, 3)
-COMMON = {
+COMMON: dict = {
     "max_seq_length": 48,
     "global_batch_size": 32,
     "summary_type": "mean",
@@ -80,9 +80,9 @@ def main(experiment: str, release: str, data_dir: str, steps: str = "600") -> No
     names = list(splits[0])[:INTENTS]
 
     def fine_tune(rows: Rows, seed: int, **options: object) -> os.PathLike:
-        options |= {"init_checkpoint": release, "model_dir": tempfile.mkdtemp(dir=folder)}
-        options |= {"seed": seed, "train_steps": int(steps)}
-        return xlnet_tf.fine_tune("classification", rows, None, None, **COMMON, **options)
+        start = {"init_checkpoint": release, "model_dir": tempfile.mkdtemp(dir=folder)}
+        given = COMMON | options | start | {"seed": seed, "train_steps": int(steps)}
+        return xlnet_tf.fine_tune("classification", rows, **given)
 
     with tempfile.TemporaryDirectory() as folder:
         train, test = ([split[name] for name in names] for split in splits)

@@ -29,7 +29,7 @@ SIZES = {"train_steps": 7, "train_batch_size": 8, "max_seq_length": 128}
 RECORDS = [{"text": f"Row {number} of many. " * 40, "label": number % 2} for number in range(16)]
 
 
-def measure(release: str, options: dict[str, object]) -> tuple[float, ...]:
+def measure(release: str, options: dict) -> tuple[float, ...]:
     """Returns a step's seconds and CPU seconds, the peak in GB, and the checkpoint in MB."""
     clocks: list[tuple[float, float]] = []
 
@@ -38,7 +38,7 @@ def measure(release: str, options: dict[str, object]) -> tuple[float, ...]:
 
     with tempfile.TemporaryDirectory() as folder, timing.lap_at_each_logged_step(lap):
         options |= SIZES | {"init_checkpoint": release, "model_dir": folder, "iterations": 1}
-        xlnet_tf.fine_tune("classification", RECORDS, dev=None, test=None, **options)
+        xlnet_tf.fine_tune("classification", RECORDS, **options)
         size = sum(map(os.path.getsize, Path(folder).glob("model.ckpt-*")))
     times = map(statistics.median, np.diff(clocks[1:], axis=0).T)
     return *times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9, size / 1e6

@@ -60,10 +60,9 @@ def requests_of(kind: str) -> dict[str, Samples]:
 
 def write_export(release: str, folder: Path, kind: str) -> None:
     if EXAMPLES[kind]:
-        options = {"init_checkpoint": release, "model_dir": folder / "model", "max_seq_length": 512}
-        release = xlnet_tf.fine_tune(
-            kind, EXAMPLES[kind], None, None, train_steps=1, **options
-        ).model_dir
+        options: dict = {"model_dir": folder / "model", "max_seq_length": 512, "train_steps": 1}
+        run = xlnet_tf.fine_tune(kind, EXAMPLES[kind], init_checkpoint=release, **options)
+        release = run.model_dir
     xlnet_tf.export(release, folder)
 
 

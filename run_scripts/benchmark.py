@@ -107,7 +107,9 @@ def write_seeded_release(path: str, config: ModelConfig) -> None:
 
 def predict(setup: Setup, lap: Lap, batch: int, length: int, **options: object) -> None:
     path = setup.path("classifier")
-    model = xlnet_tf.load(path, batch, max_seq_length=_LONGEST, num_core_per_host=1, **options)
+    model = xlnet_tf.load(
+        path, batch, task=None, max_seq_length=_LONGEST, num_core_per_host=1, **options
+    )
     repeat(functools.partial(model.predict, setup.texts(batch, length)), lap)
 
 
@@ -209,7 +211,7 @@ class Runtime(NamedTuple):
 
 
 def _export(options: Mapping[str, str], setup: Setup, path: str) -> None:
-    xlnet_tf.export(setup.path("classifier"), path, max_seq_length=_LONGEST, **options)
+    xlnet_tf.export(setup.path("classifier"), path, task=None, max_seq_length=_LONGEST, **options)
 
 
 def _exported(title: str, needs: tuple[str, ...], **options: str) -> Runtime:

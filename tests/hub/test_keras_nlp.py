@@ -287,7 +287,7 @@ def test_from_preset_opens_a_model_folder(trained, tmp_path):
 
 
 def test_from_preset_opens_a_hugging_face_folder():
-    folder = support.ROOT / "tests/samples/huggingface_v1"
+    folder = ROOT / "tests/samples/huggingface_v1"
     model = keras_nlp.models.TextClassifier.from_preset(folder)
     [answer] = xlnet_tf.load(folder).predict([("key", "a name")])
     np.testing.assert_allclose(model.predict((["key"], ["a name"]))[0], answer["logits"], atol=1e-5)

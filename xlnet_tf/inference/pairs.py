@@ -82,14 +82,16 @@ def zero_shot_answer(
         against = _starting_with("contradict", model_labels) or others
         probabilities = softmax(logits[:, [entailment, *against]])[:, 0]
         chosen = np.flatnonzero(probabilities > 0.5)
+        label: object = [labels[place] for place in chosen]
+        score = probabilities[chosen].tolist()
     else:
         probabilities = softmax(logits[:, entailment])
-        chosen = probabilities.argmax()
+        label, score = labels[int(probabilities.argmax())], float(probabilities.max())
     return {
-        "label": [labels[place] for place in chosen] if multi_label else labels[chosen],
+        "label": label,
         "probabilities": probabilities.tolist(),
         "truncated": any(answer["truncated"] for answer in answers),
-        "score": probabilities[chosen].tolist(),
+        "score": score,
     }
 
 

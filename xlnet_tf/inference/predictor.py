@@ -62,7 +62,7 @@ class Predictor(Picklable):
         return list(self.task.labels)
 
     @overload
-    def predict(self, inputs: str, top_k: int | None = None) -> Prediction: ...  # type: ignore[overload-overlap]
+    def predict(self, inputs: str, top_k: int | None = None) -> Prediction: ...
     @overload
     def predict(self, inputs: Iterable, top_k: int | None = None) -> list[Prediction]: ...
 

@@ -162,7 +162,8 @@ class Start:
     @functools.cached_property
     def _first_tokenizer(self) -> XLNetTokenizer:
         path = self.source.vocabulary_path if self.source else self.options.spiece_model_file
-        return XLNetTokenizer.from_file(path, **TextSettings.from_dict(self.casing).to_dict())
+        casing = TextSettings.from_dict(self.casing)
+        return XLNetTokenizer.from_file(path, casing.uncased, casing.keep_accents)
 
     @functools.cached_property
     def _new_tokens(self) -> list[str]:

@@ -42,7 +42,7 @@ class Calibration:
         by_input = collections.defaultdict(list)  # q, k and v round their one input once.
         for name in self._matrices:
             by_input[re.sub("/[qkv]$", "", name)].append(name)
-        factors = {}
+        factors: dict[str, np.ndarray] = {}
         for names in by_input.values():
             weights = np.max([_column_peaks(self._matrices[name]) for name in names], 0) + _TINY
             inputs = np.max([self._peaks[name] for name in names], 0) + _TINY

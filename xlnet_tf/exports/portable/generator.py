@@ -74,7 +74,7 @@ class GeneratorStep:
 
         h = tokens.to_grid(backbone.embeddings(tokens.to_list(inputs["token_ids"])))
         g = ops.broadcast_to(backbone.embeddings.mask, (batch, count - length, config.d_model))
-        h_and_g, outputs = ops.concatenate([h, g], 1), {}
+        h_and_g, outputs = ops.concatenate([h, g], 1), dict[str, Tensor]()
         for index, block in enumerate(backbone.blocks):
             h = tokens.to_list(h_and_g[:, :length])
             new = block.attention.keys_and_values([(h, tokens)])

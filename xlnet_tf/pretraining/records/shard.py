@@ -114,8 +114,8 @@ def read_shard(folder: str, name: ShardName) -> Shard:
 
 def _is_valid(info: object) -> bool:
     match info:
-        case {"filenames": [str()], "num_batch": int(num_batch)} if num_batch >= 0:
-            offsets = info.get("offsets", [0])
+        case {"filenames": [str()], "num_batch": int(num_batch), **rest} if num_batch >= 0:
+            offsets = rest.get("offsets", [0])
             return isinstance(offsets, list) and offsets[:1] == [0] and all(map(_is_count, offsets))
     return False
 

@@ -47,8 +47,11 @@ class Texts:
         self._streams, self._passes_written = {}, dict.fromkeys(sources, 0)
         for split, source in sources.items():
             os.mkdir(place := os.path.join(folder, split))
-            is_in_memory = isinstance(source, InMemory)
-            parts = [source] if is_in_memory else corpus.find_files(source, f"{split}_file")
+            parts = (
+                [source]
+                if isinstance(source, InMemory)
+                else corpus.find_files(os.fspath(source), f"{split}_file")
+            )
             # On one process: the caller's may have threads, which a fork would break.
             self._streams[split] = write_token_stream(parts, tokenizer, reading, place, 1)
         wanted = {"seq_len": self._usual_length(), **wanted, **fixed}
@@ -76,7 +79,7 @@ class Texts:
     def fingerprint(self, split: str) -> Fingerprint:
         """Hashes the ids, so that neither a file's format nor the number of passes counts."""
         source, stream = self._sources[split], self._streams[split]
-        name = "records in memory" if isinstance(source, InMemory) else last_name(source)
+        name = "records in memory" if isinstance(source, InMemory) else last_name(os.fspath(source))
         return {"name": name, "sha256": stream.sha256, "examples": len(stream.boundaries()) - 1}
 
     def _usual_length(self) -> int:
