@@ -81,7 +81,7 @@ def main(experiment: str, release: str, data_dir: str, steps: str = "600") -> No
 
     def fine_tune(rows: Rows, seed: int, **options: object) -> os.PathLike:
         start = {"init_checkpoint": release, "model_dir": tempfile.mkdtemp(dir=folder)}
-        given = COMMON | options | start | {"seed": seed, "train_steps": int(steps)}
+        given: dict = COMMON | options | start | {"seed": seed, "train_steps": int(steps)}
         return xlnet_tf.fine_tune("classification", rows, **given)
 
     with tempfile.TemporaryDirectory() as folder:

@@ -82,7 +82,7 @@ def zero_shot_answer(
         against = _starting_with("contradict", model_labels) or others
         probabilities = softmax(logits[:, [entailment, *against]])[:, 0]
         chosen = np.flatnonzero(probabilities > 0.5)
-        label: object = [labels[place] for place in chosen]
+        label: object = [labels[int(place)] for place in chosen]
         score = probabilities[chosen].tolist()
     else:
         probabilities = softmax(logits[:, entailment])
