@@ -50,6 +50,11 @@ class Job(NamedTuple):
         return {name: value for name, value in merged.items() if value is not None}
 
 
+def without_overlap(scores):
+    """Only a job that reads the training data can count the dev rows that are in it."""
+    return {name: value for name, value in scores.items() if name != "eval_in_train"}
+
+
 def stored_arrays(path, weights_only=False):
     checkpoint = locate(path)
     names = [name for name in checkpoint.shapes if is_weight(name) or not weights_only]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import abc
 import collections
 import logging
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -120,6 +120,8 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     kind: ClassVar[str]
     """This task's name in `task.json`; by default, that of its class."""
     options_type: ClassVar[type[TaskOptions]] = OwnTaskOptions
+    benchmarks: ClassVar[Collection[str]] = ()
+    """The names of the data sets that `task_name` may choose."""
     input_fields: tuple[str, ...] = ("text",)
     """The fields of a record that the model reads."""
     label_fields: ClassVar[tuple[str, ...]] = ("label",)

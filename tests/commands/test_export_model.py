@@ -90,9 +90,9 @@ def test_an_export_that_differs_from_predict_is_not_published(
         ({"export_dir": ""}, "Missing --export_dir"),
         ({"doc_stride": 8}, "--doc_stride does not apply to a classification model"),
         ({"doc_stride": 8, "backbone_only": True}, "does not apply to a backbone"),
-        ({"uncased": True}, "--uncased=True contradicts"),
-        ({"pair": True}, "--pair=True contradicts"),
-        ({"is_regression": True}, "--is_regression=True contradicts"),
+        ({"uncased": True}, "--uncased contradicts"),
+        ({"pair": True}, "--pair contradicts"),
+        ({"is_regression": True}, "--is_regression contradicts"),
         ({"max_windows": 0}, "at least 1"),
         ({"normalize": True}, "--normalize does not apply to a classification model"),
         ({"preamble": "A", "backbone_only": True}, "does not apply to an export without fill_mask"),
@@ -119,6 +119,7 @@ def test_a_task_needs_its_head(tiny_release, tmp_path, capsys):
     flags = {"model_dir": tiny_release, "export_dir": tmp_path}
     assert "has no head" in support.refusal(main, capsys, **flags, task_name="sst-2")
     assert "Did you mean 'squad'" in support.refusal(main, capsys, **flags, task_name="sqad")
+    assert "Did you mean 'sst-2'" in support.refusal(main, capsys, **flags, task_name="sst2")
 
 
 def test_the_originals_regression_gives_its_numbers(original, shared, tmp_path, capsys):

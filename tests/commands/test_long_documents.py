@@ -76,7 +76,7 @@ def test_training_stops_at_max_segments_and_says_so(model):
     assert not task.encode(fitting, training=True).truncated
     [row], truncated, _ = task.encode(longer, training=True)
     assert (len(row["token_ids"]), truncated) == (20, True)
-    assert task.truncated_at == "20 tokens, by --max_segments"
+    assert task.truncated_at == "20 tokens, by max_segments"
 
 
 def test_short_texts_are_not_batched_with_a_long_one(model, monkeypatch):

@@ -46,7 +46,7 @@ def _nothing_changes(tmp_path, trained_classifier, monkeypatch):
         ("classification", {"num_epochs": 0, "train_steps": None}, "num_epochs must be at least"),
         ("classification", {"clamp_len": 2**40}, "clamp_len must lie between"),
         ("classification", {"global_batch_size": 10**8}, "the limit is 65,536"),
-        ("classification", {"best_metric": "eval_f1"}, "Give --eval_steps or --eval_all_ckpt"),
+        ("classification", {"best_metric": "eval_f1"}, "Give a dev set, and --eval_each_epoch"),
         (
             "classification",
             {"best_metric": "eval_los", "do_eval": True, "eval_all_ckpt": True},

@@ -37,7 +37,7 @@ def test_truncation_is_marked_and_length_1024_runs(model, trained_classifier):
     assert [answer["truncated"] for answer in answers] == [False, False, True]
 
 
-@pytest.mark.parametrize("inputs", ["one text", [("a", "b")], [None], [3], [{"txt": "a"}]], ids=str)
+@pytest.mark.parametrize("inputs", [[("a", "b")], [None], [3], [{"txt": "a"}]], ids=str)
 def test_wrong_inputs_are_refused(model, inputs):
     with pytest.raises(xlnet_tf.XLNetError):
         model.predict(inputs)

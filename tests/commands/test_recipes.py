@@ -5,7 +5,7 @@ from tests.reading_sets import write_random_race, write_random_squad
 from tests.support import ROOT, read_json, run
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
-RECIPES = ROOT / "run_scripts" / "recipes"
+RECIPES = ROOT / "xlnet_tf/jobs/recipes"
 
 # Length, global batch, rate, steps and warm-up; None where the authors gave no figure.
 PUBLISHED = {

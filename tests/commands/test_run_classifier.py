@@ -152,7 +152,7 @@ def test_the_log_tells_of_truncation_new_heads_and_idle_flags(quick_job, tmp_pat
     assert "model/classification_sst-2/logit/kernel" in log
     assert "ends before its --warmup_steps=8" in log
     assert "--shuffle_buffer has no effect" in log
-    assert locate(tmp_path).step == 7  # 2 x 26 rows, 8 at a time.
+    assert locate(tmp_path / "latest").step == 7  # 2 x 26 rows, 8 at a time.
 
 
 def test_everything_works_from_a_bucket(job, one_layer_release, tmp_path, monkeypatch):
@@ -212,7 +212,9 @@ def test_mistakes_are_refused_before_training(job, tmp_path, capsys, flags, mess
 
 def test_a_finished_run_says_so_and_keeps_its_settings(job, trained_classifier, tmp_path, capsys):
     run = shutil.copytree(trained_classifier, tmp_path / "run")
-    job.run(run, max_seq_length=20, learning_rate=0.5)
+    refusal = job.refusal(capsys, run, max_seq_length=20, learning_rate=0.5)
+    assert "learning_rate was 0.001, and is now 0.5; max_seq_length was 32" in refusal
+    job.run(run)
     assert "nothing is trained" in capsys.readouterr().err
     for name in ("task.json", "run.json"):
         assert (run / name).read_text() == (trained_classifier / name).read_text()

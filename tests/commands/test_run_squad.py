@@ -153,7 +153,7 @@ def test_training_reads_what_do_prepro_cached(one_layer_release, tmp_path, capsy
         ({}, "Missing --train_file"),
         ({"do_predict": True}, "Missing --predict_file"),
         ({"do_train": False}, "nothing to do"),
-        ({"do_prepro": True, "train_file": "x"}, "Missing --spiece_model_file and --output_dir"),
+        ({"do_prepro": True, "train_file": "x"}, "Missing --spiece_model_file"),
         ({"predict_file": "x", "tune_threshold": True, "no_answer_threshold": 1}, "not both"),
     ],
 )

@@ -242,7 +242,9 @@ def test_any_table_is_read_exactly_or_a_flag_is_named(rows, delimiter, quoting, 
     assert [tuple(record.values()) for record in records] == rows
 
 
-@given(st.lists(st.text(max_size=3), min_size=1), st.sampled_from([None, 0, 1]))
+@given(
+    st.lists(st.text(max_size=3).filter(r"\N".__ne__), min_size=1), st.sampled_from([None, 0, 1])
+)
 def test_a_json_list_may_be_one_line_beyond_the_limit(texts, indent):
     records = [{"text": text} for text in texts]
     with (

@@ -308,7 +308,7 @@ def test_a_regression_keeps_the_user_s_units_however_it_is_saved(tiny_release, t
     model.save(tmp_path / "model.keras")
     xlnet_tf.save(model, tmp_path / "saved")
     model.save_to_preset(tmp_path / "preset")
-    new_head = keras_nlp.models.TextClassifier.from_preset(tmp_path / "preset", num_classes=3)
+    new_head = keras_nlp.models.TextClassifier.from_preset(f"{tmp_path}/preset", num_classes=3)
     assert np.abs(outputs(new_head)).max() < 10
     reopened = keras.saving.load_model(tmp_path / "model.keras")
     np.testing.assert_allclose(outputs(reopened), expected, rtol=1e-5)

@@ -195,8 +195,6 @@ def test_other_tasks_are_refused(untrained, kind):
 
 
 def test_mistakes_are_refused(model, run, capsys):
-    with pytest.raises(xlnet_tf.XLNetError, match=r"write explain\(\[input\]\)"):
-        model.explain("iron")
     with pytest.raises(xlnet_tf.XLNetError, match="Did you mean 'metal'"):
         model.explain(["iron"], target_label="metals")
     with pytest.raises(xlnet_tf.XLNetError, match="max_steps must be at least 32"):

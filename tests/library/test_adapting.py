@@ -10,7 +10,7 @@ import pytest
 import xlnet_tf
 from run_scripts.convert_checkpoint import main as convert_checkpoint
 from tests import support
-from tests.jobs import NO_DROPOUT, largest_difference, stored_arrays
+from tests.jobs import NO_DROPOUT, largest_difference, stored_arrays, without_overlap
 from tests.library.records import RECORDS, TEXTS, TOPICS
 from xlnet_tf import XLNetError
 from xlnet_tf.checkpoints.bundle import Checkpoint, is_weight
@@ -54,7 +54,7 @@ def test_a_checkpoint_holds_only_what_was_trained(run):
 
 def test_the_merged_model_scores_as_the_trained_one_did(run):
     assert run.checkpoint.endswith("best/model.ckpt-3")
-    assert xlnet_tf.evaluate(run, TOPICS) == pytest.approx(run.scores, abs=1e-5)
+    assert xlnet_tf.evaluate(run, TOPICS) == pytest.approx(without_overlap(run.scores), abs=1e-5)
 
 
 def test_a_converted_copy_is_an_ordinary_folder(run, base, tmp_path):
@@ -145,7 +145,7 @@ def test_a_head_s_rows_follow_their_labels(tmp_path, kind, before, after, biases
     [
         ({"lora_feed_forward": True}, "needs a lora_rank"),
         ({"keep_layers": 2}, "from 1 to the model's 1"),
-        ({"freeze_layers": 1, "init_checkpoint": None}, "Missing init_checkpoint, needed to train"),
+        ({"freeze_layers": 1, "init_checkpoint": None}, "Missing init_checkpoint, the model"),
     ],
 )
 def test_mistakes_are_refused(quick, tmp_path, options, message):
@@ -162,4 +162,6 @@ def test_other_tasks_train_adapters_too(quick, tmp_path, kind, devices):
     assert len(of_backbone) == 10
     assert all(map(is_adapter, of_backbone))
     assert all(np.any(stored.read(name)) for name in of_backbone)
-    assert xlnet_tf.evaluate(run, RECORDS[kind]) == pytest.approx(run.scores, abs=1e-4)
+    assert xlnet_tf.evaluate(run, RECORDS[kind]) == pytest.approx(
+        without_overlap(run.scores), abs=1e-4
+    )

@@ -83,3 +83,23 @@ def test_every_export_knows_them(adapted, tmp_path, format):
         assert [label.decode() for label in answers["label"].numpy()] == LABELS
     else:
         assert labels(xlnet_tf.load(version)) == LABELS
+
+
+@pytest.mark.slow
+def test_a_tagger_reads_one_as_a_word_in_training_prediction_and_serving(quick, tmp_path):
+    import tensorflow as tf
+
+    rows = [{"text": f"a[E1]b {text}", "label": [[1, 5, "MARK"]]} for text in TEXTS]
+    options = {**quick, "add_tokens": ["[E1]"], "model_dir": tmp_path / "run", "train_steps": 40}
+    run = xlnet_tf.fine_tune("tagging", rows, rows, **options)
+    [answer] = run.load().predict(["a[E1]b"])
+    assert (answer["starts"], answer["tags"][1][2:]) == ([0, 1, 5], "MARK")
+    served = tf.saved_model.load(xlnet_tf.export(run, tmp_path / "export"))
+    assert served.signatures["serving_default"](text=["a[E1]b"])["starts"].numpy().tolist() == [
+        [0, 1, 5]
+    ]
+
+
+def test_an_explanation_deletes_one_whole(adapted):
+    [answer] = adapted.load().explain(["a[E1] b"])
+    assert answer["words"] == ["a", "[E1]", "b"]

@@ -50,7 +50,7 @@ def run(quick, tmp_path_factory):
 
 def test_a_run_stops_early_and_calibrates_its_last_and_its_best_model(run):
     assert run.history[-1]["step"] == run.scores["global_step"] + 10 < 100
-    assert 1 != temperature(run) != temperature(run.model_dir) != 1
+    assert 1 != temperature(run) != temperature(f"{run.model_dir}/latest") != 1
     assert run.scores == support.read_json(f"{run.model_dir}/eval_results.json")
     assert run.scores["eval_calibration_error"] != run.scores["eval_uncalibrated_error"]
 
@@ -91,7 +91,7 @@ def test_each_of_several_tasks_has_its_own_options_and_temperature(quick, tmp_pa
     options |= {"learning_rate": 1e-4}  # Mistakes are needed.
     run = xlnet_tf.fine_tune("multitask", tasks=tasks, model_dir=tmp_path / "run", **options)
     stored = xlnet_tf.describe(run)["options"]
-    assert stored["tasks/sets/settings/class_weights"] == "rare:2"
+    assert stored["tasks/sets/settings/class_weights/rare"] == 2
     assert stored["tasks/exam/settings/label_smoothing"] == 0.1
     tuned = read_tuned(locate(run))
     assert len(set(tuned.values())) == 3
@@ -122,11 +122,16 @@ def test_a_student_is_the_same_on_two_replicas_and_across_a_resume(run, quick, t
     assert xlnet_tf.describe(whole)["labels"] == ["key", "other", "rare"]  # The teacher's.
 
     resumed = shutil.copytree(tmp_path / "whole", tmp_path / "resumed")
-    locate(resumed).remove()
+    locate(resumed / "latest").remove()
     caplog.clear()
     xlnet_tf.fine_tune("classification", TOPICS, model_dir=resumed, cpu_devices=2, **common)
-    assert largest_difference(stored_arrays(whole, True), stored_arrays(resumed)) < 1e-5
-    assert "not the run as it stopped" not in caplog.text
+    assert (
+        largest_difference(
+            stored_arrays(tmp_path / "whole/latest", True), stored_arrays(resumed / "latest")
+        )
+        < 1e-5
+    )
+    assert "the run changes" not in caplog.text
 
 
 def test_a_tagger_learns_from_unlabelled_text_alone(quick, tmp_path):
@@ -142,14 +147,14 @@ def test_a_tagger_learns_from_unlabelled_text_alone(quick, tmp_path):
     ("kind", "options", "message"),
     [
         ("classification", {"dev": TOPICS, "dev_fraction": 0.2}, "dev or dev_fraction, not both"),
-        ("classification", {"dev_seed": 1}, "Missing dev_fraction"),
+        ("classification", {"dev_seed": 1}, "dev_seed is for dev_fraction"),
         ("classification", {"calibrate": True}, "hold out some training data with dev_fraction"),
-        ("classification", {"early_stopping_patience": 2}, "Give eval_steps"),
+        ("classification", {"early_stopping_patience": 2}, "Give a dev set, and"),
         ("classification", {"warmup_ratio": 0.1, "warmup_steps": 1}, "not both"),
         ("classification", {"teacher_weight": 1}, "Missing teacher, needed for teacher_weight"),
         ("classification", {"teacher": "run"}, "has pair=False, and this task has pair=True"),
-        ("classification", {"teacher": "release"}, "teacher cannot teach"),
-        ("tagging", {"teacher": "run"}, "is for classification, not for tagging"),
+        ("classification", {"teacher": "release"}, "cannot teach. .* has no head"),
+        ("tagging", {"teacher": "run"}, "the task classification, not tagging"),
         ("squad", {"calibrate": True}, "Unknown option 'calibrate'"),
         ("ranking", {"ranking_loss": "listwise", "class_weights": "balanced"}, "listwise"),
     ],

@@ -6,7 +6,7 @@ import pytest
 import xlnet_tf
 from run_scripts.__main__ import command
 from tests import support
-from tests.jobs import stored_arrays
+from tests.jobs import stored_arrays, without_overlap
 from tests.library.records import RECORDS, TOPICS, write_file
 from tests.reading_sets import write_json
 from xlnet_tf.tasks import TASKS
@@ -31,7 +31,7 @@ def test_one_task(quick, tmp_path, kind):
     support.run(command(COMMANDS.get(kind, f"run_{kind}")), **quick, **flags)
     run = xlnet_tf.fine_tune(kind, rows, rows, model_dir=tmp_path / "call", **quick)
     assert_same_run(run, tmp_path / "command")
-    assert xlnet_tf.evaluate(run, rows) == run.scores
+    assert xlnet_tf.evaluate(run, rows) == without_overlap(run.scores)
     assert len(run.load().predict(INPUTS[kind])) == len(rows)
     assert xlnet_tf.export(run, tmp_path / "export") == str(tmp_path / "export/1")
 

@@ -12,6 +12,7 @@ from tests import support
 from tests.jobs import stored_arrays, write_sst2
 from tests.library.records import RECORDS, TEXTS, TOPICS
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.jobs.defaults import Defaults
 from xlnet_tf.jobs.preparing import TaskData, make_tasks
 from xlnet_tf.jobs.request import Request
 from xlnet_tf.jobs.start import Start
@@ -58,7 +59,8 @@ def options_from(model, kind, labels=(), **given):
     given |= {"init_checkpoint": os.fspath(model), "do_train": True, "model_dir": "none"}
     request = Request.of(TASKS[kind], given)
     data = {"": TaskData(request.members[0], {}, {}, {"labels": labels}, None)}
-    return make_tasks(request, data, Start(request.asked, given)).first.options
+    start = Start(request.asked, given)
+    return make_tasks(request, data, start, Defaults(start, given, "")).first.options
 
 
 def test_a_setting_is_inherited_where_it_has_a_meaning_and_is_not_given(first):
@@ -83,7 +85,7 @@ def test_a_run_that_the_first_release_left_half_way_ends_as_it_would_have(tmp_pa
     assert not (run / "features").exists()  # It held the training text.
     assert "Training from step 3 to 6" in log
     assert "the run changes" not in log
-    ours = stored_arrays(run, weights_only=True)
+    ours = stored_arrays(run / "latest", weights_only=True)
     with np.load(SAMPLE / "final.npz") as expected:
         assert ours.keys() == set(expected)
         for name, values in ours.items():

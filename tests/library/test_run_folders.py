@@ -12,7 +12,7 @@ import pytest
 import xlnet_tf
 from run_scripts.__main__ import command
 from tests import support
-from tests.jobs import stored_arrays
+from tests.jobs import stored_arrays, without_overlap
 from tests.library.records import TEXTS, TOPICS
 from xlnet_tf import XLNetError
 from xlnet_tf.data.writing import write_records
@@ -56,7 +56,7 @@ def test_a_folder_stands_for_its_best_model_everywhere(first, fine_tune, tmp_pat
     assert (first.scores["global_step"], step_of(folder), step_of(f"{folder}/latest")) == (2, 2, 6)
     answers = first.load().predict(TEXTS)
     assert xlnet_tf.load(folder).predict(TEXTS) == answers
-    assert xlnet_tf.evaluate(folder, SWAPPED) == first.scores
+    assert xlnet_tf.evaluate(folder, SWAPPED) == without_overlap(first.scores)
     assert step_of(xlnet_tf.export(folder, tmp_path / "export", format="onnx")) == 2
     untrained = fine_tune(tmp_path / "next", init_checkpoint=folder, learning_rate=0, train_steps=1)
     assert untrained.load().predict(TEXTS) == answers
@@ -119,7 +119,7 @@ def test_the_same_call_and_another_dev_set_keep_the_best_model(fine_tune, first,
     for _ in range(2):
         run = fine_tune(folder, dev=TOPICS, predict_threshold=99)  # There, the last is better.
         assert run.scores["global_step"] == 2
-    assert run.scores == xlnet_tf.evaluate(folder, TOPICS)
+    assert without_overlap(run.scores) == xlnet_tf.evaluate(folder, TOPICS)
     assert run.scores["eval_recall/key"] == 1
 
 

@@ -56,7 +56,7 @@ def test_a_text_gets_the_answer_of_predict_or_is_refused(exported, name, option)
     endpoint, words = exported(name).endpoint, sample_texts(0, 600)[-1].split() * 9
 
     def first(count):
-        return endpoint.samples()[0] | {next(iter(endpoint.inputs)): " ".join(words[:count])}
+        return endpoint.sample([" ".join(words[:count]), "Why?"][: len(endpoint.fields)])
 
     too_many = bisect.bisect(range(len(words)), False, key=lambda n: not endpoint.takes(first(n)))
     assert not check(exported(name), [first(too_many - 1)])["truncated"].any()

@@ -122,4 +122,5 @@ def _model_name(export_dir: str) -> str:
 
 
 def _as_bytes(value: object) -> list[bytes]:
-    return [tf.compat.as_bytes(text) for text in (value if isinstance(value, list) else [value])]
+    texts = value if isinstance(value, list | tuple) else [value]
+    return list(map(tf.compat.as_bytes, texts))

@@ -52,7 +52,7 @@ class Explainer:
                 "answer. Models for classes, for regression and for ranking can be."
             )
         read = self._words_read(texts) if answer["truncated"] else texts
-        words = [Word(i, *span) for i, text in enumerate(read) for span in word_spans(text)]
+        words = [Word(i, *span) for i, text in enumerate(read) for span in self._spans(text)]
         target = self._target(answer)
 
         def logits_of(inputs: Iterable[Sequence[str]]) -> list[float]:
@@ -78,6 +78,9 @@ class Explainer:
         }
         return Explanation(values, texts)
 
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        return word_spans(text, self._task.tokenizer.added_ids)
+
     def _target(self, answer: Prediction) -> int:
         """Where several classes may apply, it is the likeliest, whether it applies or not."""
         if self._wanted is not None:
@@ -99,7 +102,7 @@ class Explainer:
             def gives_the_same_ids(end: int) -> bool:
                 return ids_of([*read[:segment], read[segment][:end], *read[segment + 1 :]]) == whole
 
-            ends = [0, *(end for _, end in word_spans(read[segment]))]
+            ends = [0, *(end for _, end in self._spans(read[segment]))]
             place = bisect.bisect_left(ends, True, hi=len(ends) - 1, key=gives_the_same_ids)
             return read[segment][: ends[place]]
 

@@ -26,7 +26,9 @@ from xlnet_tf.startup import native_stderr_hidden
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
-_NO_MEMORY = re.compile(r"bad_alloc|failed to (allocate|reshape runtime)|not enough memory", re.I)
+_NO_MEMORY = re.compile(
+    r"bad_alloc|failed to (allocate|reshape runtime|map segment)|not enough memory", re.IGNORECASE
+)
 """Neither runtime has an error of its own for that."""
 _ONLY_FATAL_ERRORS = 4
 _WEIGHT_CACHE = ":memory" if sys.platform == "linux" else ""
@@ -131,8 +133,12 @@ class OnnxRunner(PortableRunner):
 
     def run_batch(self, batch: Batch) -> Outputs:
         session = self._model()
-        with _plain_memory_error():
-            outputs = session.run(None, {x.name: batch[x.name] for x in session.get_inputs()})
+        try:
+            with _plain_memory_error():
+                outputs = session.run(None, {x.name: batch[x.name] for x in session.get_inputs()})
+        except XLNetError:
+            self._opened = None  # The session would keep all the memory that it did get.
+            raise
         return dict(zip((output.name for output in session.get_outputs()), outputs, strict=True))
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from collections.abc import Sequence
 
-from xlnet_tf.checkpoints.folder import PRETRAINING
+from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.json_fields import checked
 from xlnet_tf.data.options import TableOptions, TextColumns
@@ -20,11 +20,13 @@ from xlnet_tf.jobs.loading import setting_flags, task_from, task_of_2019_run
 from xlnet_tf.jobs.reading import READING_FLAGS, labelled_examples
 from xlnet_tf.options import InMemory, Options, Values, flags_of, option, resolve
 from xlnet_tf.task import Task
+from xlnet_tf.tasks import TASKS
 from xlnet_tf.text.options import MAX_SEQ_LENGTH
 
 _log = logging.getLogger(__name__)
 
 _FOR_THE_SERVER = ("ids_only", "fixed_widths", "pad_requests", "max_windows")
+_FOR_A_BACKBONE = ("normalize", "preamble", *FillOptions.rules())
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,9 +106,15 @@ def task_to_export(
     source: ModelSource, given: Values, task_type: type[Task] | None = None
 ) -> Task | None:
     """Returns None for a model without a head."""
-    settings = {name: value for name, value in given.items() if name != "cls_scope"}
+
+    def task_of(stored: StoredTask) -> Task:
+        for name in sorted(given.keys() & _FOR_A_BACKBONE):
+            raise XLNetError(f"{flag(name)} does not apply to a {stored.kind} model.")
+        settings = {name: value for name, value in given.items() if name != "cls_scope"}
+        return task_from(source, stored, settings, task_type)
+
     if source.task and source.task.kind != PRETRAINING:
-        task = task_from(source, source.task, settings, task_type)
+        task = task_of(source.task)
         scope = str(task.settings.get("head_scope")).partition("_")[2]
         if given.get("cls_scope", scope) != scope:
             raise XLNetError(
@@ -115,7 +123,7 @@ def task_to_export(
             )
         return task
     if stored := task_of_2019_run(source, given):
-        task = task_from(source, stored, settings)
+        task = task_of(stored)
         _log.info(
             "No task.json: taking this for %s with uncased=%s and max_seq_length=%d.",
             given.get("task_name", task.kind),
@@ -124,7 +132,8 @@ def task_to_export(
         )
         return task
     if "task_name" in given:
-        raise unknown("task", str(given["task_name"]), ())
+        benchmarks = (name for task in TASKS.values() for name in task.benchmarks)
+        raise unknown("task", str(given["task_name"]), [*TASKS, *benchmarks])
     if any(name.endswith("/logit/kernel") for name in source.checkpoint.shapes):
         raise XLNetError(
             f"{source.checkpoint.prefix} has a head, and no task.json to describe it. Give the "

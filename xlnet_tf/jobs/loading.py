@@ -142,12 +142,7 @@ def trained_task(source: ModelSource, given: Values, task_type: type[Task] | Non
 
     `task_type` is needed only for a task that is not built in.
     """
-    if source.task is None or source.task.kind == PRETRAINING:
-        raise XLNetError(
-            f"{source.checkpoint.prefix} has no head to predict with, or no task.json to describe "
-            "it. Fine-tune it first; if the 2019 code did, predict with that task's own command."
-        )
-    return task_from(source, source.task, given, task_type)
+    return task_from(source, source.require_head(), given, task_type)
 
 
 def task_of_2019_run(source: ModelSource, given: Values) -> StoredTask | None:

@@ -123,10 +123,7 @@ class Start:
         elif self.options.model_config_path and self.options.spiece_model_file:
             config = folder.read_config(self.options.model_config_path)
         else:
-            raise XLNetError(
-                f"Missing {flag('init_checkpoint')}, the model to start from. For new weights, "
-                f"give {flag('model_config_path')} and {flag('spiece_model_file')}."
-            )
+            raise _no_model()
         if not self._new_tokens:
             return config
         self._first_tokenizer.check_fits(config.n_token)
@@ -162,6 +159,8 @@ class Start:
     @functools.cached_property
     def _first_tokenizer(self) -> XLNetTokenizer:
         path = self.source.vocabulary_path if self.source else self.options.spiece_model_file
+        if not path:
+            raise _no_model()
         casing = TextSettings.from_dict(self.casing)
         return XLNetTokenizer.from_file(path, casing.uncased, casing.keep_accents)
 
@@ -259,6 +258,13 @@ class Start:
             f"Train into another {flag('model_dir')}, or give {flag('overwrite', True)} to "
             "replace that run."
         )
+
+
+def _no_model() -> XLNetError:
+    return XLNetError(
+        f"Missing {flag('init_checkpoint')}, the model to start from. For new weights, give "
+        f"{flag('model_config_path')} and {flag('spiece_model_file')}."
+    )
 
 
 def relabelled(

@@ -26,8 +26,11 @@ class Teacher:
                 self._task = trained_task(source, {"task_name": options.teacher_task}, task_type)
         except XLNetError as error:
             raise XLNetError(f"The teacher {self._name} cannot teach. {error}") from None
-        self.outputs = self._task.options.outputs
-        """What a student takes over, since its own examples may lack some labels, or all."""
+        self.outputs = {k: v for k, v in self._task.options.outputs.items() if v is not False}
+        """What a student takes over, since its own examples may lack some labels, or all.
+
+        What is off is left to its data, so that a teacher of single texts cuts no pair in half.
+        """
         digest = fingerprint_of(source.checkpoint)
         self.fingerprint = {"name": last_name(self._name), "sha256": digest}
         self.identity = (digest, self._task.settings)

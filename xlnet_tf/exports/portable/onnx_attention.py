@@ -90,7 +90,8 @@ def operands(q: tf.Tensor, keys: Keys, mask: AttentionMask) -> list[tf.Tensor]:
     of_queries, of_keys = [q_plus(biases.content), ones], [keys.content, for_heads(penalty)]
     if mask.segments is not None:
         own, of_others = mask.segments[0], tf.transpose(mask.segments[1], (0, 2, 1))
-        segments = tf.unique(tf.reshape(of_others, [-1]))[0]  # [S]
+        # Every id in use, [S]. OpenVINO's op for the distinct ones loses some.
+        segments = tf.range(tf.reduce_min(of_others), tf.reduce_max(of_others) + 1)
         same, other = tf.unstack(biases.segment_keys)
         difference = tf.reshape(other - same, (n_head, 1, 1, d_head))
         segment = tf.reduce_sum(q_plus(biases.segment) * difference, 3, keepdims=True)

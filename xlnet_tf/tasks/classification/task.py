@@ -65,6 +65,7 @@ class ClassificationTask(Task[ClassificationOptions, TextExample]):
     kind = "classification"
     foreign_head = ClassificationHead()
     options_type = ClassificationOptions
+    benchmarks = BENCHMARKS
     answers_list_classes = True
 
     def __init__(self, options: ClassificationOptions, tokenizer: XLNetTokenizer) -> None:

@@ -91,6 +91,7 @@ class SquadOptions(SmoothingOptions, PassageOptions, TaskOptions):
             "do_train": bool(self.train_file or not uses_model),
             "do_predict": self.tune_threshold,
             "max_save": 5,
+            "predict_dir": "",
             "eval_batch_size": 32,
             "predict_batch_size": 32,
             "lr_layer_decay_rate": 0.75,

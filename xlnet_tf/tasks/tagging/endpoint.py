@@ -13,7 +13,7 @@ from xlnet_tf.text.graph_cleaning import num_characters, plain_spaces
 from xlnet_tf.text.graph_packing import joined, lengths_of, merged, pack, repeated, row_ids
 from xlnet_tf.text.graph_windows import Windows, first_greatest
 from xlnet_tf.text.symbols import UNK_ID
-from xlnet_tf.text.words import WORD_PATTERN
+from xlnet_tf.text.words import word_pattern
 
 if TYPE_CHECKING:
     from xlnet_tf.text.graph import GraphTokenizer
@@ -48,7 +48,8 @@ class TaggingEndpoint(TaskEndpoint[Task[TaggingOptions, Sentence]]):
     def answer(self, inputs: Tensors, tokenizer: "GraphTokenizer", forward: Forward) -> Tensors:
         settings, most = self.task.options, self.options.max_windows
         # One word more than the windows can hold, so that they refuse a longer text.
-        words, starts, ends = _split_words(self.whole(inputs["text"]), most * settings.room + 1)
+        text, pattern = self.whole(inputs["text"]), word_pattern(self.tokenizer.added_ids)
+        words, starts, ends = _split_words(text, pattern, most * settings.room + 1)
         pieces = _unknown_if_empty(tokenizer.encode(words.values))
         ids = merged(words, pieces)
         windows = Windows(ids, settings.room, settings.stride, most)
@@ -77,9 +78,9 @@ def _unknown_if_empty(pieces: tf.RaggedTensor) -> tf.RaggedTensor:
     return joined(pieces, repeated(UNK_ID, pieces.row_lengths() == 0))
 
 
-def _split_words(text: tf.Tensor, most: int) -> tuple[tf.RaggedTensor, ...]:
+def _split_words(text: tf.Tensor, pattern: str, most: int) -> tuple[tf.RaggedTensor, ...]:
     """`word_spans` for strings [B]: the first `most` words, their starts and their ends."""
-    marked = tf.strings.regex_replace(plain_spaces(text), WORD_PATTERN, "\\0\t")
+    marked = tf.strings.regex_replace(plain_spaces(text), pattern, "\\0\t")
     with_spaces = tf.strings.split(marked, "\t", most)[:, :-1]  # The last part is all the rest.
     words = tf.strings.strip(with_spaces)
     bounds = tf.pad(tf.cumsum(num_characters(with_spaces.values)), [[1, 0]])

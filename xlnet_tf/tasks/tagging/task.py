@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -104,7 +105,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
                 raise XLNetError(f"words must be a list of strings, none empty, not {words!r:.60}.")
             return Sentence.of_words(words)
         [text] = self.texts_of(value)
-        return Sentence(text, word_spans(text))
+        return Sentence(text, word_spans(text, self.tokenizer.added_ids))
 
     @staticmethod
     def labels_of(example: Sentence) -> Sequence[str]:
@@ -116,7 +117,7 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
 
     def encode(self, example: Sentence, training: bool = False) -> Encoded:
         """The context is, for each row, the positions of the words that are read there."""
-        words = [self._pieces(word) or [UNK_ID] for word in example.words]
+        words = self._pieces_by_word(example)
         ids = [piece for word in words for piece in word]
         firsts = np.cumsum([0, *map(len, words)])[:-1]
         windows = cut_windows(len(ids), self.options.room, self.options.stride)
@@ -215,6 +216,17 @@ class TaggingTask(Task[TaggingOptions, Sentence]):
         self, paths: Sequence[str], data: Split, predictions: Iterable[Prediction]
     ) -> None:
         write_conll(paths[0], map(_lines, data.examples, predictions))
+
+    def _pieces_by_word(self, example: Sentence) -> list[list[int]]:
+        """A reader knows no vocabulary, and may cut an added token up. Its parts share its id."""
+        pieces = [self._pieces(word) or [UNK_ID] for word in example.words]
+        if pattern := self.tokenizer.added_pattern:
+            starts, ends = ({s[side]: i for i, s in enumerate(example.spans)} for side in (0, 1))
+            for found in re.finditer(pattern, example.text):
+                if found.start() in starts and found.end() in ends:
+                    first, last = starts[found.start()], ends[found.end()]
+                    pieces[first : last + 1] = [*[[]] * (last - first), self._pieces(found[0])]
+        return pieces
 
     def _targets(self, example: Sentence) -> list[int]:
         tags = example.tags or ()
