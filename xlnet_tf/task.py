@@ -115,6 +115,11 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
     Data goes through it in this order: `read` gives examples, `encode` gives their rows, the model
     of `build_model` gives `losses` or outputs, `decode` gives answers, and `score` judges them.
     A batch is a dict of rows' features, stacked and padded at the end with zeros along each axis.
+
+    A subclass writes `encode`, `build_head`, `losses`, `decode` and `score`, as the guide shows.
+
+    >>> run = xlnet_tf.fine_tune(MyTask, train=rows, init_checkpoint=model, model_dir="runs/mine")
+    >>> xlnet_tf.load("runs/mine", task=MyTask)
     """
 
     kind: ClassVar[str]

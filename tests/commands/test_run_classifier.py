@@ -215,7 +215,7 @@ def test_a_finished_run_says_so_and_keeps_its_settings(job, trained_classifier, 
     refusal = job.refusal(capsys, run, max_seq_length=20, learning_rate=0.5)
     assert "learning_rate was 0.001, and is now 0.5; max_seq_length was 32" in refusal
     job.run(run)
-    assert "nothing is trained" in capsys.readouterr().err
+    assert "This run is finished" in capsys.readouterr().err
     for name in ("task.json", "run.json"):
         assert (run / name).read_text() == (trained_classifier / name).read_text()
 

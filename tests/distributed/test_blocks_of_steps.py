@@ -11,7 +11,7 @@ from xlnet_tf.checkpoints.locate import locate
 
 # Padded alike, since a dropout mask follows from the shape.
 FLAGS = {"adam_epsilon": 1e-6, "pad_to_max_length": True, "dropout": 0.1, "dropatt": 0.1}
-FLAGS |= {"save_steps": 5, "iterations": 10}
+FLAGS |= {"save_steps": 5, "iterations": 10, "eval_steps": 0}
 
 _DIE_AFTER_A_BLOCK = """
 import os

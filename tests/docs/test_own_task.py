@@ -83,8 +83,8 @@ def test_its_saved_model_takes_ids_and_starts(run, tmp_path):
 
     text, tokenizer = ROWS[0]["text"], xlnet_tf.XLNetTokenizer.from_checkpoint(run)
     ids = tokenizer([text])
-    pieces = tokenizer.pieces(tokenizer.encode(text))
-    starts = [[pieces.index("[E1]"), pieces.index("[E2]")]]
+    pieces = tokenizer.encode(text)
+    starts = [[pieces.index(marker) for marker in tokenizer.encode("[E1] [E2]")]]
     serve = tf.saved_model.load(xlnet_tf.export(run, tmp_path)).signatures["serving_default"]
     inputs = {name: tf.constant(ids[name]) for name in ("token_ids", "segment_ids")}
     outputs = serve(**inputs, length=tf.constant([len(pieces) + 2]), starts=tf.constant(starts))

@@ -24,11 +24,14 @@ MARKUP = '<script>alert("x")</script> &amp; <img src=x onerror=y>\n $1 zebra $2 
 ODD_TEXTS = ["  Cafe\u0301  ½ ``zebra'' in 1994, isn't\tit...", "房间干净 👍🏽\x00a"]
 
 
-def made_up(count, seed):
+def made_up(count, seed, lengths=(4, 10)):
     """Returns texts whose label follows from one word, which may stand anywhere."""
     draw, rows = random.Random(seed), []
     for _ in range(count):
-        words, word = draw.choices(OTHER_WORDS, k=draw.randrange(4, 10)), draw.choice([*DECIDING])
+        words, word = (
+            draw.choices(OTHER_WORDS, k=draw.randrange(*lengths)),
+            draw.choice([*DECIDING]),
+        )
         words.insert(draw.randrange(len(words) + 1), word)
         rows.append({"text": " ".join(words), "label": DECIDING[word]})
     return rows
@@ -126,16 +129,18 @@ def test_words_that_stand_in_for_each_other_share_the_weight(model):
         assert heaviest(answer, 2) == [word, word]
 
 
-def test_a_long_document_is_explained_within_max_steps(run, monkeypatch):
-    model = run.load(mem_len=8, max_seq_length=16)
-    words = random.Random(0).choices(OTHER_WORDS, k=300)
-    text = " ".join([*words[:222], "tulip", *words[222:]])
+def test_a_long_document_is_explained_within_max_steps(run, tmp_path, monkeypatch):
+    options = {"mem_len": 8, "max_seq_length": 32, "train_steps": 60, "learning_rate": 3e-3}
+    options |= {"init_checkpoint": run, "model_dir": tmp_path, "global_batch_size": 8}
+    model = xlnet_tf.fine_tune("classification", made_up(240, 1, (60, 80)), **options).load()
     encode = mock.Mock(wraps=model.task.encode)
     monkeypatch.setattr(model.task, "encode", encode)
-    [answer] = model.explain([text], target_label="plant", max_steps=64)
-    assert encode.call_count <= 2 + 2 * 64
-    assert (len(answer["words"]), heaviest(answer)) == (301, ["tulip"])
-    assert_adds_up(model, answer, model.labels.index("plant"))
+    for row in made_up(5, 2, (75, 76)):
+        encode.reset_mock()
+        [answer] = model.explain([row["text"]], max_steps=32)
+        assert encode.call_count <= 2 + 2 * 32
+        assert (len(answer["words"]), DECIDING.get(*heaviest(answer))) == (76, row["label"])
+    assert_adds_up(model, answer, model.labels.index(answer["label"]))
 
 
 def test_a_deletion_joins_no_words(model, monkeypatch):

@@ -68,7 +68,9 @@ def test_a_setting_is_inherited_where_it_has_a_meaning_and_is_not_given(first):
     assert (changed.summary_type, changed.use_summ_proj) == ("last", False)
     assert (changed.max_seq_length, changed.predict_threshold) == (9, 0)
     assert options_from(first, "classification", ("other", "key")).predict_threshold == 0.5
-    assert options_from(first, "squad") == SquadOptions(max_seq_length=512, clamp_len=3)
+    never_abstains = {"no_answer_threshold": 1e30}
+    expected = SquadOptions(max_seq_length=512, clamp_len=3, **never_abstains)
+    assert options_from(first, "squad") == expected
 
 
 def test_clamp_len_outlives_pretraining(quick, tmp_path):

@@ -7,7 +7,6 @@ import shutil
 
 import tensorflow as tf
 
-from xlnet_tf import onednn
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.replicas import Replicas
 from xlnet_tf.errors import XLNetError, flag
@@ -33,11 +32,6 @@ def connect(options: DeviceOptions) -> Replicas:
             _log.warning("%s", advice)
     replicas = Replicas(strategy, kind, options)
     _log.info("Running on %s.", replicas)
-    if kind == "CPU" and options.dtype == "float32" and onednn.has_bfloat16():
-        _log.info(
-            "This processor has bfloat16 instructions, so %s is quicker.",
-            flag("use_bfloat16", True),
-        )
     return replicas
 
 

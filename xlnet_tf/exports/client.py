@@ -69,7 +69,7 @@ def text_inputs(samples: Sequence[Mapping[str, object]]) -> Batch:
         rows = [_as_bytes(sample[name]) for sample in samples]
         width = max(map(len, rows))
         column = np.array([row + [b""] * (width - len(row)) for row in rows], object)
-        inputs[name] = column if isinstance(first, list) else column[:, 0]
+        inputs[name] = column if isinstance(first, list | tuple) else column[:, 0]
     return inputs
 
 

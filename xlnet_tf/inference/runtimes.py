@@ -150,7 +150,8 @@ class LiteRTRunner(PortableRunner):
 
     def __init__(self, path: str, axes: Axes, batch_size: int) -> None:
         super().__init__(path, axes, batch_size)
-        self._lengths = sorted(int(name.rpartition("_")[2]) for name in self.signatures())
+        names = self._model().get_signature_list()  # Asking for their outputs would allocate all.
+        self._lengths = sorted(int(name.rpartition("_")[2]) for name in names)
         inputs = self._model().get_input_tensor_details(litert_signature(self._lengths[-1]))
         self._widths = {
             axis: int(width)
@@ -163,6 +164,7 @@ class LiteRTRunner(PortableRunner):
         runtime = imported("ai_edge_litert.compiled_model", "litert")
         on_cpu = runtime.CpuOptions(self._threads, xnnpack_weight_cache_path=_WEIGHT_CACHE)
         options = runtime.Options(runtime.HardwareAccelerator.CPU, cpu_options=on_cpu)
+        self._outputs: dict[str, dict] = {}  # The details of the signatures that have run.
         compiled, self._source = runtime.CompiledModel, model  # It reads bytes in place.
         with native_stderr_hidden():  # It lists the accelerators that it has looked for.
             load = compiled.from_file if isinstance(model, str) else compiled.from_buffer
@@ -217,8 +219,11 @@ class LiteRTRunner(PortableRunner):
     def _run(self, row: Batch) -> Outputs:
         with self._lock, _plain_memory_error():
             model, signature = self._model(), litert_signature(row["token_ids"].shape[-1])
-            shapes = model.get_output_tensor_details(signature)
             try:
+                if not (shapes := self._outputs.get(signature)):
+                    with native_stderr_hidden():  # This allocates, and prints any failure too.
+                        shapes = model.get_output_tensor_details(signature)
+                    self._outputs[signature] = shapes
                 inputs = {name: model.create_input_buffer_by_name(signature, name) for name in row}
                 for name, buffer in inputs.items():
                     buffer.write(row[name])

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from xlnet_tf import files
+from xlnet_tf import files, onednn
 from xlnet_tf.checkpoints.about import About, Fingerprint, last_name, read_about, shown
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint, fingerprint_of
 from xlnet_tf.checkpoints.config import ModelConfig
@@ -148,6 +148,8 @@ def train(
     base = _load_frozen(start, objective.weights, first_weights)
     description = dataclasses.replace(description, about=About(decisive, data), base=base)
     objective = dataclasses.replace(objective, weights=trained)
+    if start.replicas.kind == "CPU" and options.dtype == "float32" and onednn.has_bfloat16():
+        _log.info("On this processor, %s trains quicker.", flag("use_bfloat16", True))
     trainer = Trainer(objective, options, plan, start.replicas, options.seed)
     loop = TrainingLoop(
         trainer,
