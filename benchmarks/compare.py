@@ -115,7 +115,7 @@ PEER_OF = {
     **dict.fromkeys(["predict", "predict-long", "predict-one", "export"], "predict"),
     "fine-tune": "fine_tune",
     "pretrain": "pretrain",
-    "generate": "generate",
+    **dict.fromkeys(["generate", "generate-int8"], "generate"),
     "sst2-predict": "predict_sst2",
     "sst2-fine-tune": "fine_tune_sst2",
     "sst2-command": "score_sst2",
@@ -165,7 +165,7 @@ def print_comparison(name: str, setup: Setup, runs: int, floor_seconds: float) -
     workload = WORKLOADS[name]
     sides = [workload]
     if name in PEER_OF:
-        sides.append(workload._replace(function=peer(PEER_OF[name])))
+        sides.append(workload._replace(function=peer(PEER_OF[name]), prepare=None))
     found = timing.measure([side.work(setup) for side in sides], runs, workload.laps_a_run)
     ours, theirs = found[0].seconds, found[-1].seconds
     benchmark.print_row(

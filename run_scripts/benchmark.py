@@ -135,9 +135,14 @@ def pretrain(setup: Setup, lap: Lap, batch: int, length: int, memory: int, targe
     _train(job, setup, lap, train_batch_size=batch, iterations=1, dropout=0.1, dropatt=0.1)
 
 
-def generate(setup: Setup, lap: Lap, length: int, new: int) -> None:
-    model, prompts = xlnet_tf.XLNetGenerator.from_checkpoint(setup.release), random_ids(1, length)
-    repeat(lambda: model.generate(prompts.tolist(), sampler="greedy", max_new_tokens=new), lap)
+def generate(setup: Setup, lap: Lap, length: int, new: int, export: str = "") -> None:
+    model = xlnet_tf.XLNetGenerator.from_checkpoint(setup.path(export) if export else setup.release)
+    prompts = random_ids(1, length).tolist()
+    repeat(lambda: model.generate(prompts, sampler="greedy", max_new_tokens=new), lap)
+
+
+def export_generator(setup: Setup) -> None:
+    xlnet_tf.export(setup.release, setup.path("generator"), format="onnx", quantize="int8")
 
 
 def predict_sst2(setup: Setup, lap: Lap) -> None:
@@ -169,12 +174,19 @@ class Workload(NamedTuple):
     function: Callable[..., None]
     sizes: Mapping[str, int]
     laps_a_run: int = 1
+    prepare: Callable[[Setup], None] | None = None
+    """Writes what it reads, in a process whose time and memory do not count."""
+    needs: tuple[str, ...] = ()
+    """Modules."""
 
     def work(self, setup: Setup) -> Work:
+        if self.prepare:
+            timing.in_own_process(self.prepare, setup)
         return functools.partial(self.function, setup, **self.sizes)
 
 
-_ROWS = {"batch": 8, "length": 128}
+_ROWS, _TOKENS = {"batch": 8, "length": 128}, {"length": 160, "new": 64}
+_FOR_ONNX = "tf2onnx", "onnxruntime"
 _in_bfloat16 = functools.partial(fine_tune, use_bfloat16=True)
 _with_lora = functools.partial(fine_tune, lora_rank=8)
 WORKLOADS = {
@@ -189,7 +201,14 @@ WORKLOADS = {
         pretrain,
         {"batch": 1, "length": 512, "memory": 384, "targets": 85},
     ),
-    "generate": Workload("generate 64 tokens after 160", generate, {"length": 160, "new": 64}),
+    "generate": Workload("generate 64 tokens after 160", generate, _TOKENS),
+    "generate-int8": Workload(
+        "generate 64 tokens after 160, from ONNX int8",
+        functools.partial(generate, export="generator"),
+        _TOKENS,
+        prepare=export_generator,
+        needs=_FOR_ONNX,
+    ),
     "sst2-predict": Workload("predict SST-2 dev, text to labels, batch 32", predict_sst2, {}),
     "sst2-fine-tune": Workload("fine-tune on SST-2, 4 steps of 32", fine_tune_sst2, {}),
 }
@@ -221,9 +240,9 @@ def _exported(title: str, needs: tuple[str, ...], **options: str) -> Runtime:
 
 
 RUNTIMES = (
-    _exported("xlnet-tf, ONNX int8", ("tf2onnx", "onnxruntime"), format="onnx", quantize="int8"),
+    _exported("xlnet-tf, ONNX int8", _FOR_ONNX, format="onnx", quantize="int8"),
     _exported("xlnet-tf, LiteRT int8", ("ai_edge_litert",), format="litert", quantize="int8"),
-    _exported("xlnet-tf, ONNX float32", ("tf2onnx", "onnxruntime"), format="onnx"),
+    _exported("xlnet-tf, ONNX float32", _FOR_ONNX, format="onnx"),
     Runtime("xlnet-tf, TensorFlow float32", predict, "classifier"),
     Runtime(
         "xlnet-tf, TensorFlow bfloat16", functools.partial(predict, use_bfloat16=True), "classifier"
@@ -256,7 +275,8 @@ class BenchmarkOptions(Options):
         for name in ("train.tsv", "dev.tsv") if self.data_dir else ():
             if not Path(self.data_dir, name).is_file():
                 raise XLNetError(f"{self.data_dir} is not SST-2's folder: it has no {name}.")
-        possible = [name for name in known if self.data_dir or "sst2" not in name]
+        lacking = [name for name, workload in workloads.items() if not _installed(workload.needs)]
+        possible = [n for n in known if n not in lacking and (self.data_dir or "sst2" not in n)]
         return list(self.workloads) or [n for n in possible if n != "bfloat16" or has_bfloat16()]
 
     @contextlib.contextmanager
@@ -285,7 +305,7 @@ def run(given: Values) -> None:
 
 def print_runtimes(runtimes: Sequence[Runtime], setup: Setup, runs: int) -> None:
     """Times each of the `runtimes` that this machine has, at each of the `SHAPES`."""
-    runtimes = [r for r in runtimes if all(map(importlib.util.find_spec, r.needs))]
+    runtimes = [r for r in runtimes if _installed(r.needs)]
     runtimes = [r for r in runtimes if "bfloat16" not in r.title or has_bfloat16()]
     writing = [_write_model(runtime, setup) for runtime in runtimes]
     shortest = [runtime.work(setup, *SHAPES[0]) for runtime in runtimes]
@@ -308,6 +328,10 @@ def print_runtimes(runtimes: Sequence[Runtime], setup: Setup, runs: int) -> None
             f"{size / 1e6:.0f} MB",
             writing[index],
         )
+
+
+def _installed(modules: Sequence[str]) -> bool:
+    return all(map(importlib.util.find_spec, modules))
 
 
 def _write_model(runtime: Runtime, setup: Setup) -> str:

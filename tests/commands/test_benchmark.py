@@ -50,7 +50,7 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
         ours = compare.WORKLOADS[name]
         assert_laps(ours.work(setup))
         assert_laps(ours._replace(function=compare.peer(compare.PEER_OF[name])).work(setup))
-    for name in ("lora", "sst2-command"):
+    for name in ("lora", "sst2-command", "generate-int8"):
         assert_laps(compare.WORKLOADS[name].work(setup))
 
     onnx_int8, _, _, tensorflow, _ = benchmark.RUNTIMES
