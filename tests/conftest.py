@@ -19,8 +19,8 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
-_TOGETHER = ("portable", "serving")
-_SLOW_FOLDERS = ("commands", "distributed", "hub", "portable", "serving")
+_TOGETHER = ("exports", "portable")
+_SLOW_FOLDERS = ("devices", "exports", "hub", "portable", "run_scripts")
 
 
 def pytest_configure():
@@ -71,8 +71,8 @@ def tiny_release(tmp_path_factory, tiny_vocabulary):
 
 @pytest.fixture(scope="session")
 def jobs(tmp_path_factory, tiny_release):
-    """A small job for every task, by name: see `tests/jobs.py`."""
-    from tests.jobs import write_jobs
+    """A small job for every task, by name: see `tests/job_support.py`."""
+    from tests.job_support import write_jobs
 
     return write_jobs(tmp_path_factory.mktemp("jobs"), tiny_release)
 

@@ -10,8 +10,8 @@ import pytest
 
 from run_scripts.__main__ import command
 from tests import pretraining_support, support
-from tests.jobs import NO_DROPOUT, write_table
-from tests.serving.exports import assert_exports
+from tests.exports.exports import assert_exports
+from tests.job_support import NO_DROPOUT, write_table
 from xlnet_tf import XLNetTokenizer, files
 from xlnet_tf.pretraining.options import CorpusOptions
 from xlnet_tf.pretraining.records.reader import TrainingSource

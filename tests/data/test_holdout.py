@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from tests.library.records import RECORDS
+from tests.jobs.records import RECORDS
 from xlnet_tf.data.holdout import hold_out
 from xlnet_tf.data.sources import as_source
 from xlnet_tf.errors import XLNetError

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.data.formats import WRITERS, written
-from tests.library.records import RECORDS
+from tests.jobs.records import RECORDS
 from tests.support import ROOT
 from xlnet_tf import XLNetError, read
 

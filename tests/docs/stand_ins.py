@@ -3,7 +3,7 @@
 import dataclasses
 import shutil
 
-from tests import jobs, pretraining_support, support
+from tests import job_support, pretraining_support, support
 from tests.docs.pages import DOCS, blocks
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 
@@ -44,7 +44,7 @@ def _write_tables(folder):
         rows = [[*[text] * len(columns), y] for text, y in zip(_TEXTS, labels * 2, strict=False)]
         for split in benchmark.splits.values():
             header = [*columns, benchmark.label_column]
-            jobs.write_table(folder / "glue" / name / split, header, rows, "\t")
+            job_support.write_table(folder / "glue" / name / split, header, rows, "\t")
 
     # Pages give one name to different tables, so this one has the columns of them all.
     header = [*_TEXT_COLUMNS, *_QUERY_COLUMNS, *_LABEL_COLUMNS]
@@ -56,7 +56,7 @@ def _write_tables(folder):
     ]
     for name in (".", "demo", "banking77", "trecqa"):
         for split in ("train", "dev", "test"):
-            jobs.write_table(folder / name / f"{split}.csv", header, rows)
+            job_support.write_table(folder / name / f"{split}.csv", header, rows)
 
 
 def _texts():

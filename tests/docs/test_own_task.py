@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import xlnet_tf
-from tests.distributed import processes
+from tests.devices import processes
 from tests.docs.pages import DOCS, blocks
-from tests.jobs import largest_difference, stored_arrays
+from tests.job_support import largest_difference, stored_arrays
 from tests.long_text_support import write_one_layer_release
 from xlnet_tf.checkpoints.folder import list_checkpoints
 

@@ -209,7 +209,7 @@ def test_an_export_answers_in_python_and_in_a_fresh_session(trained, tmp_path):
     np.testing.assert_allclose(loaded.serve(inputs), expected, atol=1e-6)
     requests, answers = tmp_path / "requests", tmp_path / "answers"
     requests.write_bytes(pickle.dumps([(export, False, [("serving_default", inputs)])]))
-    loader = ROOT / "tests/serving/session_loader.py"
+    loader = ROOT / "tests/exports/session_loader.py"
     subprocess.run([sys.executable, loader, requests, answers], check=True)
     _, [[answer]] = pickle.loads(answers.read_bytes())
     np.testing.assert_allclose(answer["output_0"], expected, atol=1e-6)

@@ -7,7 +7,7 @@ import pytest
 import xlnet_tf
 from run_scripts.__main__ import command
 from tests import support
-from tests.jobs import write_table
+from tests.job_support import write_table
 from tests.parity.cases import assert_close
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError, XLNetTokenizer
 from xlnet_tf.checkpoints.bundle import Checkpoint

@@ -5,10 +5,10 @@ import random
 import pytest
 
 from tests import support
-from tests.jobs import FINE_TUNING, NO_DROPOUT, write_table
+from tests.exports.exports import assert_exports
+from tests.job_support import FINE_TUNING, NO_DROPOUT, write_table
 from tests.long_text_support import write_one_layer_release
 from tests.reading_sets import WORDS, squad_question, write_json, write_squad
-from tests.serving.exports import assert_exports
 from xlnet_tf import load
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.tasks import TASKS

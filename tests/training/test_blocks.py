@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.jobs import largest_difference, stored_arrays
+from tests.job_support import largest_difference, stored_arrays
 from tests.training.block_sizes import record_block_sizes
 from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.folder import list_checkpoints

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.jobs import largest_difference, stored_arrays
+from tests.job_support import largest_difference, stored_arrays
 from tests.training.line import in_float16, line, ones, run, trainer_of
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.devices.options import DeviceOptions

@@ -3,7 +3,7 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.framework.kernels import get_registered_kernels_for_op
 
-from tests.jobs import largest_difference, stored_arrays
+from tests.job_support import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.model import backbone as backbone_module
 from xlnet_tf.model.base import op_by_op
