@@ -14,7 +14,7 @@ FOR_PREDICTING = [
     "filelock>=3.13",
     "joblib>=1.4",
     "numpy>=2.0.2",
-    "protobuf>=5.28",
+    "protobuf>=5.28.3",  # TensorFlow 2.20 needs that, but asks for less.
     "sentencepiece==0.2.1",  # Later versions break ties unlike TensorFlow Text.
     "tqdm>=4.66",
     "wrapt>=2",
@@ -81,7 +81,7 @@ setup(
         "beam": ["apache-beam"],
         "dataflow": ["apache-beam[gcp]"],
         "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "tf2onnx>=1.17"],
-        "litert": ["ai-edge-litert>=2.4", "flatbuffers"],
+        "litert": ["ai-edge-litert>=2.4", "flatbuffers>=24.3.25"],
         "torch": ["torch>=2.10"],
         "test": ["hypothesis", "pytest", "pytest-xdist"],
         "oracles": [

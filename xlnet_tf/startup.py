@@ -89,12 +89,14 @@ def _without_collections() -> Iterator[None]:
 
 @contextlib.contextmanager
 def native_stderr_hidden() -> Iterator[None]:
-    """Hides what a library's C++ prints as it starts, unless the block fails."""
+    """Hides what a library's C++ prints as it starts, unless the block fails without our words."""
     with _stderr_lock, tempfile.TemporaryFile() as hidden:
         original = os.dup(2)
         os.dup2(hidden.fileno(), 2)
         try:
             yield
+        except XLNetError:
+            raise
         except BaseException:
             hidden.seek(0)
             os.write(original, hidden.read())

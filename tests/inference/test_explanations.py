@@ -130,7 +130,7 @@ def test_words_that_stand_in_for_each_other_share_the_weight(model):
 
 
 def test_a_long_document_is_explained_within_max_steps(run, tmp_path, monkeypatch):
-    options = {"mem_len": 8, "max_seq_length": 32, "train_steps": 60, "learning_rate": 3e-3}
+    options = {"mem_len": 8, "max_seq_length": 32, "train_steps": 300, "learning_rate": 3e-3}
     options |= {"init_checkpoint": run, "model_dir": tmp_path, "global_batch_size": 8}
     model = xlnet_tf.fine_tune("classification", made_up(240, 1, (60, 80)), **options).load()
     encode = mock.Mock(wraps=model.task.encode)

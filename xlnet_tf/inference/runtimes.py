@@ -217,25 +217,32 @@ class LiteRTRunner(PortableRunner):
         return next(own for own in self._lengths if own >= length)
 
     def _run(self, row: Batch) -> Outputs:
-        with self._lock, _plain_memory_error():
-            model, signature = self._model(), litert_signature(row["token_ids"].shape[-1])
-            try:
-                if not (shapes := self._outputs.get(signature)):
-                    with native_stderr_hidden():  # This allocates, and prints any failure too.
-                        shapes = model.get_output_tensor_details(signature)
-                    self._outputs[signature] = shapes
-                inputs = {name: model.create_input_buffer_by_name(signature, name) for name in row}
-                for name, buffer in inputs.items():
-                    buffer.write(row[name])
-                outputs = {n: model.create_output_buffer_by_name(signature, n) for n in shapes}
-                model.run_by_name(signature, inputs, outputs)
-                return {
-                    name: outputs[name].read(math.prod(x["shape"]), x["dtype"]).reshape(x["shape"])
-                    for name, x in shapes.items()
-                }
-            except RuntimeError:
-                self._opened = None  # Another call of this signature would crash.
-                raise
+        signature = litert_signature(row["token_ids"].shape[-1])
+        with self._lock:
+            model = self._model()
+            # A first run allocates, and LiteRT would print a lack of memory in several lines.
+            is_first = signature not in self._outputs
+            quietly = native_stderr_hidden() if is_first else contextlib.nullcontext()
+            with quietly, _plain_memory_error():
+                try:
+                    return self._run_signature(model, signature, row)
+                except RuntimeError:
+                    self._opened = None  # Another call of this signature would crash.
+                    raise
+
+    def _run_signature(self, model: Any, signature: str, row: Batch) -> Outputs:
+        if signature not in self._outputs:
+            self._outputs[signature] = model.get_output_tensor_details(signature)
+        shapes = self._outputs[signature]
+        inputs = {name: model.create_input_buffer_by_name(signature, name) for name in row}
+        for name, buffer in inputs.items():
+            buffer.write(row[name])
+        outputs = {name: model.create_output_buffer_by_name(signature, name) for name in shapes}
+        model.run_by_name(signature, inputs, outputs)
+        return {
+            name: outputs[name].read(math.prod(x["shape"]), x["dtype"]).reshape(x["shape"])
+            for name, x in shapes.items()
+        }
 
 
 def litert_signature(length: int) -> str:
