@@ -25,7 +25,8 @@ from xlnet_tf.data.weights import Weights, weights_in, with_weights
 from xlnet_tf.data.writing import write_records
 from xlnet_tf.errors import XLNetError
 from xlnet_tf.files import tf
-from xlnet_tf.metrics.confidence import CALIBRATION_ERROR, Choices, calibrating_temperature
+from xlnet_tf.metrics.confidence import Choices, calibrating_temperature
+from xlnet_tf.metrics.scores import names_a_loss
 from xlnet_tf.options import NOTHING, Values
 from xlnet_tf.task_options import OwnTaskOptions, TaskOptions
 from xlnet_tf.text.packing import fitted_row
@@ -370,7 +371,7 @@ class Task(abc.ABC, Generic[OptionsT, Example]):
         """Returns the task's metrics by name."""
 
     def lower_is_better(self, metric: str) -> bool:
-        return metric.partition("/")[0] in ("eval_loss", "eval_mae", CALIBRATION_ERROR)
+        return names_a_loss(metric)
 
     def is_scored_when_predicted(self, example: Example) -> bool:
         """Whether a job that only predicts this example also scores it."""

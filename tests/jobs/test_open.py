@@ -71,6 +71,18 @@ def test_early_stopping_stops_the_run_and_its_best_weights_are_the_folders(tune)
     assert (run.history[-1]["step"], run.scores["global_step"]) == (8, 3)
 
 
+def test_a_run_that_early_stopping_ended_is_finished_until_the_rule_changes(tune):
+    def last_step(patience, **options):
+        stopping = keras.callbacks.EarlyStopping("val_flat", patience=patience)
+        metrics = {"flat": lambda records, answers: 1}
+        run = tune(callbacks=[stopping], metrics=metrics, num_epochs=10, **options)
+        return xlnet_tf.describe(f"{run.model_dir}/latest")["global_step"]
+
+    assert [last_step(patience) for patience in (1, 1, 2, 2)] == [5, 5, 12, 12]
+    with pytest.raises(XLNetError, match="finished run of 12 steps: learning_rate was"):
+        last_step(2, learning_rate=0.5)
+
+
 def test_a_callback_can_stop_after_any_batch_and_the_same_call_goes_on(tune):
     stopping = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda batch, logs: setattr(stopping.model, "stop_training", batch == 1)
@@ -107,6 +119,20 @@ def test_a_score_of_ones_own_is_reported_and_can_choose_the_model(tune):
     for metrics, message in (({"loss": doubt}, "has eval_loss already"), ({"a": zip}, "finite")):
         with pytest.raises(XLNetError, match=message):
             xlnet_tf.evaluate(run, TOPICS, metrics=metrics)
+
+
+def test_a_loss_of_ones_own_improves_downward_and_a_run_keeps_its_direction(tune):
+    rising = iter(range(100))
+    options = {"metrics": {"log_loss": lambda *_: next(rising)}, "best_metric": "log_loss"}
+    assert tune(**options).scores["global_step"] == 3
+    with pytest.raises(XLNetError, match="not chosen by the highest eval_log_loss"):
+        tune(**options, greater_is_better=True)
+    assert tune(**options, greater_is_better=True, overwrite=True).scores["global_step"] == 8
+
+
+def test_a_score_that_fails_is_named(tune):
+    with pytest.raises(TypeError, match="In the metric mine, which gets two lists"):
+        tune(metrics={"mine": lambda predictions: 0})
 
 
 @pytest.mark.parametrize("kind", RECORDS)

@@ -273,6 +273,13 @@ def printed_by_the_card(folder, capsys):
     return capsys.readouterr().out
 
 
+def test_their_pipeline_takes_batches(classifier):
+    pipeline = transformers.pipeline("text-classification", classifier[1])
+    texts = [*MARKED, A, "b"]
+    together, alone = pipeline(texts, batch_size=4), pipeline(texts)
+    assert [a["score"] for a in together] == pytest.approx([a["score"] for a in alone], abs=1e-5)
+
+
 def test_their_pipeline_gives_our_answers_on_pairs_with_added_tokens(classifier, tmp_path):
     run, folder = classifier
     pairs, model = list(zip(MARKED, MARKED[::-1], strict=True)), run.load()
@@ -342,6 +349,8 @@ def test_the_card_describes_the_model_and_its_snippet_runs(classifier, capsys):
     assert "# XLNet for classification" in card.text
     assert '```json\n["<b>yes</b>", "no | ```"]\n```' in card.text
     assert f"| dev | eval_loss | {run.scores['eval_loss']:.6g} |" in card.text
+    assert "The numbers of examples were 4 in train, 4 in dev." in card.text
+    assert "Of the examples in dev, 4 were also trained on." in card.text
     [ours] = run.load().predict([(A, "A boat set out early.")])
     assert repr(ours["label"]) in printed_by_the_card(folder, capsys)
 

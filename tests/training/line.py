@@ -12,6 +12,7 @@ from xlnet_tf.training.loop import TrainingLoop
 from xlnet_tf.training.objective import Objective
 from xlnet_tf.training.options import LoopOptions, OptimizerOptions
 from xlnet_tf.training.run_folder import Description, RunFolder
+from xlnet_tf.training.schedule import Schedule
 from xlnet_tf.training.trainer import Trainer
 
 _SAVING_OFTEN = LoopOptions(save_steps=2)
@@ -42,10 +43,16 @@ def line(weight, batch, seed):
 
 def run(trainer, folder, options=_SAVING_OFTEN):
     folder = RunFolder(folder)
-    loop = TrainingLoop(trainer, folder, Description(TINY, None, None), options, folder.newest())
+    schedule = schedule_of(trainer, options)
+    loop = TrainingLoop(trainer, folder, Description(TINY, None, None), schedule, folder.newest())
     return loop.run({"global_batch_size": trainer.plan.size})
 
 
 def in_float16(weight, batch, seed):
     product = tf.cast(batch["x"], tf.float16) * tf.cast(weight.value, tf.float16)
     return [tf.cast(product, tf.float32)]
+
+
+def schedule_of(trainer, options):
+    last_step = trainer.optimizer.options.train_steps
+    return Schedule(options, last_step, trainer.objective.steps_per_epoch)

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from tests.support import TINY
-from tests.training.line import line, trainer_of
+from tests.training.line import line, schedule_of, trainer_of
 from xlnet_tf.errors import Stopped
 from xlnet_tf.metrics.scores import Goal
 from xlnet_tf.options import resolve
@@ -26,7 +26,8 @@ def last_step(folder, patience, killed_at=None):
     options = LoopOptions(eval_steps=2, early_stopping_patience=patience)
     described, validation = Description(TINY, None, None), Validation(scores, Goal("score"))
     run = RunFolder(folder)
-    loop = TrainingLoop(trainer, run, described, options, run.newest(), validation=validation)
+    schedule = schedule_of(trainer, options)
+    loop = TrainingLoop(trainer, run, described, schedule, run.newest(), validation=validation)
     loop.run({"global_batch_size": trainer.plan.size})
     assert RunFolder(folder).newest().step == trainer.step
     return trainer.step

@@ -11,6 +11,7 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.folder import list_checkpoints
 from xlnet_tf.checkpoints.weights import restore
 from xlnet_tf.errors import XLNetError
+from xlnet_tf.metrics.scores import Goal
 from xlnet_tf.training import lock
 from xlnet_tf.training.run_folder import Description, RunFolder
 
@@ -53,7 +54,7 @@ def test_the_best_model_outlives_rotation(path):
     for step in range(1, 6):
         RunFolder(path).save(state(step), False, max_save=1)
         if step <= 2:
-            RunFolder(path).keep_best(state(step), "eval_f1", "dev", scored(step / 10))
+            RunFolder(path).keep_best(state(step), Goal("eval_f1"), "dev", scored(step / 10))
     assert (steps_in(path), steps_in(files.join(path, "best"))) == ([5], [2])
 
 
@@ -79,10 +80,10 @@ def test_only_numbered_checkpoints_are_rotated(path):
 
 
 def test_a_best_model_of_another_metric_is_not_replaced(path):
-    RunFolder(path).keep_best(state(1), "eval_f1", "dev", scored(0.5))
-    RunFolder(path).check_best("eval_f1")
-    with pytest.raises(XLNetError, match="not chosen by eval_loss"):
-        RunFolder(path).check_best("eval_loss")
+    RunFolder(path).keep_best(state(1), Goal("eval_f1"), "dev", scored(0.5))
+    RunFolder(path).check_best(Goal("eval_f1"))
+    with pytest.raises(XLNetError, match="not chosen by the lowest eval_loss"):
+        RunFolder(path).check_best(Goal("eval_loss", lower_is_better=True))
 
 
 def test_a_users_files_are_not_trained_over(path):

@@ -100,6 +100,8 @@ class Copy:
             "architectures": [head.architecture],
             **transformers_config.to_theirs(self.config),
             "clamp_len": settings.get("clamp_len", -1),
+            # Memory among the outputs breaks the batches of their pipelines.
+            "use_mems_eval": task.kind == PRETRAINING,
             **head.to_theirs(settings),
         }
         links = [*names.backbone_links(self.config), *head.links(self.config, settings)]

@@ -102,7 +102,7 @@ def _by_name(path: str) -> Checkpoint:
     folder, name = _split(path)
     if path in RELEASES:
         return _in_folder(release_folder(path))
-    if name.endswith("latest") and files.is_folder(folder):
+    if name.endswith("latest") and files.is_folder(folder):  # Any such ending, as in 2019.
         return _in_folder(folder, latest=True)
     nearest = _nearest(path)
     if hub.is_name(path) and not _CHECKPOINT_NAME.search(path) and not nearest:

@@ -173,7 +173,13 @@ def all_scores(
     for name, metric in metrics.items():
         if (key := f"eval_{name}") in scores:
             raise XLNetError(f"This task has {key} already. Give your metric another name.")
-        score = plain(metric(records, by_record))
+        try:
+            score = plain(metric(records, by_record))
+        except Exception as error:
+            error.add_note(
+                f"In the metric {name}, which gets two lists of dicts: records, answers."
+            )
+            raise
         if not (isinstance(score, int | float) and math.isfinite(score)):
             raise XLNetError(f"The metric {name} must give a finite number, not {score!r:.80}.")
         scores[key] = float(score)

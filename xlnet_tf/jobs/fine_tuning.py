@@ -229,7 +229,7 @@ def _choose(
         best, scores = evaluator.best_of(candidates, _split(data, split), goal)
     if best is not outcome and start.folder.holds(best) and start.folder.stored_options():
         if start.replicas.is_chief:
-            run.keep_checkpoint(best, goal.metric, split, scores, _fingerprints(data))
+            run.keep_checkpoint(best, goal, split, scores, _fingerprints(data))
         start.replicas.from_all(0)  # The others wait until it is there.
         best = start.locate(run.path)
     return best, dict(scores)

@@ -133,10 +133,11 @@ def train(
             f"{flag('early_stopping_patience')} counts evaluations. Give a dev set, and "
             f"{flag('eval_each_epoch', True)} or {flag('eval_steps')}."
         )
-    data = dict(description.about.data)
+    data, rule = dict(description.about.data), callbacks.stopping_rule if callbacks else ""
+    stopped_at = start.folder.early_stop(rule) if start.resumed else None
+    schedule = Schedule(options, options.train_steps, objective.steps_per_epoch, stopped_at)
     if start.resumed:
         changes = {**options.changes(start.stored_options), **changes}
-        schedule = Schedule(options, options.train_steps, objective.steps_per_epoch)
         _check_is_same_run(start, options, schedule, data, changes)
         data = {**read_about(start.folder.path).data, **data}
     elif start.initial:
@@ -155,7 +156,7 @@ def train(
         trainer,
         start.folder,
         description,
-        options,
+        schedule,
         start.resumed,
         first_weights,
         validation,

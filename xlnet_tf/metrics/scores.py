@@ -1,5 +1,6 @@
 """Scores by name: comparing them, showing them, and each label's, as in `eval_f1/<label>`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from xlnet_tf.errors import unknown
 Scores = Mapping[str, float]
 
 _NAMES = ("precision", "recall", "f1", "support")
+_LOSS = re.compile(r".*loss|errors?|err|mae|r?mse|mape|brier|perplexity|ppl|[cw]er|ece|cost")
 
 
 class Goal(NamedTuple):
@@ -18,6 +20,9 @@ class Goal(NamedTuple):
     breaks_ties: bool = False
     """Whether a later checkpoint wins a tie, unless its loss is higher. Small dev sets tie often,
     and the first model to reach a score is the least sure of it."""
+
+    def __str__(self) -> str:
+        return f"the {'lowest' if self.lower_is_better else 'highest'} {self.metric}"
 
     def score(self, scores: Scores) -> float:
         if self.metric not in scores:
@@ -32,6 +37,11 @@ class Goal(NamedTuple):
         if score == other and self.breaks_ties:
             return scores.get("eval_loss", 0) <= others.get("eval_loss", 0)
         return score < other if self.lower_is_better else score > other
+
+
+def names_a_loss(metric: str) -> bool:
+    """Whether a word of the name says that lower is better, as in `eval_error_rate`."""
+    return any(map(_LOSS.fullmatch, re.findall("[a-z]+", metric.partition("/")[0].lower())))
 
 
 def overall(scores: Scores) -> dict[str, float]:

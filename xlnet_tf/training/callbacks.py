@@ -91,6 +91,20 @@ class Callbacks:
             if getattr(callback, "mode", None) == "auto" and callback.monitor != "loss":
                 is_lower = goal_of(_our_name(callback.monitor)).lower_is_better
                 callback.mode = "min" if is_lower else "max"
+        self._stoppers = [c for c in callbacks if isinstance(c, keras.callbacks.EarlyStopping)]
+
+    @property
+    def stopping_rule(self) -> str:
+        """Describes when `EarlyStopping` would stop; "" without one."""
+        rules = (
+            (c.monitor, c.mode, c.patience, abs(c.min_delta), c.baseline, c.start_from_epoch)
+            for c in self._stoppers
+        )
+        return "; ".join(" ".join(map(str, rule)) for rule in rules)
+
+    def has_stopped_early(self) -> bool:
+        """Only the chief knows. Any other stop, such as for a time limit, is a pause."""
+        return any(callback.stopped_epoch for callback in self._stoppers)
 
     def interval(self, schedule: Schedule) -> Interval:
         """Returns the most steps that may pass before they are told."""

@@ -54,7 +54,7 @@ class TrainingLoop:
     trainer: Trainer
     folder: RunFolder
     description: Description
-    options: LoopOptions
+    schedule: Schedule
     resumed: Checkpoint | None = None
     initial: Checkpoint | None = None
     validation: Validation | None = None
@@ -65,8 +65,7 @@ class TrainingLoop:
 
         `stored_options` go into the folder, for a later run to resume with.
         """
-        replicas, steps_per_epoch = self.trainer.replicas, self.trainer.objective.steps_per_epoch
-        self._schedule = Schedule(self.options, self._last_step, steps_per_epoch)
+        replicas = self.trainer.replicas
         self._history: dict[int, dict[str, float]] = {}
         self._best_scores: Scores | None = None
         with contextlib.ExitStack() as stack:
@@ -105,7 +104,7 @@ class TrainingLoop:
         """
         if self.trainer.step == 0:
             return bool(self.options.eval_steps or self.options.best_metric)
-        return self._is_due(self._schedule.evaluation)
+        return self._is_due(self.schedule.evaluation)
 
     def _was_scored(self) -> bool:
         """Whether the step to resume from has competed with the best model."""
@@ -117,7 +116,7 @@ class TrainingLoop:
     def _start(self, best: Checkpoint | None) -> None:
         trainer = self.trainer
         if best and self.validation:
-            self.folder.check_best(self.validation.goal.metric)
+            self.folder.check_best(self.validation.goal)
         if self.resumed:
             trainer.restore(self.resumed)
             _log.info("Resuming from %s.", self.resumed.prefix)
@@ -167,7 +166,11 @@ class TrainingLoop:
 
     def _log_end(self, had_steps: bool) -> None:
         step = self.trainer.step
-        if step < self._last_step:
+        if step == self.schedule.stopped_at:
+            _log.info(
+                "EarlyStopping ended this run, at step %d. To go on, raise its patience.", step
+            )
+        elif step < self._last_step:
             _log.info(
                 "Stopping early, at step %d: no evaluation has been better than that of step %d. "
                 "To go on, raise %s.",
@@ -187,7 +190,7 @@ class TrainingLoop:
         between_points = min(options.iterations, self._last_step // _POINTS_A_CURVE + 1)
         bar = progress_bar("Training", total=self._last_step, initial=trainer.step)
         watched = (
-            callbacks.watching(trainer, self._schedule) if callbacks else contextlib.nullcontext()
+            callbacks.watching(trainer, self.schedule) if callbacks else contextlib.nullcontext()
         )
         with bar, contextlib.closing(Feed(trainer)) as feed, watched:
             while not self._is_finished():
@@ -213,6 +216,8 @@ class TrainingLoop:
                     self._save(interim=False)
                     if scores is None:
                         self._validate()  # The last model competes for the best, as always.
+                    if callbacks.has_stopped_early():
+                        self.folder.note_early_stop(trainer.step, callbacks.stopping_rule)
                     return True
         return False
 
@@ -234,7 +239,7 @@ class TrainingLoop:
         return [*earlier, last._replace(votes=last.votes + votes()) if self._alone else last]
 
     def _save_and_validate(self, is_last: bool, stop: bool, overdue: bool) -> Scores | None:
-        validate = self.validation and (is_last or self._is_due(self._schedule.evaluation))
+        validate = self.validation and (is_last or self._is_due(self.schedule.evaluation))
         scheduled = self._is_due(self.options.save_steps) or self.trainer.step == self._last_step
         if scheduled or validate or stop or overdue:
             self._save(interim=not scheduled)
@@ -267,12 +272,12 @@ class TrainingLoop:
         if step and self.trainer.replicas.is_chief:
             about, at_step = self.description.about, {**scores, GLOBAL_STEP: step}
             if is_best:
-                self.folder.keep_best(state, goal.metric, split, about.scored(split, at_step, {}))
+                self.folder.keep_best(state, goal, split, about.scored(split, at_step, {}))
             record_scores(self.folder.path, split, at_step, about.data)
         return scores
 
     def _is_finished(self) -> bool:
-        return self._schedule.is_finished(self.trainer.step, self._best_step)
+        return self.schedule.is_finished(self.trainer.step, self._best_step)
 
     def _report(self, values: Scores) -> None:
         step = self.trainer.step
@@ -281,7 +286,7 @@ class TrainingLoop:
 
     def _steps_until_due(self) -> int:
         """Returns how many steps can run before the host has something to do."""
-        options, schedule = self.options, self._schedule
+        options, schedule = self.options, self.schedule
         intervals = [options.iterations, options.save_steps, schedule.evaluation]
         intervals += [self.callbacks.interval(schedule)] if self.callbacks else []
         return schedule.steps_until(self.trainer.step, *intervals)
@@ -291,7 +296,11 @@ class TrainingLoop:
         return {"loss": result.loss, "learning_rate": rate, "gradient_norm": result.gradient_norm}
 
     def _is_due(self, interval: Interval) -> bool:
-        return self._schedule.is_due(self.trainer.step, interval)
+        return self.schedule.is_due(self.trainer.step, interval)
+
+    @property
+    def options(self) -> LoopOptions:
+        return self.schedule.options
 
     @property
     def _alone(self) -> bool:

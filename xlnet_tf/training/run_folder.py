@@ -27,7 +27,7 @@ from xlnet_tf.checkpoints.huggingface.tensors import find_weights
 from xlnet_tf.checkpoints.locate import locate, model_of
 from xlnet_tf.checkpoints.partial import BASE_FOLDER, Base, keep_base, read_base, write_base
 from xlnet_tf.errors import XLNetError, flag
-from xlnet_tf.metrics.scores import Scores
+from xlnet_tf.metrics.scores import Goal, Scores
 from xlnet_tf.options import Values
 
 _log = logging.getLogger(__name__)
@@ -47,6 +47,7 @@ _OUR_FOLDERS = re.compile(rf"{BEST_FOLDER}(-\d+\+*)?|{BASE_FOLDER}")
 _OLD_FEATURES = re.compile(r"\w+\.v1\.[0-9a-f]{20}\.tfrecord")
 _INTERIM = TRAINING_STATE + "interim"
 _SCORE = TRAINING_STATE + "score/"
+_LOWER_IS_BETTER = TRAINING_STATE + "lower_is_better"
 _NUMBERED = re.compile(r"(^|[/\\])model\.ckpt-\d+$")
 _UNFINISHED = re.compile(r"model\.ckpt-\d+\..*\.tempstate\d+|\..*\.[0-9a-f]{8}\.partial")
 
@@ -137,14 +138,28 @@ class RunFolder:
                 f"{advice}"
             )
 
-    def check_best(self, metric: str) -> None:
+    def check_best(self, goal: Goal) -> None:
         """Refuses a folder `best` whose model was chosen in another way, and would be replaced."""
         for checkpoint in folder.list_checkpoints(self._best_path):
-            if _SCORE + metric not in checkpoint.shapes:
+            if not _was_chosen_by(checkpoint, goal):
                 raise XLNetError(
-                    f"{checkpoint.prefix} was not chosen by {metric}. Give the "
-                    f"{flag('best_metric')} that chose it, or move it away."
+                    f"{checkpoint.prefix} was not chosen by {goal}. Give the {flag('best_metric')} "
+                    f"and {flag('greater_is_better')} that chose it, or to train anew, "
+                    f"{flag('overwrite', True)}."
                 )
+
+    def note_early_stop(self, step: int, rule: str) -> None:
+        """Records that a caller's `rule` has ended the run. Training further forgets it."""
+        path = files.join(self.path, RUN_FILE)
+        files.write_json(path, {**files.read_json_object(path), "early_stops": {rule: step}})
+
+    def early_stop(self, rule: str) -> int | None:
+        """Returns the step at which this `rule` ended the run, if it did."""
+        if not (rule and self._has(RUN_FILE)):
+            return None
+        return (
+            files.read_json_object(files.join(self.path, RUN_FILE)).get("early_stops", {}).get(rule)
+        )
 
     def clear(self, results: Collection[str] = ()) -> None:
         """Deletes all that training wrote here, with these `results`, and nothing else."""
@@ -202,37 +217,38 @@ class RunFolder:
                 checkpoint.remove()
         folder.write_checkpoint_list(self.path)
 
-    def keep_best(self, state: State, metric: str, split: str, about: About) -> None:
+    def keep_best(self, state: State, goal: Goal, split: str, about: About) -> None:
         """Makes `state` the model in the folder `best`. `about` has its scores on the split.
 
-        One that was chosen on other data, or by another metric, has not been beaten at what it
+        One that was chosen on other data, or by another goal, has not been beaten at what it
         was kept for, so it is set aside.
         """
         path, best = self._best_path, self.best()
-        if best and (_SCORE + metric not in best.shapes or _has_other_data(path, split, about)):
+        if best and (not _was_chosen_by(best, goal) or _has_other_data(path, split, about)):
             self.set_best_aside()
         earlier = folder.list_checkpoints(path)
         for name in filter(self._has, _DESCRIPTION):
             files.write_bytes(files.join(path, name), files.read_bytes(files.join(self.path, name)))
         weights = {name: value for name, value in state.items() if is_weight(name)}
-        step, score = int(state[GLOBAL_STEP]), np.float64(about.scores[split][metric])
+        step, score = int(state[GLOBAL_STEP]), np.float64(goal.score(about.scores[split]))
+        choice = {_SCORE + goal.metric: score, _LOWER_IS_BETTER: np.int64(goal.lower_is_better)}
         prefix = folder.step_prefix(path, step)
-        _write(prefix, {**weights, GLOBAL_STEP: np.int64(step), _SCORE + metric: score})
+        _write(prefix, {**weights, GLOBAL_STEP: np.int64(step), **choice})
         write_about(path, about)
         for checkpoint in earlier:
             if checkpoint.prefix != prefix:
                 checkpoint.remove()
         folder.write_checkpoint_list(path)
-        _log.info("This is the best %s so far. The model is in %s.", metric, path)
+        _log.info("This is %s so far. The model is in %s.", goal, path)
 
     def keep_checkpoint(
-        self, checkpoint: Checkpoint, metric: str, split: str, scores: Scores, data: Fingerprints
+        self, checkpoint: Checkpoint, goal: Goal, split: str, scores: Scores, data: Fingerprints
     ) -> None:
         """Like `keep_best`, for one of the run's checkpoints."""
         own = Checkpoint(checkpoint.prefix)  # Without any base.
         state = {name: own.read(name) for name in own.shapes if is_weight(name)}
         about = dataclasses.replace(read_about(self.path), scores={}).scored(split, scores, data)
-        self.keep_best(state | {GLOBAL_STEP: np.int64(own.step)}, metric, split, about)
+        self.keep_best(state | {GLOBAL_STEP: np.int64(own.step)}, goal, split, about)
         if files.exists(own.tuned_path):
             files.link(own.tuned_path, self._best_path)
 
@@ -279,6 +295,14 @@ def record_scores(path: str, split: str, scores: Scores, data: Fingerprints) -> 
     )
     if not (was_chosen_on_it and _has_other_data(path, split, scored)):
         write_about(path, scored)
+
+
+def _was_chosen_by(best: Checkpoint, goal: Goal) -> bool:
+    """Earlier releases did not record the direction."""
+    is_other_way = (
+        _LOWER_IS_BETTER in best.shapes and best.read(_LOWER_IS_BETTER) != goal.lower_is_better
+    )
+    return _SCORE + goal.metric in best.shapes and not is_other_way
 
 
 def _has_other_data(path: str, split: str, about: About) -> bool:

@@ -14,6 +14,8 @@ class Schedule:
     options: LoopOptions
     last_step: int
     steps_per_epoch: Fraction | int
+    stopped_at: int | None = None
+    """The step at which the caller's `EarlyStopping` has ended this run before."""
 
     @property
     def epoch(self) -> Fraction | int:
@@ -38,6 +40,8 @@ class Schedule:
 
     def is_finished(self, step: int, best_step: int | None) -> bool:
         """Whether a run at `step` has no more to train. `best_step` is that of its best model."""
+        if step == self.stopped_at:
+            return True
         patience, every = self.options.early_stopping_patience, self.evaluation
         if patience and every and best_step is not None:
             return step >= self.last_step or step // every - best_step // every >= patience

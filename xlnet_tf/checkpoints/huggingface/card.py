@@ -17,6 +17,9 @@ CARD_FILE = "README.md"
 
 _ONLY_OURS = {"temperature": 1, "predict_threshold": 0, "min_confidence": None}
 """Settings that transformers has no place for, each with the value at which it does nothing."""
+_OF_TRAINING = ("learning_rate", "global_batch_size", "train_steps", "max_seq_length")
+_IN_TRAIN = "eval_in_train"
+_NO_SCORES = (GLOBAL_STEP, _IN_TRAIN)
 
 
 def card(head: Head, task: StoredTask, about: About) -> str:
@@ -43,14 +46,24 @@ def _sections(head: Head, task: StoredTask, about: About, base: Mapping) -> Iter
         yield f"Its base model is {name}, whose checkpoint's index has the SHA-256 {digest}."
     if labels := task.settings.get("labels"):
         yield f"## Labels\n\n```json\n{json.dumps(labels, ensure_ascii=False)}\n```"
+    if trained := [
+        f"`{n}={about.options[n]}`" for n in _OF_TRAINING if _is_number(about.options.get(n))
+    ]:
+        yield f"## Training\n\nIt was trained with {', '.join(trained)}."
+    sizes = {split: own.get("examples") for split, own in about.data.items() if "/" not in split}
+    if counted := [f"{n:,} in {_literal(split)}" for split, n in sizes.items() if _is_number(n)]:
+        yield f"The numbers of examples were {', '.join(counted)}."
     rows = [
         f"| {_literal(split)} | {_literal(name)} | {value:.6g} |"
         for split, scores in about.scores.items()
         for name, value in scores.items()
-        if "/" not in name and name != GLOBAL_STEP and isinstance(value, int | float)
+        if "/" not in name and name not in _NO_SCORES and _is_number(value)
     ]
     if rows:
         yield "\n".join(["## Scores\n", "| Split | Score | Value |", "|---|---|---|", *rows])
+    for split, scores in about.scores.items():
+        if _is_number(count := scores.get(_IN_TRAIN)):
+            yield f"Of the examples in {_literal(split)}, {count:g} were also trained on."
     yield '## Use\n\nRun this in the model\'s folder, or put its name on the hub in place of `"."`.'
     yield f"```python\n{head.snippet(task.settings)}\n```"
     if has_task:
@@ -58,6 +71,10 @@ def _sections(head: Head, task: StoredTask, about: About, base: Mapping) -> Iter
     own = [name for name, off in _ONLY_OURS.items() if task.settings.get(name, off) != off]
     if stated := ", ".join(f"`{name}={task.settings[name]}`" for name in own):
         yield f"transformers gives the same logits, but only xlnet-tf then applies {stated}."
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float)
 
 
 def _literal(value: object) -> str:
