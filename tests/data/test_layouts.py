@@ -124,14 +124,19 @@ def test_what_a_spreadsheet_or_pandas_respells_is_still_read(tmp_path):
         read("classification", rows)
 
 
-def test_an_mrqa_answer_whose_offsets_miss_its_text_keeps_the_text():
-    asked = {
-        "qid": "q",
-        "question": "?",
-        "detected_answers": [{"text": "six", "char_spans": [[0, 2]]}],
-    }
-    [record] = read("squad", [{"context": "At six.", "qas": [asked]}])
-    assert field(record["answers"], "text") == ["six"]
+@pytest.mark.parametrize(
+    ("own", "span", "expected"),
+    [
+        ("six", [0, 2], "six"),
+        ("ten", [3, 5], "ten"),
+        ("ten", [30, 32], "ten"),
+        ("the SIX pm", [3, 10], "six p.m."),
+    ],
+)
+def test_an_mrqa_answer_whose_offsets_miss_its_text_keeps_the_text(own, span, expected):
+    asked = {"qid": "q", "question": "?", "detected_answers": [{"text": own, "char_spans": [span]}]}
+    [record] = read("squad", [{"context": "At six p.m.", "qas": [asked]}])
+    assert field(record["answers"], "text") == [expected]
 
 
 def test_squad_may_be_gzipped(tmp_path):

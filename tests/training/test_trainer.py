@@ -26,7 +26,7 @@ def test_each_replica_part_and_step_has_its_own_dropout_mask():
     trainer = trainer_of(masked, parts=2, row_state=np.zeros(64, np.float32), cpu_devices=2)
     masks = []
     for step in range(2):
-        trainer.train_step(ones(step, trainer.share))
+        trainer.train_steps([ones(step, trainer.share)])
         masks += map(tuple, trainer.state()["training/row_state"])
     assert len(set(masks)) == len(masks) == 8
     assert (trainer.objective.weights["unused"].value.numpy() == 1).all()
@@ -79,7 +79,7 @@ def test_running_out_of_memory_suggests_flags():
 
     trainer = trainer_of(huge)
     with pytest.raises(XLNetError, match=r"out of memory.*remat=True"):
-        trainer.train_step(ones(0, trainer.share))
+        trainer.train_steps([ones(0, trainer.share)])
 
 
 @pytest.mark.slow

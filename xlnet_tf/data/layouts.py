@@ -248,7 +248,8 @@ def _is_conllu(lines: str) -> bool:
 def _mrqa(row: Row, table: Table) -> Iterator[Row]:
     """An answer's text is what the passage has there, to the last character that it names.
 
-    If its own text stands elsewhere, it keeps that, and is looked up like a misplaced one in SQuAD.
+    If that is not its own text, it keeps its own, and is looked up like a misplaced one in SQuAD.
+    MRQA found the spans by their letters, so case, marks and articles may differ.
     """
     for question in () if "header" in row else row["qas"]:
         answers = []
@@ -256,7 +257,11 @@ def _mrqa(row: Row, table: Table) -> Iterator[Row]:
             for first, last in ([int(float(n)) for n in span] for span in one["char_spans"]):
                 text, own = row["context"][first : last + 1], one.get("text") or ""
                 is_shifted = loosely(own) not in loosely(text) and own in row["context"]
-                answers.append({"text": own if is_shifted else text, "answer_start": first})
+                shorter, longer = sorted(
+                    (re.sub(r"\W", "", loosely(x)) for x in (own, text)), key=len
+                )
+                is_other = is_shifted or not text or shorter not in longer
+                answers.append({"text": own if is_other else text, "answer_start": first})
         asked = {"id": question["qid"], "question": question["question"], "answers": answers}
         yield asked | {"context": row["context"]}
 

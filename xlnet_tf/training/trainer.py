@@ -67,9 +67,6 @@ class Trainer:
         self._run_part = replicas.compile(self._accumulate)
         self._run_last_part = replicas.compile(self._update)
 
-    def train_step(self, batch: Batch) -> StepResult:
-        return self.train_steps([batch])[0]
-
     def train_steps(
         self,
         batches: Sequence[Batch],
