@@ -3,9 +3,9 @@ import sys
 
 import pytest
 
+import xlnet_tf
+from tests.jobs.records import TOPICS
 from xlnet_tf import onednn
-from xlnet_tf.devices.options import DeviceOptions
-from xlnet_tf.devices.strategies import connect
 
 
 @pytest.mark.parametrize(
@@ -32,11 +32,12 @@ def test_it_is_turned_on_only_where_nobody_has_decided(
     ("flags", "options", "is_named"),
     [("avx512_bf16", {}, True), ("avx2", {}, False), ("amx_bf16", {"use_bfloat16": True}, False)],
 )
-def test_the_log_names_bfloat16_where_it_is_quicker(
-    tmp_path, monkeypatch, caplog, flags, options, is_named
+def test_the_log_names_bfloat16_where_it_trains_quicker(
+    tiny_release, tmp_path, monkeypatch, caplog, flags, options, is_named
 ):
     (tmp_path / "cpuinfo").write_text(f"flags\t: fpu {flags} fma\n")
     monkeypatch.setattr(onednn, "_CPU_INFO", tmp_path / "cpuinfo")
     with caplog.at_level("INFO", "xlnet_tf"):
-        connect(DeviceOptions(**options))
+        paths = {"init_checkpoint": tiny_release, "model_dir": tmp_path / "run"}
+        xlnet_tf.fine_tune("classification", TOPICS, train_steps=1, **paths, **options)
     assert ("use_bfloat16=True" in caplog.text) == is_named
