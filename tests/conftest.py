@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -12,6 +13,7 @@ from tests import support
 from xlnet_tf import onednn
 
 onednn.turn_on()  # As the commands do.
+gc.set_threshold(100_000)  # Tracing makes so many objects that collecting them takes minutes.
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=60, database=None
