@@ -15,7 +15,7 @@ from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.views import evenly_spaced
 from xlnet_tf.checkpoints.weights import is_adapter, merged_arrays, named_weights, restore
 from xlnet_tf.model.adapting import LORA_ATTENTION, LORA_FEED_FORWARD
-from xlnet_tf.model.fast.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
 
 INPUTS = {"token_ids": np.random.default_rng(0).integers(9, 500, (2, 7))}
 ALL = [*LORA_ATTENTION, *LORA_FEED_FORWARD]
@@ -39,7 +39,7 @@ def trained_names(model):
 
 def test_adapters_start_as_no_change_and_merge_into_the_same_logits(tmp_path):
     config = dataclasses.replace(TINY, d_model=256)  # Wide enough for fusion.
-    options = {"init_std": 0.05, "skip_padding": True, "fuse": fused_at_few_lengths}
+    options = {"init_std": 0.05, "skip_padding": True, "fuse": fused_on_a_cpu}
     model, plain = (XLNetClassifier(XLNetBackbone(config, **options), 3) for _ in range(2))
     model.backbone.enable_lora(4, ALL)
     assert_close(model(INPUTS), plain(INPUTS))

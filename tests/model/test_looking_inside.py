@@ -7,7 +7,7 @@ import tensorflow as tf
 from tests.parity.cases import assert_close
 from tests.support import TINY
 from xlnet_tf import XLNetBackbone, XLNetClassifier, XLNetError
-from xlnet_tf.model.fast.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
 from xlnet_tf.tasks.race.model import XLNetMultipleChoice
 from xlnet_tf.tasks.tagging.model import XLNetTagger
 
@@ -19,7 +19,7 @@ REAL = np.arange(6) < np.array([[6], [4], [5], [2]])
 def backbone():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("xlnet_tf.model.backbone._NARROWEST_FUSED", 0)
-        return XLNetBackbone(TINY, init_std=0.3, skip_padding=True, fuse=fused_at_few_lengths)
+        return XLNetBackbone(TINY, init_std=0.3, skip_padding=True, fuse=fused_on_a_cpu)
 
 
 @pytest.mark.slow

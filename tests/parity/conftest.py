@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from xlnet_tf.model import backbone
-from xlnet_tf.model.fast.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Way:
 
 _ON_ANY_BACKEND = {"op by op": Way({}), "without padding": Way({"skip_padding": True})}
 _ON_TENSORFLOW = {
-    "fused": Way({"skip_padding": True, "fuse": fused_at_few_lengths}),
+    "fused": Way({"skip_padding": True, "fuse": fused_on_a_cpu}),
     "compiled whole": Way({}, is_compiled_whole=True),
 }
 _WAYS = _ON_ANY_BACKEND | (_ON_TENSORFLOW if keras.backend.backend() == "tensorflow" else {})

@@ -12,7 +12,8 @@ import tensorflow as tf
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.errors import XLNetError, flag
 from xlnet_tf.model.base import Fuse, op_by_op
-from xlnet_tf.model.fast.fusion import fused, fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
+from xlnet_tf.model.fast.fusion import fused
 from xlnet_tf.model.fast.query_chunks import MOST_AT_ONCE, in_query_chunks
 from xlnet_tf.startup import refuse_after_fork
 
@@ -79,7 +80,7 @@ class Replicas:
         """Returns the options of a backbone that suits these devices."""
         fuse: Fuse = op_by_op
         if self.options.use_xla is None and self.kind != "TPU":
-            fuse = fused_at_few_lengths if self.skips_padding else fused
+            fuse = fused_on_a_cpu if self.skips_padding else fused
         return {
             "dtype": self.options.dtype,
             "skip_padding": self.skips_padding,

@@ -126,8 +126,16 @@ class AttentionMask(NamedTuple):
     """[B, Q, 1] float32: 0 for a query whose keys are all hidden. None if there can be no such."""
 
 
-def attention_scores(q: Tensor, keys: Keys, mask: AttentionMask) -> Tensor:
-    """Returns score(i, j) for the queries `q` [N, B, Q, H]: [N, B, Q, K], in float32."""
+class Terms(NamedTuple):
+    """The three terms of a score, as their products give them."""
+
+    content: Tensor  # [N, B, Q, K]
+    by_distance: Tensor  # [N, B, Q, R]
+    segment: Tensor | None = None  # [N, B, Q]: what a key of another segment gets on top.
+
+
+def score_terms(q: Tensor, keys: Keys, mask: AttentionMask) -> Terms:
+    """Multiplies the queries `q` [N, B, Q, H] with each kind of key."""
     biases = keys.biases
     n_head, d_head = biases.content.shape
 
@@ -138,28 +146,42 @@ def attention_scores(q: Tensor, keys: Keys, mask: AttentionMask) -> Tensor:
     content = ops.einsum("nbqh,nbkh->nbqk", q_plus(biases.content), keys.content)
     axes = "nrh" if len(keys.position.shape) == 3 else "nbrh"
     by_distance = ops.einsum(f"nbqh,{axes}->nbqr", q_plus(biases.position), keys.position)
-    scores = ops.cast(content + mask.shift(by_distance, content.shape[-1]), "float32")
     if mask.segments is None:
-        return scores
+        return Terms(content, by_distance)
     # A softmax ignores what all keys share, so only the two segments' difference counts.
     same, other = ops.unstack(ops.cast(biases.segment_keys, q.dtype))
-    segment = ops.einsum("nbqh,nh->nbq", q_plus(biases.segment), other - same)
+    return Terms(
+        content, by_distance, ops.einsum("nbqh,nh->nbq", q_plus(biases.segment), other - same)
+    )
+
+
+def attention_scores(terms: Terms, mask: AttentionMask) -> Tensor:
+    """Returns score(i, j): [N, B, Q, K], in float32."""
+    position = mask.shift(terms.by_distance, terms.content.shape[-1])
+    scores = ops.cast(terms.content + position, "float32")
+    if mask.segments is None:
+        return scores
     in_other = ops.cast(ops.not_equal(*mask.segments), "float32")
-    return scores + ops.expand_dims(ops.cast(segment, "float32"), -1) * in_other
+    return scores + ops.expand_dims(ops.cast(terms.segment, "float32"), -1) * in_other
 
 
-def attention_weights(q: Tensor, keys: Keys, mask: AttentionMask) -> Tensor:
+def attention_weights(terms: Terms, mask: AttentionMask) -> Tensor:
     """Returns the softmax of the scores over the visible keys: [N, B, Q, K], in float32."""
-    scores = attention_scores(q, keys, mask)
+    scores = attention_scores(terms, mask)
     weights = ops.softmax(scores if mask.penalty is None else scores + mask.penalty)
     # A softmax of hidden keys alone would attend to them all.
     return weights if mask.has_keys is None else weights * mask.has_keys
 
 
+def dropped_weights(terms: Terms, mask: AttentionMask, rate: float, seed: Tensor | None) -> Tensor:
+    """Returns the `attention_weights` after dropout, in the terms' precision."""
+    weights = ops.cast(attention_weights(terms, mask), terms.content.dtype)
+    return dropout(weights, rate, seed, "attention weights")
+
+
 def attend(q: Tensor, keys: Keys, mask: AttentionMask, rate: float, seed: Tensor | None) -> Tensor:
     """Returns softmax(score) v: [N, B, Q, H]."""
-    weights = ops.cast(attention_weights(q, keys, mask), q.dtype)
-    return ops.matmul(dropout(weights, rate, seed, "attention weights"), keys.values)
+    return ops.matmul(dropped_weights(score_terms(q, keys, mask), mask, rate, seed), keys.values)
 
 
 class Layout(Protocol):
@@ -227,7 +249,8 @@ class RelativeAttention(MatrixGroup):
     def weights_of(self, x: Tensor, keys: Keys, queries: Queries) -> Tensor:
         """Returns how much each of `x` [S, D] attends to each key: [B, N, Q, K], before dropout."""
         q = self._project(x, self.q, queries.layout)
-        return ops.transpose(attention_weights(q, keys, queries.mask), (1, 0, 2, 3))
+        weights = attention_weights(score_terms(q, keys, queries.mask), queries.mask)
+        return ops.transpose(weights, (1, 0, 2, 3))
 
     def _project(self, x: Tensor, matrix: Matrix, layout: Layout) -> Tensor:
         """[S, D] to [N, B, Q, H]."""

@@ -7,7 +7,8 @@ from tests.job_support import largest_difference, stored_arrays
 from tests.parity.cases import Case, assert_close
 from xlnet_tf.model import backbone as backbone_module
 from xlnet_tf.model.base import op_by_op
-from xlnet_tf.model.fast.fusion import fused, fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
+from xlnet_tf.model.fast.fusion import fused
 from xlnet_tf.model.layers import dropout, scrambled
 
 pytestmark = pytest.mark.slow
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize(
     "options",
-    [{"fuse": fused_at_few_lengths, "skip_padding": True}, {"fuse": fused, "remat": True}],
+    [{"fuse": fused_on_a_cpu, "skip_padding": True}, {"fuse": fused, "remat": True}],
     ids=["skip_padding", "remat"],
 )
 def test_fusion_changes_neither_outputs_nor_gradients(monkeypatch, options):
@@ -54,7 +55,7 @@ def test_lists_of_many_lengths_are_compiled_at_few():
 
     for length in (1, 32, 33, 47, 48):
         x = tf.reshape(tf.range(2.0 * length), (length, 2))
-        assert np.array_equal(fused_at_few_lengths(add, x, tf.ones(2)), x + 1)
+        assert np.array_equal(fused_on_a_cpu(add, x, tf.ones(2)), x + 1)
     assert seen == {32, 48}
 
 

@@ -11,7 +11,7 @@ from xlnet_tf import XLNetBackbone
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.model.base import op_by_op
-from xlnet_tf.model.fast.fusion import fused_at_few_lengths
+from xlnet_tf.model.fast.cpu_fusion import fused_on_a_cpu
 from xlnet_tf.model.fast.query_chunks import in_query_chunks
 
 pytestmark = pytest.mark.slow
@@ -37,7 +37,7 @@ def for_any_length(function):
 
 @pytest.mark.parametrize(
     "options",
-    [{"skip_padding": True, "fuse": fused_at_few_lengths}, {"attn_type": "uni", "bi_data": True}],
+    [{"skip_padding": True, "fuse": fused_on_a_cpu}, {"attn_type": "uni", "bi_data": True}],
     ids=["fused", "a mask for each query and positions for each row"],
 )
 def test_outputs_and_gradients_are_the_same(monkeypatch, options):

@@ -11,14 +11,11 @@ import tensorflow as tf
 
 from xlnet_tf.model.base import Fusible, Tensor
 
-_LIST_LENGTHS = [size << shift for size in (32, 48) for shift in range(20)]
-"""32, 48, 64, 96, ...: padding to the next adds less than a half to a long list."""
-
 
 def fused(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
     """A `Fuse`. `inputs` are tensors, or nests of tensors and None."""
     return with_own_gradient(
-        lambda inputs: _forward(function, inputs, given),
+        lambda inputs: compiled(function, inputs, given),
         lambda inputs, upstream: _backward(function, inputs, given, upstream),
         inputs,
     )
@@ -44,30 +41,20 @@ def with_own_gradient(
     return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
 
 
-def fused_at_few_lengths(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
-    """`fused`, for lists [S, ...] whose length depends on the data.
-
-    Each entry of a list is treated by itself, so zeros can be added and then cut off again.
-    """
-    if inputs[0].shape.rank != 2:
-        return fused(function, *inputs, **given)
-    length, width = tf.shape(inputs[0])[0], inputs[0].shape[1]
-    longer = tf.reduce_min(tf.where(length <= _LIST_LENGTHS, _LIST_LENGTHS, tf.int32.max))
-    padding = [(0, longer - length), (0, 0)]
-    padded = [x if x is None or len(x.shape) != 2 else tf.pad(x, padding) for x in inputs]
-    return tf.slice(fused(function, *padded, **given), (0, 0), (length, width))
-
-
 @tf.function(jit_compile=True, autograph=False)
-def _forward(function: Fusible, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
+def compiled(function: Fusible, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
     return function(*inputs, **given)
+
+
+def tensors_in(nest: object) -> list[tf.Tensor]:
+    return [x for x in tf.nest.flatten(nest) if x is not None]
 
 
 def recomputed_gradients(
     function: Fusible, inputs: tuple, given: Mapping[str, object], upstream: tf.Tensor
 ) -> list[tf.Tensor]:
     """Runs `function` again, for the gradient of each tensor among the `inputs`."""
-    tensors = [x for x in tf.nest.flatten(inputs) if x is not None]
+    tensors = tensors_in(inputs)
     with tf.GradientTape() as tape:
         tape.watch(tensors)
         output = function(*inputs, **given)
