@@ -9,10 +9,10 @@ two tables of docs/performance.md. It also has the workloads `export` and `sst2-
 import functools
 import importlib.util
 import json
+import math
 import os
 import pkgutil
 import sys
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 
@@ -123,6 +123,7 @@ PEER_OF = {
 """The function of `peers.py` that does the same as each workload."""
 _PASSES = {"predict": 1, "fine_tune": 3, "pretrain": 3}
 """Forward passes' worth of matrix products, where they are counted."""
+_PRODUCT, _PRODUCTS_A_LAP = (2048, 768, 3072), 20
 
 
 def operations(name: str, config: ModelConfig) -> int:
@@ -143,14 +144,14 @@ def _forward_operations(
     return 2 * (offered + queries * a_query + batch * targets * width * config.n_token)
 
 
-def product_rate() -> float:
-    """Returns the operations a second of a large matrix product."""
+def multiply(lap: Lap) -> None:
+    """Does large matrix products, whose rate the workloads are measured against."""
     onednn.turn_on()
     import tensorflow as tf
 
-    left, right = tf.random.normal((2048, 768)), tf.random.normal((768, 3072))
-    seconds = min(timeit.repeat(lambda: tf.matmul(left, right)[0, 0].numpy(), number=1, repeat=20))
-    return 2 * 2048 * 768 * 3072 / seconds
+    rows, inputs, outputs = _PRODUCT
+    left, right = tf.random.normal((rows, inputs)), tf.random.normal((inputs, outputs))
+    repeat(lambda: [tf.matmul(left, right)[0, 0].numpy() for _ in range(_PRODUCTS_A_LAP)], lap)
 
 
 def convert_for_peers(setup: Setup) -> None:
@@ -161,19 +162,21 @@ def convert_for_peers(setup: Setup) -> None:
         convert_checkpoint.main([*flags, "--output_format=huggingface", "--verbose"])
 
 
-def print_comparison(name: str, setup: Setup, runs: int, floor_seconds: float) -> None:
+def print_comparison(name: str, setup: Setup, runs: int, num_operations: int) -> None:
     workload = WORKLOADS[name]
     sides = [workload]
     if name in PEER_OF:
         sides.append(workload._replace(function=peer(PEER_OF[name]), prepare=None))
-    found = timing.measure([side.work(setup) for side in sides], runs, workload.laps_a_run)
+    works = [multiply, *(side.work(setup) for side in sides)]  # The rate drifts, so it takes turns.
+    products, *found = timing.measure(works, runs, workload.laps_a_run)
+    rate = 2 * math.prod(_PRODUCT) * _PRODUCTS_A_LAP / products.seconds
     ours, theirs = found[0].seconds, found[-1].seconds
     benchmark.print_row(
         workload.title,
         duration(ours),
         *((duration(theirs), f"{theirs / ours:.2f} x") if name in PEER_OF else ("", "")),
         " / ".join(f"{side.peak_bytes / 1e9:.1f}" for side in found),
-        f"{floor_seconds / ours:.0%}" if floor_seconds else "",
+        f"{num_operations / ours / rate:.0%} of {rate / 1e9:.0f} GFLOP/s" if num_operations else "",
     )
 
 
@@ -185,8 +188,6 @@ def run(given: Values) -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     with options.setup() as setup:
         timing.in_own_process(convert_for_peers, setup)
-        rate = timing.in_own_process(product_rate)
-        print(f"Matrix products run at {rate / 1e9:.0f} GFLOP/s in float32.")
         if benchmark.RUNTIMES_TABLE in names:
             benchmark.print_runtimes([*benchmark.RUNTIMES, *PEER_RUNTIMES], setup, options.runs)
         config_file = Path(setup.path("classifier"), "xlnet_config.json")
@@ -195,7 +196,7 @@ def run(given: Values) -> None:
             columns = "xlnet-tf", "transformers", "Ratio", "Peak GB", "Share of rate"
             benchmark.print_head("Work", *columns)
         for name in names:
-            print_comparison(name, setup, options.runs, operations(name, config) / rate)
+            print_comparison(name, setup, options.runs, operations(name, config))
 
 
 main = Command(__doc__, run, flags_of(BenchmarkOptions))

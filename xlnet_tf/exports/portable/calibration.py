@@ -41,7 +41,9 @@ class Calibration:
         """
         by_input = collections.defaultdict(list)  # q, k and v round their one input once.
         for name in self._matrices:
-            by_input[re.sub("/[qkv]$", "", name)].append(name)
+            # Sinusoids have no outliers, and LiteRT would store a scaled copy for each layer.
+            if not name.endswith("/r"):
+                by_input[re.sub("/[qkv]$", "", name)].append(name)
         factors: dict[str, np.ndarray] = {}
         for names in by_input.values():
             weights = np.max([_column_peaks(self._matrices[name]) for name in names], 0) + _TINY
@@ -54,7 +56,7 @@ class Calibration:
     def most_sensitive_first(self) -> list[str]:
         """Orders the matrices by how much rounding changes their own outputs."""
         errors = {name: _error(_rounded(table), table) for name, table in self._tables.items()}
-        for name, factors in self.smoothing().items():
+        for name, factors in (dict.fromkeys(self._matrices, np.ones(1)) | self.smoothing()).items():
             x, matrix = self._inputs[name] / factors, self._matrices[name] * factors
             errors[name] = _error(_rounded(x) @ _rounded(matrix).T, x @ matrix.T)
         return sorted(errors, key=lambda name: -errors[name])

@@ -38,7 +38,8 @@ def _attention_gradients(
 ) -> list[tf.Tensor]:
     """Recomputes `attend` with the library's products. XLA's would first transpose the scores."""
     inputs = tensors_in((q, keys))
-    with tf.GradientTape() as tape:
+    # Without the wait, every block's terms would be computed early, and held until their turn.
+    with tf.GradientTape() as tape, tf.control_dependencies([upstream]):
         tape.watch(inputs)
         terms = score_terms(q, keys, given["mask"])
     of_weights = tf.matmul(upstream, keys.values, transpose_b=True)  # [N, B, Q, K]
