@@ -19,9 +19,10 @@ from pathlib import Path
 import numpy as np
 
 import xlnet_tf
-from run_scripts import benchmark, timing
-from run_scripts.benchmark import BenchmarkOptions, Runtime, Setup, Workload, duration
+from run_scripts import benchmark, timing, workloads
+from run_scripts.benchmark import BenchmarkOptions, duration
 from run_scripts.timing import Lap, repeat
+from run_scripts.workloads import Runtime, Setup, Workload
 from xlnet_tf import onednn
 from xlnet_tf.checkpoints.config import ModelConfig
 from xlnet_tf.cli.command import Command
@@ -39,8 +40,8 @@ def serve(setup: Setup, lap: Lap, batch: int, length: int) -> None:
 
 def score_sst2(setup: Setup, lap: Lap) -> None:
     flags = [f"--model_dir={setup.path('classifier')}", f"--dev_file={setup.data_dir}/dev.tsv"]
-    flags += ["--do_eval", "--text_column=sentence", f"--max_seq_length={benchmark.SST2_LENGTH}"]
-    flags += [f"--eval_batch_size={benchmark.SST2_BATCH}", "--num_core_per_host=1"]
+    flags += ["--do_eval", "--text_column=sentence", f"--max_seq_length={workloads.SST2_LENGTH}"]
+    flags += [f"--eval_batch_size={workloads.SST2_BATCH}", "--num_core_per_host=1"]
     repeat(functools.partial(timing.run_module, "run_scripts.run_classifier", *flags), lap)
 
 
@@ -67,7 +68,7 @@ def quantize_peer(setup: Setup, path: str) -> None:
 
 
 def _peer_inputs(batch: int, length: int) -> dict[str, np.ndarray]:
-    ids = benchmark.random_ids(batch, length).astype(np.int64)
+    ids = workloads.random_ids(batch, length).astype(np.int64)
     return {"input_ids": ids, "token_type_ids": 0 * ids, "attention_mask": 0 * ids + 1}
 
 
@@ -107,7 +108,7 @@ PEER_RUNTIMES = (
         for precision, hint in [("float32", "f32"), ("bfloat16", "bf16")]
     ),
 )
-WORKLOADS = benchmark.WORKLOADS | {
+WORKLOADS = workloads.WORKLOADS | {
     "export": Workload("the export, 1 x 32", serve, {"batch": 1, "length": 32}, 10),
     "sst2-command": Workload("score SST-2 dev, from process start", score_sst2, {}),
 }
@@ -189,7 +190,7 @@ def run(given: Values) -> None:
     with options.setup() as setup:
         timing.in_own_process(convert_for_peers, setup)
         if benchmark.RUNTIMES_TABLE in names:
-            benchmark.print_runtimes([*benchmark.RUNTIMES, *PEER_RUNTIMES], setup, options.runs)
+            benchmark.print_runtimes([*workloads.RUNTIMES, *PEER_RUNTIMES], setup, options.runs)
         config_file = Path(setup.path("classifier"), "xlnet_config.json")
         config = ModelConfig.from_dict(json.loads(config_file.read_text(encoding="utf-8")))
         if names := [name for name in names if name in WORKLOADS]:

@@ -13,8 +13,8 @@ import torch
 import transformers
 
 from run_scripts import timing
-from run_scripts.benchmark import SST2_BATCH, SST2_LENGTH, Setup, random_ids
 from run_scripts.timing import Lap, repeat
+from run_scripts.workloads import SST2_BATCH, SST2_LENGTH, Setup, random_ids
 
 Inputs = Mapping[str, torch.Tensor]
 

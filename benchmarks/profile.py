@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from run_scripts import timing
-from run_scripts.benchmark import WORKLOADS, Setup
+from run_scripts.workloads import WORKLOADS, Setup
 
 WARM_UPS, RUNS = 3, 5
 KINDS = {"MatMul": "matrix products", "CpuExecutable::Execute": "fusion", "Gather": "gathers"}

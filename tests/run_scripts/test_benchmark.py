@@ -8,7 +8,7 @@ import os
 import pytest
 
 from benchmarks import compare
-from run_scripts import benchmark, timing
+from run_scripts import benchmark, timing, workloads
 from tests import support
 from tests.job_support import write_sst2
 from xlnet_tf import XLNetError, XLNetTokenizer
@@ -40,7 +40,7 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
         support.TINY, n_layer=1, d_head=16
     )  # transformers needs N x H = D.
     release = support.write_release(tmp_path / "release", tiny_vocabulary, config)
-    setup = benchmark.Setup(str(release), str(tmp_path), str(write_sst2(tmp_path)))
+    setup = workloads.Setup(str(release), str(tmp_path), str(write_sst2(tmp_path)))
     setup.write()
     compare.convert_for_peers(setup)
     inputs = XLNetTokenizer.from_checkpoint(release)(setup.texts(2, 20), max_seq_length=21)
@@ -53,7 +53,7 @@ def test_both_sides_do_each_kind_of_work(tiny_vocabulary, tmp_path):
     for name in ("lora", "sst2-command", "generate-int8"):
         assert_laps(compare.WORKLOADS[name].work(setup))
 
-    onnx_int8, _, _, tensorflow, _ = benchmark.RUNTIMES
+    onnx_int8, _, _, tensorflow, _ = workloads.RUNTIMES
     for runtime in (onnx_int8, tensorflow, *compare.PEER_RUNTIMES[:-1]):
         if all(map(importlib.util.find_spec, runtime.needs)):
             if not os.path.exists(path := setup.path(runtime.model)):
@@ -79,11 +79,11 @@ def test_a_process_that_fails_is_a_plain_error():
 
 
 def test_seeded_weights_come_with_a_vocabulary_that_fits(tmp_path):
-    benchmark.write_seeded_release(str(tmp_path), support.TINY)
+    workloads.write_seeded_release(str(tmp_path), support.TINY)
     assert XLNetTokenizer.from_checkpoint(tmp_path).vocabulary_size == support.TINY.n_token
 
 
 def test_operations_are_about_two_for_each_weight_and_token():
     weights = 12 * 12 * 768**2
-    operations = compare.operations("predict", benchmark.BASE)
+    operations = compare.operations("predict", workloads.BASE)
     assert operations == pytest.approx(2 * weights * 1024, rel=0.05)
