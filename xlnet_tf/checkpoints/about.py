@@ -12,6 +12,8 @@ from xlnet_tf.version import __version__
 
 ABOUT_FILE = "about.json"
 ABOUT_FORMAT = 1
+IN_TRAIN = "eval_in_train"
+"""Among a split's scores, how many of its examples were also trained on."""
 
 Fingerprint = Mapping[str, object]
 """An input's `name` and `sha256`, and for data the number of its `examples`."""

@@ -63,13 +63,6 @@ class StoredTask:
         return {name: _as_task(entry, f"{name} in {TASK_FILE}") for name, entry in listed.items()}
 
 
-def typed_label(name: str, label_type: str) -> str | int | bool:
-    """Returns a class as its data had it. `task.json` holds its name, and the type of them all."""
-    if label_type == "bool":
-        return name.lower() == "true"
-    return int(name) if label_type == "int" else name
-
-
 def list_checkpoints(folder: files.Path) -> list[Checkpoint]:
     """Returns the folder's checkpoints, oldest first.
 

@@ -246,24 +246,28 @@ def _is_conllu(lines: str) -> bool:
 
 
 def _mrqa(row: Row, table: Table) -> Iterator[Row]:
-    """An answer's text is what the passage has there, to the last character that it names.
-
-    If that is not its own text, it keeps its own, and is looked up like a misplaced one in SQuAD.
-    MRQA found the spans by their letters, so case, marks and articles may differ.
-    """
     for question in () if "header" in row else row["qas"]:
-        answers = []
-        for one in question["detected_answers"]:
-            for first, last in ([int(float(n)) for n in span] for span in one["char_spans"]):
-                text, own = row["context"][first : last + 1], one.get("text") or ""
-                is_shifted = loosely(own) not in loosely(text) and own in row["context"]
-                shorter, longer = sorted(
-                    (re.sub(r"\W", "", loosely(x)) for x in (own, text)), key=len
-                )
-                is_other = is_shifted or not text or shorter not in longer
-                answers.append({"text": own if is_other else text, "answer_start": first})
+        answers = [
+            _mrqa_answer(row["context"], one.get("text") or "", span)
+            for one in question["detected_answers"]
+            for span in one["char_spans"]
+        ]
         asked = {"id": question["qid"], "question": question["question"], "answers": answers}
         yield asked | {"context": row["context"]}
+
+
+def _mrqa_answer(context: str, own: str, span: Sequence[Cell]) -> Row:
+    """Its text is what the passage has there, to the last character that the span names.
+
+    If that is not its `own` text, it keeps its own, and is looked up like a misplaced one in SQuAD.
+    MRQA found the spans by their letters, so case, marks and articles may differ.
+    """
+    first, last = (int(float(place)) for place in span)
+    text = context[first : last + 1]
+    is_shifted = loosely(own) not in loosely(text) and own in context
+    shorter, longer = sorted((re.sub(r"\W", "", loosely(x)) for x in (own, text)), key=len)
+    is_other = is_shifted or not text or shorter not in longer
+    return {"text": own if is_other else text, "answer_start": first}
 
 
 def _mrqa_question(row: Row, table: Table) -> Iterator[Row]:

@@ -8,8 +8,9 @@ from typing import Any
 from xlnet_tf import files
 from xlnet_tf.checkpoints.about import read_about
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
-from xlnet_tf.checkpoints.folder import StoredTask, typed_label
+from xlnet_tf.checkpoints.folder import StoredTask
 from xlnet_tf.checkpoints.source import ModelSource
+from xlnet_tf.data.labels import typed_label
 from xlnet_tf.inference.export_folder import exported_version, read_description
 from xlnet_tf.metrics.scores import overall
 from xlnet_tf.options import Values

@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from xlnet_tf.checkpoints import folder
+from xlnet_tf.checkpoints.about import IN_TRAIN
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP, Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.checkpoints.weights import named_weights, restore
@@ -86,7 +87,7 @@ class Evaluator:
         for name, (examples, in_train) in data.items():
             task, answers = self.tasks[name], self.answers(name, examples)
             by_task[name] = all_scores(task, examples, answers, self._metrics)
-            by_task[name] |= {"eval_in_train": in_train} if in_train else {}
+            by_task[name] |= {IN_TRAIN: in_train} if in_train else {}
             curves.show(of_task(name, task.pictures(examples, answers)), step)
             self._never_predicted[step][name] = _never_predicted(task, by_task[name], answers)
             if name:

@@ -5,7 +5,7 @@ from typing import cast
 
 from xlnet_tf.data.options import OutputOptions, TableOptions
 from xlnet_tf.errors import XLNetError, flag, unknown
-from xlnet_tf.metrics.scores import Goal
+from xlnet_tf.metrics.scores import Goal, names_a_loss
 from xlnet_tf.options import Options, Values, option, run_option
 from xlnet_tf.text.options import MAX_SEQ_LENGTH, AddedTokens, TextSettings
 
@@ -21,7 +21,7 @@ def goal_of(metric: str | None) -> Goal:
     """Returns what a language model's checkpoints compete by: this score, or else the loss."""
     if (metric := metric or "eval_loss") not in SCORES:
         raise unknown("metric", metric, SCORES)
-    return Goal(metric, lower_is_better=metric != "eval_accuracy")
+    return Goal(metric, lower_is_better=names_a_loss(metric))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from huggingface_hub import ModelCardData
 
-from xlnet_tf.checkpoints.about import About
+from xlnet_tf.checkpoints.about import IN_TRAIN, About
 from xlnet_tf.checkpoints.bundle import GLOBAL_STEP
 from xlnet_tf.checkpoints.folder import PRETRAINING, StoredTask
 from xlnet_tf.checkpoints.heads import Head
@@ -18,8 +18,7 @@ CARD_FILE = "README.md"
 _ONLY_OURS = {"temperature": 1, "predict_threshold": 0, "min_confidence": None}
 """Settings that transformers has no place for, each with the value at which it does nothing."""
 _OF_TRAINING = ("learning_rate", "global_batch_size", "train_steps", "max_seq_length")
-_IN_TRAIN = "eval_in_train"
-_NO_SCORES = (GLOBAL_STEP, _IN_TRAIN)
+_NO_SCORES = (GLOBAL_STEP, IN_TRAIN)
 
 
 def card(head: Head, task: StoredTask, about: About) -> str:
@@ -62,7 +61,7 @@ def _sections(head: Head, task: StoredTask, about: About, base: Mapping) -> Iter
     if rows:
         yield "\n".join(["## Scores\n", "| Split | Score | Value |", "|---|---|---|", *rows])
     for split, scores in about.scores.items():
-        if _is_number(count := scores.get(_IN_TRAIN)):
+        if _is_number(count := scores.get(IN_TRAIN)):
             yield f"Of the examples in {_literal(split)}, {count:g} were also trained on."
     yield '## Use\n\nRun this in the model\'s folder, or put its name on the hub in place of `"."`.'
     yield f"```python\n{head.snippet(task.settings)}\n```"

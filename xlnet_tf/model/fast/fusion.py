@@ -38,7 +38,7 @@ def with_own_gradient(
         )
         return forward(nested), lambda upstream: backward(nested, tf.convert_to_tensor(upstream))
 
-    return run(*(tf.convert_to_tensor(x) for x in flat if x is not None))
+    return run(*(tf.convert_to_tensor(x) for x in tensors_in(inputs)))
 
 
 @tf.function(jit_compile=True, autograph=False)

@@ -17,13 +17,6 @@ from xlnet_tf.training.options import LossOptions, TeacherOptions
 _HEAD_NAME = re.compile(r"[\w-]*", re.ASCII)
 
 
-def typed_label(name: str, label_type: str) -> str | int | bool:
-    """Returns a class as its data had it."""
-    if label_type == "bool":
-        return name.lower() == "true"
-    return int(name) if label_type == "int" else name
-
-
 @dataclass(frozen=True)
 class ClassificationOptions(
     ConfidenceOptions,

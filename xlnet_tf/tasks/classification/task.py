@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from xlnet_tf import files
+from xlnet_tf.data.labels import typed_label
 from xlnet_tf.data.sources import Source, chunks
 from xlnet_tf.errors import XLNetError, flag, unknown
 from xlnet_tf.files import tf
@@ -23,7 +24,7 @@ from xlnet_tf.tasks.classification.benchmark_files import is_benchmark
 from xlnet_tf.tasks.classification.benchmarks import BENCHMARKS
 from xlnet_tf.tasks.classification.confusion import confusion_picture
 from xlnet_tf.tasks.classification.foreign import ClassificationHead
-from xlnet_tf.tasks.classification.options import ClassificationOptions, typed_label
+from xlnet_tf.tasks.classification.options import ClassificationOptions
 from xlnet_tf.tasks.classification.reading import TextExample
 from xlnet_tf.tasks.classification.scores import (
     Classes,
