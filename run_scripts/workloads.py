@@ -80,6 +80,10 @@ def write_seeded_release(path: str, config: ModelConfig) -> None:
     )
     write_description(path, config, vocabulary.getvalue(), None)
     model = XLNetLanguageModel(xlnet_tf.XLNetBackbone(config))
+    random = np.random.default_rng(0)
+    for weight in model.weights:  # A runtime would leave out a bias of zeros, or a gain of ones.
+        if len(weight.shape) == 1:
+            weight.assign_add(random.normal(0, 0.02, weight.shape))
     Checkpoint.write(f"{path}/xlnet_model.ckpt", named_weights(model))
 
 

@@ -109,7 +109,8 @@ def test_onnx_is_valid_and_has_standard_ops_only(portable):
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
     ops = {node.op_type for node in model.graph.node}
-    assert {"Gelu", "LayerNormalization", "MatMulInteger", "Loop"} < ops
+    assert {"Gelu", "LayerNormalization", "MatMulInteger", "If"} < ops
+    assert "Sin" not in ops  # The runtime projects the positions once, as it loads the file.
     assert "Einsum" not in ops  # ONNX Runtime's takes several times as long as a MatMul.
 
 
@@ -166,7 +167,7 @@ def test_openvino_runs_an_onnx_file_at_changing_shapes(portable, name, monkeypat
     path = portable(name, "onnx", **FLAGS.get(name, {})) + "/model.onnx"
     session = onnxruntime.InferenceSession(path)
     model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    for rows, length in ((1, 20), (3, 12), (2, 150), (1, 20)):
+    for rows, length in ((1, 20), (3, 12), (3, 60), (2, 150), (3, 300), (1, 20)):
         shape = (rows, rows + 1, length) if name == "race" else (rows, length)
         batch = {
             "token_ids": np.random.default_rng(length).integers(9, 500, shape, np.int32),

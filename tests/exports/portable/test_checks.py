@@ -9,6 +9,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import xlnet_tf
 from run_scripts import describe, export_model, predict
@@ -19,7 +20,8 @@ from xlnet_tf import XLNetError
 from xlnet_tf.checkpoints.bundle import Checkpoint
 from xlnet_tf.checkpoints.locate import locate
 from xlnet_tf.data.rows import bucket
-from xlnet_tf.exports.portable import litert_graph, onnx_graph
+from xlnet_tf.exports.portable import litert_graph, onnx_graph, onnx_nodes
+from xlnet_tf.exports.portable.calibration import Calibration
 from xlnet_tf.exports.portable.precision import Int8, Precision, quantized
 
 INT8 = {"format": "onnx", "quantize": "int8"}
@@ -44,11 +46,11 @@ def test_both_scores_and_their_agreement_are_printed_and_stored(
 
 
 def test_an_export_that_loses_too_much_is_not_published(model_folder, tmp_path, monkeypatch):
-    def ruined(matrix, **options):
-        values, scales = quantized(matrix, **options)
+    def ruined(*arguments, **options):
+        values, scales = quantized(*arguments, **options)
         return Int8(-values, scales)
 
-    monkeypatch.setattr(onnx_graph, "quantized", ruined)
+    monkeypatch.setattr(onnx_nodes, "quantized", ruined)
     check = {"check_file": [{"text": text} for text in TEXTS], "max_seq_length": 32}
     with pytest.raises(XLNetError, match=r"loses .* of cosine"):
         xlnet_tf.export(model_folder("backbone"), tmp_path, **INT8, **check, max_output_error=9)
@@ -112,11 +114,36 @@ def test_weights_that_plain_rounding_ruins_keep_their_answers(
     assert ("word_embedding" in floats) if change is shifted_embeddings else not floats
 
 
-def test_no_two_neighbours_overflow_16_bits_and_a_weight_may_use_all_8():
-    matrix = np.random.default_rng(0).standard_t(3, (200, 64)).astype(np.float32)
-    values = quantized(matrix, in_pairs=True).values.astype(int)
-    assert 255 * np.abs(values[:, 1:] + values[:, :-1]).max() < 2**15
+@pytest.mark.parametrize("mean_input", [None, np.zeros(64), np.linspace(-1, 30, 64) ** 3])
+def test_no_two_neighbours_overflow_16_bits_and_a_weight_may_use_all_8(mean_input):
+    matrix = np.random.default_rng(0).standard_t(3, (2000, 64)).astype(np.float32)
+    values, scales = quantized(matrix, mean_input, in_pairs=True)
+    assert np.abs(values - matrix / scales[:, None]).max() < 1
+    assert 255 * np.abs(values[:, 1:].astype(int) + values[:, :-1]).max() < 2**15
     assert np.abs(values).max() == 127
+
+
+def test_rounding_errors_cancel_for_the_mean_input_and_hardly_grow_for_others():
+    random = np.random.default_rng(0)
+    matrix, mean = random.normal(size=(200, 256)).astype(np.float32), random.normal(size=256)
+    plain, balanced = (
+        values * scales[:, None] - matrix
+        for values, scales in (quantized(matrix), quantized(matrix, mean))
+    )
+    assert (balanced @ mean).std() < 0.1 * (plain @ mean).std()
+    assert balanced.std() < 1.1 * plain.std()
+
+
+@pytest.mark.parametrize("outlier", [1, 100])
+def test_a_calibration_smooths_the_wide_input_only_for_outliers(outlier):
+    random, calibration = np.random.default_rng(0), Calibration()
+    matrix, x = random.normal(size=(32, 128)), np.maximum(random.normal(size=(300, 128)), -0.2)
+    x[:, 0], matrix[:, 0] = x[:, 0] * outlier, matrix[:, 0] / outlier
+    calibration.product("layer_0/ff/layer_2", matrix, tf.constant(x))
+    [(factors, mean, negative_share)] = calibration.inputs().values()
+    assert (factors is None) == (outlier == 1)
+    np.testing.assert_allclose(mean * (1 if factors is None else factors), x.mean(0))
+    assert 0.05 < negative_share < 0.15
 
 
 @pytest.mark.parametrize("name", ["squad", "race", "ranking"])

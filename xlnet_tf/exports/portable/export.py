@@ -30,6 +30,7 @@ from xlnet_tf.inference.export_folder import GENERATOR, GENERATOR_FILE, MODEL_FI
 from xlnet_tf.inference.loading import build_model, is_language_model
 from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.inference.runtimes import OnnxRunner, imported, open_runner
+from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.language_model import XLNetLanguageModel
 
 _log = logging.getLogger(__name__)
@@ -91,9 +92,19 @@ def _write_model(
     watched = _ordinary_rows(endpoint, examples) if options.quantize else []
     scorer = Scorer(endpoint, examples, reference) if examples else None
     path = files.join(draft, MODEL_FILES[endpoint.options.format])
-    weights = LargeWeights(getattr(model, "backbone", model))
+    backbone = getattr(model, "backbone", model)
+
+    def step_of_file(batch: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        with backbone.positions.kept(min(max_length, graph.most_kept_keys)):
+            return step(batch)
+
     attempts = _attempts(
-        path, graph, weights, step, options, lambda: reference(watched) if watched else []
+        path,
+        graph,
+        LargeWeights(backbone),
+        step_of_file,
+        options,
+        lambda: reference(watched) if watched else [],
     )
     for precision, expected in attempts:
         runner, error = open_runner(draft, axes, _BATCH_SIZE), None
@@ -156,7 +167,7 @@ def _attempts(
     calibration = Calibration()
     with weights.left_to(calibration.lookup, calibration.product):
         expected = run_float()
-    graph.trace(weights, step, calibration.smoothing() if options.quantize else {})
+    graph.trace(weights, step, calibration.inputs() if options.quantize else {})
     for precision in _precisions(asked, calibration, sizes):
         files.write_bytes(path, graph.serialized(precision))
         yield precision, expected

@@ -17,6 +17,7 @@ import tensorflow as tf
 from xlnet_tf.checkpoints.weights import BACKBONE_SCOPE
 from xlnet_tf.data.rows import Axes, Batch
 from xlnet_tf.errors import XLNetError, flag
+from xlnet_tf.exports.portable.calibration import Input
 from xlnet_tf.exports.portable.precision import Precision
 from xlnet_tf.inference.runner import Step
 from xlnet_tf.model.adapting import large_matrices
@@ -77,19 +78,23 @@ class Graph(abc.ABC, Generic[Replacement]):
         max_length: The most tokens in a row.
     """
 
+    most_kept_keys = 0
+    """Rows of up to so many tokens find their positions' keys ready."""
+
     def __init__(self, axes: Axes, batch: Batch, max_length: int) -> None:
         self.axes, self.batch, self.max_length = axes, batch, max_length
         self._replacements: dict[str, Replacement] = {}
         """What takes each placeholder's place, by its `token`."""
         self.is_tracing = False
 
-    def trace(self, weights: LargeWeights, step: Step, smoothing: Mapping[str, np.ndarray]) -> None:
-        """Converts a function of batches, which reads `weights`, with a calibration's factors."""
+    def trace(self, weights: LargeWeights, step: Step, inputs: Mapping[str, Input]) -> None:
+        """Converts a function of batches, which reads `weights`. `inputs` are a calibration's."""
 
         def product(name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
-            if name not in smoothing:
-                return self.product(name, matrix, x)
-            return self.product(name, matrix * smoothing[name], x * (1 / smoothing[name]))
+            given = inputs.get(name, Input())
+            if given.factors is not None:
+                matrix, x = matrix * given.factors, x * (1 / given.factors)
+            return self.product(name, matrix, x, given)
 
         self.is_tracing = True
         with weights.left_to(self.lookup, product):
@@ -129,8 +134,8 @@ class Graph(abc.ABC, Generic[Replacement]):
         """Returns the rows `ids` [S] of `table` [V, D]."""
 
     @abc.abstractmethod
-    def product(self, name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
-        """Returns [S, outputs], for `x` [S, inputs] and `matrix` [outputs, inputs]."""
+    def product(self, name: str, matrix: np.ndarray, x: tf.Tensor, given: Input) -> tf.Tensor:
+        """Returns [S, outputs], for `matrix` [outputs, inputs] and `x` [S, inputs]."""
 
     @abc.abstractmethod
     def convert(self, step: Step) -> None:

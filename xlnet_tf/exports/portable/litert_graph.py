@@ -10,6 +10,7 @@ from ai_edge_litert.tools import flatbuffer_utils
 from flatbuffers import flexbuffers
 
 from xlnet_tf.data.rows import bucket
+from xlnet_tf.exports.portable.calibration import Input
 from xlnet_tf.exports.portable.graph import PLACEHOLDER, Graph, unsupported
 from xlnet_tf.exports.portable.precision import Precision, quantized
 from xlnet_tf.inference.runner import Step
@@ -25,6 +26,7 @@ class Replacement(NamedTuple):
     op: int
     name: str
     matrix: np.ndarray
+    mean_input: np.ndarray | None = None
 
 
 class LiteRTGraph(Graph[Replacement]):
@@ -35,8 +37,9 @@ class LiteRTGraph(Graph[Replacement]):
             Replacement(_OPS.EMBEDDING_LOOKUP, name, table), [ids], table.shape[1]
         )
 
-    def product(self, name: str, matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
-        return self.placeholder(Replacement(_OPS.FULLY_CONNECTED, name, matrix), [x], len(matrix))
+    def product(self, name: str, matrix: np.ndarray, x: tf.Tensor, given: Input) -> tf.Tensor:
+        own = Replacement(_OPS.FULLY_CONNECTED, name, matrix, given.mean)
+        return self.placeholder(own, [x], len(matrix))
 
     def convert(self, step: Step) -> None:
         function = tf.function(lambda **batch: step(batch), autograph=False)
@@ -68,9 +71,10 @@ class LiteRTGraph(Graph[Replacement]):
         for graph in model.subgraphs:
             for operator in [op for op in graph.operators if op.opcodeIndex == custom[PLACEHOLDER]]:
                 token = flexbuffers.Loads(bytes(operator.customOptions))["token"]
-                op, name, matrix = self.replacement(token)
+                own = self.replacement(token)
+                op, name = own.op, own.name
                 if name not in tensors:
-                    tensors[name] = _constant(model, name, matrix, precision.is_int8(name))
+                    tensors[name] = _constant(model, own, precision.is_int8(name))
                 graph.tensors.append(tensors[name])
                 operator.opcodeIndex, operator.customOptions = places[op], None
                 operator.inputs = [*operator.inputs, len(graph.tensors) - 1]
@@ -79,14 +83,14 @@ class LiteRTGraph(Graph[Replacement]):
         return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
 
-def _constant(model: schema.ModelT, name: str, matrix: np.ndarray, is_int8: bool) -> schema.TensorT:
+def _constant(model: schema.ModelT, own: Replacement, is_int8: bool) -> schema.TensorT:
     """Adds a buffer to the model, and returns a tensor by which any signature reads it."""
-    tensor, buffer = schema.TensorT(), schema.BufferT()
-    tensor.name, tensor.shape, tensor.buffer = name, matrix.shape, len(model.buffers)
+    tensor, buffer, matrix = schema.TensorT(), schema.BufferT(), own.matrix
+    tensor.name, tensor.shape, tensor.buffer = own.name, matrix.shape, len(model.buffers)
     if is_int8:
         tensor.type = schema.TensorType.INT8
         tensor.quantization = schema.QuantizationParametersT()
-        matrix, tensor.quantization.scale = quantized(matrix)
+        matrix, tensor.quantization.scale = quantized(matrix, own.mean_input)
         tensor.quantization.zeroPoint = np.zeros(len(matrix), np.int64)
     buffer.data = np.frombuffer(matrix.tobytes(), np.uint8)
     model.buffers.append(buffer)

@@ -5,8 +5,10 @@ import tensorflow as tf
 from xlnet_tf.model.fast.positions import shift_in_order
 from xlnet_tf.model.transformer import AttentionMask, Keys
 
-IN_CHUNKS = """
-AttendInChunks (content_queries, content_keys, position_queries, position_keys, values) => (heads) {
+DOMAIN = "xlnet"
+
+_AT_ONCE = """
+AtOnce (content_queries, content_keys, position_queries, position_keys, values, scale) => (heads) {
     zero = Constant <value_ints = [0]> ()
     one = Constant <value_ints = [1]> ()
     last = Constant <value_ints = [-1]> ()
@@ -14,11 +16,39 @@ AttendInChunks (content_queries, content_keys, position_queries, position_keys, 
     columns = Constant <value_ints = [3]> ()
     same_leading = Constant <value_ints = [0, 0]> ()
     flat_shape = Constant <value_ints = [0, 0, -1]> ()
-    most = Constant <value_ints = [128]> ()
+
+    # A runtime transposes and scales within the product.
+    key_columns = Transpose <perm = [0, 1, 3, 2]> (content_keys)
+    content_product = MatMul (content_queries, key_columns)
+    content = Mul (content_product, scale)
+    distance_columns = Transpose <perm = [0, 1, 3, 2]> (position_keys)
+    position_product = MatMul (position_queries, distance_columns)
+    by_distance = Mul (position_product, scale)
+
+    # As `shift_in_order` does.
+    size = Shape <start = 2, end = 3> (content_queries)
+    num_keys = Shape <start = 2, end = 3> (values)
+    flat = Reshape (by_distance, flat_shape)
+    skipped = Sub (size, one)
+    cut = Slice (flat, skipped, last, rows)
+    shifted_shape = Concat <axis = 0> (same_leading, size, last)
+    shifted = Reshape (cut, shifted_shape)
+    position = Slice (shifted, zero, num_keys, columns)
+
+    scores = Add (content, position)
+    weights = Softmax (scores)
+    heads = MatMul (weights, values)
+}
+"""
+_IN_CHUNKS = """
+InChunks (content_queries, content_keys, position_queries, position_keys, values, scale, most)
+=> (heads) {
+    zero = Constant <value_ints = [0]> ()
+    one = Constant <value_ints = [1]> ()
+    rows = Constant <value_ints = [2]> ()
 
     length = Shape <start = 2, end = 3> (content_queries)
-    num_keys = Shape <start = 2, end = 3> (content_keys)
-    num_distances = Add (num_keys, length)
+    num_distances = Shape <start = 2, end = 3> (position_keys)
     last_query = Sub (length, one)
     last_chunk = Div (last_query, most)
     counts = Add (last_chunk, one)
@@ -33,35 +63,36 @@ AttendInChunks (content_queries, content_keys, position_queries, position_keys, 
         start = Mul (index, most)
         full_end = Add (start, most)
         end = Min (full_end, length)
-        size = Sub (end, start)
+        for_content = Slice (content_queries, start, end, rows)
+        for_position = Slice (position_queries, start, end, rows)
 
         # These C queries span only K + C distances.
         first_distance = Sub (length, end)
         end_distance = Sub (num_distances, start)
         window = Slice (position_keys, first_distance, end_distance, rows)
-        window_columns = Transpose <perm = [0, 1, 3, 2]> (window)
-        for_position = Slice (position_queries, start, end, rows)
-        by_distance = MatMul (for_position, window_columns)
-
-        # As `shift_in_order` does.
-        flat = Reshape (by_distance, flat_shape)
-        skipped = Sub (size, one)
-        cut = Slice (flat, skipped, last, rows)
-        shifted_shape = Concat <axis = 0> (same_leading, size, last)
-        shifted = Reshape (cut, shifted_shape)
-        position = Slice (shifted, zero, num_keys, columns)
-
-        key_columns = Transpose <perm = [0, 1, 3, 2]> (content_keys)
-        for_content = Slice (content_queries, start, end, rows)
-        content = MatMul (for_content, key_columns)
-        scores = Add (content, position)
-        weights = Softmax (scores)
-        attended = MatMul (weights, values)
+        attended = xlnet.AtOnce (for_content, content_keys, for_position, window, values, scale)
         so_far = Concat <axis = 2> (earlier, attended)
     }>
 }
 """
-"""Takes `operands`, and returns [N, B, T, H]. The scores of 128 queries stay in the caches."""
+_ATTEND = """
+Attend (content_queries, content_keys, position_queries, position_keys, values, scale) => (heads) {
+    most = Constant <value_ints = [128]> ()
+    length = Shape <start = 2, end = 3> (content_queries)
+    is_long = Greater (length, most)
+    heads = If (is_long) <then_branch = long () => (float[?, ?, ?, ?] in_chunks) {
+        in_chunks = xlnet.InChunks (
+            content_queries, content_keys, position_queries, position_keys, values, scale, most
+        )
+    }, else_branch = short () => (float[?, ?, ?, ?] at_once) {
+        at_once = xlnet.AtOnce (
+            content_queries, content_keys, position_queries, position_keys, values, scale
+        )
+    }>
+}
+"""
+FUNCTIONS = _AT_ONCE, _IN_CHUNKS, _ATTEND
+"""`Attend` takes `operands`, and returns [N, B, T, H]. A chunk's scores stay in the caches."""
 
 
 def fits(keys: Keys, mask: AttentionMask) -> bool:
@@ -72,30 +103,31 @@ def fits(keys: Keys, mask: AttentionMask) -> bool:
 
 
 def operands(q: tf.Tensor, keys: Keys, mask: AttentionMask) -> list[tf.Tensor]:
-    """Returns the inputs of `IN_CHUNKS`, each [N, B or 1, rows, columns].
+    """Returns the inputs of `Attend`: five [N, B or 1, rows, columns], and the scores' scale.
 
     The penalty and the segment term become further columns of the content term's product.
     """
     biases, (n_head, d_head) = keys.biases, keys.biases.content.shape
-    scale = d_head**-0.5
 
     def for_heads(x: tf.Tensor) -> tf.Tensor:  # The same in every layer, so a graph has it once.
         return tf.tile(x[None], (n_head, 1, 1, 1))
 
-    def q_plus(bias: tf.Tensor) -> tf.Tensor:
-        return q * scale + tf.reshape(bias, (n_head, 1, 1, d_head)) * scale
+    def by_head(vectors: tf.Tensor) -> tf.Tensor:
+        return tf.reshape(vectors, (n_head, 1, 1, d_head))
 
     penalty = tf.transpose(mask.penalty, (0, 2, 1))  # [B, K, 1]
     ones = for_heads(tf.ones_like(penalty))  # Without memory, K is T.
-    of_queries, of_keys = [q_plus(biases.content), ones], [keys.content, for_heads(penalty)]
+    of_queries, of_keys = [q + by_head(biases.content), ones], [keys.content, for_heads(penalty)]
     if mask.segments is not None:
         own, of_others = mask.segments[0], tf.transpose(mask.segments[1], (0, 2, 1))
         # Every id in use, [S]. OpenVINO's op for the distinct ones loses some.
         segments = tf.range(tf.reduce_min(of_others), tf.reduce_max(of_others) + 1)
         same, other = tf.unstack(biases.segment_keys)
-        difference = tf.reshape(other - same, (n_head, 1, 1, d_head))
-        segment = tf.reduce_sum(q_plus(biases.segment) * difference, 3, keepdims=True)
+        difference = by_head(other - same)
+        of_bias = tf.reduce_sum(by_head(biases.segment) * difference, 3, keepdims=True)
+        segment = tf.matmul(q, tf.transpose(difference, (0, 1, 3, 2))) + of_bias  # [N, B, T, 1]
         of_queries.append(segment * tf.cast(tf.not_equal(own, segments), tf.float32))
         of_keys.append(for_heads(tf.cast(tf.equal(of_others, segments), tf.float32)))
     content = tf.concat(of_queries, 3), tf.concat(of_keys, 3)
-    return [*content, q_plus(biases.position), tf.expand_dims(keys.position, 1), keys.values]
+    position = q + by_head(biases.position), tf.expand_dims(keys.position, 1)
+    return [*content, *position, keys.values, tf.constant(d_head**-0.5)]

@@ -10,6 +10,8 @@ import numpy as np
 from xlnet_tf.errors import XLNetError, flag
 
 _MOST_BYTES = 2_000_000_000
+_MOST_NUDGE = 0.49
+"""A weight is rounded by less than 1, so that it stays within the limits on its size."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,14 +53,39 @@ class Int8(NamedTuple):
     scales: np.ndarray  # float32 [rows]
 
 
-def quantized(matrix: np.ndarray, in_pairs: bool = False) -> Int8:
+def quantized(
+    matrix: np.ndarray, mean_input: np.ndarray | None = None, in_pairs: bool = False
+) -> Int8:
     """Rounds each row to integers up to 127, so that an outlier coarsens its own row only.
 
-    With `in_pairs`, no two neighbours add up to more than 128 either. An x86 processor without VNNI
-    adds their products with inputs of up to 255 in 16 bits, which would else overflow.
+    Args:
+        matrix: [outputs, inputs].
+        mean_input: [inputs]. If it is given, a row's rounding errors cancel for this input.
+        in_pairs: No two neighbours add up to more than 128 either. An x86 processor without VNNI
+            adds their products with inputs of up to 255 in 16 bits, which would else overflow.
     """
     peaks = np.abs(matrix).max(1)
     if in_pairs:
         peaks = np.maximum(peaks, np.abs(matrix[:, 1:] + matrix[:, :-1]).max(1, initial=0))
     scales = np.where(peaks > 0, peaks / 127, 1).astype(np.float32)
-    return Int8(np.round(matrix / scales[:, None]).astype(np.int8), scales)
+    exact = np.clip(matrix / scales[:, None], -127, 127)
+    values = np.round(exact) if mean_input is None else _balanced(exact, mean_input)
+    return Int8(values.astype(np.int8), scales)
+
+
+def _balanced(matrix: np.ndarray, mean_input: np.ndarray) -> np.ndarray:
+    """Rounds each weight up or down, so as to make up for the errors of the columns before it.
+
+    Tokens share much of their input, so plain rounding moves all their outputs the same way, and
+    that adds up over a text. This is GPTQ (arXiv 2210.17323) for the one direction of the mean.
+    """
+    columns = matrix.T.copy()
+    order = np.argsort(-np.abs(mean_input))
+    remaining = np.cumsum(np.square(mean_input[order])[::-1])[::-1]
+    shares = mean_input[order] / (remaining + remaining.mean() / len(order) + 1e-30)
+    owed = np.zeros(len(matrix), np.float32)  # What each output lacks so far.
+    for index, share in zip(order, shares, strict=True):
+        rounded = np.round(columns[index] + np.clip(owed * share, -_MOST_NUDGE, _MOST_NUDGE))
+        owed += (columns[index] - rounded) * mean_input[index]
+        columns[index] = rounded
+    return columns.T

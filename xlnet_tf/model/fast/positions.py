@@ -1,6 +1,7 @@
 """Relative positions at little cost: three ways to shift their scores, and keys that are kept."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from keras import ops
@@ -105,7 +106,16 @@ class PositionKeys:
 
         What is kept is a copy, so the weights must not change afterwards.
         """
-        self._kept = self.table(num_keys, num_keys)
+        self._kept = self.table(num_keys, num_keys) if num_keys else None
+
+    @contextlib.contextmanager
+    def kept(self, num_keys: int) -> Iterator[None]:
+        """As `keep`, within the trace of one graph. Its runtime projects them as it loads."""
+        self.keep(num_keys)
+        try:
+            yield
+        finally:
+            self.keep(0)
 
     def _encoding(self, num_keys: Size, num_tokens: Size) -> Tensor:
         width = self._layers[0].config.d_model
