@@ -27,12 +27,12 @@ def test_steps_give_the_logits_of_pretraining_s_two_streams(tiny_release, clamp_
         [whole_text_logits(model, prompts[i][real[i]], targets[i]) for i in range(2)]
     )
 
-    positions = decoder.positions(5, 9)
-    logits, cache = decoder.step(prompts, real, decoder.empty_cache(2), positions)
+    logits, cache = decoder.step(prompts, real, decoder.empty_cache(2, 5, 9))
     np.testing.assert_allclose(logits, expected[:, 0], atol=1e-5)
     rows = np.array([1, 0, 1])
-    cache = cache.of_rows(rows)
+    cache, real = cache.of_rows(rows), real[rows]
     for step in range(1, 4):
         last = targets[rows, step - 1, None]
-        logits, cache = decoder.step(last, np.ones((3, 1), bool), cache, positions)
+        real = np.pad(real, [(0, 0), (0, 1)], constant_values=True)
+        logits, cache = decoder.step(last, real, cache)
         np.testing.assert_allclose(logits, expected[rows, step], atol=1e-5)

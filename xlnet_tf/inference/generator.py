@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+import numpy as np
+
 from xlnet_tf import files
 from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.sources import chunks, several
@@ -15,6 +17,7 @@ from xlnet_tf.inference.options import FillOptions, GeneratorSettings, SamplingO
 from xlnet_tf.inference.pickling import Picklable
 from xlnet_tf.inference.prompts import Prompt, Prompts, Text
 from xlnet_tf.inference.runtimes import OnnxRunner
+from xlnet_tf.inference.sampling import continued
 from xlnet_tf.progress import progress_bar
 from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import EOD_ID
@@ -92,10 +95,11 @@ class XLNetGenerator(Picklable):
         self, prompts: Iterable[Prompt], options: SamplingOptions
     ) -> Iterator[Prediction]:
         """`generate` as a stream."""
-        new_ids = self._runtime.continuer(options)
+        random = np.random.default_rng(options.seed)
 
         def answer(batch: Sequence[Prompt]) -> list[Prediction]:
-            return list(map(self._continuation, batch, new_ids([prompt.whole for prompt in batch])))
+            new_ids = continued(self._runtime, [prompt.whole for prompt in batch], options, random)
+            return list(map(self._continuation, batch, new_ids))
 
         return self._stream(prompts, answer)
 

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
+import numpy as np
 from keras import ops
 
 from xlnet_tf.checkpoints.source import ModelSource
@@ -11,23 +11,20 @@ from xlnet_tf.data.rows import Row
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
 from xlnet_tf.inference.batching import Outputs
-from xlnet_tf.inference.likelihood import Continuer, LanguageModel
+from xlnet_tf.inference.likelihood import LanguageModel
 from xlnet_tf.inference.loading import build_model
-from xlnet_tf.inference.options import GeneratorSettings, SamplingOptions
+from xlnet_tf.inference.options import GeneratorSettings
 from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.model.base import Tensor
+from xlnet_tf.model.decoder import Cache, Decoder
 from xlnet_tf.model.fast.grid import pick
 from xlnet_tf.model.language_model import XLNetLanguageModel
-from xlnet_tf.startup import refuse_after_fork
 from xlnet_tf.text.tokenizer import XLNetTokenizer
-
-if TYPE_CHECKING:
-    from xlnet_tf.inference.sampling import Continuations
 
 _AXES = {"token_ids": "T", "padding_mask": "T", "ranks": "T", "target_positions": "P"}
 
 
-class KerasLanguageModel(LanguageModel):
+class KerasLanguageModel(LanguageModel[Cache]):
     def __init__(
         self, source: ModelSource, tokenizer: XLNetTokenizer, settings: GeneratorSettings
     ) -> None:
@@ -41,6 +38,9 @@ class KerasLanguageModel(LanguageModel):
         def runner(step: Step) -> BatchRunner:
             return BatchRunner(step, replicas, _AXES, settings.max_seq_length, settings.batch_size)
 
+        self._decoder = decoder = Decoder(self.model)
+        self._empty_cache = replicas.compile(lambda sizes: decoder.empty_cache(*sizes))
+        self._step = replicas.compile(lambda inputs: decoder.step(*inputs))
         self._scorer = runner(self._of_true_tokens)
         self._filler = functools.cache(lambda k: runner(functools.partial(self._likeliest, k)))
 
@@ -50,16 +50,17 @@ class KerasLanguageModel(LanguageModel):
     def of_true_tokens(self, rows: Sequence[Row]) -> list[Outputs]:
         return self._scorer(rows)
 
-    def continuer(self, options: SamplingOptions) -> Continuer:
-        refuse_after_fork()
-        sampler = self._continuations.sampler(options)
-        return lambda prompts: self._continuations.new_ids(prompts, sampler, options.max_new_tokens)
+    def empty_cache(self, batch: int, prompt_length: int, total_length: int) -> Cache:
+        return self._empty_cache([tuple(map(np.int32, (batch, prompt_length, total_length)))])[0]
 
-    @functools.cached_property
-    def _continuations(self) -> "Continuations":
-        from xlnet_tf.inference.sampling import Continuations  # keras-nlp takes seconds to load.
+    def next_logits(
+        self, token_ids: np.ndarray, real: np.ndarray, cache: Cache
+    ) -> tuple[np.ndarray, Cache]:
+        [(logits, cache)] = self._step([(token_ids, real, cache)])
+        return self._replicas.fetch(logits)[:, : self._tokenizer.vocabulary_size], cache
 
-        return Continuations(self.model, self._tokenizer, self._replicas)
+    def of_rows(self, cache: Cache, rows: np.ndarray) -> Cache:
+        return cache.of_rows(rows)
 
     def _likeliest(self, count: int, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         log_probs, ids = ops.top_k(self._log_probs(batch), count)

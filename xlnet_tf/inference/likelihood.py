@@ -2,23 +2,22 @@
 
 import abc
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from xlnet_tf.data.rows import Row
 from xlnet_tf.inference.batching import Outputs
-from xlnet_tf.inference.options import SamplingOptions
 from xlnet_tf.inference.prompts import Prompt
 from xlnet_tf.task import Prediction
 from xlnet_tf.text.symbols import MASK_ID, WORD_MARKER
 from xlnet_tf.text.tokenizer import XLNetTokenizer
 
-Continuer = Callable[[Sequence[list[int]]], list[list[int]]]
-"""Gives the new ids for each of a batch of prompts. Any after an `<eod>` mean nothing."""
+Cache = TypeVar("Cache")
 
 
-class LanguageModel(abc.ABC):
+class LanguageModel(abc.ABC, Generic[Cache]):
     """What a generator needs of a runtime. The rows are those of `_row`, with P targets each."""
 
     @abc.abstractmethod
@@ -30,8 +29,21 @@ class LanguageModel(abc.ABC):
         """Returns each row's `log_probs` [P], of the tokens that stand at its targets."""
 
     @abc.abstractmethod
-    def continuer(self, options: SamplingOptions) -> Continuer:
-        """The draws of all its calls follow from one seed."""
+    def empty_cache(self, batch: int, prompt_length: int, total_length: int) -> Cache:
+        """Returns what decoding starts from."""
+
+    @abc.abstractmethod
+    def next_logits(
+        self, token_ids: np.ndarray, real: np.ndarray, cache: Cache
+    ) -> tuple[np.ndarray, Cache]:
+        """Reads `token_ids` [B, T], and returns the next token's logits [B, V] and a longer cache.
+
+        `real` [B, K] is false for padding, among the cache's tokens and these.
+        """
+
+    @abc.abstractmethod
+    def of_rows(self, cache: Cache, rows: np.ndarray) -> Cache:
+        """Returns these rows, in this order: the beams that live on."""
 
 
 class Likelihoods:

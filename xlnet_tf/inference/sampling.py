@@ -1,78 +1,83 @@
-"""Continuing prompts. keras-nlp's samplers pick the tokens, and the decoder gives the logits."""
+"""Continuing prompts. NumPy picks the tokens, so a seed draws the same ones in every runtime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from keras import ops
-from keras_nlp import samplers
 
-from xlnet_tf.devices.replicas import Replicas
+from xlnet_tf.inference.batching import refuse_nan
+from xlnet_tf.inference.likelihood import LanguageModel
 from xlnet_tf.inference.options import SamplingOptions
-from xlnet_tf.model.base import Tensor
-from xlnet_tf.model.decoder import Cache, Decoder
-from xlnet_tf.model.language_model import XLNetLanguageModel
-from xlnet_tf.model.masks import penalty
 from xlnet_tf.text.symbols import EOD_ID
-from xlnet_tf.text.tokenizer import XLNetTokenizer
 
 
-class Continuations:
-    """Runs the sampler's loop in Python and each step as a graph, which serves every sampler."""
+def continued(
+    model: LanguageModel,
+    prompts: Sequence[list[int]],
+    options: SamplingOptions,
+    random: np.random.Generator,
+) -> list[list[int]]:
+    """Returns each prompt's new ids. Any after an `<eod>` mean nothing.
 
-    def __init__(
-        self, model: XLNetLanguageModel, tokenizer: XLNetTokenizer, replicas: Replicas
-    ) -> None:
-        self._tokenizer = tokenizer
-        self._decoder = Decoder(model)
-        self._positions = _compiled(self._decoder.positions, replicas)
-        self._step = _compiled(self._step_among_pieces, replicas)
-
-    def sampler(self, options: SamplingOptions) -> samplers.Sampler:
-        temperature, seed = options.temperature, options.seed
-        if options.sampler == "top_k":
-            top_k = min(options.top_k, self._tokenizer.vocabulary_size)
-            return samplers.TopKSampler(top_k, seed, temperature=temperature)
-        if options.sampler == "top_p":
-            return samplers.TopPSampler(options.top_p, seed=seed, temperature=temperature)
+    Decoding has a row for each prompt, or for each of its beams, best first.
+    """
+    count, length = len(prompts), max(map(len, prompts))
+    unread = np.array([[0] * (length - len(ids)) + ids for ids in prompts], np.int32)
+    real = np.array([np.arange(length) >= length - len(ids) for ids in prompts])
+    new_ids, totals = np.zeros((count, 0), np.int32), np.zeros((count, 1))
+    cache = model.empty_cache(count, length, length + options.max_new_tokens)
+    for _ in range(options.max_new_tokens):
+        logits, cache = model.next_logits(unread, real, cache)
+        refuse_nan({"logits": logits})
+        log_probs = log_softmax(logits / options.temperature)
+        ended = (new_ids == EOD_ID).any(1)  # Such a row keeps its probability.
+        log_probs[ended], log_probs[ended, EOD_ID] = -np.inf, 0
         if options.sampler == "beam":
-            return samplers.BeamSampler(options.num_beams, temperature=temperature)
-        return samplers.GreedySampler()
-
-    def _step_among_pieces(self, *arguments: Tensor) -> tuple[Tensor, Cache]:
-        logits, cache = self._decoder.step(*arguments)  # A table may have rows that have no piece.
-        return logits[:, : self._tokenizer.vocabulary_size], cache
-
-    def new_ids(
-        self, prompts: Sequence[list[int]], sampler: samplers.Sampler, count: int
-    ) -> list[list[int]]:
-        batch, length = len(prompts), max(map(len, prompts))
-        token_ids = np.array([[0] * (length - len(ids)) + ids for ids in prompts], np.int32)
-        real = np.array([np.arange(length) >= length - len(ids) for ids in prompts])
-        positions = self._positions(np.int32(length), np.int32(length + count))
-        first_logits, cache = self._step(
-            token_ids, real, self._decoder.empty_cache(batch), positions
-        )
-        only_the_end = penalty(np.arange(first_logits.shape[1]) == EOD_ID)
-
-        # As its cache, the sampler gets only the numbers of the real cache's rows. Beam search
-        # repeats and reorders those, and the keys and values are moved only if it has.
-        def next_logits(new_ids: Tensor, rows: Tensor, index: Tensor) -> tuple:
-            nonlocal cache
-            in_order = np.arange(len(rows), dtype=np.int32)
-            if not np.array_equal(rows, np.arange(len(cache.real))):
-                cache = cache.of_rows(rows)
-            if index == 0:
-                return ops.take(first_logits, rows, axis=0), None, in_order
-            last = np.asarray(new_ids)[:, int(index) - 1, None]
-            logits, cache = self._step(last, np.ones_like(last, bool), cache, positions)
-            if (last == EOD_ID).any():  # A beam that has ended keeps its probability.
-                logits = ops.where(last == EOD_ID, only_the_end, logits)
-            return logits, None, in_order
-
-        blank, rows = ops.zeros((batch, count), "int32"), ops.arange(batch, dtype="int32")
-        return sampler(next_logits, blank, rows, stop_token_ids=[EOD_ID]).numpy().tolist()
+            rows, chosen, totals = _best_beams(log_probs, totals, options.num_beams)
+            real, new_ids, cache = real[rows], new_ids[rows], model.of_rows(cache, rows)
+        else:
+            chosen = _drawn(log_probs, options, random)
+        unread = chosen[:, None].astype(np.int32)
+        real = np.concatenate([real, np.ones_like(unread, bool)], 1)
+        new_ids = np.concatenate([new_ids, unread], 1)
+        if (chosen == EOD_ID).all():
+            break
+    return new_ids[:: len(new_ids) // count].tolist()
 
 
-def _compiled(function: Callable, replicas: Replicas) -> Callable:
-    run = replicas.compile(lambda arguments: function(*arguments))
-    return lambda *arguments: run([arguments])[0]
+def _drawn(
+    log_probs: np.ndarray, options: SamplingOptions, random: np.random.Generator
+) -> np.ndarray:
+    """Returns an id [B] for each row of [B, V]."""
+    if options.sampler == "greedy":
+        return log_probs.argmax(1)
+    is_top_k = options.sampler == "top_k"
+    ids, best = largest(log_probs, options.top_k if is_top_k else log_probs.shape[1])
+    if not is_top_k:  # Keeps the one that passes `top_p`, too.
+        best[:, 1:][np.exp(best).cumsum(1)[:, :-1] > options.top_p] = -np.inf
+    places = (best + random.gumbel(size=best.shape)).argmax(1)  # A draw by their probabilities.
+    return ids[np.arange(len(ids)), places]
+
+
+def _best_beams(
+    log_probs: np.ndarray, totals: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From W beams' `totals` [B, W] and `log_probs` [B x W, V], picks the best longer ones.
+
+    Returns the row that each continues, its new id, and their totals.
+    """
+    (count, beams), size = totals.shape, log_probs.shape[1]
+    places, totals = largest((totals.reshape(-1, 1) + log_probs).reshape(count, -1), width)
+    rows = np.arange(count)[:, None] * beams + places // size
+    return rows.ravel(), (places % size).ravel(), totals
+
+
+def largest(values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the places and the values of each row's `count` largest, in order."""
+    places = np.argpartition(-values, min(count, values.shape[1]) - 1)[:, :count]
+    places = np.take_along_axis(places, np.argsort(-np.take_along_axis(values, places, 1)), 1)
+    return places, np.take_along_axis(values, places, 1)
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(1, keepdims=True))

@@ -20,37 +20,32 @@ class Cache(NamedTuple):
     """The K tokens read so far."""
 
     layers: list[Tensor]  # [2, N, B, K, H] for each layer: its keys, and its values.
-    real: Tensor  # [B, K]: false for padding.
+    positions: PositionTable  # For all the steps to come.
 
     def of_rows(self, rows: Tensor) -> "Cache":
         """Returns these rows, in this order: the beams that live on."""
-        layers = [ops.take(layer, rows, axis=2) for layer in self.layers]
-        return Cache(layers, ops.take(self.real, rows, axis=0))
+        return self._replace(layers=[ops.take(layer, rows, axis=2) for layer in self.layers])
 
 
 class Decoder:
     """Steps a language model through a text. It keeps no state: the cache goes in, and comes out.
 
-    >>> positions = decoder.positions(prompt_length, total_length)
-    >>> logits, cache = decoder.step(prompt, real, decoder.empty_cache(batch), positions)
-    >>> logits, cache = decoder.step(new_token, is_real, cache, positions)
+    >>> cache = decoder.empty_cache(batch, prompt_length, total_length)
+    >>> logits, cache = decoder.step(prompt, real, cache)
+    >>> logits, cache = decoder.step(new_token, longer_real, cache)
     """
 
     def __init__(self, model: XLNetLanguageModel) -> None:
         self._model, self._backbone = model, model.backbone
 
-    def empty_cache(self, batch: int) -> Cache:
+    def empty_cache(self, batch: Size, prompt_length: Size, total_length: Size) -> Cache:
+        """Projects the distances once, for all the steps up to `total_length` tokens."""
         config = self._backbone.config
         nothing = ops.zeros((2, config.n_head, batch, 0, config.d_head), self._model.compute_dtype)
-        return Cache([nothing] * config.n_layer, ops.zeros((batch, 0), "bool"))
+        positions = self._backbone.positions.table(total_length, prompt_length)
+        return Cache([nothing] * config.n_layer, positions)
 
-    def positions(self, prompt_length: Size, total_length: Size) -> PositionTable:
-        """Projects the distances once, for all the steps up to `total_length` tokens."""
-        return self._backbone.positions.table(total_length, prompt_length)
-
-    def step(
-        self, token_ids: Tensor, real: Tensor, cache: Cache, positions: PositionTable
-    ) -> tuple[Tensor, Cache]:
+    def step(self, token_ids: Tensor, real: Tensor, cache: Cache) -> tuple[Tensor, Cache]:
         """Reads more tokens, and returns the logits [B, V] of the next one with the longer cache.
 
         The tokens' h and the next one's g attend to the same keys. So they go through each layer
@@ -58,15 +53,15 @@ class Decoder:
 
         Args:
             token_ids: [B, T], which see one another and the cache: a prompt, or one new token.
-            real: [B, T]. Padding goes on the left, so that it adds to no distance.
+            real: [B, K], of the cache's tokens and these. Padding goes on the left, so that it adds
+                to no distance.
             cache: What came before them.
-            positions: From `positions`.
         """
         backbone = self._backbone
         batch, length = ops.shape(token_ids)
-        real = ops.concatenate([cache.real, real], 1)  # [B, K]
         num_keys = ops.shape(real)[1]
-        tokens, grid = Grid(batch, length), Grid(batch, length + 1)
+        # With `kept` they gather, which for so few vectors starts sooner than oneDNN's transpose.
+        tokens, grid = (Grid(batch, n, ops.ones((batch, n), "bool")) for n in (length, length + 1))
         queries = Queries(grid, AttentionMask(shift_in_order, penalty(real)[:, None]))
 
         h, g = backbone.embeddings(token_ids), backbone.embeddings.targets(batch)[:, None]
@@ -77,8 +72,8 @@ class Decoder:
             new = ops.stack(block.attention.keys_and_values([(h, tokens)]))
             cached = ops.concatenate([cache.layers[index], new], 3)
             layers.append(cached)
-            position_keys = positions.keys(index, num_keys + 1, length)
+            position_keys = cache.positions.keys(index, num_keys + 1, length)
             keys = Keys(cached[0], cached[1], position_keys, backbone.biases.of_layer(index))
             h_and_g = grid.to_grid(block.update(grid.to_list(h_and_g), keys, queries))
         g = h_and_g[:, -1:]
-        return self._model.logits(g)[:, 0], Cache(layers, real)  # Equation (4).
+        return self._model.logits(g)[:, 0], cache._replace(layers=layers)  # Equation (4).

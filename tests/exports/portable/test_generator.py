@@ -37,7 +37,7 @@ def release(tmp_path_factory, tiny_release):
 
 @pytest.fixture(scope="module")
 def model(release):
-    return XLNetGenerator.from_checkpoint(release)
+    return XLNetGenerator.from_checkpoint(release, batch_size=3)
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +57,12 @@ def test_it_fills_in_and_scores_as_its_model(export, model):
 
 
 @pytest.mark.parametrize(
-    "options", [{"sampler": "greedy"}, {"sampler": "beam", "num_beams": 3, "temperature": 0.5}]
+    "options",
+    [
+        {"sampler": "greedy"},
+        {"sampler": "beam", "num_beams": 3, "temperature": 0.5},
+        {"top_k": 3, "seed": 1},
+    ],
 )
 def test_it_continues_as_its_model(export, model, options):
     expected = model.generate(PROMPTS, max_new_tokens=8, **options)

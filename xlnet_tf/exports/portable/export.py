@@ -96,7 +96,7 @@ def _write_model(
 
     def step_of_file(batch: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         with backbone.positions.kept(min(max_length, graph.most_kept_keys)):
-            return step(batch)
+            return step(dict(batch))
 
     attempts = _attempts(
         path,

@@ -115,7 +115,9 @@ def outputs_to_check(
     rows = [row_to_score(Prompt([EOD_ID], ids)) for ids in texts if ids]
     found = [model.log_probs(row) for row in rows]
     ids = rows[0]["token_ids"][None]
-    _, cache = model.next_logits(ids[:, :-1], np.ones_like(ids[:, :-1], bool), {})
+    _, cache = model.next_logits(
+        ids[:, :-1], np.ones_like(ids[:, :-1], bool), empty_cache(config, 1)
+    )
     found.append(model.next_logits(ids[:, -1:], np.ones_like(ids, bool), cache)[0])
     return [{"logits": logits - logits.mean(1, keepdims=True)} for logits in found]
 
