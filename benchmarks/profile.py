@@ -16,7 +16,11 @@ from run_scripts import timing
 from run_scripts.workloads import WORKLOADS, Setup
 
 WARM_UPS, RUNS = 3, 5
-KINDS = {"MatMul": "matrix products", "CpuExecutable::Execute": "fusion", "Gather": "gathers"}
+KINDS = {
+    **dict.fromkeys(["MatMul", "Einsum"], "matrix products"),
+    "CpuExecutable::Execute": "fusion",
+    "Adam": "Adam",
+}
 """Kinds of work, by what the names of their events contain."""
 
 

@@ -173,15 +173,17 @@ def attention_weights(terms: Terms, mask: AttentionMask) -> Tensor:
     return weights if mask.has_keys is None else weights * mask.has_keys
 
 
-def dropped_weights(terms: Terms, mask: AttentionMask, rate: float, seed: Tensor | None) -> Tensor:
-    """Returns the `attention_weights` after dropout, in the terms' precision."""
-    weights = ops.cast(attention_weights(terms, mask), terms.content.dtype)
+def drop_weights(weights: Tensor, rate: float, seed: Tensor | None) -> Tensor:
     return dropout(weights, rate, seed, "attention weights")
+
+
+def weighted_values(weights: Tensor, keys: Keys, rate: float, seed: Tensor | None) -> Tensor:
+    return ops.matmul(drop_weights(ops.cast(weights, keys.values.dtype), rate, seed), keys.values)
 
 
 def attend(q: Tensor, keys: Keys, mask: AttentionMask, rate: float, seed: Tensor | None) -> Tensor:
     """Returns softmax(score) v: [N, B, Q, H]."""
-    return ops.matmul(dropped_weights(score_terms(q, keys, mask), mask, rate, seed), keys.values)
+    return weighted_values(attention_weights(score_terms(q, keys, mask), mask), keys, rate, seed)
 
 
 class Layout(Protocol):

@@ -34,12 +34,12 @@ class RowStates:
     def write(self, step: tf.Tensor, part: tf.Tensor, states: tf.Tensor) -> None:
         """Keeps this replica's states [rows, ...] after a step."""
         handle, slot, states = self._slots.handle, _slot(step + 1, part), states[None]
-        if self._replicas.kind == "TPU":  # XLA assigns only to a slice that it knows beforehand.
-            tf.raw_ops.ResourceScatterUpdate(resource=handle, indices=slot, updates=states)
-        else:  # With deterministic ops, a GPU would scatter by way of the host.
+        if self._replicas.kind == "GPU":  # With deterministic ops, it would scatter on the host.
             tf.raw_ops.ResourceStridedSliceAssign(
                 ref=handle, begin=slot, end=slot + 1, strides=[1], value=states
             )
+        else:  # XLA assigns only to a slice that it knows beforehand, and a CPU does so slowly.
+            tf.raw_ops.ResourceScatterUpdate(resource=handle, indices=slot, updates=states)
 
     def gathered(self, step: int) -> np.ndarray:
         """Returns the whole batch's states before a step. All workers must call it together."""

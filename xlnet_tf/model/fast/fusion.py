@@ -15,18 +15,21 @@ from xlnet_tf.model.base import Fusible, Tensor
 def fused(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
     """A `Fuse`. `inputs` are tensors, or nests of tensors and None."""
     return with_own_gradient(
-        lambda inputs: compiled(function, inputs, given),
+        lambda inputs: (compiled(function, inputs, given),),
         lambda inputs, upstream: _backward(function, inputs, given, upstream),
         inputs,
     )
 
 
 def with_own_gradient(
-    forward: Callable[[tuple], tf.Tensor],
-    backward: Callable[[tuple, tf.Tensor], list[tf.Tensor]],
+    forward: Callable[[tuple], tuple[tf.Tensor, ...]],
+    backward: Callable[..., list[tf.Tensor]],
     inputs: tuple,
 ) -> tf.Tensor:
-    """Returns `forward(inputs)`, whose gradients are `backward(inputs, upstream)`."""
+    """Returns the first result of `forward(inputs)`, and keeps any others for its gradients.
+
+    Those are `backward(inputs, upstream, *kept)`.
+    """
     flat = tf.nest.flatten(inputs)
 
     @tf.custom_gradient
@@ -36,7 +39,8 @@ def with_own_gradient(
         nested = tf.nest.pack_sequence_as(
             inputs, [x if x is None else next(unwatched) for x in flat]
         )
-        return forward(nested), lambda upstream: backward(nested, tf.convert_to_tensor(upstream))
+        output, *kept = forward(nested)
+        return output, lambda upstream: backward(nested, tf.convert_to_tensor(upstream), *kept)
 
     return run(*(tf.convert_to_tensor(x) for x in tensors_in(inputs)))
 

@@ -29,7 +29,7 @@ def in_query_chunks(fuse: Fuse, function: Fusible, *inputs: Tensor, **given: Ten
     # A gradient, which prediction seldom needs, is that of all the queries at once.
     at_once = functools.partial(_at_once, fuse)
     return with_own_gradient(
-        lambda inputs: _by_length(fuse, *inputs, mask),
+        lambda inputs: (_by_length(fuse, *inputs, mask),),
         lambda inputs, upstream: recomputed_gradients(at_once, inputs, {"mask": mask}, upstream),
         inputs,
     )
