@@ -78,11 +78,14 @@ if hasattr(os, "register_at_fork"):  # Windows cannot fork.
 @contextlib.contextmanager
 def _without_collections() -> Iterator[None]:
     """The import leaves no garbage, and looking for some would take a fifth of its time."""
-    was_on = gc.isenabled()
+    was_on, is_first = gc.isenabled(), "keras" not in sys.modules
     gc.disable()
     try:
         yield
     finally:
+        if is_first and not gc.get_freeze_count():  # Makes all old, without a look at any.
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 
