@@ -131,7 +131,7 @@ def _of_export(export: PortableExport) -> LanguageModel:
             f"run_pretraining with {flag('format', 'onnx')}, and without {flag('backbone_only')}."
         )
     runner = OnnxRunner(files.join(export.folder, GENERATOR_FILE), axes={}, batch_size=1)
-    return ExportedLanguageModel(runner.run_batch, export.config)
+    return ExportedLanguageModel(runner.run, export.config)
 
 
 def _listed(answers: Iterator[Prediction], total: int) -> list[Prediction]:

@@ -6,6 +6,7 @@ import ctypes
 import importlib
 import math
 import os
+import queue
 import re
 import sys
 import threading
@@ -26,6 +27,8 @@ from xlnet_tf.startup import native_stderr_hidden
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
+_TOKENS_A_SHARE = range(96, 513)
+"""What a core takes by itself. Fewer do not repay reading the weights; more take much memory."""
 _NO_MEMORY = re.compile(
     r"bad_alloc|failed to (allocate|reshape runtime|map segment)|not enough memory", re.IGNORECASE
 )
@@ -125,21 +128,58 @@ class OnnxRunner(PortableRunner):
         return {"main": {"inputs": listed(inputs), "outputs": listed(outputs)}}
 
     def rows_a_batch(self, first: Row) -> int:
-        tokens = _TOKENS_A_BATCH * self._threads
-        return max(1, min(self.batch_size, tokens // first["token_ids"].size))
+        size = first["token_ids"].size
+        a_core = max(_TOKENS_A_BATCH, size if size in _TOKENS_A_SHARE else 0)
+        return max(1, min(self.batch_size, a_core * self._threads // size))
 
     def padding(self, rows: Sequence[Row]) -> Padding:
         return Padding(self._axes, max_length=0)
 
     def run_batch(self, batch: Batch) -> Outputs:
+        """Cores that each take some rows never wait for one another, nor share their caches."""
+        ids = batch["token_ids"]
+        count = min(self._threads, len(ids), ids.size // _TOKENS_A_SHARE.start)
+        if count < 2:
+            return self.run(batch)
+        shares = [
+            {name: x[rows] for name, x in batch.items()}
+            for rows in np.array_split(np.arange(len(ids)), count)
+        ]
+        results = self._side_by_side(shares)
+        return {name: np.concatenate([own[name] for own in results]) for name in results[0]}
+
+    def run(self, inputs: Batch) -> Outputs:
+        """Makes one call of the graph, on all cores."""
         session = self._model()
         try:
             with _plain_memory_error():
-                outputs = session.run(None, {x.name: batch[x.name] for x in session.get_inputs()})
+                return _named(session, session.run(None, _read_by(session, inputs)))
         except XLNetError:
             self._opened = None  # The session would keep all the memory that it did get.
             raise
-        return dict(zip((output.name for output in session.get_outputs()), outputs, strict=True))
+
+    def _side_by_side(self, shares: Sequence[Batch]) -> list[Outputs]:
+        """Runs the first in this thread, and the others in the session's own."""
+        session, started = self._model(), []
+        feeds = [_read_by(session, share) for share in shares[1:]]  # It reads them in place.
+        try:
+            for feed in feeds:
+                # A callback in Python could be paused for good by the freeing of the session.
+                session.run_async(None, feed, (result := queue.SimpleQueue[list]()).put, None)
+                started.append(result)
+            first = self.run(shares[0])
+        finally:
+            others = [result.get() for result in started]
+        pairs = zip(others, shares[1:], strict=True)  # One that failed is run again, for its error.
+        return [first, *(_named(session, got) if got else self.run(share) for got, share in pairs)]
+
+
+def _read_by(session: Any, inputs: Batch) -> Batch:
+    return {value.name: inputs[value.name] for value in session.get_inputs()}
+
+
+def _named(session: Any, outputs: Sequence[np.ndarray]) -> Outputs:
+    return dict(zip((value.name for value in session.get_outputs()), outputs, strict=True))
 
 
 class LiteRTRunner(PortableRunner):

@@ -110,7 +110,7 @@ def test_onnx_is_valid_and_has_standard_ops_only(portable):
     assert {node.domain for node in model.graph.node} == {""}
     ops = {node.op_type for node in model.graph.node}
     assert {"Gelu", "LayerNormalization", "MatMulInteger", "If"} < ops
-    assert "Sin" not in ops  # The runtime projects the positions once, as it loads the file.
+    assert "Sin" not in ops  # Only for rows beyond the positions' keys in the file.
     assert "Einsum" not in ops  # ONNX Runtime's takes several times as long as a MatMul.
 
 

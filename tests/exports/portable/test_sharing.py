@@ -3,12 +3,14 @@
 import copy
 import functools
 import json
+import math
 import os
 import pickle
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -65,6 +67,26 @@ def test_threads_and_pickles_get_the_answers_of_one_caller(loader):
     unpickled = copy.deepcopy(pickle.loads(pickled))
     assert type(unpickled) is type(model)
     np.testing.assert_allclose(ask(unpickled, TEXTS[2]), together[2], atol=1e-6)
+
+
+@pytest.mark.parametrize(("cores", "rows", "shares"), [(1, 7, 1), (2, 2, 1), (2, 7, 2), (8, 7, 4)])
+def test_onnx_gives_each_core_rows_of_its_own(portable, monkeypatch, cores, rows, shares):
+    monkeypatch.setattr("joblib.cpu_count", lambda **_: cores)
+    runner = xlnet_tf.load(portable("wide", "onnx")).runner
+    ids = np.random.default_rng(0).integers(9, 500, (rows, 60), np.int32)
+    batch = {"token_ids": ids, "segment_ids": ids % 2, "padding_mask": ids > 20}
+    expected = runner.run(batch)["logits"]
+    with mock.patch.object(runner, "run", wraps=runner.run) as in_this_thread:
+        np.testing.assert_allclose(runner.run_batch(batch)["logits"], expected, atol=1e-6)
+    [call] = in_this_thread.call_args_list
+    assert len(call.args[0]["token_ids"]) == math.ceil(rows / shares)
+
+    with ThreadPoolExecutor(3) as pool:
+        for outputs in pool.map(runner.run_batch, [batch] * 12):
+            np.testing.assert_allclose(outputs["logits"], expected, atol=1e-6)
+    ids[-1], batch["padding_mask"][-1] = 10**6, True
+    with pytest.raises(Exception, match="out of data bounds"):
+        runner.run_batch(batch)
 
 
 def test_a_pickle_stands_for_one_model(trained_classifier, tmp_path, monkeypatch):

@@ -30,7 +30,6 @@ from xlnet_tf.inference.export_folder import GENERATOR, GENERATOR_FILE, MODEL_FI
 from xlnet_tf.inference.loading import build_model, is_language_model
 from xlnet_tf.inference.runner import BatchRunner, Step
 from xlnet_tf.inference.runtimes import OnnxRunner, imported, open_runner
-from xlnet_tf.model.base import Tensor
 from xlnet_tf.model.language_model import XLNetLanguageModel
 
 _log = logging.getLogger(__name__)
@@ -93,16 +92,13 @@ def _write_model(
     scorer = Scorer(endpoint, examples, reference) if examples else None
     path = files.join(draft, MODEL_FILES[endpoint.options.format])
     backbone = getattr(model, "backbone", model)
-
-    def step_of_file(batch: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
-        with backbone.positions.kept(min(max_length, graph.most_kept_keys)):
-            return step(dict(batch))
-
+    if graph.most_kept_keys:
+        backbone.positions.keep(min(max_length, graph.most_kept_keys), as_arrays=True)
     attempts = _attempts(
         path,
         graph,
         LargeWeights(backbone),
-        step_of_file,
+        step,
         options,
         lambda: reference(watched) if watched else [],
     )
@@ -132,7 +128,7 @@ def _write_generator(path: str, endpoint: Endpoint, options: PortableOptions) ->
     attempts = _attempts(path, graph, step.weights, step, options, lambda: outputs(step.run_now))
     for precision, expected in attempts:
         runner, error = OnnxRunner(path, {}, _BATCH_SIZE), None
-        found = outputs(runner.run_batch)
+        found = outputs(runner.run)
         if options.quantize:
             error = output_error(found, expected, unit=1.0)
         else:

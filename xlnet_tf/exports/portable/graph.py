@@ -79,7 +79,7 @@ class Graph(abc.ABC, Generic[Replacement]):
     """
 
     most_kept_keys = 0
-    """Rows of up to so many tokens find their positions' keys ready."""
+    """Rows of up to so many tokens find their positions' keys in the file."""
 
     def __init__(self, axes: Axes, batch: Batch, max_length: int) -> None:
         self.axes, self.batch, self.max_length = axes, batch, max_length

@@ -30,7 +30,7 @@ _AXIS_NAMES = {"B": "batch", "O": "options", "T": "length"}
 
 
 class OnnxGraph(Graph[Replacement]):
-    most_kept_keys = 512  # Base's then take 38 MB of memory.
+    most_kept_keys = 512  # Base's then take 38 MB.
 
     def fuse(self, function: Fusible, *inputs: tf.Tensor, **given: Tensor) -> tf.Tensor:
         """ONNX has an op each for GELU and LayerNorm, which saves many passes over their inputs."""

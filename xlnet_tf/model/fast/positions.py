@@ -1,7 +1,6 @@
 """Relative positions at little cost: three ways to shift their scores, and keys that are kept."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from keras import ops
@@ -101,21 +100,16 @@ class PositionKeys:
         encoding = self._encoding(num_keys, num_tokens)
         return PositionTable([layer.position_keys(encoding) for layer in self._layers], num_keys)
 
-    def keep(self, num_keys: int) -> None:
+    def keep(self, num_keys: int, as_arrays: bool = False) -> None:
         """Spares predictions with at most so many keys a product in each block.
 
-        What is kept is a copy, so the weights must not change afterwards.
+        What is kept is a copy, so the weights must not change afterwards. A graph captures
+        tensors, and holds arrays as its own constants.
         """
-        self._kept = self.table(num_keys, num_keys) if num_keys else None
-
-    @contextlib.contextmanager
-    def kept(self, num_keys: int) -> Iterator[None]:
-        """As `keep`, within the trace of one graph. Its runtime projects them as it loads."""
-        self.keep(num_keys)
-        try:
-            yield
-        finally:
-            self.keep(0)
+        layers = self.table(num_keys, num_keys).layers
+        self._kept = PositionTable(
+            [*map(ops.convert_to_numpy, layers)] if as_arrays else layers, num_keys
+        )
 
     def _encoding(self, num_keys: Size, num_tokens: Size) -> Tensor:
         width = self._layers[0].config.d_model
