@@ -212,6 +212,25 @@ def test_a_models_vocabulary_is_never_replaced(refused, tmp_path):
     assert "would damage the model" in refused(save_dir=model, overwrite=True)
 
 
+def test_workers_are_forked_with_tensorflow_already_imported(corpus, tiny_vocabulary, tmp_path):
+    program = """
+import sys
+from tfrecord_tools.create_pretraining_data import main
+from xlnet_tf.pretraining.writing import shard_writer
+
+def ordered_map(function, items, processes):
+    print("tensorflow" in sys.modules)
+    sys.exit()
+
+shard_writer.ordered_map = ordered_map
+main(sys.argv[1:])
+"""
+    flags = [f"--{k}={v}" for k, v in creation_flags(corpus, tiny_vocabulary, tmp_path).items()]
+    command = [sys.executable, "-c", program, *flags]
+    ran = subprocess.run(command, cwd=support.ROOT, capture_output=True, text=True)
+    assert ran.stdout == "True\n", ran.stderr
+
+
 def test_workers_take_few_items_ahead_and_a_dead_one_is_an_error():
     items = iter(range(-1000, 0))
     results = ordered_map(abs, items, processes=2)

@@ -24,6 +24,7 @@ from xlnet_tf.pretraining.writing.token_stream import (
 )
 from xlnet_tf.pretraining.writing.workers import ordered_map
 from xlnet_tf.progress import progress_bar
+from xlnet_tf.startup import import_tensorflow
 from xlnet_tf.text.options import TextSettings
 from xlnet_tf.text.symbols import EOD_ID, SPECIAL_SYMBOLS
 from xlnet_tf.text.tokenizer import XLNetTokenizer
@@ -102,6 +103,7 @@ def write_records(
     path, info_path = files.join(folder, name.records), files.join(folder, name.info)
     if not options.overwrite:
         _check_replaceable(folder, name, maker)
+    import_tensorflow()  # Once, or each forked worker would hold a copy of its own.
     blocks = ordered_map(maker.encode_block, maker.blocks(), min(processes, len(maker.blocks())))
     batches = (batch for block in blocks for batch in block)
     offsets, size = [], 0
