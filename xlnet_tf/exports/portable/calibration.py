@@ -12,7 +12,7 @@ from xlnet_tf.exports.portable.precision import quantized
 _ROWS_KEPT = 256
 _TINY = 1e-12
 _WORTH_SMOOTHING = 0.7
-"""Smoothing the widest inputs takes 3% of the time, so it must cut their error to this share."""
+"""Smoothing the widest inputs takes 2% of the time, so it must cut their error to this share."""
 
 
 class Input(NamedTuple):

@@ -134,22 +134,21 @@ def _guard_branches(graph: onnx.GraphProto) -> None:
     for node in graph.node:
         nodes.append(node)
         for index, name in enumerate(list(node.output) if node.op_type == "If" else ()):
-            for branch in (attribute.g for attribute in node.attribute):
-                result, rank = (
-                    branch.output[index].name,
-                    len(branch.output[index].type.tensor_type.shape.dim),
-                )
-                branch.node.append(
-                    helper.make_node("Shape", [result], [shape := f"{result}/shape"])
-                )
-                branch.output.append(
-                    helper.make_tensor_value_info(shape, onnx.TensorProto.INT64, [rank])
-                )
+            for branch in node.attribute:
+                _return_shape(branch.g, index, f"{name}/{branch.name}/shape")
             node.output[index] = f"{name}/unguarded"
             node.output.append(f"{name}/shape")
             nodes.append(helper.make_node("Reshape", [node.output[index], f"{name}/shape"], [name]))
     del graph.node[:]
     graph.node.extend(nodes)
+
+
+def _return_shape(branch: onnx.GraphProto, index: int, name: str) -> None:
+    """Adds the shape of one of a branch's results to them."""
+    result = branch.output[index]
+    rank = len(result.type.tensor_type.shape.dim) or None
+    branch.node.append(helper.make_node("Shape", [result.name], [name]))
+    branch.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.INT64, [rank]))
 
 
 def _set_aside(graph: object, node: tf2onnx.graph.Node, *_: object) -> None:
