@@ -102,15 +102,25 @@ def test_litert_has_built_in_ops_only_and_its_weights_once(portable, float_model
     assert stored < 1.1 * 4 * float_model("wide").model.count_params()
 
 
+def nodes_in(graph):
+    """Those of its branches and loops too."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
 def test_onnx_is_valid_and_has_standard_ops_only(portable):
     import onnx
 
     model = onnx.load(portable("wide", "onnx", quantize="int8") + "/model.onnx")
     onnx.checker.check_model(model, full_check=True)
-    assert {node.domain for node in model.graph.node} == {""}
-    ops = {node.op_type for node in model.graph.node}
-    assert {"Gelu", "LayerNormalization", "MatMulInteger", "If"} < ops
-    assert "Sin" not in ops  # Only for rows beyond the positions' keys in the file.
+    nodes = list(nodes_in(model.graph))
+    assert {node.domain for node in nodes} == {""}
+    ops = {node.op_type for node in nodes}
+    assert {"Gelu", "LayerNormalization", "MatMulInteger", "Loop", "If"} < ops
+    # Only rows beyond the positions' keys in the file need it, in a branch.
+    assert "Sin" not in {node.op_type for node in model.graph.node}
     assert "Einsum" not in ops  # ONNX Runtime's takes several times as long as a MatMul.
 
 
