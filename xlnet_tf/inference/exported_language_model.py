@@ -47,7 +47,6 @@ class ExportedLanguageModel(LanguageModel[Batch]):
         visible = np.concatenate([earlier | np.eye(len(ranks), dtype=bool), earlier[targets]])
         cache = empty_cache(self._config, 1)
         logits, _ = self._step(row["token_ids"][None], targets[None], visible[None], cache)
-        refuse_nan({"logits": logits})
         return log_softmax(logits[0])
 
     def next_logits(
@@ -66,6 +65,7 @@ class ExportedLanguageModel(LanguageModel[Batch]):
             "target_positions": targets.astype(np.int32),
         }
         outputs = self._run({**ids, "visible": visible, **cache})
+        refuse_nan({"logits": outputs["logits"]})
         return outputs["logits"], {name: outputs[f"new_{name}"] for name in cache}
 
 

@@ -10,7 +10,7 @@ from xlnet_tf.checkpoints.source import ModelSource
 from xlnet_tf.data.rows import Row
 from xlnet_tf.devices.options import DeviceOptions
 from xlnet_tf.devices.strategies import connect
-from xlnet_tf.inference.batching import Outputs
+from xlnet_tf.inference.batching import Outputs, refuse_nan
 from xlnet_tf.inference.likelihood import LanguageModel
 from xlnet_tf.inference.loading import build_model
 from xlnet_tf.inference.options import GeneratorSettings
@@ -57,7 +57,9 @@ class KerasLanguageModel(LanguageModel[Cache]):
         self, token_ids: np.ndarray, real: np.ndarray, cache: Cache
     ) -> tuple[np.ndarray, Cache]:
         [(logits, cache)] = self._step([(token_ids, real, cache)])
-        return self._replicas.fetch(logits)[:, : self._tokenizer.vocabulary_size], cache
+        logits = self._replicas.fetch(logits)[:, : self._tokenizer.vocabulary_size]
+        refuse_nan({"logits": logits})
+        return logits, cache
 
     def of_rows(self, cache: Cache, rows: np.ndarray) -> Cache:
         return cache.of_rows(rows)

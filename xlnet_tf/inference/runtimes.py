@@ -27,8 +27,8 @@ from xlnet_tf.startup import native_stderr_hidden
 
 _TOKENS_A_BATCH = 256
 """For each core. More rows than that are no quicker on a CPU, and leave its caches."""
-_TOKENS_A_SHARE = range(96, 513)
-"""What a core takes by itself. Fewer do not repay reading the weights; more take much memory."""
+_SHORTEST_SHARE, _LONGEST_SHARE = 96, 512
+"""Tokens for a core to itself. Fewer do not repay reading the weights; more take much memory."""
 _NO_MEMORY = re.compile(
     r"bad_alloc|failed to (allocate|reshape runtime|map segment)|not enough memory", re.IGNORECASE
 )
@@ -129,7 +129,7 @@ class OnnxRunner(PortableRunner):
 
     def rows_a_batch(self, first: Row) -> int:
         size = first["token_ids"].size
-        a_core = max(_TOKENS_A_BATCH, size if size in _TOKENS_A_SHARE else 0)
+        a_core = size if _TOKENS_A_BATCH < size <= _LONGEST_SHARE else _TOKENS_A_BATCH
         return max(1, min(self.batch_size, a_core * self._threads // size))
 
     def padding(self, rows: Sequence[Row]) -> Padding:
@@ -138,7 +138,7 @@ class OnnxRunner(PortableRunner):
     def run_batch(self, batch: Batch) -> Outputs:
         """Cores that each take some rows never wait for one another, nor share their caches."""
         ids = batch["token_ids"]
-        count = min(self._threads, len(ids), ids.size // _TOKENS_A_SHARE.start)
+        count = min(self._threads, len(ids), ids.size // _SHORTEST_SHARE)
         if count < 2:
             return self.run(batch)
         shares = [

@@ -1,10 +1,9 @@
-"""Continuing prompts. NumPy picks the tokens, so a seed draws the same ones in every runtime."""
+"""Continuing prompts. NumPy picks the tokens in the same way for every runtime."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from xlnet_tf.inference.batching import refuse_nan
 from xlnet_tf.inference.likelihood import LanguageModel
 from xlnet_tf.inference.options import SamplingOptions
 from xlnet_tf.text.symbols import EOD_ID
@@ -27,7 +26,6 @@ def continued(
     cache = model.empty_cache(count, length, length + options.max_new_tokens)
     for _ in range(options.max_new_tokens):
         logits, cache = model.next_logits(unread, real, cache)
-        refuse_nan({"logits": logits})
         log_probs = log_softmax(logits / options.temperature)
         ended = (new_ids == EOD_ID).any(1)  # Such a row keeps its probability.
         log_probs[ended], log_probs[ended, EOD_ID] = -np.inf, 0

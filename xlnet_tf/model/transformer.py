@@ -73,7 +73,7 @@ def encode_distances(num_keys: Size, num_tokens: Size, width: int, clamp_len: in
         distances = ops.clip(distances, -clamp_len, clamp_len)
     frequencies = (10000.0 ** (-np.arange(0, width, 2) / width)).astype("float32")
     angles = distances[:, None] * frequencies
-    return ops.concatenate([ops.sin(angles), ops.cos(angles)], 1)
+    return ops.concatenate([ops.sin(angles), ops.cos(angles)], 1)  # tf2onnx cannot always find -1.
 
 
 class Shift(Protocol):

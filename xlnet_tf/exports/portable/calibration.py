@@ -78,7 +78,8 @@ class Calibration:
         They leave the product as it is, and share each channel's range evenly between the two, so
         that no channel is rounded away beside an outlier (SmoothQuant, arXiv 2211.10438).
         """
-        if names[0].endswith("/r"):  # Sinusoids have no outliers.
+        # Sinusoids have no outliers, and LiteRT would store a scaled copy for each layer.
+        if names[0].endswith("/r"):
             return None
         weights = np.max([_column_peaks(self._matrices[name]) for name in names], 0) + _TINY
         inputs = np.max([self._peaks[name] for name in names], 0) + _TINY

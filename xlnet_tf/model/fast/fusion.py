@@ -15,7 +15,7 @@ from xlnet_tf.model.base import Fusible, Tensor
 def fused(function: Fusible, *inputs: Tensor, **given: object) -> tf.Tensor:
     """A `Fuse`. `inputs` are tensors, or nests of tensors and None."""
     return with_own_gradient(
-        lambda inputs: (compiled(function, inputs, given),),
+        lambda inputs: (_compiled(function, inputs, given),),
         lambda inputs, upstream: _backward(function, inputs, given, upstream),
         inputs,
     )
@@ -46,7 +46,7 @@ def with_own_gradient(
 
 
 @tf.function(jit_compile=True, autograph=False)
-def compiled(function: Fusible, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
+def _compiled(function: Fusible, inputs: tuple, given: Mapping[str, object]) -> tf.Tensor:
     return function(*inputs, **given)
 
 
